@@ -1,0 +1,50 @@
+cmake_minimum_required(VERSION 3.18)
+project(stet VERSION 0.1.0 LANGUAGES C
+  DESCRIPTION "An Agent Client Protocol agent that never loses a conversation")
+
+option(STET_TESTS "Build the tests (needs Criterion)" OFF)
+option(STET_STRICT "Treat warnings in adapter/ as errors" OFF)
+option(STET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_FLAGS_RELEASE "-O2")
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+if(STET_SANITIZE)
+  add_compile_options(-g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET sqlite3>=3.37 jansson>=2.13 nettle libutf8proc)
+# Headers only: libcurl is loaded on first use, and xxHash is compiled inline.
+pkg_check_modules(HEADERS REQUIRED libcurl libxxhash)
+find_path(EV_INCLUDE_DIR ev.h REQUIRED)
+find_library(EV_LIBRARY ev REQUIRED)
+
+include(scripts/cmake/embed.cmake)
+embed_text(schema/migrations/1.sql schema_format_1)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapter/*.c)
+list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(stet_core STATIC ${sources} ${EMBEDDED_SOURCES})
+target_include_directories(stet_core PUBLIC adapter)
+target_include_directories(stet_core SYSTEM PUBLIC ${EV_INCLUDE_DIR} ${HEADERS_INCLUDE_DIRS})
+target_compile_definitions(stet_core PUBLIC _GNU_SOURCE _DARWIN_C_SOURCE STET_VERSION="${PROJECT_VERSION}")
+target_link_libraries(stet_core PUBLIC PkgConfig::LINKED ${EV_LIBRARY} ${CMAKE_DL_LIBS} m)
+
+add_executable(stet adapter/cli/main.c)
+target_link_libraries(stet PRIVATE stet_core)
+
+foreach(target stet_core stet)
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
+    -Wmissing-prototypes -fno-strict-aliasing $<$<BOOL:${STET_STRICT}>:-Werror>)
+endforeach()
+
+if(STET_TESTS)
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,33 @@
+/* A child process on the default loop, in a process group of its own that cannot outlive stet. */
+#pragma once
+#include <ev.h>
+
+#include "base/error.h"
+
+struct child;
+
+struct child_options {
+    const char *const *argv; /* argv[0] is looked up in PATH */
+    const char *const *env;  /* NULL: stet's own */
+    const char *cwd;         /* NULL: stet's own */
+    bool pipe_stdin;         /* else /dev/null */
+    enum { CHILD_STDERR_INHERIT, CHILD_STDERR_TO_STDOUT, CHILD_STDERR_PIPE } stderr_to;
+};
+
+/* Stet's ends of the pipes: non-blocking, close-on-exec, -1 where there is none. The caller closes them. */
+struct child_pipes {
+    int in, out, err;
+};
+
+/* Runs once, from the loop, with the status of waitpid. The pipes may still hold output. */
+typedef void child_exit_fn(void *ctx, int status);
+
+/* NULL on failure, with the command named in `err`. */
+struct child *child_start(struct ev_loop *loop, const struct child_options *options,
+                          struct child_pipes *pipes, child_exit_fn *exited, void *ctx, struct error *err);
+/* Signals the whole group. */
+void child_signal(struct child *child, int signal_number);
+/* Ends whatever is left of the group and frees `child`. `exited` does not run afterwards. With a grace
+ * period the group gets SIGTERM now and SIGKILL then, without holding up the caller or stet's exit.
+ * Accepts NULL, and is safe inside `exited`. */
+void child_end(struct child *child, double grace_seconds);

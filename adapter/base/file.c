@@ -1,0 +1,247 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/vfs.h>
+#else
+#include <sys/mount.h>
+#endif
+
+#include "base/digest.h"
+#include "base/utf8.h"
+
+static struct protected_file {
+    struct protected_file *next;
+    char *path;
+} * protected_files;
+
+void file_protect(const char *path)
+{
+    for (const struct protected_file *p = protected_files; p; p = p->next)
+        if (str_equal(p->path, path))
+            return;
+    struct protected_file *added = xmalloc(sizeof *added);
+    *added = (struct protected_file){.next = protected_files, .path = xstrdup(path)};
+    protected_files = added;
+}
+
+bool file_is_protected(const char *path)
+{
+    struct stat file, guarded;
+    if (stat(path, &file) != 0)
+        return false;
+    for (const struct protected_file *p = protected_files; p; p = p->next)
+        if (stat(p->path, &guarded) == 0 && guarded.st_dev == file.st_dev && guarded.st_ino == file.st_ino)
+            return true;
+    return false;
+}
+
+static bool check_unprotected(const char *path, struct error *err)
+{
+    return !file_is_protected(path) ||
+           fail(err, ERR_INVALID, "%s is part of stet's live store, which cannot be used as a file.", path);
+}
+
+void fd_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+int file_open(const char *path, struct error *err)
+{
+    if (!check_unprotected(path, err))
+        return -1;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) != 0)
+        error_set_errno(err, "Cannot read %s", path);
+    else if (!S_ISREG(info.st_mode))
+        error_set(err, ERR_INVALID, "%s is %s.", path,
+                  S_ISDIR(info.st_mode) ? "a folder" : "not a regular file");
+    else
+        return fd;
+    fd_close(&fd);
+    return -1;
+}
+
+static bool fail_too_large(const char *path, size_t limit, struct error *err)
+{
+    error_set(err, ERR_TOO_LARGE, "%s is larger than the limit of %zu bytes.", path, limit);
+    err->number = (int64_t)limit;
+    return false;
+}
+
+bool file_read(const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    const size_t step = 64 * 1024;
+    CLEANUP(fd_close) int fd = file_open(path, err);
+    if (fd < 0)
+        return false;
+    struct stat info;
+    if (fstat(fd, &info) == 0 && (uint64_t)info.st_size > limit)
+        return fail_too_large(path, limit, err);
+
+    for (size_t start = out->length; out->length - start <= limit;) {
+        ssize_t count = read(fd, buf_reserve(out, step), step);
+        if (count == 0)
+            return true;
+        if (count < 0 && errno != EINTR)
+            return fail_errno(err, "Cannot read %s", path);
+        buf_advance(out, count < 0 ? 0 : (size_t)count);
+    }
+    return fail_too_large(path, limit, err);
+}
+
+/* "UTF-16LE" or "UTF-16BE", from a BOM or from the zero half of two leading ASCII characters. */
+static const char *utf16_encoding(const struct buf *raw)
+{
+    const unsigned char *b = (const unsigned char *)buf_text(raw);
+    bool long_enough = raw->length >= 4;
+    if (raw->length < 2)
+        return NULL;
+    if ((b[0] == 0xff && b[1] == 0xfe) || (long_enough && b[0] && !b[1] && b[2] && !b[3]))
+        return "UTF-16LE";
+    if ((b[0] == 0xfe && b[1] == 0xff) || (long_enough && !b[0] && b[1] && !b[2] && b[3]))
+        return "UTF-16BE";
+    return NULL;
+}
+
+static bool convert_to_utf8(struct buf *text, const char *encoding)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    struct buf converted = {0};
+    size_t unread = text->length, size = text->length * 2, room = size;
+    char *from = text->data, *to = buf_reserve(&converted, size);
+    bool whole = iconv(converter, &from, &unread, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    buf_advance(&converted, size - room);
+    buf_free(text);
+    *text = converted;
+    return whole;
+}
+
+bool file_read_text(const char *path, size_t limit, struct buf *out, struct error *err)
+{
+    AUTO_BUF struct buf raw = {0};
+    if (!file_read(path, limit, &raw, err))
+        return false;
+    const char *encoding = utf16_encoding(&raw);
+    if (encoding && !convert_to_utf8(&raw, encoding))
+        return fail(err, ERR_INVALID, "%s looks like UTF-16 but is not valid; save it as UTF-8.", path);
+    const char *text = buf_text(&raw);
+    for (size_t at = str_starts(text, UTF8_BOM) ? 3 : 0; at < raw.length; at++)
+        if (text[at] != '\r' || text[at + 1] != '\n')
+            buf_putc(out, text[at]);
+    return true;
+}
+
+bool file_write_all(int fd, const void *bytes, size_t length)
+{
+    for (size_t done = 0; done < length;) {
+        ssize_t count = write(fd, (const char *)bytes + done, length - done);
+        if (count < 0 && errno != EINTR)
+            return false;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return true;
+}
+
+static char *parent_of(const char *path)
+{
+    AUTO_FREE char *copy = xstrdup(path);
+    return xstrdup(dirname(copy));
+}
+
+void file_sync_parent(const char *path)
+{
+    AUTO_FREE char *parent = parent_of(path);
+    CLEANUP(fd_close) int fd = open(parent, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        fsync(fd);
+}
+
+static bool inherit_attributes(int fd, const struct stat *old)
+{
+    /* Only root may give a file away; for anyone else it stays theirs. */
+    if (fchown(fd, old->st_uid, old->st_gid) != 0 && errno != EPERM && errno != EINVAL)
+        return false;
+    return fchmod(fd, old->st_mode & 07777) == 0;
+}
+
+bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
+{
+    if (!check_unprotected(path, err))
+        return false;
+    AUTO_FREE char *resolved = realpath(path, NULL);
+    const char *target = resolved ? resolved : path;
+    struct stat old;
+    bool exists = stat(target, &old) == 0;
+    if (exists && !S_ISREG(old.st_mode))
+        return fail(err, ERR_INVALID, "%s is not a regular file.", path);
+    /* A rename needs no right to the file itself, and would defeat a read-only mode. */
+    if (exists && access(target, W_OK) != 0)
+        return fail_errno(err, "Cannot write %s", path);
+
+    AUTO_FREE char *parent = parent_of(target);
+    AUTO_FREE char *temporary = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);
+    CLEANUP(fd_close) int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : mode);
+    if (fd < 0)
+        return fail_errno(err, "Cannot write %s", path);
+    if (!file_write_all(fd, bytes, length) || (exists && !inherit_attributes(fd, &old)) || fsync(fd) != 0 ||
+        rename(temporary, target) != 0) {
+        error_set_errno(err, "Cannot write %s", path);
+        unlink(temporary);
+        return false;
+    }
+    file_sync_parent(target);
+    return true;
+}
+
+bool file_make_parents(const char *path, mode_t mode, struct error *err)
+{
+    AUTO_FREE char *parent = parent_of(path);
+    if (access(parent, F_OK) == 0 || str_equal(parent, path))
+        return true;
+    if (!file_make_parents(parent, mode, err))
+        return false;
+    if (mkdir(parent, mode) != 0 && errno != EEXIST)
+        return fail_errno(err, "Cannot create the folder %s", parent);
+    file_sync_parent(parent);
+    return true;
+}
+
+bool file_is_on_network(const char *path)
+{
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return false;
+#ifdef __linux__
+    enum {
+        NFS = 0x6969,
+        SMB = 0x517b,
+        PLAN9 = 0x01021997,
+        AFS = 0x5346414f,
+        CEPH = 0x00c36400,
+        FUSE = 0x65735546
+    };
+    static const uint32_t remote[] = {NFS,       SMB, PLAN9, AFS, CEPH, FUSE, 0xff534d42 /* CIFS */,
+                                      0xfe534d42 /* SMB2 */};
+    for (size_t i = 0; i < COUNT_OF(remote); i++)
+        if ((uint32_t)system.f_type == remote[i])
+            return true;
+    return false;
+#else
+    return !(system.f_flags & MNT_LOCAL);
+#endif
+}

@@ -1,0 +1,34 @@
+/* Whole files, and the guard that keeps the store's own files from being opened twice. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Closing any descriptor of a file drops the process's POSIX locks on it, which SQLite relies on.
+ * So the store registers its files here, and all else opens files through file_open. */
+void file_protect(const char *path);
+/* Compares the device and inode, so no link or other name gets past it. */
+bool file_is_protected(const char *path);
+
+/* Opens a regular file to read, close-on-exec, never waiting on a FIFO or a device. -1 on failure. */
+int file_open(const char *path, struct error *err);
+/* Appends the whole file. Fails with ERR_TOO_LARGE past `limit` bytes. */
+bool file_read(const char *path, size_t limit, struct buf *out, struct error *err);
+/* Reads a file that a person saved: UTF-16 is converted, a BOM is dropped, and CRLF becomes LF. */
+bool file_read_text(const char *path, size_t limit, struct buf *out, struct error *err);
+
+/* Writes a synced temporary file and renames it, so that a crash leaves the old content or the new.
+ * It writes through a symbolic link, and a file that exists keeps its mode and, where allowed, its
+ * owner. A new file gets `mode` less the umask. */
+bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err);
+bool file_write_all(int fd, const void *bytes, size_t length);
+/* Creates the folders that lead to `path`. */
+bool file_make_parents(const char *path, mode_t mode, struct error *err);
+/* Makes the creation or renaming of `path` last through a power cut, where the system can. */
+void file_sync_parent(const char *path);
+/* Whether `path` is on a file system that shares no memory between the machines that mount it. */
+bool file_is_on_network(const char *path);
+
+/* For `CLEANUP(fd_close) int fd = -1`. Leaves -1 behind. */
+void fd_close(int *fd);

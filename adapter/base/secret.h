@@ -1,0 +1,12 @@
+/* The keys that this process knows, so that they can be kept out of the log, the store and commands. */
+#pragma once
+#include "base/buf.h"
+
+void secret_register(const char *value); /* copies; ignores NULL and "" */
+/* Whether `text` is a key, or holds one that is long enough to be redacted. */
+bool secret_appears_in(const char *text);
+/* Replaces each key with "[redacted]". Keys under 12 bytes are left: local servers take stand-ins
+ * such as "ollama", which are ordinary words. */
+void secret_redact(struct buf *text);
+/* How many bytes at the end of `text` could begin a key. A stream holds those back until it knows. */
+size_t secret_partial_tail(const char *text, size_t length);

@@ -1,0 +1,132 @@
+/* Options, and the messages for mistakes in them. */
+#include <stdio.h>
+#include <string.h>
+
+#include "base/utf8.h"
+#include "cli/cli.h"
+
+enum { LONGEST_SUGGESTED = 32, MOST_OPTIONS = 32 };
+
+enum exit_code cli_fail(const struct error *err)
+{
+    AUTO_BUF struct buf line = {0};
+    utf8_append_printable(&line, err->text, strlen(err->text));
+    fprintf(stderr, "stet: %s\n", buf_text(&line));
+    return EXIT_FAILED;
+}
+
+enum exit_code cli_usage(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    struct error err;
+    error_set(&err, ERR_INVALID, "%s", text);
+    cli_fail(&err);
+    return EXIT_USAGE;
+}
+
+static size_t edit_distance(const char *a, const char *b)
+{
+    size_t length = strlen(b), row[LONGEST_SUGGESTED + 1];
+    if (length > LONGEST_SUGGESTED)
+        return SIZE_MAX;
+    for (size_t j = 0; j <= length; j++)
+        row[j] = j;
+    for (; *a; a++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= length; j++) {
+            size_t replaced = diagonal + (*a != b[j - 1]);
+            size_t shifted = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = replaced < shifted ? replaced : shifted;
+        }
+    }
+    return row[length];
+}
+
+enum exit_code cli_unknown(const char *what, const char *word, const char *const *known)
+{
+    const char *nearest = NULL;
+    for (size_t best = 3; *known; known++) {
+        size_t distance = edit_distance(word, *known);
+        if (distance < best) {
+            best = distance;
+            nearest = *known;
+        }
+    }
+    if (nearest)
+        return cli_usage("Unknown %s '%s'. Did you mean '%s'?", what, word, nearest);
+    return cli_usage("Unknown %s '%s'. See --help.", what, word);
+}
+
+static const struct option_spec *find_option(const struct option_spec *const tables[2], const char *name)
+{
+    const char *known[MOST_OPTIONS + 1] = {"--help"};
+    size_t count = 1;
+    for (size_t t = 0; t < 2; t++) {
+        for (const struct option_spec *option = tables[t]; option && option->name; option++) {
+            if (str_equal(option->name, name))
+                return option;
+            if (count < MOST_OPTIONS)
+                known[count++] = option->name;
+        }
+    }
+    exit((int)cli_unknown("option", name, known));
+}
+
+/* Returns the index of the last word that the option used. */
+static int read_option(const struct invocation *call, const struct option_spec *const tables[2], int at)
+{
+    const char *word = call->argv[at], *equals = strchr(word, '=');
+    AUTO_FREE char *name = xmemdup(word, strcspn(word, "="));
+    const struct option_spec *option = find_option(tables, name);
+    if (!option->value && equals)
+        exit((int)cli_usage("%s takes no value.", name));
+    if (!option->value)
+        *option->flag = true;
+    else if (equals || at + 1 < call->argc)
+        *option->value = equals ? equals + 1 : call->argv[++at];
+    else
+        exit((int)cli_usage("%s needs a value.", name));
+    return at;
+}
+
+void cli_parse(struct invocation *call, const struct option_spec *options, const char *help)
+{
+    struct config_flags *flags = &call->flags;
+    const struct option_spec globals[] = {
+        {"--db", &flags->db, NULL},
+        {"--provider", &flags->provider, NULL},
+        {"--base-url", &flags->base_url, NULL},
+        {"--model", &flags->model, NULL},
+        {"--context-window", &flags->context_window, NULL},
+        {"--mode", &flags->mode, NULL},
+        {"--script", &flags->script, NULL},
+        {"--log", &flags->log, NULL},
+        {0},
+    };
+    int kept = 0;
+    bool options_ended = false;
+    for (int at = 0; at < call->argc; at++) {
+        char *word = call->argv[at];
+        if (options_ended || word[0] != '-' || !word[1]) {
+            call->argv[kept++] = word;
+        } else if (str_equal(word, "--")) {
+            options_ended = true;
+        } else if (str_equal(word, "--help") || str_equal(word, "-h")) {
+            fputs(help, stdout);
+            exit(EXIT_OK);
+        } else {
+            at = read_option(call, (const struct option_spec *[]){options, globals}, at);
+        }
+    }
+    call->argv[kept] = NULL;
+    call->argc = kept;
+
+    struct error err;
+    call->config = config_load(flags, &err);
+    if (!call->config)
+        exit((int)cli_usage("%s", err.text));
+}

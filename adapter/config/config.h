@@ -1,0 +1,33 @@
+/* Settings: flags win over the environment, which wins over the configuration file. */
+#pragma once
+#include "base/json.h"
+
+enum mode { MODE_ASK, MODE_EDIT, MODE_PLAN, MODE_AUTO, MODE_COUNT };
+
+const char *mode_name(enum mode mode);
+bool mode_parse(const char *name, enum mode *mode); /* in any case; false for NULL */
+
+/* The text of each flag, or NULL. It must outlive the configuration. */
+struct config_flags {
+    const char *db, *provider, *base_url, *model, *context_window, *mode, *script, *log;
+};
+
+struct config {
+    struct config_flags flags;
+    char *dir; /* $XDG_CONFIG_HOME/stet */
+    char *db;
+    char *provider, *base_url, *model, *effort, *script; /* NULL when unset */
+    int64_t context_window;                              /* 0 when unset */
+    enum mode mode;
+    int64_t max_turn_requests;
+    /* Checked against schema/config.schema.json, and never NULL. */
+    json_t *providers;   /* {name: {...}} */
+    json_t *permissions; /* {allow?: [rule], deny?: [rule]} */
+    json_t *mcp_servers; /* {name: {command, args?, env?: {}} or {url, headers?: {}}} */
+};
+
+/* Also sets the log level. A mistake is named by its flag, its variable, or its line and key. */
+struct config *config_load(const struct config_flags *flags, struct error *err);
+/* Reads the files again in place, as after `stet setup`. On failure nothing changes. */
+bool config_reload(struct config *config, struct error *err);
+void config_free(struct config *config); /* accepts NULL */

@@ -1,0 +1,79 @@
+/* Model APIs behind one interface. A model is named "provider/model" throughout. */
+#pragma once
+#include "base/http.h"
+#include "config/config.h"
+
+/* The providers that this process can reach, and what is known of their models. */
+struct providers;
+
+/* Borrows its arguments, and contacts nothing. Registers every key with secret_register, and takes the
+ * keys out of the process's environment, where a command could read them. */
+struct providers *providers_new(struct ev_loop *loop, struct http *http, const struct config *config);
+void providers_free(struct providers *providers); /* accepts NULL; no call may be running */
+/* Takes up a reloaded configuration and the stored keys. Running calls go on. */
+void providers_reload(struct providers *providers);
+/* Removes the keys that `stet setup` stored, and forgets them. */
+bool providers_logout(struct providers *providers, struct error *err);
+
+/* The model for a new session; the caller frees it. Else ERR_AUTH_REQUIRED, which says how to set one. */
+char *providers_default_model(const struct providers *providers, struct error *err);
+/* The full name for what a user typed, or a session stored: "provider/model" of a usable provider, or a
+ * bare model of the default one. The caller frees it. Else ERR_INVALID or ERR_AUTH_REQUIRED. */
+char *providers_resolve(const struct providers *providers, const char *name, struct error *err);
+
+/* [{id: "provider/model", name}], as far as is known now. A new reference. */
+json_t *providers_models(const struct providers *providers);
+/* Fetches the model lists in the background, once. `changed` runs from the loop when one adds anything. */
+void providers_discover(struct providers *providers, void (*changed)(void *ctx), void *ctx);
+
+struct model_info {
+    int64_t context_window;     /* tokens; a cautious guess where nothing tells */
+    const char *const *efforts; /* static, ending in NULL; the first is "default" */
+};
+struct model_info providers_model_info(const struct providers *providers, const char *model);
+
+struct model_request {
+    const char *model;
+    const char *effort; /* NULL, "default" or one that the model lacks: the provider decides */
+    const char *session_id;
+    const char *system;
+    const json_t *tools;    /* [{name, description, parameters}], or NULL */
+    const json_t *messages; /* from repair_context, ending in a user or tool message */
+    bool is_summary;        /* a compaction, not a turn: not worth caching */
+};
+
+enum model_fault {
+    MODEL_FAILED,            /* none of the below */
+    MODEL_OVERLOADED,        /* still 429, 5xx or overloaded after the retries */
+    MODEL_CONTEXT_OVERFLOW,  /* the request is too large */
+    MODEL_REFUSED_IMAGE,     /* a refusal that speaks of an image */
+    MODEL_REFUSED_REASONING, /* one that speaks of a signature or of encrypted reasoning */
+    MODEL_REFUSED_REQUEST,   /* any other 400 or 422 */
+};
+
+struct model_failure {
+    enum model_fault fault;
+    struct error error; /* ERR_PROVIDER, or ERR_AUTH_REQUIRED for a refused key */
+};
+
+/* These run from the loop, never inside a model_call_ function. Text is whole characters of UTF-8. */
+struct model_events {
+    void (*text)(void *ctx, const char *text, size_t length);
+    void (*thought)(void *ctx, const char *text, size_t length);
+    /* The last event; the call is freed when it returns. Exactly one argument is not NULL.
+     * `reply` is a valid assistant message without an id, whose text and `reasoning` are exactly what was
+     * streamed. It has `model`; a `stopReason` of end_turn, tool_use, pause_turn, max_tokens or refusal;
+     * `toolCalls` only with tool_use; and where known `usage`: inputTokens (cached ones included),
+     * outputTokens, cachedReadTokens, cachedWriteTokens, cost (US dollars). */
+    void (*done)(void *ctx, const json_t *reply, const struct model_failure *failure);
+};
+
+struct model_call;
+
+/* Borrows `request` only until it returns. Retries with back-off until text or thought has been given
+ * out, and never after, so that nothing is shown twice. Every failure is reported through `done`. */
+struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
+                                    const struct model_events *events, void *ctx);
+void model_call_set_paused(struct model_call *call, bool paused);
+/* Frees the call, and no event follows. Accepts NULL, and is safe inside `text` and `thought`. */
+void model_call_abort(struct model_call *call);

@@ -1,0 +1,379 @@
+#include "rpc/rpc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/delay.h"
+#include "base/json_span.h"
+#include "base/utf8.h"
+
+enum {
+    READ_SIZE = 64 * 1024,
+    CONGESTED_AT = 256 * 1024,
+    /* Well above congestion, so that a slow reader can still cancel. */
+    DEAF_AT = 16 * 1024 * 1024,
+};
+
+struct waiter {
+    struct waiter *next;
+    int64_t id;
+    rpc_answer_fn *answer;
+    void *ctx;
+};
+
+struct rpc {
+    struct ev_loop *loop;
+    const struct rpc_events *events;
+    void *ctx;
+    ev_io reader, writer;
+    int in_flags, out_flags;
+    struct delay flush, resume;
+    struct buf input, output;
+    size_t scanned; /* input that is known to hold no newline */
+    size_t written; /* output that is already sent */
+    struct waiter *waiters;
+    int64_t last_id;
+    bool skipping; /* inside a line that was too long */
+    bool paused, at_eof, ended, broken;
+    bool delivering, freed;
+};
+
+static size_t backlog(const struct rpc *rpc)
+{
+    return rpc->output.length - rpc->written;
+}
+
+static bool is_listening(const struct rpc *rpc)
+{
+    /* Only a peer that we answer can make the backlog grow by talking. */
+    bool deaf = !rpc->events->garbage && backlog(rpc) > DEAF_AT;
+    return !rpc->freed && !rpc->paused && !deaf;
+}
+
+/* Output */
+
+static void write_some(struct rpc *rpc)
+{
+    while (backlog(rpc) && !rpc->broken) {
+        ssize_t count = write(rpc->writer.fd, rpc->output.data + rpc->written, backlog(rpc));
+        if (count >= 0)
+            rpc->written += (size_t)count;
+        else if (errno == EAGAIN)
+            break;
+        else if (errno != EINTR)
+            rpc->broken = true;
+    }
+    if (rpc->broken)
+        rpc->written = rpc->output.length;
+    if (rpc->written >= backlog(rpc)) {
+        buf_drop_front(&rpc->output, rpc->written);
+        rpc->written = 0;
+    }
+}
+
+static void deliver(void *ctx);
+
+static void flush(void *ctx)
+{
+    struct rpc *rpc = ctx;
+    bool was_broken = rpc->broken, was_listening = is_listening(rpc);
+    write_some(rpc);
+    if (!was_listening || !ev_is_active(&rpc->reader))
+        delay_soon(&rpc->resume, rpc->loop, deliver, rpc);
+    if (backlog(rpc)) {
+        ev_io_start(rpc->loop, &rpc->writer);
+        return;
+    }
+    ev_io_stop(rpc->loop, &rpc->writer);
+    void (*event)(void *) = rpc->broken && !was_broken ? rpc->events->broken : rpc->events->drained;
+    if (event)
+        event(rpc->ctx);
+}
+
+static void on_writable(struct ev_loop *loop, ev_io *writer, int events)
+{
+    (void)loop, (void)events;
+    flush(writer->data);
+}
+
+struct buf *rpc_output(struct rpc *rpc)
+{
+    /* One write carries everything that this pass of the loop has to say. */
+    if (!ev_is_active(&rpc->writer) && !delay_is_waiting(&rpc->flush))
+        delay_soon(&rpc->flush, rpc->loop, flush, rpc);
+    return &rpc->output;
+}
+
+static void send_message(struct rpc *rpc, const json_t *id, const char *method, const char *key,
+                         json_t *value)
+{
+    struct buf *out = rpc_output(rpc);
+    buf_puts(out, "{\"jsonrpc\":\"2.0\"");
+    if (id) {
+        buf_puts(out, ",\"id\":");
+        json_append(out, id);
+    }
+    if (method) {
+        buf_puts(out, ",\"method\":");
+        json_append_string(out, method, strlen(method));
+    }
+    if (value) {
+        buf_printf(out, ",\"%s\":", key);
+        json_append(out, value);
+    }
+    buf_puts(out, "}\n");
+    json_decref(value);
+}
+
+void rpc_notify(struct rpc *rpc, const char *method, json_t *params)
+{
+    send_message(rpc, NULL, method, "params", params);
+}
+
+int64_t rpc_request(struct rpc *rpc, const char *method, json_t *params, rpc_answer_fn *answer, void *ctx)
+{
+    struct waiter *waiter = xmalloc(sizeof *waiter);
+    *waiter = (struct waiter){.next = rpc->waiters, .id = ++rpc->last_id, .answer = answer, .ctx = ctx};
+    rpc->waiters = waiter;
+    json_auto_t *id = json_integer(waiter->id);
+    send_message(rpc, id, method, "params", params);
+    if (rpc->at_eof)
+        delay_soon(&rpc->resume, rpc->loop, deliver, rpc);
+    return waiter->id;
+}
+
+void rpc_reply(struct rpc *rpc, const json_t *id, json_t *result)
+{
+    send_message(rpc, id, NULL, "result", result ? result : json_null());
+}
+
+void rpc_reply_error(struct rpc *rpc, const json_t *id, json_t *error)
+{
+    send_message(rpc, id ? id : json_null(), NULL, "error", error);
+}
+
+bool rpc_is_congested(const struct rpc *rpc)
+{
+    return backlog(rpc) > CONGESTED_AT;
+}
+
+bool rpc_has_output(const struct rpc *rpc)
+{
+    return backlog(rpc) > 0;
+}
+
+/* Input */
+
+static struct waiter *take_waiter(struct rpc *rpc, int64_t id)
+{
+    for (struct waiter **link = &rpc->waiters; *link; link = &(*link)->next) {
+        struct waiter *waiter = *link;
+        if (waiter->id == id) {
+            *link = waiter->next;
+            return waiter;
+        }
+    }
+    return NULL;
+}
+
+void rpc_forget(struct rpc *rpc, int64_t request)
+{
+    free(take_waiter(rpc, request));
+}
+
+static void answer_waiter(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
+{
+    int64_t number;
+    AUTO_FREE struct waiter *waiter = json_to_int(id, &number) ? take_waiter(rpc, number) : NULL;
+    if (waiter)
+        waiter->answer(waiter->ctx, error ? NULL : result ? result : json_null(), error);
+}
+
+static bool is_usable_id(const json_t *id)
+{
+    return json_is_string(id) || json_is_number(id);
+}
+
+static void refuse(struct rpc *rpc, struct span line, const json_t *id, const struct error *why)
+{
+    if (rpc->events->garbage)
+        rpc->events->garbage(rpc->ctx, line.start, line.length, why);
+    else
+        rpc_reply_error(rpc, is_usable_id(id) ? id : NULL, rpc_error_from(why));
+}
+
+/* A line past a limit is not parsed, but its id is usually near the start, and someone waits on it. */
+static void refuse_too_large(struct rpc *rpc, struct span line, const struct error *why)
+{
+    struct span id_text = span_member(line, "id"), key, value;
+    json_auto_t *id = json_parse(id_text.start, id_text.length, NULL);
+    bool is_answer = false;
+    if (!span_member(line, "method").start) {
+        struct span_cursor members = span_enter(line);
+        for (bool more = true; more && !is_answer;
+             is_answer = span_is(key, "result") || span_is(key, "error")) {
+            key = (struct span){0};
+            more = span_next(&members, &key, &value);
+        }
+    }
+    json_auto_t *error = rpc_error_from(why);
+    if (is_answer)
+        answer_waiter(rpc, id, NULL, error);
+    else
+        refuse(rpc, line, id, why);
+}
+
+static void take_line(struct rpc *rpc, struct span line)
+{
+    if (utf8_is_blank(line.start, line.length) ||
+        (rpc->events->line && rpc->events->line(rpc->ctx, line.start, line.length)))
+        return;
+    struct error why;
+    json_auto_t *message = json_parse(line.start, line.length, &why);
+    if (!message) {
+        if (why.kind == ERR_TOO_LARGE)
+            refuse_too_large(rpc, line, &why);
+        else
+            refuse(rpc, line, NULL, &why);
+        return;
+    }
+    const json_t *id = json_object_get(message, "id"), *result = json_object_get(message, "result");
+    const json_t *error = json_get(message, "error");
+    const char *method = json_get_string(message, "method");
+    if (!method && id && (result || error)) {
+        answer_waiter(rpc, id, result, error);
+    } else if (method && json_member_is(message, "jsonrpc", "2.0") &&
+               (!id || json_is_null(id) || is_usable_id(id))) {
+        rpc->events->call(rpc->ctx, id, method, json_get(message, "params"));
+    } else {
+        error_set(&why, ERR_INVALID_REQUEST,
+                  "Send one JSON-RPC 2.0 object a line, with \"jsonrpc\" and \"method\".");
+        refuse(rpc, line, id, &why);
+    }
+}
+
+static void refuse_long_line(struct rpc *rpc, struct span line)
+{
+    struct error why;
+    error_set(&why, ERR_TOO_LARGE, "A message may be at most 128 MiB; send less at a time.");
+    why.number = RPC_LINE_LIMIT;
+    refuse_too_large(rpc, line, &why);
+}
+
+static void take_lines(struct rpc *rpc)
+{
+    size_t start = 0;
+    while (is_listening(rpc) && rpc->scanned < rpc->input.length) {
+        const char *data = rpc->input.data;
+        const char *newline = memchr(data + rpc->scanned, '\n', rpc->input.length - rpc->scanned);
+        size_t end = newline ? (size_t)(newline - data) : rpc->input.length;
+        struct span line = {data + start, end - start};
+        rpc->scanned = newline ? end + 1 : end;
+        if (!rpc->skipping && line.length > RPC_LINE_LIMIT) {
+            rpc->skipping = true;
+            refuse_long_line(rpc, line);
+        }
+        if (newline && !rpc->skipping)
+            take_line(rpc, line);
+        if (newline || rpc->skipping)
+            start = rpc->scanned;
+        if (newline)
+            rpc->skipping = false;
+    }
+    buf_drop_front(&rpc->input, start);
+    rpc->scanned -= start;
+}
+
+static void end_input(struct rpc *rpc)
+{
+    struct error why;
+    error_set(&why, ERR_AGENT, "The connection closed before an answer came.");
+    json_auto_t *error = rpc_error_from(&why);
+    while (rpc->waiters && !rpc->freed) {
+        AUTO_FREE struct waiter *waiter = take_waiter(rpc, rpc->waiters->id);
+        waiter->answer(waiter->ctx, NULL, error);
+    }
+    if (!rpc->ended && !rpc->freed) {
+        rpc->ended = true;
+        rpc->events->ended(rpc->ctx);
+    }
+}
+
+static void deliver(void *ctx)
+{
+    struct rpc *rpc = ctx;
+    rpc->delivering = true;
+    take_lines(rpc);
+    if (rpc->at_eof && !rpc->input.length)
+        end_input(rpc);
+    rpc->delivering = false;
+    if (rpc->freed)
+        rpc_free(rpc);
+    else if (is_listening(rpc) && !rpc->at_eof)
+        ev_io_start(rpc->loop, &rpc->reader);
+    else
+        ev_io_stop(rpc->loop, &rpc->reader);
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
+{
+    (void)loop, (void)events;
+    struct rpc *rpc = reader->data;
+    ssize_t count = read(reader->fd, buf_reserve(&rpc->input, READ_SIZE), READ_SIZE);
+    if (count > 0) {
+        buf_advance(&rpc->input, (size_t)count);
+    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+        rpc->at_eof = true;
+        buf_putc(&rpc->input, '\n'); /* a last line counts without its newline */
+    }
+    deliver(rpc);
+}
+
+void rpc_set_paused(struct rpc *rpc, bool paused)
+{
+    if (rpc->paused != paused)
+        delay_soon(&rpc->resume, rpc->loop, deliver, rpc);
+    rpc->paused = paused;
+}
+
+/* Lifetime */
+
+struct rpc *rpc_new(struct ev_loop *loop, int in, int out, const struct rpc_events *events, void *ctx)
+{
+    struct rpc *rpc = xmalloc(sizeof *rpc);
+    *rpc = (struct rpc){.loop = loop, .events = events, .ctx = ctx, .reader.data = rpc, .writer.data = rpc};
+    rpc->in_flags = fcntl(in, F_GETFL);
+    rpc->out_flags = fcntl(out, F_GETFL);
+    fcntl(in, F_SETFL, rpc->in_flags | O_NONBLOCK);
+    fcntl(out, F_SETFL, rpc->out_flags | O_NONBLOCK);
+    ev_io_init(&rpc->reader, on_readable, in, EV_READ);
+    ev_io_init(&rpc->writer, on_writable, out, EV_WRITE);
+    ev_io_start(loop, &rpc->reader);
+    return rpc;
+}
+
+void rpc_free(struct rpc *rpc)
+{
+    if (!rpc)
+        return;
+    rpc->freed = true;
+    if (rpc->delivering)
+        return;
+    write_some(rpc);
+    delay_stop(&rpc->flush);
+    delay_stop(&rpc->resume);
+    ev_io_stop(rpc->loop, &rpc->reader);
+    ev_io_stop(rpc->loop, &rpc->writer);
+    /* The mode belongs to every process that shares the descriptor, such as the user's shell. */
+    fcntl(rpc->reader.fd, F_SETFL, rpc->in_flags);
+    fcntl(rpc->writer.fd, F_SETFL, rpc->out_flags);
+    close(rpc->reader.fd);
+    close(rpc->writer.fd);
+    while (rpc->waiters)
+        rpc_forget(rpc, rpc->waiters->id);
+    buf_free(&rpc->input);
+    buf_free(&rpc->output);
+    free(rpc);
+}
