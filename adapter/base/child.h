@@ -25,6 +25,8 @@ typedef void child_exit_fn(void *ctx, int status);
 /* NULL on failure, with the command named in `err`. */
 struct child *child_start(struct ev_loop *loop, const struct child_options *options,
                           struct child_pipes *pipes, child_exit_fn *exited, void *ctx, struct error *err);
+/* Whether any process of the group is left, which can be so after `exited`. */
+bool child_is_running(const struct child *child);
 /* Signals the whole group. */
 void child_signal(struct child *child, int signal_number);
 /* Ends whatever is left of the group and frees `child`. `exited` does not run afterwards. With a grace
