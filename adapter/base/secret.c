@@ -30,14 +30,14 @@ bool secret_appears_in(const char *text)
     return false;
 }
 
-static void redact(struct buf *text, const struct secret *s)
+void secret_redact_value(struct buf *text, const char *value, size_t length)
 {
     struct buf clean = {0};
     const char *at = buf_text(text), *end = at + text->length, *hit;
-    while ((hit = memmem(at, (size_t)(end - at), s->value, s->length))) {
+    while ((hit = memmem(at, (size_t)(end - at), value, length))) {
         buf_add(&clean, at, (size_t)(hit - at));
         buf_puts(&clean, "[redacted]");
-        at = hit + s->length;
+        at = hit + length;
     }
     if (!clean.length)
         return;
@@ -50,7 +50,7 @@ void secret_redact(struct buf *text)
 {
     for (const struct secret *s = secrets; s; s = s->next)
         if (s->length >= SHORTEST_REDACTED)
-            redact(text, s);
+            secret_redact_value(text, s->value, s->length);
 }
 
 size_t secret_partial_tail(const char *text, size_t length)

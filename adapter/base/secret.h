@@ -8,5 +8,7 @@ bool secret_appears_in(const char *text);
 /* Replaces each key with "[redacted]". Keys under 12 bytes are left: local servers take stand-ins
  * such as "ollama", which are ordinary words. */
 void secret_redact(struct buf *text);
+/* The same for one value that is not registered, and not empty. */
+void secret_redact_value(struct buf *text, const char *value, size_t length);
 /* How many bytes at the end of `text` could begin a key. A stream holds those back until it knows. */
 size_t secret_partial_tail(const char *text, size_t length);
