@@ -35,3 +35,8 @@ const char *http_header(const struct http_call *call, const char *name);
 void http_set_paused(struct http_call *call, bool paused);
 /* Frees the call, and no event follows. Accepts NULL, and is safe inside `head` and `data`. */
 void http_abort(struct http_call *call);
+/* The same for a caller that has read all it needs: the response gets a moment to end by itself, so that
+ * its connection can be used again. Such a call does not count as running. */
+void http_release(struct http_call *call);
+/* The wait in seconds that the response asks for with Retry-After, or a negative number. */
+double http_retry_after(const struct http_call *call);

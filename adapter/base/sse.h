@@ -15,7 +15,8 @@ struct sse {
     int64_t retry_ms;   /* 0 until the server names one */
     /* The rest is private. */
     struct buf input, name, data;
-    size_t consumed;
+    size_t consumed, scanned; /* offsets in `input`: lines already read, and bytes with no line end */
+    bool began, after_cr, given;
 };
 
 /* Fails with ERR_TOO_LARGE when one event passes 128 MiB. */
