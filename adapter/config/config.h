@@ -14,12 +14,15 @@ struct config_flags {
 
 struct config {
     struct config_flags flags;
-    char *dir; /* $XDG_CONFIG_HOME/stet */
+    char *dir;  /* $XDG_CONFIG_HOME/stet */
+    char *file; /* config.json in it, which need not exist */
     char *db;
     char *provider, *base_url, *model, *effort, *script; /* NULL when unset */
     int64_t context_window;                              /* 0 when unset */
     enum mode mode;
     int64_t max_turn_requests;
+    int64_t max_retries;
+    double stall_seconds; /* 0: no limit */
     /* Checked against schema/config.schema.json, and never NULL. */
     json_t *providers;   /* {name: {...}} */
     json_t *permissions; /* {allow?: [rule], deny?: [rule]} */
@@ -31,3 +34,8 @@ struct config *config_load(const struct config_flags *flags, struct error *err);
 /* Reads the files again in place, as after `stet setup`. On failure nothing changes. */
 bool config_reload(struct config *config, struct error *err);
 void config_free(struct config *config); /* accepts NULL */
+
+/* For values that people type or paste. */
+bool config_is_url(const char *text);
+/* A copy without the white space around it. NULL for NULL or a blank. */
+char *config_trim(const char *text);

@@ -1,0 +1,163 @@
+#include "config/document.h"
+
+#include <ctype.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "config/schema.h"
+
+enum { DOCUMENT_LIMIT = 16 << 20, LONGEST_NAMED_KEY = 60 };
+
+/* From an opening quote to the closing one, or to the end of a text that lacks it. */
+static char *string_end(char *at, const char *end)
+{
+    for (at++; at < end && *at != '"'; at++)
+        if (*at == '\\' && at + 1 < end)
+            at++;
+    return at;
+}
+
+/* Just past the comment that starts at `at`, or NULL. One that never closes is left for the parser to name.
+ */
+static char *comment_end(char *at, char *end)
+{
+    if (at[0] != '/' || (at[1] != '/' && at[1] != '*'))
+        return NULL;
+    if (at[1] == '/')
+        return at + strcspn(at, "\r\n");
+    char *close = memmem(at + 2, (size_t)(end - at - 2), "*/", 2);
+    return close ? close + 2 : NULL;
+}
+
+/* Turns comments, trailing commas and no-break spaces into spaces, so that offsets and lines stay true. */
+static void blank_extras(char *at, char *end)
+{
+    char *comma = NULL, previous = '\0';
+    while (at < end) {
+        char *blank_to = str_starts(at, "\xc2\xa0") ? at + 2 : comment_end(at, end);
+        if (blank_to) {
+            for (; at < blank_to; at++)
+                *at = *at == '\n' ? '\n' : ' ';
+            continue;
+        }
+        if (!isspace((unsigned char)*at)) {
+            if (comma && (*at == '}' || *at == ']'))
+                *comma = ' ';
+            comma = *at == ',' && previous != '{' && previous != '[' ? at : NULL;
+            previous = *at;
+        }
+        if (*at == '"')
+            at = string_end(at, end);
+        at += at < end;
+    }
+}
+
+static int64_t line_of(const char *text, const char *at)
+{
+    int64_t line = 1;
+    for (; text < at; text++)
+        line += *text == '\n';
+    return line;
+}
+
+/* The last key that starts on or before `line`, with its quotes. */
+static struct span key_near(char *at, const char *end, int64_t line)
+{
+    struct span key = {"", 0};
+    for (; at < end && line > 0; at += at < end) {
+        line -= *at == '\n';
+        if (*at != '"')
+            continue;
+        const char *start = at;
+        at = string_end(at, end);
+        if (at < end && at[1 + strspn(at + 1, " \t")] == ':' && at - start < LONGEST_NAMED_KEY)
+            key = (struct span){start, (size_t)(at + 1 - start)};
+    }
+    return key;
+}
+
+static void name_syntax_error(const char *name, char *text, size_t length, struct error *err)
+{
+    if (err->kind != ERR_PARSE) {
+        error_set(err, ERR_INVALID, "%s: %s", name, err->text);
+        return;
+    }
+    /* The parser quotes the text that it stopped at, which may be a key to an API. */
+    char *quotation = strstr(err->text, " near '");
+    if (quotation)
+        *quotation = '\0';
+    struct span key = key_near(text, text + length, err->number);
+    error_set(err, ERR_INVALID, "%s, line %lld%s%.*s: %s.%s", name, (long long)err->number,
+              key.length ? ", near " : "", (int)key.length, key.start, err->text,
+              strstr(text, "\xe2\x80\x9c") ? " Use straight quotes, not curly ones." : "");
+}
+
+json_t *document_parse(const char *name, const char *text, size_t length, const char *schema,
+                       struct error *err)
+{
+    AUTO_FREE char *plain = xmemdup(text, length);
+    blank_extras(plain, plain + length);
+    struct span source = {plain, length};
+    if (strspn(plain, " \t\r\n") == length)
+        source = (struct span){"{}", 2};
+    json_auto_t *value = json_parse(source.start, source.length, err);
+    if (!value) {
+        name_syntax_error(name, plain, length, err);
+        return NULL;
+    }
+    json_auto_t *rules = json_parse(schema, strlen(schema), NULL);
+    const char *at;
+    if (schema_check(rules, value, source, &at, err))
+        return json_incref(value);
+    error_set(err, ERR_INVALID, "%s, line %lld: %s", name, (long long)line_of(source.start, at), err->text);
+    return NULL;
+}
+
+json_t *document_read(const char *path, const char *schema, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    if (!file_read_text(path, DOCUMENT_LIMIT, &text, err))
+        return NULL;
+    return document_parse(path, buf_text(&text), text.length, schema, err);
+}
+
+static void set_member(struct buf *text, const char *key, const json_t *value)
+{
+    AUTO_FREE char *plain = xmemdup(text->data, text->length);
+    blank_extras(plain, plain + text->length);
+    struct span root = {plain, text->length}, old = span_member(root, key), any;
+    struct span_cursor members = span_enter(root);
+
+    struct buf changed = {0};
+    size_t at = (size_t)((old.start ? old.start : members.at) - plain);
+    buf_add(&changed, text->data, at);
+    if (!old.start)
+        buf_printf(&changed, "\n  \"%s\": ", key);
+    json_append(&changed, value);
+    if (!old.start && span_next(&members, NULL, &any))
+        buf_putc(&changed, ',');
+    buf_add(&changed, text->data + at + old.length, text->length - at - old.length);
+    buf_free(text);
+    *text = changed;
+}
+
+bool document_update(const char *path, const json_t *changes, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    if (access(path, F_OK) == 0 && !file_read_text(path, DOCUMENT_LIMIT, &text, err))
+        return false;
+    json_auto_t *current = document_parse(path, buf_text(&text), text.length, "{\"type\":\"object\"}", err);
+    if (!current)
+        return false;
+    AUTO_FREE char *plain = xmemdup(buf_text(&text), text.length);
+    blank_extras(plain, plain + text.length);
+    if (!strchr(plain, '{'))
+        buf_puts(&text, text.length ? "\n{\n}\n" : "{\n}\n");
+
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)changes, key, value)
+        set_member(&text, key, value);
+    return file_make_parents(path, 0700, err) && file_replace(path, text.data, text.length, 0600, err);
+}

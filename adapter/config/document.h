@@ -1,0 +1,14 @@
+/* JSON files that people write: any usual encoding and line ending, comments, and trailing commas. */
+#pragma once
+#include "base/json.h"
+
+/* Reads the file and checks it against `schema`, the text of a JSON Schema (see config/schema.h).
+ * A file with nothing in it is an empty object. A mistake is ERR_INVALID, and names its line and key. */
+json_t *document_read(const char *path, const char *schema, struct error *err);
+/* The same for text in memory, which messages call `name`. */
+json_t *document_parse(const char *name, const char *text, size_t length, const char *schema,
+                       struct error *err);
+
+/* Sets each member of `changes` in the top-level object of the file, and leaves all other text as it
+ * is, comments too. Creates the file if need be. An existing one must be valid. */
+bool document_update(const char *path, const json_t *changes, struct error *err);
