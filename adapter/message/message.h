@@ -5,15 +5,19 @@
 
 enum role { ROLE_USER, ROLE_ASSISTANT, ROLE_TOOL, ROLE_SYSTEM, ROLE_SUMMARY };
 
-/* Returns the canonical form of `message`: fields in one order, content as blocks, no nulls or defaults.
+/* Returns the canonical form of `message`: fields in one order, content as blocks, no nulls.
  * A wrong shape gives NULL and ERR_INVALID_MESSAGE, which carries `index` and the field. */
 json_t *message_normalize(const json_t *message, size_t index, struct error *err);
 /* The same for an array, in which no `id` or `externalId` may repeat. */
 json_t *messages_normalize(const json_t *messages, struct error *err);
+/* Fills `err` with ERR_INVALID_MESSAGE, and returns NULL. */
+json_t *message_refuse(struct error *err, size_t index, const char *field, const char *problem);
 /* Whether two normalised messages say the same, whatever their `id` and `createdAt`. */
 bool message_equal(const json_t *a, const json_t *b);
 /* What is wrong with an ACP content block, or NULL. */
 const char *content_block_problem(const json_t *block);
+/* What is wrong with the `display` of a call or a result, or NULL. */
+const char *display_problem(const json_t *display);
 
 /* A new message with one text block, or with no content if `text` is NULL. */
 json_t *message_new(enum role role, const char *text);
@@ -21,6 +25,7 @@ json_t *message_new(enum role role, const char *text);
 json_t *content_text_block(json_t *string);
 
 const char *role_name(enum role role);
+bool role_parse(const char *name, enum role *role);
 enum role message_role(const json_t *message);
 const char *message_id(const json_t *message);
 /* `audience` is "user" or "assistant". */
@@ -28,9 +33,12 @@ bool message_is_for(const json_t *message, const char *audience);
 /* A user message that the user can see, as opposed to news for the model. */
 bool message_is_prompt(const json_t *message);
 
+/* The plan entries that it sets, or NULL. */
+const json_t *message_plan(const json_t *message);
+
 /* Appends the text of content blocks, a newline between blocks. Attachments are named in brackets. */
 void content_append_text(struct buf *out, const json_t *content);
 /* A one-line title from the words of a prompt, or NULL if it has none. The caller frees it. */
 char *message_title(const json_t *message);
-/* A rough count, on the high side, of the tokens that a model would be sent for it. */
+/* A rough count of the tokens that a model would be sent for it. */
 int64_t message_estimate_tokens(const json_t *message);

@@ -1,0 +1,140 @@
+/* Making messages, and reading what they say. */
+#include "message/message.h"
+
+#include <string.h>
+
+#include "base/utf8.h"
+
+enum { TITLE_BYTES = 80, BYTES_PER_TOKEN = 4, TOKENS_PER_MESSAGE = 4, TOKENS_PER_IMAGE = 1600 };
+
+static const char *const role_names[] = {"user", "assistant", "tool", "system", "summary"};
+
+const char *role_name(enum role role)
+{
+    return role_names[role];
+}
+
+bool role_parse(const char *name, enum role *role)
+{
+    for (size_t i = 0; i < COUNT_OF(role_names); i++) {
+        if (str_equal(role_names[i], name)) {
+            *role = (enum role)i;
+            return true;
+        }
+    }
+    return false;
+}
+
+enum role message_role(const json_t *message)
+{
+    enum role role = ROLE_SYSTEM;
+    role_parse(json_get_string(message, "role"), &role);
+    return role;
+}
+
+const char *message_id(const json_t *message)
+{
+    return json_get_string(message, "id");
+}
+
+bool message_is_for(const json_t *message, const char *audience)
+{
+    const json_t *only = json_get(message, "audience");
+    return !only || json_array_has(only, audience);
+}
+
+bool message_is_prompt(const json_t *message)
+{
+    return message_role(message) == ROLE_USER && message_is_for(message, "user");
+}
+
+const json_t *message_plan(const json_t *message)
+{
+    const json_t *plan = json_get(json_get(message, "display"), "entries");
+    json_each(json_get(message, "toolCalls"), i, call) {
+        const json_t *entries = json_get(json_get(call, "display"), "entries");
+        plan = entries ? entries : plan;
+    }
+    return plan;
+}
+
+json_t *content_text_block(json_t *string)
+{
+    return json_pack("{s:s,s:o}", "type", "text", "text", string);
+}
+
+json_t *message_new(enum role role, const char *text)
+{
+    return json_pack("{s:s,s:[o*]}", "role", role_name(role), "content",
+                     text ? content_text_block(json_text(text)) : NULL);
+}
+
+static void append_block_text(struct buf *out, const json_t *block)
+{
+    const json_t *resource = json_get(block, "resource");
+    const char *uri = json_get_string(resource ? resource : block, "uri");
+    const char *type = json_get_string(block, "type");
+    if (str_equal(type, "text")) {
+        buf_add_json_text(out, json_get(block, "text"));
+    } else if (uri && str_starts(type, "resource")) {
+        buf_printf(out, json_get(resource, "text") ? "[%s]\n" : "[%s]", uri);
+        buf_add_json_text(out, json_get(resource, "text"));
+    } else {
+        buf_printf(out, "[%s]", type ? type : "attachment");
+    }
+}
+
+void content_append_text(struct buf *out, const json_t *content)
+{
+    json_each(content, i, block) {
+        if (i)
+            buf_putc(out, '\n');
+        append_block_text(out, block);
+    }
+}
+
+static bool has_words(const json_t *block)
+{
+    const json_t *text = json_get(block, "text");
+    return json_member_is(block, "type", "text") &&
+           !utf8_is_blank(json_string_value(text), json_string_length(text));
+}
+
+char *message_title(const json_t *message)
+{
+    /* Some editors put rules and diffs in text blocks before the user's words, and others split the
+     * words around a mention. So the words start at the last text block that follows another. */
+    const json_t *content = json_get(message, "content");
+    size_t first = 0;
+    json_each(content, i, block)
+        if (i && has_words(block) && json_member_is(json_array_get(content, i - 1), "type", "text"))
+            first = i;
+
+    AUTO_BUF struct buf words = {0};
+    for (size_t i = first; i < json_array_size(content); i++) {
+        const json_t *block = json_array_get(content, i), *text = json_get(block, "text");
+        if (has_words(block)) {
+            const char *bytes = json_string_value(text);
+            buf_add(&words, bytes, utf8_head(bytes, json_string_length(text), 16 * TITLE_BYTES));
+            buf_putc(&words, ' ');
+        }
+    }
+    AUTO_BUF struct buf title = {0};
+    utf8_append_line(&title, buf_text(&words), words.length, TITLE_BYTES - strlen("…"));
+    return title.length ? buf_take(&title) : NULL;
+}
+
+int64_t message_estimate_tokens(const json_t *message)
+{
+    if (!message_is_for(message, "assistant"))
+        return 0;
+    size_t bytes = json_string_length(json_get(message, "reasoning")), images = 0;
+    json_each(json_get(message, "content"), i, block) {
+        const json_t *resource = json_get(block, "resource");
+        bytes += json_string_length(json_get(resource ? resource : block, "text"));
+        images += json_member_is(block, "type", "image");
+    }
+    json_each(json_get(message, "toolCalls"), i, call)
+        bytes += json_string_length(json_get(call, "arguments")) + TOKENS_PER_MESSAGE * BYTES_PER_TOKEN;
+    return (int64_t)(TOKENS_PER_MESSAGE + bytes / BYTES_PER_TOKEN + images * TOKENS_PER_IMAGE);
+}
