@@ -41,6 +41,7 @@ CREATE TABLE messages (
   output_tokens INTEGER NOT NULL,
   cost REAL NOT NULL,
   attachment_count INTEGER NOT NULL,
+  word_count INTEGER NOT NULL,
   checksum INTEGER NOT NULL,                 -- XXH3-64 of the body
   body TEXT NOT NULL
 ) STRICT;

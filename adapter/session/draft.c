@@ -1,0 +1,112 @@
+#include "session/draft.h"
+
+#include "base/clock.h"
+#include "store/retry.h"
+
+static const double longest_hold_seconds = 0.1;
+
+struct draft {
+    struct ev_loop *loop;
+    struct session *session;
+    draft_release_fn *release;
+    void *ctx;
+    struct draft_piece *pieces; /* not yet written */
+    size_t count;
+    struct delay write;
+    double busy_since; /* 0 while the store is free */
+    bool owes_release;
+};
+
+struct draft *draft_new(struct ev_loop *loop, struct session *session, draft_release_fn *release, void *ctx)
+{
+    struct draft *draft = xmalloc(sizeof *draft);
+    *draft = (struct draft){.loop = loop, .session = session, .release = release, .ctx = ctx};
+    return draft;
+}
+
+/* A NULL `message_id` drops them all. */
+static void drop_pieces(struct draft *draft, const char *message_id)
+{
+    size_t kept = 0;
+    for (struct draft_piece *piece = draft->pieces; piece < draft->pieces + draft->count; piece++) {
+        if (message_id && !str_equal(piece->message_id, message_id)) {
+            draft->pieces[kept++] = *piece;
+        } else {
+            free(piece->message_id);
+            buf_free(&piece->data);
+        }
+    }
+    draft->count = kept;
+}
+
+bool draft_flush(struct draft *draft, struct error *err)
+{
+    if (draft->count && !store_add_draft(session_store(draft->session), session_id(draft->session),
+                                         draft->pieces, draft->count, err))
+        return false;
+    drop_pieces(draft, NULL);
+    draft->busy_since = 0;
+    return true;
+}
+
+static void write_pieces(void *ctx)
+{
+    struct draft *draft = ctx;
+    struct error err;
+    bool written = draft_flush(draft, &err), busy = !written && err.kind == ERR_STORE_BUSY;
+    if (busy) {
+        double now = clock_monotonic();
+        if (draft->busy_since == 0)
+            draft->busy_since = now;
+        bool overdue = now - draft->busy_since >= longest_hold_seconds;
+        delay_start(&draft->write, draft->loop, overdue ? 10 * LOOP_PATIENCE_SECONDS : 0, write_pieces,
+                    draft);
+        if (!overdue)
+            return;
+    }
+    if (draft->owes_release) {
+        draft->owes_release = false;
+        draft->release(draft->ctx, written || busy ? NULL : &err);
+    }
+}
+
+void draft_add(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
+               size_t length)
+{
+    struct draft_piece *last = draft->count ? &draft->pieces[draft->count - 1] : NULL;
+    if (!last || last->part != part || !str_equal(last->message_id, message_id)) {
+        draft->pieces = xrealloc(draft->pieces, (draft->count + 1) * sizeof *draft->pieces);
+        last = &draft->pieces[draft->count++];
+        *last = (struct draft_piece){.message_id = xstrdup(message_id), .part = part};
+    }
+    if (part == DRAFT_MESSAGE)
+        buf_clear(&last->data);
+    buf_add(&last->data, bytes, length);
+    draft->owes_release = true;
+    if (!delay_is_waiting(&draft->write))
+        delay_soon(&draft->write, draft->loop, write_pieces, draft);
+}
+
+void draft_set_message(struct draft *draft, const char *message_id, const json_t *message)
+{
+    AUTO_BUF struct buf text = {0};
+    json_append(&text, message);
+    draft_add(draft, message_id, DRAFT_MESSAGE, text.data, text.length);
+}
+
+void draft_forget(struct draft *draft, const char *message_id)
+{
+    drop_pieces(draft, message_id);
+}
+
+void draft_free(struct draft *draft)
+{
+    if (!draft)
+        return;
+    struct error ignored;
+    draft_flush(draft, &ignored);
+    drop_pieces(draft, NULL);
+    delay_stop(&draft->write);
+    free(draft->pieces);
+    free(draft);
+}

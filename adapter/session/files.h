@@ -1,0 +1,10 @@
+/* Putting files back as the transcript goes back and forth. */
+#pragma once
+#include "session/session.h"
+
+/* After the transcript has gone from `from_revision` to where it is now, undoes the `write` and `edit` calls
+ * that left it and redoes those that came back. A file that has changed since is left alone.
+ *
+ * Returns {restored: [path], skipped: [{path, reason}], commands}. `commands` counts the commands among the
+ * calls that left, whose effects cannot be undone. With `keep_files` only that is counted. */
+json_t *files_follow(struct session *session, int64_t from_revision, bool keep_files, struct error *err);

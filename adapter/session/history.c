@@ -1,0 +1,125 @@
+/* Going back, forward again, and sideways. */
+#include "session/history.h"
+
+#include "base/digest.h"
+#include "message/message.h"
+
+static json_t *read_live_message(struct session *session, const char *id, int64_t *position,
+                                 struct error *err)
+{
+    json_auto_t *message = store_read_message(session_store(session), session_id(session), id, position, err);
+    if (message && *position < 0)
+        error_set(err, ERR_NOT_FOUND, "The message %s has been set aside; restore its revision first.", id);
+    return message && *position >= 0 ? json_incref(message) : NULL;
+}
+
+static json_t *rewind_locked(struct session *session, const char *id, const char *cause, struct error *err)
+{
+    int64_t position;
+    json_auto_t *message = read_live_message(session, id, &position, err);
+    if (!message)
+        return NULL;
+    if (message_role(message) != ROLE_USER) {
+        error_set(err, ERR_INVALID, "A rewind goes back to a user message, and %s is not one.", id);
+        return NULL;
+    }
+    json_int_t count = session_info(session)->message_count - position;
+    json_auto_t *stored = save_session(session, position, NULL, cause, err);
+    return stored ? json_pack("{s:O,s:I}", "message", message, "count", count) : NULL;
+}
+
+json_t *history_rewind(struct session *session, const char *message_id, const char *cause, int64_t expected,
+                       struct error *err)
+{
+    if (!session_lock_at(session, expected, err))
+        return NULL;
+    json_t *result = rewind_locked(session, message_id, cause, err);
+    session_unlock(session);
+    return result;
+}
+
+bool history_restore(struct session *session, int64_t revision, const char *cause, int64_t expected,
+                     struct error *err)
+{
+    if (!session_lock_at(session, expected, err))
+        return false;
+    struct store *store = session_store(session);
+    struct divergence since;
+    json_auto_t *ids = store_read_divergence(store, session_id(session), revision, &since, err)
+                           ? store_read_ids(store, session_id(session), revision, since.common, err)
+                           : NULL;
+    json_auto_t *stored = ids ? save_session(session, since.common, ids, cause, err) : NULL;
+    session_unlock(session);
+    return stored != NULL;
+}
+
+bool history_find_redo(struct session *session, int64_t *revision, struct error *err)
+{
+    /* The newest revisions are the stack: each redo cancels the nearest undo before it. */
+    int64_t redone = 0;
+    for (int64_t before = INT64_MAX;;) {
+        json_auto_t *newest =
+            store_read_revisions(session_store(session), session_id(session), before, 1, err);
+        if (!newest)
+            return false;
+        const char *cause = json_get_string(json_array_get(newest, 0), "cause");
+        before = json_get_int(json_array_get(newest, 0), "revision", 0);
+        if (str_equal(cause, "redo"))
+            redone++;
+        else if (!str_equal(cause, "undo") && !str_equal(cause, "rewind"))
+            return fail(err, ERR_INVALID,
+                        "There is nothing to redo. /history lists the revisions that can be restored.");
+        else if (redone-- == 0) {
+            *revision = before - 1;
+            return true;
+        }
+    }
+}
+
+static bool copy_session(struct session *source, const char *id, const char *cwd, const char *before_id,
+                         struct error *err)
+{
+    struct store *store = session_store(source);
+    if (!session_refresh(source, err))
+        return false;
+    const struct session_info *parent = session_info(source);
+    int64_t count = parent->message_count;
+    json_auto_t *excluded = before_id ? read_live_message(source, before_id, &count, err) : json_null();
+    json_auto_t *ids = excluded ? store_read_ids(store, parent->id, CURRENT_REVISION, 0, err) : NULL;
+    while ((int64_t)json_array_size(ids) > count)
+        json_array_remove(ids, json_array_size(ids) - 1);
+
+    /* What ties the parent to a delegating session or a wrapped agent's own is not the fork's. */
+    json_auto_t *settings = json_shallow_copy(parent->settings);
+    json_object_del(settings, "delegation");
+    json_object_del(settings, "inner");
+    json_object_del(settings, "source");
+    struct session_info seed = {.id = (char *)id,
+                                .cwd = cwd ? (char *)cwd : parent->cwd,
+                                .agent = parent->agent,
+                                .title = count ? parent->title : NULL,
+                                .parent = parent->id,
+                                .parent_kind = "fork",
+                                .settings = settings};
+    CLEANUP(session_info_free) struct session_info fork = {.id = xstrdup(id)};
+    json_auto_t *stored =
+        ids && store_create_session(store, &seed, err)
+            ? store_replace_messages(store, &fork, &(struct replacement){.tail = ids, .cause = "fork"}, err)
+            : NULL;
+    return stored && store_copy_annotations(store, parent->id, id, err);
+}
+
+struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
+                             struct error *err)
+{
+    struct store *store = session_store(source);
+    struct id id = id_random();
+    if (!session_settle(source, err) || !store_begin(store, STORE_WRITE, err))
+        return NULL;
+    struct session *fork =
+        copy_session(source, id.text, cwd, before_id, err) ? session_open(store, id.text, err) : NULL;
+    if (store_end(store, fork != NULL, err))
+        return fork;
+    session_close(fork);
+    return NULL;
+}

@@ -1,0 +1,23 @@
+/* The ways of changing a history, each one call of save_session.
+ * `expected` is the revision that the session must be at, or CURRENT_REVISION for any. */
+#pragma once
+#include "session/session.h"
+
+/* Makes the transcript exactly `messages`, which come from outside. Returns their ids. */
+json_t *history_replace(struct session *session, const json_t *messages, int64_t expected, struct error *err);
+/* Adds those of `messages` whose externalId is new. Returns the ids of all. */
+json_t *history_append(struct session *session, const json_t *messages, int64_t expected, struct error *err);
+
+/* Sets a user message aside with all after it. Returns {message, count}. */
+json_t *history_rewind(struct session *session, const char *message_id, const char *cause, int64_t expected,
+                       struct error *err);
+/* Makes a new revision with the transcript of an old one. */
+bool history_restore(struct session *session, int64_t revision, const char *cause, int64_t expected,
+                     struct error *err);
+/* The revision that a redo goes back to, or ERR_INVALID if there is nothing to redo. */
+bool history_find_redo(struct session *session, int64_t *revision, struct error *err);
+
+/* A new session that shares the transcript, or the part before `before_id`, and needs no turn lock.
+ * `cwd` and `before_id` may be NULL. The caller closes the result. */
+struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
+                             struct error *err);

@@ -1,0 +1,253 @@
+#include "session/session.h"
+
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/log.h"
+#include "base/utf8.h"
+#include "message/message.h"
+#include "session/turn_lock.h"
+
+enum { LONGEST_TITLE = 500, LONGEST_EMOJI = 64 };
+
+struct session {
+    struct store *store;
+    char *id;
+    struct session_info info;
+    json_t *context; /* at info.revision, or NULL until it is needed */
+    int lock;
+    int lock_depth;
+    bool is_deleted;
+};
+
+struct session *session_open(struct store *store, const char *id, struct error *err)
+{
+    struct session *session = xmalloc(sizeof *session);
+    *session = (struct session){.store = store, .id = xstrdup(id), .lock = -1};
+    if (session_refresh(session, err))
+        return session;
+    session_close(session);
+    return NULL;
+}
+
+struct session *session_create(struct store *store, const struct session_info *seed, struct error *err)
+{
+    struct id id = id_random();
+    struct session_info named = *seed;
+    named.id = seed->id ? seed->id : id.text;
+    if (!store_begin(store, STORE_WRITE, err))
+        return NULL;
+    struct session *session =
+        store_create_session(store, &named, err) ? session_open(store, named.id, err) : NULL;
+    if (store_end(store, session != NULL, err))
+        return session;
+    session_close(session);
+    return NULL;
+}
+
+void session_close(struct session *session)
+{
+    if (!session)
+        return;
+    while (session->lock_depth)
+        session_unlock(session);
+    session_info_free(&session->info);
+    json_decref(session->context);
+    free(session->id);
+    free(session);
+}
+
+void session_close_at(struct session **session)
+{
+    session_close(*session);
+}
+
+struct store *session_store(const struct session *session)
+{
+    return session->store;
+}
+
+const char *session_id(const struct session *session)
+{
+    return session->id;
+}
+
+const struct session_info *session_info(const struct session *session)
+{
+    return &session->info;
+}
+
+static void forget_context(struct session *session)
+{
+    json_decref(session->context);
+    session->context = NULL;
+}
+
+bool session_refresh(struct session *session, struct error *err)
+{
+    int64_t key = session->info.key, revision = session->info.revision;
+    if (!store_read_session(session->store, session->id, &session->info, err))
+        return false;
+    if (session->info.revision != revision || session->info.key != key)
+        forget_context(session);
+    return true;
+}
+
+const json_t *session_context(struct session *session, struct error *err)
+{
+    if (!session->context)
+        session->context = store_read_context(session->store, session->id, session->info.revision, err);
+    return session->context;
+}
+
+/* Saving */
+
+static bool only_extends_context(const json_t *stored)
+{
+    json_each(stored, i, message)
+        if (!json_is_object(message) || message_role(message) == ROLE_SUMMARY)
+            return false;
+    return true;
+}
+
+static json_t *save_locked(struct session *session, int64_t keep, const json_t *tail, const char *cause,
+                           struct error *err)
+{
+    const int64_t count = session->info.message_count;
+    struct replacement change = {session->info.revision, keep == KEEP_ALL ? count : keep, tail, cause, 0};
+    json_t *stored = store_replace_messages(session->store, &session->info, &change, err);
+    if (!stored)
+        return NULL;
+    if (change.keep == count && only_extends_context(stored))
+        json_array_extend(session->context, stored);
+    else
+        forget_context(session);
+    return stored;
+}
+
+json_t *save_session(struct session *session, int64_t keep, const json_t *tail, const char *cause,
+                     struct error *err)
+{
+    if (!session_lock(session, err))
+        return NULL;
+    json_t *stored = save_locked(session, keep, tail, cause, err);
+    session_unlock(session);
+    return stored;
+}
+
+bool session_add(struct session *session, const json_t *message, const char *cause, struct error *err)
+{
+    json_auto_t *tail = json_pack("[O]", message);
+    json_auto_t *stored = save_session(session, KEEP_ALL, tail, cause, err);
+    return stored != NULL;
+}
+
+/* The turn lock */
+
+static bool commit_drafts(struct session *session, struct error *err)
+{
+    json_auto_t *drafts = store_read_drafts(session->store, session->id, err);
+    if (!json_array_size(drafts))
+        return drafts != NULL;
+    json_auto_t *stored = save_locked(session, KEEP_ALL, drafts, "recover", err);
+    return stored != NULL;
+}
+
+bool session_lock(struct session *session, struct error *err)
+{
+    if (session->lock_depth) {
+        session->lock_depth++;
+        return true;
+    }
+    session->lock = turn_lock_take(store_path(session->store), session->info.key, err);
+    if (session->lock < 0)
+        return false;
+    session->lock_depth = 1;
+    if (session_refresh(session, err) && commit_drafts(session, err))
+        return true;
+    session_unlock(session);
+    return false;
+}
+
+bool session_check_revision(const struct session *session, int64_t expected, struct error *err)
+{
+    return expected == CURRENT_REVISION || expected == session->info.revision ||
+           fail_conflict(err, session->info.revision);
+}
+
+bool session_lock_at(struct session *session, int64_t expected, struct error *err)
+{
+    if (!session_lock(session, err))
+        return false;
+    if (session_check_revision(session, expected, err))
+        return true;
+    session_unlock(session);
+    return false;
+}
+
+void session_unlock(struct session *session)
+{
+    if (--session->lock_depth == 0)
+        turn_lock_release(&session->lock, store_path(session->store), session->info.key, session->is_deleted);
+}
+
+bool session_is_locked(const struct session *session)
+{
+    return session->lock_depth > 0;
+}
+
+bool session_settle(struct session *session, struct error *err)
+{
+    /* Readers stay away from the lock unless there is a draft, so that they never make a turn fail. */
+    json_auto_t *drafts =
+        session->lock_depth ? json_array() : store_read_drafts(session->store, session->id, err);
+    if (!drafts)
+        return false;
+    if (json_array_size(drafts)) {
+        if (session_lock(session, err))
+            session_unlock(session);
+        else if (err->kind == ERR_STORE_BUSY)
+            return false;
+        else if (err->kind != ERR_SESSION_BUSY)
+            log_warn("An interrupted reply stays a draft for now. %s", err->text);
+    }
+    return session_refresh(session, err);
+}
+
+/* What stands beside the transcript */
+
+bool session_change_settings(struct session *session, const json_t *changes, struct error *err)
+{
+    return store_change_settings(session->store, session->id, changes, err) && session_refresh(session, err);
+}
+
+bool session_rename(struct session *session, const char *title, size_t length, struct error *err)
+{
+    AUTO_BUF struct buf line = {0};
+    utf8_append_line(&line, title, length, LONGEST_TITLE);
+    if (!line.length)
+        return fail(err, ERR_INVALID, "A title cannot be empty.");
+    return store_set_title(session->store, session->id, line.data, true, err) &&
+           session_refresh(session, err);
+}
+
+json_t *session_react(struct session *session, const struct reaction *reaction, struct error *err)
+{
+    AUTO_BUF struct buf line = {0};
+    if (reaction->emoji)
+        utf8_append_line(&line, reaction->emoji, strlen(reaction->emoji), LONGEST_EMOJI);
+    if (!reaction->emoji || (str_equal(line.data, reaction->emoji) && !strchr(line.data, ' ')))
+        return store_react(session->store, session->id, reaction, err);
+    error_set(err, ERR_INVALID, "A reaction is one emoji, of at most %d bytes and without spaces.",
+              LONGEST_EMOJI);
+    return NULL;
+}
+
+bool session_delete(struct session *session, struct error *err)
+{
+    if (!session_lock(session, err))
+        return false;
+    session->is_deleted = store_delete_session(session->store, session->id, err);
+    session_unlock(session);
+    return session->is_deleted;
+}

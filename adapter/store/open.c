@@ -1,0 +1,180 @@
+/* Opening, creating and closing a store. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "store/rows.h"
+
+extern const char schema_format_1[];
+
+static char *beside(const struct store *store, const char *suffix)
+{
+    return xasprintf("%s%s", store->path, suffix);
+}
+
+/* SQLite would create it readable by everyone. Its journals copy the mode that it has. */
+static bool create_private_file(const char *path, struct error *err)
+{
+    if (access(path, F_OK) == 0)
+        return true;
+    if (!file_make_parents(path, 0700, err))
+        return false;
+    CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return fail_errno(err, "Cannot create the store %s", path);
+    file_sync_parent(path);
+    return true;
+}
+
+static bool connect_to(struct store *store, struct error *err)
+{
+    static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", "-lock"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *path = beside(store, suffixes[i]);
+        file_protect(path);
+    }
+    struct txn setup = {.store = store, .err = err};
+    txn_check(&setup,
+              sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+    if (setup.failed)
+        return false;
+    /* Until the file is known to be ours and the gate is held, closing must not write to it. */
+    sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
+    txn_check(&setup, sqlite3_prepare_v2(store->db, "ROLLBACK", -1, &store->rollback, NULL));
+    return !setup.failed;
+}
+
+/* Returns whether the file is still empty. */
+static bool check_format(struct txn *txn)
+{
+    int64_t application = txn_int(txn, "PRAGMA application_id", "");
+    int64_t format = txn_int(txn, "PRAGMA user_version", "");
+    if (!application && !format && !txn_int(txn, "SELECT count(*) FROM sqlite_schema", ""))
+        return true;
+    if (application != STORE_APPLICATION_ID || format < 1)
+        txn_fail(txn, ERR_STORAGE,
+                 "%s is not a stet store but another program's database; set STET_DB to another file.",
+                 txn->store->path);
+    else if (format > STORE_FORMAT)
+        txn_fail(txn, ERR_STORAGE,
+                 "The store %s was written by a newer stet (format %d); upgrade stet to open it.",
+                 txn->store->path, (int)format);
+    return false;
+}
+
+static bool is_in_wal_mode(struct txn *txn, const char *pragma)
+{
+    sqlite3_stmt *mode = txn_query(txn, pragma, "");
+    bool wal = txn_row(txn, mode) && str_equal(column_text(txn, mode, 0), "wal");
+    txn_check(txn, sqlite3_reset(mode));
+    return wal;
+}
+
+/* A WAL needs memory that every process shares, which machines that mount one disk do not have. */
+static bool choose_journal(struct store *store, struct error *err)
+{
+    struct txn setup = {.store = store, .err = err};
+    bool wants_wal = !file_is_on_network(store->path);
+    store->uses_wal = is_in_wal_mode(&setup, "PRAGMA journal_mode");
+    if (store->uses_wal != wants_wal && store->gate >= 0 && !setup.failed) {
+        setup.failed = !gate_enter(store, err);
+        store->uses_wal =
+            is_in_wal_mode(&setup, wants_wal ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE");
+        gate_leave(store);
+    }
+    if (!store->uses_wal)
+        txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
+    txn_script(&setup,
+               "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
+    return !setup.failed;
+}
+
+static bool create_tables(struct store *store, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_SAVE, err);
+    if (check_format(&txn)) { /* again, since another process may have come first */
+        AUTO_FREE char *marks = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
+                                          STORE_APPLICATION_ID, STORE_FORMAT);
+        txn_script(&txn, schema_format_1);
+        txn_script(&txn, marks);
+    }
+    return txn_end(&txn);
+}
+
+static bool open_gate(struct store *store, struct error *err)
+{
+    /* A store that cannot be written can still be read. */
+    if (sqlite3_db_readonly(store->db, "main"))
+        return true;
+    AUTO_FREE char *path = beside(store, "-lock");
+    store->gate = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return store->gate >= 0 || errno == EACCES || errno == EROFS || fail_errno(err, "Cannot open %s", path);
+}
+
+static bool check_file(const struct store *store, struct error *err)
+{
+    struct stat file, log;
+    AUTO_FREE char *log_path = beside(store, "-wal");
+    if (stat(store->path, &file) != 0 || !S_ISREG(file.st_mode))
+        return fail(err, ERR_STORAGE, "The store %s is not a file; set STET_DB to the path of a file.",
+                    store->path);
+    /* SQLite would take a file cut to nothing for a new one, and delete the log that holds what is left. */
+    bool was_cut = file.st_size <= 1 && (file.st_size || (stat(log_path, &log) == 0 && log.st_size > 0));
+    if (was_cut && stat(store->path, &file) == 0 && file.st_size <= 1)
+        return store_explain(store, SQLITE_NOTADB, err);
+    return true;
+}
+
+static bool prepare_store(struct store *store, struct error *err)
+{
+    if (!check_file(store, err) || !connect_to(store, err))
+        return false;
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    bool is_empty = check_format(&txn);
+    return txn_end(&txn) && open_gate(store, err) && choose_journal(store, err) &&
+           (!is_empty || create_tables(store, err));
+}
+
+struct store *store_open(const char *path, double patience_seconds, struct error *err)
+{
+    if (!create_private_file(path, err))
+        return NULL;
+    char *resolved = realpath(path, NULL);
+    struct store *store = xmalloc(sizeof *store);
+    *store = (struct store){
+        .path = resolved ? resolved : xstrdup(path), .gate = -1, .patience_seconds = patience_seconds};
+    if (prepare_store(store, err))
+        return store;
+    fd_close(&store->gate);
+    store_close(store);
+    return NULL;
+}
+
+void store_close(struct store *store)
+{
+    if (!store)
+        return;
+    for (size_t i = 0; i < store->statement_count; i++)
+        sqlite3_finalize(store->statements[i].statement);
+    sqlite3_finalize(store->rollback);
+
+    /* The last connection checkpoints as it closes. If the gate is taken, a later one will. */
+    struct error ignored;
+    store->patience_seconds = 0;
+    if (gate_enter(store, &ignored))
+        sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
+    sqlite3_close(store->db);
+    gate_leave(store);
+    fd_close(&store->gate);
+    free(store->statements);
+    free(store->path);
+    free(store);
+}
+
+const char *store_path(const struct store *store)
+{
+    return store->path;
+}

@@ -1,0 +1,198 @@
+/* store_replace_messages: the one transaction through which a transcript changes. */
+#include <inttypes.h>
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "message/message.h"
+#include "store/rows.h"
+
+/* The tail, ready to be written. An item that names a stored message has no `message`. */
+struct tail {
+    json_t *stored;
+    struct encoded_message *items;
+    size_t count;
+};
+
+struct save {
+    struct txn txn;
+    int64_t session, revision; /* the revision being made */
+    int64_t position;          /* of the next entry */
+};
+
+static void tail_free(struct tail *tail)
+{
+    for (size_t i = 0; i < tail->count; i++)
+        body_free(&tail->items[i]);
+    free(tail->items);
+    json_decref(tail->stored);
+}
+
+static json_t *stamp(const json_t *message, size_t index, int64_t time, struct error *err)
+{
+    json_auto_t *stamped = json_shallow_copy(message);
+    if (!json_get(message, "id"))
+        json_put(stamped, "id", json_string(id_ordered().text));
+    if (!json_get(message, "createdAt"))
+        json_put(stamped, "createdAt", json_string(clock_format(time).text));
+    return message_normalize(stamped, index, err);
+}
+
+static bool tail_encode(struct tail *tail, const json_t *messages, int64_t time, struct error *err)
+{
+    *tail = (struct tail){.stored = json_array(), .count = json_array_size(messages)};
+    tail->items = xzalloc(tail->count * sizeof *tail->items);
+    json_each(messages, i, given) {
+        json_t *message = json_is_string(given) ? json_incref(given) : stamp(given, i, time, err);
+        if (!message)
+            return false;
+        json_array_append_new(tail->stored, message);
+        if (json_is_object(message) && !body_encode(message, i, &tail->items[i], err))
+            return false;
+    }
+    return true;
+}
+
+static const char *tail_id(const struct tail *tail, size_t index)
+{
+    const json_t *item = json_array_get(tail->stored, index);
+    return json_is_string(item) ? json_string_value(item) : message_id(item);
+}
+
+static void refuse_message(struct save *save, size_t index, const char *field, const char *problem)
+{
+    if (!save->txn.failed)
+        message_refuse(save->txn.err, index, field, problem);
+    save->txn.failed = true;
+}
+
+/* For a summary, the first position that the model will see in full. Else -1. */
+static int64_t context_start(struct save *save, int64_t message, size_t index)
+{
+    struct txn *txn = &save->txn;
+    sqlite3_stmt *summary =
+        txn_query(txn, "SELECT keep_from FROM messages WHERE key = ? AND role = 'summary'", "i", message);
+    if (!txn_row(txn, summary))
+        return -1;
+    const char *keep_from = column_text(txn, summary, 0);
+    int64_t from = keep_from ? live_position(txn, save->session, keep_from) : save->position;
+    if (from < 0)
+        refuse_message(save, index, "keepFrom", "it must name an earlier message of the transcript");
+    txn_run(txn, "UPDATE sessions SET compaction_failures = 0, compaction_retry_at = 0 WHERE key = ?", "i",
+            save->session);
+    return from;
+}
+
+/* Counts a message that the session has not held before, and returns its place in the audit view. Else -1. */
+static int64_t count_if_new(struct save *save, int64_t message)
+{
+    struct txn *txn = &save->txn;
+    if (txn_int(txn, "SELECT 1 FROM entries WHERE message = ? AND session = ?", "ii", message,
+                save->session) > 0)
+        return -1;
+    int64_t sequence = txn_int(txn, "SELECT held_count FROM sessions WHERE key = ?", "i", save->session);
+    txn_run(
+        txn,
+        "UPDATE sessions SET (held_count, input_tokens, output_tokens, cost) ="
+        " (SELECT held_count + 1, sessions.input_tokens + m.input_tokens,"
+        "  sessions.output_tokens + m.output_tokens, sessions.cost + m.cost FROM messages m WHERE m.key = ?)"
+        " WHERE key = ?",
+        "ii", message, save->session);
+    return sequence;
+}
+
+static void add_entry(struct save *save, const struct tail *tail, size_t index)
+{
+    struct txn *txn = &save->txn;
+    const char *id = tail_id(tail, index);
+    int64_t message = txn_int(txn, "SELECT key FROM messages WHERE id = ?", "s", id);
+    if (message < 0 && tail->items[index].message)
+        message = body_insert(txn, &tail->items[index]);
+    else if (message < 0)
+        refuse_message(save, index, "id", "no stored message has it");
+    else if (live_position(txn, save->session, id) >= 0)
+        refuse_message(save, index, "id", "an earlier message has the same one");
+
+    int64_t context_from = context_start(save, message, index);
+    int64_t sequence = count_if_new(save, message);
+    txn_run(txn,
+            "INSERT INTO entries SELECT ?, ?, ?, NULL, key, ?, external_id, ?, has_plan FROM messages WHERE "
+            "key = ?",
+            "iiikki", save->session, save->position++, save->revision, sequence, context_from, message);
+    txn_run(txn, "DELETE FROM drafts WHERE session = ? AND message_id = ?", "is", save->session, id);
+}
+
+static char *title_from(const struct tail *tail)
+{
+    char *title = NULL;
+    for (size_t i = 0; i < tail->count && !title; i++)
+        if (message_is_prompt(tail->items[i].message))
+            title = message_title(tail->items[i].message);
+    return title;
+}
+
+static void write_revision(struct save *save, const struct replacement *change, const struct tail *tail,
+                           const struct session_info *before, int64_t time)
+{
+    struct txn *txn = &save->txn;
+    /* What already stands in place stays, so that a save that changes nothing makes no revision. */
+    size_t first = 0;
+    while (first < tail->count && save->position < before->message_count &&
+           live_position(txn, save->session, tail_id(tail, first)) == save->position)
+        first++, save->position++;
+    const int64_t kept = save->position;
+    if (kept == before->message_count && first == tail->count)
+        return;
+
+    txn_run(txn,
+            "UPDATE entries SET removed_in = ? WHERE session = ? AND position >= ? AND position < ? AND "
+            "removed_in IS NULL",
+            "iiii", save->revision, save->session, kept, before->message_count);
+    for (size_t i = first; i < tail->count && !txn->failed; i++)
+        add_entry(save, tail, i);
+
+    AUTO_FREE char *title = before->title ? NULL : title_from(tail);
+    txn_run(txn, "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", "iisiii", save->session, save->revision,
+            change->cause, time, kept, save->position);
+    txn_run(txn,
+            "UPDATE sessions SET revision = ?, message_count = ?, updated_at = ?, title = coalesce(title, ?) "
+            "WHERE key = ?",
+            "iiisi", save->revision, save->position, time, title, save->session);
+}
+
+json_t *store_replace_messages(struct store *store, struct session_info *info,
+                               const struct replacement *change, struct error *err)
+{
+    const int64_t time = change->time ? change->time : clock_now();
+    CLEANUP(tail_free) struct tail tail = {0};
+    if (!tail_encode(&tail, change->tail, time, err))
+        return NULL;
+
+    CLEANUP(session_info_free) struct session_info stored = {0};
+    struct save save = {.txn = txn_begin(store, TXN_SAVE, err), .position = change->keep};
+    session_read(&save.txn, info->id, &stored);
+    if (!save.txn.failed && stored.revision != change->revision)
+        save.txn.failed = !fail_conflict(err, stored.revision);
+    if (change->keep < 0 || change->keep > stored.message_count)
+        txn_fail(&save.txn, ERR_INVALID, "Cannot keep %" PRId64 " messages of %" PRId64 ".", change->keep,
+                 stored.message_count);
+
+    save.session = stored.key;
+    save.revision = stored.revision + 1;
+    write_revision(&save, change, &tail, &stored, time);
+    session_read(&save.txn, info->id, &stored);
+    if (!txn_end(&save.txn))
+        return NULL;
+
+    session_info_free(info);
+    *info = stored;
+    stored = (struct session_info){0};
+    return json_incref(tail.stored);
+}
+
+bool fail_conflict(struct error *err, int64_t current_revision)
+{
+    error_set(err, ERR_CONFLICT, "The session has moved on to revision %" PRId64 "; read it again and retry.",
+              current_revision);
+    err->number = current_revision;
+    return false;
+}

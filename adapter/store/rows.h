@@ -1,0 +1,60 @@
+/* Inside the store: the rows that more than one file reads or writes. */
+#pragma once
+#include "store/txn.h"
+
+enum { STORE_APPLICATION_ID = 0x73746574 /* "stet" */ };
+
+/* The key of a session. Fails the transaction if there is none. */
+int64_t session_key(struct txn *txn, const char *id);
+void session_read(struct txn *txn, const char *id, struct session_info *info);
+
+/* A session at one revision. Fails the transaction if there is no such revision. */
+struct snapshot {
+    int64_t session, revision, count;
+};
+struct snapshot snapshot_at(struct txn *txn, const char *id, int64_t revision);
+/* For a query of `entries e` that binds the session as ?1 and the revision as ?2. */
+#define IN_SNAPSHOT "e.session = ?1 AND e.added_in <= ?2 AND (e.removed_in IS NULL OR e.removed_in > ?2)"
+
+/* The last summary of a snapshot, and the first position that the model sees in full. */
+struct context_bounds {
+    int64_t summary; /* -1 when there is none */
+    int64_t from;
+};
+struct context_bounds context_bounds_of(struct txn *txn, struct snapshot snapshot);
+
+/* The position of a message in the transcript as it is now, or -1. */
+int64_t live_position(struct txn *txn, int64_t session, const char *message_id);
+
+/* A message made ready for its row, which needs no database. */
+struct encoded_message {
+    json_t *message;
+    json_t *attachments; /* [[block, base64]] */
+    struct buf body, words;
+    int64_t word_count;
+};
+bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
+void body_free(struct encoded_message *encoded);
+/* Writes the row, its attachments and its words, and returns its key. */
+int64_t body_insert(struct txn *txn, const struct encoded_message *encoded);
+/* Removes all of that, and its file changes, for a message that no entry refers to. */
+void body_delete(struct txn *txn, int64_t message);
+
+/* The first columns of a query of `messages m` that the next two functions read. */
+#define BODY_COLUMNS "m.key, m.id, m.role, m.keep_from, m.attachment_count, m.checksum, m.body"
+enum { BODY_COLUMN_COUNT = 7 };
+/* The message, or a placeholder whose `_meta.stet.damaged` is true. */
+json_t *body_read(struct txn *txn, sqlite3_stmt *row);
+/* The same as JSON text, which lasts until the next row or the next change to `scratch`. */
+struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scratch);
+json_t *body_read_by_key(struct txn *txn, int64_t message);
+
+/* Stores the bytes once and returns their key, or -1 for a span with no `start`. */
+int64_t blob_put(struct txn *txn, struct span bytes);
+/* Appends the bytes. False if they are missing or do not match their hash. */
+bool blob_get(struct txn *txn, int64_t blob, struct buf *out);
+/* Removes a blob if nothing refers to it. */
+void blob_release(struct txn *txn, int64_t blob);
+
+/* [{author, emoji}] */
+json_t *reactions_of(struct txn *txn, int64_t session, int64_t message);

@@ -1,0 +1,281 @@
+#include "store/txn.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+
+enum { GATE_POLL_MICROSECONDS = 200 };
+
+bool store_explain(const struct store *store, int sqlite_code, struct error *err)
+{
+    const char *path = store->path;
+    switch (sqlite_code & 0xff) {
+    case SQLITE_BUSY:
+    case SQLITE_PROTOCOL:
+        return fail(err, ERR_STORE_BUSY,
+                    "Another process is keeping the store %s locked; end it or try again.", path);
+    case SQLITE_FULL:
+        return fail(err, ERR_STORAGE,
+                    "Saving failed because the disk of %s is full; free some space and try again.", path);
+    case SQLITE_READONLY:
+    case SQLITE_PERM:
+        return fail(err, ERR_STORAGE,
+                    "Saving failed because the store %s is read-only; make it and its folder writable, or "
+                    "set STET_DB.",
+                    path);
+    case SQLITE_CORRUPT:
+        return fail(err, ERR_STORAGE, "The store %s is damaged; run `stet recover NEW_FILE` to salvage it.",
+                    path);
+    case SQLITE_NOTADB:
+        return fail(err, ERR_STORAGE,
+                    "%s is not a stet store, or is a damaged one; set STET_DB to another file, or run `stet "
+                    "recover NEW_FILE` to salvage it.",
+                    path);
+    case SQLITE_IOERR:
+    case SQLITE_CANTOPEN:
+        return fail(err, ERR_STORAGE,
+                    "Saving or reading failed in the store %s (%s); check that its disk is local, writable "
+                    "and has space.",
+                    path, sqlite3_errstr(sqlite_code));
+    default:
+        return fail(err, ERR_STORAGE, "Saving or reading failed in the store %s: %s.", path,
+                    store->db && sqlite3_errcode(store->db) ? sqlite3_errmsg(store->db)
+                                                            : sqlite3_errstr(sqlite_code));
+    }
+}
+
+bool gate_enter(struct store *store, struct error *err)
+{
+    if (store->gate < 0)
+        return store_explain(store, SQLITE_READONLY, err);
+    double deadline = clock_monotonic() + store->patience_seconds;
+    while (flock(store->gate, LOCK_EX | LOCK_NB) != 0) {
+        if (errno != EWOULDBLOCK && errno != EINTR)
+            return fail(err, ERR_STORAGE,
+                        "The file system of %s gives no locks (%s); set STET_DB to a file on a local disk.",
+                        store->path, strerror(errno));
+        if (clock_monotonic() >= deadline)
+            return store_explain(store, SQLITE_BUSY, err);
+        usleep(GATE_POLL_MICROSECONDS);
+    }
+    store->holds_gate = true;
+    return true;
+}
+
+void gate_leave(struct store *store)
+{
+    if (store->holds_gate)
+        flock(store->gate, LOCK_UN);
+    store->holds_gate = false;
+}
+
+void txn_fail(struct txn *txn, enum error_kind kind, const char *format, ...)
+{
+    if (txn->failed)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    txn->failed = !fail(txn->err, kind, "%s", text);
+}
+
+void txn_check(struct txn *txn, int sqlite_code)
+{
+    if (sqlite_code != SQLITE_OK && !txn->failed)
+        txn->failed = !store_explain(txn->store, sqlite_code, txn->err);
+}
+
+/* Statements */
+
+static sqlite3_stmt *prepare(struct txn *txn, const char *sql)
+{
+    struct store *store = txn->store;
+    for (size_t i = 0; i < store->statement_count; i++)
+        if (store->statements[i].sql == sql)
+            return store->statements[i].statement;
+    sqlite3_stmt *statement = NULL;
+    txn_check(txn, sqlite3_prepare_v3(store->db, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement, NULL));
+    if (statement) {
+        store->statements =
+            xrealloc(store->statements, (store->statement_count + 1) * sizeof *store->statements);
+        store->statements[store->statement_count++] = (struct cached_statement){sql, statement};
+    }
+    return statement;
+}
+
+static int bind(sqlite3_stmt *query, int index, char type, va_list *arguments)
+{
+    if (type == 's')
+        return sqlite3_bind_text(query, index, va_arg(*arguments, const char *), -1, SQLITE_STATIC);
+    if (type == 'f')
+        return sqlite3_bind_double(query, index, va_arg(*arguments, double));
+    if (type == 'i' || type == 'k') {
+        int64_t number = va_arg(*arguments, int64_t);
+        return type == 'k' && number < 0 ? sqlite3_bind_null(query, index)
+                                         : sqlite3_bind_int64(query, index, number);
+    }
+    struct span bytes = va_arg(*arguments, struct span);
+    return type == 't'
+               ? sqlite3_bind_text64(query, index, bytes.start, bytes.length, SQLITE_STATIC, SQLITE_UTF8)
+               : sqlite3_bind_blob64(query, index, bytes.start, bytes.length, SQLITE_STATIC);
+}
+
+static sqlite3_stmt *start(struct txn *txn, const char *sql, const char *types, va_list *arguments)
+{
+    sqlite3_stmt *query = txn->failed ? NULL : prepare(txn, sql);
+    sqlite3_reset(query);
+    for (int i = 0; types[i] && !txn->failed; i++)
+        txn_check(txn, bind(query, i + 1, types[i], arguments));
+    return query;
+}
+
+sqlite3_stmt *txn_query(struct txn *txn, const char *sql, const char *types, ...)
+{
+    va_list arguments;
+    va_start(arguments, types);
+    sqlite3_stmt *query = start(txn, sql, types, &arguments);
+    va_end(arguments);
+    return query;
+}
+
+bool txn_row(struct txn *txn, sqlite3_stmt *query)
+{
+    int code = txn->failed ? SQLITE_DONE : sqlite3_step(query);
+    if (code != SQLITE_ROW && code != SQLITE_DONE)
+        txn_check(txn, code);
+    return code == SQLITE_ROW;
+}
+
+void txn_run(struct txn *txn, const char *sql, const char *types, ...)
+{
+    va_list arguments;
+    va_start(arguments, types);
+    txn_row(txn, start(txn, sql, types, &arguments));
+    va_end(arguments);
+}
+
+int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...)
+{
+    va_list arguments;
+    va_start(arguments, types);
+    sqlite3_stmt *query = start(txn, sql, types, &arguments);
+    va_end(arguments);
+    bool present = txn_row(txn, query) && sqlite3_column_type(query, 0) != SQLITE_NULL;
+    int64_t value = present ? sqlite3_column_int64(query, 0) : -1;
+    txn_check(txn, sqlite3_reset(query));
+    return value;
+}
+
+void txn_script(struct txn *txn, const char *sql)
+{
+    if (!txn->failed)
+        txn_check(txn, sqlite3_exec(txn->store->db, sql, NULL, NULL, NULL));
+}
+
+const char *column_text(struct txn *txn, sqlite3_stmt *query, int column)
+{
+    bool present = sqlite3_column_type(query, column) != SQLITE_NULL;
+    const char *text = (const char *)sqlite3_column_text(query, column);
+    if (present && !text)
+        txn_check(txn, SQLITE_NOMEM);
+    return present && !text ? "" : text;
+}
+
+struct span column_bytes(struct txn *txn, sqlite3_stmt *query, int column)
+{
+    if (sqlite3_column_type(query, column) == SQLITE_NULL)
+        return (struct span){0};
+    const char *bytes = sqlite3_column_blob(query, column);
+    if (!bytes && sqlite3_errcode(txn->store->db) == SQLITE_NOMEM)
+        txn_check(txn, SQLITE_NOMEM);
+    return (struct span){bytes ? bytes : "", bytes ? (size_t)sqlite3_column_bytes(query, column) : 0};
+}
+
+/* Transactions */
+
+static void choose_sync(struct txn *txn)
+{
+    /* Without a WAL, an unsynced commit could damage the file in a power cut. */
+    bool syncs = txn->mode == TXN_SAVE || !txn->store->uses_wal;
+    if (syncs != txn->store->syncs_commits)
+        txn_script(txn, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    /* After a failure the setting is unknown, and the next save must set it. */
+    txn->store->syncs_commits = syncs && !txn->failed;
+}
+
+struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
+{
+    struct txn txn = {.store = store, .err = err, .mode = mode};
+    if (store->depth++) {
+        /* Some errors end the transaction, after which each statement would commit by itself. */
+        if (store->doomed || sqlite3_get_autocommit(store->db) || (mode != TXN_READ && !store->holds_gate))
+            txn_fail(&txn, ERR_STORAGE, "An earlier step of this change to the store failed.");
+    } else if (mode == TXN_READ) {
+        txn_run(&txn, "BEGIN", "");
+    } else {
+        txn.failed = !gate_enter(store, err);
+        choose_sync(&txn);
+        txn_run(&txn, "BEGIN IMMEDIATE", "");
+    }
+    return txn;
+}
+
+static void reset_statements(struct store *store)
+{
+    for (size_t i = 0; i < store->statement_count; i++)
+        if (sqlite3_stmt_busy(store->statements[i].statement))
+            sqlite3_reset(store->statements[i].statement);
+}
+
+/* Prepared when the store was opened, so that rolling back needs no memory. */
+static void roll_back(struct store *store)
+{
+    reset_statements(store);
+    for (int attempt = 0; attempt < 2 && !sqlite3_get_autocommit(store->db); attempt++) {
+        sqlite3_step(store->rollback);
+        sqlite3_reset(store->rollback);
+    }
+}
+
+bool txn_end(struct txn *txn)
+{
+    struct store *store = txn->store;
+    if (--store->depth) {
+        store->doomed |= txn->failed && txn->mode != TXN_READ;
+        return !txn->failed;
+    }
+    if (store->doomed)
+        txn_fail(txn, ERR_STORAGE, "An earlier step of this change to the store failed.");
+    store->doomed = false;
+    reset_statements(store);
+    txn_run(txn, "COMMIT", "");
+    if (txn->failed)
+        roll_back(store);
+    gate_leave(store);
+    return !txn->failed;
+}
+
+json_t *txn_end_with(struct txn *txn, json_t *result)
+{
+    if (txn_end(txn))
+        return result;
+    json_decref(result);
+    return NULL;
+}
+
+bool store_begin(struct store *store, enum store_access access, struct error *err)
+{
+    struct txn txn = txn_begin(store, access == STORE_WRITE ? TXN_SAVE : TXN_READ, err);
+    return !txn.failed || txn_end(&txn);
+}
+
+bool store_end(struct store *store, bool ok, struct error *err)
+{
+    struct txn txn = {
+        .store = store, .err = err, .mode = store->holds_gate ? TXN_SAVE : TXN_READ, .failed = !ok};
+    return txn_end(&txn);
+}

@@ -1,0 +1,66 @@
+/* Inside the store: transactions that remember their first failure. After one, every statement is
+ * skipped and txn_end rolls back, so the code in between reads as plain SQL and cannot commit half. */
+#pragma once
+#include <sqlite3.h>
+
+#include "store/store.h"
+
+struct cached_statement {
+    const char *sql;
+    sqlite3_stmt *statement;
+};
+
+struct store {
+    char *path;
+    sqlite3 *db;
+    sqlite3_stmt *rollback;
+    int gate; /* the file whose flock every writer holds */
+    double patience_seconds;
+    bool uses_wal, syncs_commits, holds_gate, can_rank;
+    int depth;   /* of transactions; only the outermost begins and ends */
+    bool doomed; /* an inner write has failed */
+    struct cached_statement *statements;
+    size_t statement_count;
+};
+
+enum txn_mode { TXN_READ, TXN_SAVE, TXN_DRAFT /* survives a crash, but not a power cut */ };
+
+struct txn {
+    struct store *store;
+    struct error *err;
+    enum txn_mode mode;
+    bool failed;
+};
+
+/* Every txn_begin needs one txn_end, which commits unless something failed and says whether it did. */
+struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err);
+bool txn_end(struct txn *txn);
+/* Ends it, and hands on the reference to `result` only if it succeeded. */
+json_t *txn_end_with(struct txn *txn, json_t *result);
+
+/* Both keep an earlier failure. */
+void txn_fail(struct txn *txn, enum error_kind kind, const char *format, ...) PRINTF_LIKE(3, 4);
+void txn_check(struct txn *txn, int sqlite_code);
+
+/* `sql` is a string literal: it is prepared once and found again by its address. One letter of `types`
+ * binds each parameter, and what is bound must last until the last row:
+ *   i int64_t    k int64_t, NULL if negative    f double    s C string or NULL
+ *   t struct span as text    b struct span as a blob */
+sqlite3_stmt *txn_query(struct txn *txn, const char *sql, const char *types, ...);
+bool txn_row(struct txn *txn, sqlite3_stmt *query);
+void txn_run(struct txn *txn, const char *sql, const char *types, ...);
+/* The first column of the first row, or -1 if there is none or it is NULL. */
+int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...);
+/* Runs statements that are not worth keeping prepared. */
+void txn_script(struct txn *txn, const char *sql);
+
+/* Borrowed until the next row. NULL, or no `start`, for SQL's NULL. */
+const char *column_text(struct txn *txn, sqlite3_stmt *query, int column);
+struct span column_bytes(struct txn *txn, sqlite3_stmt *query, int column);
+
+/* The SQLite of some distributions can corrupt a WAL database when one connection checkpoints while
+ * another commits. So whatever may write or checkpoint holds the gate, as txn_begin does. */
+bool gate_enter(struct store *store, struct error *err);
+void gate_leave(struct store *store);
+/* Fills `err` with what a user can do about a SQLite result code. Returns false. */
+bool store_explain(const struct store *store, int sqlite_code, struct error *err);
