@@ -220,7 +220,12 @@ static bool set_headers(struct http_call *call, const char *const *headers, stru
         if (strpbrk(*headers, "\r\n"))
             return fail(err, ERR_INVALID, "The header %.*s holds a line break.",
                         (int)strcspn(*headers, ":\r\n"), *headers);
-        call->request_headers = libcurl.slist_append(call->request_headers, *headers);
+        /* To libcurl, "Name:" removes a header, and "Name;" sends it empty. */
+        AUTO_FREE char *line = xstrdup(*headers);
+        char *colon = strchr(line, ':');
+        if (colon && !colon[1 + strspn(colon + 1, " \t")])
+            memcpy(colon, ";", sizeof ";");
+        call->request_headers = libcurl.slist_append(call->request_headers, line);
     }
     libcurl.easy_setopt(call->transfer, CURLOPT_HTTPHEADER, call->request_headers);
     return true;
