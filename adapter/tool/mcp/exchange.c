@@ -9,7 +9,6 @@
 #include "tool/mcp/spec.h"
 
 enum { FRUITLESS_RESUMES_LIMIT = 3, DEFAULT_RETRY_MS = 1000, SHORTEST_RETRY_MS = 50 };
-static const double PARTING_SECONDS = 2;
 
 struct exchange {
     struct ev_loop *loop;
@@ -170,15 +169,17 @@ struct exchange *exchange_start(struct ev_loop *loop, struct http *http, const c
     return x;
 }
 
-static void give_up(void *ctx)
+static void end_quietly(void *ctx)
 {
-    end(ctx, "its reply did not end");
+    end(ctx, "nothing more was expected");
 }
 
 void exchange_wind_down(struct exchange *x)
 {
     x->is_winding_down = true;
-    delay_start(&x->timer, x->loop, PARTING_SECONDS, give_up, x);
+    http_release(x->call);
+    x->call = NULL;
+    delay_soon(&x->timer, x->loop, end_quietly, x);
 }
 
 void exchange_free(struct exchange *x)
@@ -190,45 +191,4 @@ void exchange_free(struct exchange *x)
     buf_free(&x->body);
     sse_free(&x->sse);
     free(x);
-}
-
-/* Farewells */
-
-struct farewell {
-    struct ev_loop *loop;
-    struct http *http;
-    struct http_call *call;
-    struct delay timer;
-};
-
-static void farewell_free(void *ctx)
-{
-    struct farewell *farewell = ctx;
-    http_abort(farewell->call);
-    http_free(farewell->http);
-    free(farewell);
-}
-
-static void on_farewell_data(void *ctx, const char *bytes, size_t length)
-{
-    (void)ctx, (void)bytes, (void)length;
-}
-
-static void on_farewell_done(void *ctx, const struct error *err)
-{
-    (void)err;
-    struct farewell *farewell = ctx;
-    farewell->call = NULL;
-    delay_soon(&farewell->timer, farewell->loop, farewell_free, farewell);
-}
-
-void exchange_farewell(struct ev_loop *loop, const char *url, const json_t *headers)
-{
-    static const struct http_events events = {.data = on_farewell_data, .done = on_farewell_done};
-    struct farewell *farewell = xmalloc(sizeof *farewell);
-    *farewell = (struct farewell){.loop = loop, .http = http_new(loop)};
-    AUTO_FREE const char **lines = borrow_strings(headers);
-    struct http_request request = {.method = "DELETE", .url = url, .headers = lines};
-    farewell->call = http_start(farewell->http, &request, &events, farewell);
-    delay_start(&farewell->timer, loop, PARTING_SECONDS, farewell_free, farewell);
 }

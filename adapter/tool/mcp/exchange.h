@@ -21,9 +21,6 @@ struct exchange_events {
 struct exchange *exchange_start(struct ev_loop *loop, struct http *http, const char *url,
                                 const json_t *message, const json_t *headers,
                                 const struct exchange_events *events, void *ctx);
-/* Nothing more is expected: the stream gets a moment to end, which keeps its connection for reuse. */
+/* Nothing more is expected. `ended` follows, and the connection is kept for reuse. */
 void exchange_wind_down(struct exchange *x);
 void exchange_free(struct exchange *x); /* accepts NULL */
-
-/* Asks the server to end a session. Nobody waits for the answer, so it has a connection of its own. */
-void exchange_farewell(struct ev_loop *loop, const char *url, const json_t *headers);

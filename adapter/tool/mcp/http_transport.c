@@ -4,6 +4,7 @@
 #include "base/delay.h"
 #include "tool/mcp/exchange.h"
 #include "tool/mcp/headers.h"
+#include "tool/mcp/spec.h"
 #include "tool/mcp/transport.h"
 
 struct post {
@@ -241,6 +242,15 @@ static void start_listening(struct transport *base)
     t->listener = post_start(t, NULL, NULL);
 }
 
+/* A courtesy, for which nothing waits. */
+static void end_session(const struct http_transport *t)
+{
+    json_auto_t *lines = session_headers(t);
+    AUTO_FREE const char **headers = borrow_strings(lines);
+    struct http_request request = {.method = "DELETE", .url = t->url, .headers = headers};
+    http_release(http_start(t->options.http, &request, &(struct http_events){0}, NULL));
+}
+
 static void destroy(struct transport *base)
 {
     struct http_transport *t = self(base);
@@ -248,10 +258,8 @@ static void destroy(struct transport *base)
         next = LIST_NEXT(post, link);
         post_free(post);
     }
-    if (t->session) {
-        json_auto_t *headers = session_headers(t);
-        exchange_farewell(t->options.loop, t->url, headers);
-    }
+    if (t->session)
+        end_session(t);
     delay_stop(&t->delivery);
     json_decref(t->inbox);
     free(t->session);
