@@ -1,0 +1,218 @@
+#include "cli/shell.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "store/browse.h"
+
+enum { NAMED_CANDIDATES = 5, BAR_WIDTH = 24 };
+static const double redraw_seconds = 0.1;
+
+static int output_errno;    /* of the first write that failed */
+static double bar_drawn_at; /* 0 while no bar shows */
+
+struct store *shell_open_store(const struct invocation *call, enum shell_open how, struct error *err)
+{
+    const char *path = call->config->db;
+    if (how == SHELL_CREATE || access(path, F_OK) == 0 || errno != ENOENT)
+        return store_open(path, STORE_BUSY_SECONDS, err);
+    error_set(err, ERR_NOT_FOUND, "There is no store at %s yet; name another with --db or STET_DB.", path);
+    return NULL;
+}
+
+void shell_close_store(struct store **store)
+{
+    store_close(*store);
+    *store = NULL;
+}
+
+char *shell_find_session(struct store *store, const char *prefix, struct error *err)
+{
+    json_auto_t *ids = *prefix ? store_find_sessions(store, prefix, NAMED_CANDIDATES + 1, err) : json_array();
+    if (!ids)
+        return NULL;
+    const char *first = json_string_value(json_array_get(ids, 0));
+    if (json_array_size(ids) == 1 || str_equal(first, prefix))
+        return xstrdup(first);
+    if (!first) {
+        error_set(err, ERR_NOT_FOUND, "No session's id starts with '%.100s'; see `stet sessions list`.",
+                  prefix);
+        error_set_name(err, prefix);
+        return NULL;
+    }
+    AUTO_BUF struct buf names = {0};
+    json_each(ids, i, id)
+        buf_printf(&names, "%s%.80s", i ? ", " : "", i < NAMED_CANDIDATES ? json_string_value(id) : "…");
+    error_set(err, ERR_INVALID, "Several sessions' ids start with '%.100s'; type more of one: %s", prefix,
+              buf_text(&names));
+    return NULL;
+}
+
+/* Standard output */
+
+static bool may_decorate(int fd)
+{
+    const char *no_color = getenv("NO_COLOR");
+    return !(no_color && *no_color) && !str_equal(getenv("TERM"), "dumb") && isatty(fd);
+}
+
+static void erase_bar(void)
+{
+    if (bar_drawn_at > 0)
+        fputs("\r\033[K", stderr);
+    bar_drawn_at = 0;
+}
+
+void shell_write(const char *bytes, size_t length)
+{
+    erase_bar();
+    if (!output_errno && length && (fwrite(bytes, 1, length, stdout) != length || ferror(stdout)))
+        output_errno = errno ? errno : EIO;
+}
+
+void shell_text(const char *text, size_t length)
+{
+    AUTO_BUF struct buf safe = {0};
+    utf8_append_printable(&safe, text, length);
+    shell_write(safe.data, safe.length);
+}
+
+void shell_printf(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    shell_text(text, strlen(text));
+}
+
+void shell_json(const json_t *value)
+{
+    AUTO_BUF struct buf json = {0};
+    AUTO_BUF struct buf line = {0};
+    json_append(&json, value);
+    /* JSON lets DEL and the C1 controls stand unescaped, and a terminal obeys the latter. */
+    const unsigned char *bytes = (const unsigned char *)buf_text(&json);
+    size_t copied = 0;
+    for (size_t at = 0; at < json.length; at++) {
+        bool is_c1 = bytes[at] == 0xc2 && bytes[at + 1] < 0xa0;
+        if (!is_c1 && bytes[at] != 0x7f)
+            continue;
+        buf_add(&line, bytes + copied, at - copied);
+        at += is_c1;
+        buf_printf(&line, "\\u%04x", bytes[at]);
+        copied = at + 1;
+    }
+    buf_add(&line, bytes + copied, json.length - copied);
+    buf_putc(&line, '\n');
+    shell_write(line.data, line.length);
+}
+
+void shell_flush(void)
+{
+    if (!output_errno && fflush(stdout) != 0)
+        output_errno = errno;
+}
+
+bool shell_output_has_failed(void)
+{
+    return output_errno != 0;
+}
+
+enum exit_code shell_finish(bool ok, const struct error *err)
+{
+    erase_bar();
+    shell_flush();
+    if (output_errno && output_errno != EPIPE) {
+        shell_note("stet: Cannot write the output: %s.", strerror(output_errno));
+        return EXIT_FAILED;
+    }
+    return ok ? EXIT_OK : cli_fail(err);
+}
+
+void shell_style(enum shell_style style)
+{
+    static const char *const codes[] = {
+        [STYLE_PLAIN] = "\033[0m",    [STYLE_BOLD] = "\033[0;1m",     [STYLE_DIM] = "\033[0;2m",
+        [STYLE_RED] = "\033[0;1;31m", [STYLE_GREEN] = "\033[0;1;32m", [STYLE_YELLOW] = "\033[0;33m",
+        [STYLE_CYAN] = "\033[0;36m",
+    };
+    static int has_colour = -1;
+    if (has_colour < 0)
+        has_colour = may_decorate(STDOUT_FILENO);
+    if (has_colour)
+        shell_write(codes[style], strlen(codes[style]));
+}
+
+/* Standard error */
+
+void shell_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    AUTO_BUF struct buf safe = {0};
+    utf8_append_printable(&safe, text, strlen(text));
+    erase_bar();
+    shell_flush();
+    fprintf(stderr, "%s\n", buf_text(&safe));
+}
+
+void shell_progress(const char *label, int64_t done, int64_t total)
+{
+    static double next_look;
+    double now = clock_monotonic();
+    if (now < next_look)
+        return;
+    next_look = now + redraw_seconds;
+    if (total <= 0 || !may_decorate(STDERR_FILENO))
+        return;
+    double share = done >= total ? 1 : done <= 0 ? 0 : (double)done / (double)total;
+    AUTO_BUF struct buf line = {0};
+    utf8_append_line(&line, label, strlen(label), 40);
+    buf_puts(&line, " [");
+    for (int cell = 0; cell < BAR_WIDTH; cell++)
+        buf_putc(&line, cell < (int)(share * BAR_WIDTH) ? '#' : '.');
+    fprintf(stderr, "\r%s] %3d%%\033[K", buf_text(&line), (int)(share * 100));
+    bar_drawn_at = now;
+}
+
+bool shell_confirm(const char *question)
+{
+    erase_bar();
+    shell_flush();
+    fprintf(stderr, "%s [y/N] ", question);
+    char line[64], word[sizeof line] = "";
+    bool answered = fgets(line, sizeof line, stdin) && sscanf(line, "%63s", word) == 1;
+    if (feof(stdin) || !isatty(STDIN_FILENO))
+        fputc('\n', stderr);
+    return answered && (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
+}
+
+/* Numbers for people */
+
+struct shell_phrase shell_size(int64_t bytes)
+{
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
+    double size = (double)bytes;
+    size_t unit = 0;
+    for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        size /= 1024;
+    struct shell_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%.*f %s", unit > 0, size, units[unit]);
+    return phrase;
+}
+
+struct shell_phrase shell_count(int64_t count, const char *noun)
+{
+    struct shell_phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    return phrase;
+}
