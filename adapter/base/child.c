@@ -4,8 +4,8 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
-#include <stdio.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/delay.h"
@@ -41,8 +41,7 @@ struct channel {
 };
 
 struct launch {
-    const char *const *argv, *const *env;
-    const char *cwd;
+    const struct child_options *options;
     int stdio[3];
     int lifeline; /* where the new process announces itself, or -1 */
 };
@@ -91,26 +90,41 @@ static void send_number(int lifeline, long number)
     send(lifeline, start, (size_t)(line + sizeof line - start), MSG_NOSIGNAL);
 }
 
+static void close_private_descriptors(void)
+{
+#ifdef SYS_close_range
+    if (syscall(SYS_close_range, 3, ~0U, 0) == 0)
+        return;
+#endif
+    for (int fd = getdtablesize() - 1; fd >= 3; fd--)
+        close(fd);
+}
+
 /* Runs in the new process, and returns only on failure. The process tells the watchdog its own group,
  * so there is no moment at which stet's death would leave it unguarded. */
 static void become(const struct launch *launch)
 {
+    const struct child_options *options = launch->options;
     setsid();
     if (launch->lifeline >= 0)
         send_number(launch->lifeline, getpid());
     for (int fd = 0; fd < 3; fd++)
         if (launch->stdio[fd] != fd && dup2(launch->stdio[fd], fd) < 0)
             return;
-    if (launch->cwd && chdir(launch->cwd) != 0)
+    if (options->cwd && chdir(options->cwd) != 0)
         return;
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    if (launch->env)
-        environ = (char **)launch->env;
-    execvp(launch->argv[0], (char *const *)launch->argv);
+    if (options->env)
+        environ = (char **)options->env;
+    if (options->function) {
+        close_private_descriptors();
+        _exit(options->function(options->argument));
+    }
+    execvp(options->argv[0], (char *const *)options->argv);
 }
 
 /* The new pid, or -1 with errno set. The default loop reaps every child, watched or not. */
@@ -143,8 +157,9 @@ static bool start_watchdog(struct channel *lifeline, int null)
     const char *path = getenv("PATH");
     AUTO_FREE char *path_variable = xasprintf("PATH=/usr/bin:/bin:%s", path ? path : "");
     const char *argv[] = {"/bin/sh", "-c", watchdog_script, "watchdog", NULL}, *env[] = {path_variable, NULL};
+    const struct child_options options = {.argv = argv, .env = env, .cwd = "/"};
     return channel_open(lifeline, SOCKET) &&
-           spawn(&(struct launch){argv, env, "/", {lifeline->theirs, null, null}, -1}) > 0;
+           spawn(&(struct launch){&options, {lifeline->theirs, null, null}, -1}) > 0;
 }
 
 static void dismiss_watchdog(int *lifeline)
@@ -178,8 +193,7 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
 {
     *pipes = (struct child_pipes){-1, -1, -1};
     CLEANUP(channel_close)
-    struct channel in = {-1, -1},
-                   out = {-1, -1}, errors = {-1, -1}, lifeline = {-1, -1};
+    struct channel in = {-1, -1}, out = {-1, -1}, errors = {-1, -1}, lifeline = {-1, -1};
     CLEANUP(fd_close) int null = make_private(open("/dev/null", O_RDWR | O_CLOEXEC));
     pid_t pid = -1;
     if (null >= 0 && (!options->pipe_stdin || channel_open(&in, WE_WRITE)) && channel_open(&out, WE_READ) &&
@@ -189,9 +203,7 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
                                   [CHILD_STDERR_TO_STDOUT] = out.theirs,
                                   [CHILD_STDERR_PIPE] = errors.theirs};
         pid = spawn(&(struct launch){
-            .argv = options->argv,
-            .env = options->env,
-            .cwd = options->cwd,
+            .options = options,
             .stdio = {options->pipe_stdin ? in.theirs : null, out.theirs, stderr_fds[options->stderr_to]},
             .lifeline = lifeline.ours,
         });

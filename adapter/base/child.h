@@ -12,6 +12,10 @@ struct child_options {
     const char *cwd;         /* NULL: stet's own */
     bool pipe_stdin;         /* else /dev/null */
     enum { CHILD_STDERR_INHERIT, CHILD_STDERR_TO_STDOUT, CHILD_STDERR_PIPE } stderr_to;
+    /* Optional: runs in a copy of stet that holds none of its descriptors, and argv[0] only names it.
+     * For work that would stall the loop. It writes to descriptor 1, and returns the exit code. */
+    int (*function)(const void *argument);
+    const void *argument;
 };
 
 /* Stet's ends of the pipes: non-blocking, close-on-exec, -1 where there is none. The caller closes them. */

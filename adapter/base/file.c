@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <iconv.h>
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
@@ -115,29 +114,13 @@ static const char *utf16_encoding(const struct buf *raw)
     return NULL;
 }
 
-static bool convert_to_utf8(struct buf *text, const char *encoding)
-{
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    struct buf converted = {0};
-    size_t unread = text->length, size = text->length * 2, room = size;
-    char *from = text->data, *to = buf_reserve(&converted, size);
-    bool whole = iconv(converter, &from, &unread, &to, &room) != (size_t)-1;
-    iconv_close(converter);
-    buf_advance(&converted, size - room);
-    buf_free(text);
-    *text = converted;
-    return whole;
-}
-
 bool file_read_text(const char *path, size_t limit, struct buf *out, struct error *err)
 {
     AUTO_BUF struct buf raw = {0};
     if (!file_read(path, limit, &raw, err))
         return false;
     const char *encoding = utf16_encoding(&raw);
-    if (encoding && !convert_to_utf8(&raw, encoding))
+    if (encoding && !utf8_convert(&raw, encoding))
         return fail(err, ERR_INVALID, "%s looks like UTF-16 but is not valid; save it as UTF-8.", path);
     const char *text = buf_text(&raw);
     for (size_t at = str_starts(text, UTF8_BOM) ? 3 : 0; at < raw.length; at++)

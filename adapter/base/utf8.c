@@ -1,5 +1,6 @@
 #include "base/utf8.h"
 
+#include <iconv.h>
 #include <utf8proc.h>
 
 static bool is_continuation(char byte)
@@ -136,4 +137,21 @@ void utf8_append_line(struct buf *out, const char *text, size_t length, size_t l
         buf_add(out, text + at, size);
         gap = false;
     }
+}
+
+bool utf8_convert(struct buf *text, const char *encoding)
+{
+    iconv_t converter = iconv_open("UTF-8", encoding);
+    if ((intptr_t)converter == -1)
+        return false;
+    struct buf converted = {0};
+    size_t unread = text->length, size = text->length * 3, room = size;
+    char *from = text->data, *to = buf_reserve(&converted, size);
+    bool whole = iconv(converter, &from, &unread, &to, &room) != (size_t)-1;
+    iconv_close(converter);
+    buf_advance(&converted, size - room);
+    buf_free(whole ? text : &converted);
+    if (whole)
+        *text = converted;
+    return whole;
 }

@@ -13,6 +13,8 @@ void utf8_append_valid(struct buf *out, const char *text, size_t length);
 /* The same, and also in place of control characters other than tab and newline, so that the text
  * cannot drive a terminal. */
 void utf8_append_printable(struct buf *out, const char *text, size_t length);
+/* Converts `text` in place from another encoding. On failure it is left as it was. */
+bool utf8_convert(struct buf *text, const char *encoding);
 
 /* The length of the longest start of `text` within `limit` bytes that ends between characters. */
 size_t utf8_head(const char *text, size_t length, size_t limit);
