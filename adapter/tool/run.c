@@ -1,0 +1,256 @@
+/* The life of one call. The host may abort a run inside any event, so an event is always the last thing
+ * that a callback does, and the next step follows from the loop. */
+#include "tool/run.h"
+
+#include "base/secret.h"
+#include "base/utf8.h"
+#include "message/message.h"
+#include "tool/arguments.h"
+#include "tool/output.h"
+
+enum { LIVE_LIMIT = 256 * 1024 };
+
+json_t *redacted(const json_t *value)
+{
+    if (json_is_string(value)) {
+        AUTO_BUF struct buf text = {0};
+        buf_add_json_text(&text, value);
+        secret_redact(&text);
+        return json_text_of(&text);
+    }
+    if (!json_is_object(value) && !json_is_array(value))
+        return json_ref(value);
+    json_t *copy = json_shallow_copy(value), *member;
+    const char *key;
+    json_each(value, i, item)
+        json_array_set_new(copy, i, redacted(item));
+    json_object_foreach((json_t *)value, key, member)
+        json_put(copy, key, redacted(member));
+    return copy;
+}
+
+static void stop_tool(struct tool_run *run)
+{
+    if (run->state && run->tool->stop)
+        run->tool->stop(run);
+    free(run->state);
+    run->state = NULL;
+}
+
+static void run_free(struct tool_run *run)
+{
+    stop_tool(run);
+    delay_stop(&run->step);
+    delay_stop(&run->flush);
+    buf_free(&run->live);
+    place_free(&run->place);
+    json_decref(run->arguments);
+    json_decref(run->call);
+    json_decref(run->result);
+    free(run);
+}
+
+void tool_abort(struct tool_run *run)
+{
+    if (run && !run->is_delivering)
+        run_free(run);
+}
+
+static void flush_live(void *ctx)
+{
+    struct tool_run *run = ctx;
+    AUTO_BUF struct buf text = run->live;
+    run->live = (struct buf){0};
+    delay_stop(&run->flush);
+    run->host->output(run->ctx, buf_text(&text), text.length);
+}
+
+void run_show(struct tool_run *run, const char *text, size_t length)
+{
+    static const char notice[] = "\n[The rest of the output is not shown live.]\n";
+    if (!length || run->live_total >= LIVE_LIMIT)
+        return;
+    AUTO_BUF struct buf valid = {0};
+    utf8_append_valid(&valid, text, length);
+    size_t fits = utf8_head(valid.data, valid.length, LIVE_LIMIT - sizeof notice - run->live_total);
+    buf_add(&run->live, valid.data, fits);
+    run->live_total += fits;
+    if (fits < valid.length) {
+        buf_puts(&run->live, notice);
+        run->live_total = LIVE_LIMIT;
+    }
+    delay_soon(&run->flush, run->toolbox->loop, flush_live, run);
+}
+
+static void deliver(void *ctx)
+{
+    struct tool_run *run = ctx;
+    if (run->live.length) {
+        delay_soon(&run->step, run->toolbox->loop, deliver, run);
+        flush_live(run);
+        return;
+    }
+    run->is_delivering = true;
+    run->host->done(run->ctx, run->result);
+    run_free(run);
+}
+
+void run_finish(struct tool_run *run, json_t *content, bool is_error, json_t *display)
+{
+    json_auto_t *result =
+        json_pack("{s:o, s:b, s:o*}", "content", content, "isError", is_error, "display", display);
+    run->result = redacted(result);
+    stop_tool(run);
+    delay_soon(&run->step, run->toolbox->loop, deliver, run);
+}
+
+void run_finish_text(struct tool_run *run, json_t *text, bool is_error, json_t *display)
+{
+    if (utf8_is_blank(json_string_value(text), json_string_length(text)))
+        json_string_set(text, "(no output)");
+    run_finish(run, json_pack("[o]", content_text_block(text)), is_error, display);
+}
+
+void run_fail(struct tool_run *run, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    run_finish_text(run, json_text(text), true, NULL);
+}
+
+void run_finish_with_answer(struct tool_run *run, const json_t *answer, const struct error *err)
+{
+    if (!answer) {
+        run_fail(run, "%s", err->text);
+        return;
+    }
+    AUTO_BUF struct buf text = {0};
+    output_clip(json_string_value(answer), json_string_length(answer), "Ask for less at a time.", &text);
+    run_finish_text(run, json_text_of(&text), false, NULL);
+}
+
+struct tool_policy run_policy(const struct tool_run *run)
+{
+    return run->host->policy(run->ctx);
+}
+
+enum verdict run_judge(const struct tool_run *run, const struct action *action, struct error *why)
+{
+    const struct toolbox *toolbox = run->toolbox;
+    struct authority authority = {&toolbox->workspace, toolbox->config->permissions, run_policy(run)};
+    return permission_judge(&authority, action, why);
+}
+
+static void take_next_step(void *ctx)
+{
+    struct tool_run *run = ctx;
+    run->next(run);
+}
+
+static void proceed(struct tool_run *run, const json_t *display)
+{
+    delay_soon(&run->step, run->toolbox->loop, take_next_step, run);
+    if (run->has_started)
+        return;
+    run->has_started = true;
+    json_auto_t *shown = redacted(display);
+    run->host->started(run->ctx, shown);
+}
+
+/* The mode, the rules and the links on a path can all change while the user thinks. */
+static bool is_still_permitted(const struct tool_run *run, struct error *err)
+{
+    AUTO_FREE char *real = run->action.place ? path_resolve(run->place.given) : NULL;
+    if (run->action.place && !str_equal(real, run->place.real))
+        return fail(err, ERR_INVALID, "%s now leads somewhere else, so nothing was done.", run->place.given);
+    return run_judge(run, &run->action, err) != VERDICT_DENY;
+}
+
+static void on_permission(struct tool_run *run, const json_t *answer, const struct error *err)
+{
+    struct error why;
+    if (!answer)
+        run_fail(run, "The user did not give permission, so nothing was done. %s", err ? err->text : "");
+    else if (!json_is_true(answer))
+        run_fail(run,
+                 "The user refused permission, so nothing was done. Do not try another way to do the same.");
+    else if (!is_still_permitted(run, &why))
+        run_fail(run, "%s", why.text);
+    else
+        proceed(run, NULL);
+}
+
+static void ask(struct tool_run *run, const json_t *display, bool offer_always)
+{
+    json_t *shown = tool_describe(run->toolbox, run->call);
+    if (run->action.place) {
+        /* The user decides on where the path leads, which its spelling may hide. */
+        const char *name = workspace_name(&run->toolbox->workspace, run->place.shown);
+        bool is_subject = str_equal(run->tool->subject, "path");
+        json_put(shown, "title",
+                 is_subject ? json_textf("%s %s", run->tool->verb, name)
+                            : json_textf("%s in %s", json_get_string(shown, "title"), name));
+        json_put(shown, "locations", json_pack("[{s:o}]", "path", json_text(run->place.shown)));
+    }
+    json_object_update(shown, (json_t *)display);
+    json_auto_t *request = json_pack("{s:o, s:o*}", "display", shown, "always",
+                                     offer_always ? permission_always(&run->action) : NULL);
+    json_auto_t *clean = redacted(request);
+    run->user_was_asked = true;
+    run->host->ask_permission(run->ctx, clean, on_permission);
+}
+
+void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *next)
+{
+    struct error why;
+    enum verdict verdict = run_judge(run, &run->action, &why);
+    run->next = next;
+    if (verdict == VERDICT_DENY)
+        run_fail(run, "%s", why.text);
+    else if (verdict == VERDICT_ALLOW)
+        proceed(run, display);
+    else
+        ask(run, display, verdict == VERDICT_ASK);
+}
+
+static bool prepare(struct tool_run *run, struct error *err)
+{
+    const char *name = json_get_string(run->call, "name");
+    run->tool = tool_find(name);
+    if (!run->tool)
+        return fail(err, ERR_INVALID, "There is no tool named \"%s\".", name ? name : "");
+    run->arguments = arguments_parse(run->call, err);
+    if (!run->arguments || !arguments_check(run->tool, run->arguments, err))
+        return false;
+    run->action = (struct action){.tool = name, .effect = run->tool->effect};
+    workspace_prepare(&run->toolbox->workspace);
+    if (run->tool->effect != EFFECT_READ && run->tool->effect != EFFECT_EDIT)
+        return true;
+    const char *path = json_get_string(run->arguments, "path");
+    run->action.place = &run->place;
+    return workspace_locate(&run->toolbox->workspace, path ? path : "", &run->place, err);
+}
+
+static void begin(void *ctx)
+{
+    struct tool_run *run = ctx;
+    struct error err;
+    if (!prepare(run, &err)) {
+        run_fail(run, "%s", err.text);
+        return;
+    }
+    run->state = run->tool->state_size ? xzalloc(run->tool->state_size) : NULL;
+    run->tool->start(run);
+}
+
+struct tool_run *tool_start(struct toolbox *toolbox, const json_t *call, const struct tool_host *host,
+                            void *ctx)
+{
+    struct tool_run *run = xmalloc(sizeof *run);
+    *run = (struct tool_run){.toolbox = toolbox, .host = host, .ctx = ctx, .call = json_ref(call)};
+    /* Input comes first, so that a cancel gets in between the calls of a long reply. */
+    delay_start(&run->step, toolbox->loop, 0, begin, run);
+    return run;
+}

@@ -1,0 +1,91 @@
+/* What a tool is made of, and what it can do while it runs. Private to this folder. */
+#pragma once
+#include "base/delay.h"
+#include "tool/job.h"
+#include "tool/permission.h"
+
+enum parameter_type {
+    PARAMETER_STRING, /* not empty, and without NUL */
+    PARAMETER_TEXT,   /* any string */
+    PARAMETER_COUNT,
+    PARAMETER_SECONDS,
+    PARAMETER_FLAG,
+    PARAMETER_LIST,
+};
+
+struct parameter {
+    const char *name;
+    enum parameter_type type;
+    bool required;
+    const char *description;
+    const char *items; /* of a list: their JSON Schema */
+};
+
+typedef void tool_step_fn(struct tool_run *run);
+
+struct tool {
+    const char *name, *description;
+    struct parameter parameters[5]; /* ends at one without a name */
+    const char *kind;               /* ACP's */
+    const char *verb, *subject;     /* the title is the verb, then the argument of that name */
+    enum effect effect;
+    bool read_only;
+    size_t state_size;
+    tool_step_fn *start;
+    tool_step_fn *stop; /* optional: releases the state, which may still be all zeroes */
+};
+
+extern const struct tool read_tool, write_tool, edit_tool, grep_tool, glob_tool, shell_tool, fetch_tool,
+    plan_tool, search_history_tool, react_tool, delegate_tool, mcp_tool;
+
+struct toolbox {
+    struct ev_loop *loop;
+    struct http *http;
+    const struct config *config;
+    struct mcp *mcp;
+    struct workspace workspace;
+    json_t *seen; /* real path: the checksum of the text that the model last read or wrote */
+    struct job_list jobs;
+};
+
+struct tool_run {
+    struct toolbox *toolbox;
+    const struct tool *tool;
+    const struct tool_host *host;
+    void *ctx;
+    json_t *arguments;    /* checked against the tool's parameters */
+    struct place place;   /* of the `path` argument, for a tool that reads or edits */
+    struct action action; /* a tool completes it before run_authorize */
+    void *state;          /* the tool's own: `state_size` zeroed bytes */
+    bool user_was_asked;
+
+    /* The rest belongs to run.c. */
+    json_t *call, *result;
+    tool_step_fn *next;
+    struct delay step, flush;
+    struct buf live;
+    size_t live_total;
+    bool has_started, is_delivering;
+};
+
+/* The built-in tool of that name, `mcp_tool` for any name in MCP's form, or NULL. */
+const struct tool *tool_find(const char *name);
+
+struct tool_policy run_policy(const struct tool_run *run);
+enum verdict run_judge(const struct tool_run *run, const struct action *action, struct error *why);
+/* Calls `next` from the loop if `run->action` is permitted, and else fails the run. `display` adds to
+ * what the user is shown; it is borrowed, and may be NULL. */
+void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *next);
+/* Shows whole characters while the tool runs. */
+void run_show(struct tool_run *run, const char *text, size_t length);
+
+/* Each of these ends the run and calls the tool's `stop`, so the state must not be used afterwards.
+ * They take the references that they are given. `display` may be NULL. */
+void run_finish(struct tool_run *run, json_t *content, bool is_error, json_t *display);
+void run_finish_text(struct tool_run *run, json_t *text, bool is_error, json_t *display);
+void run_fail(struct tool_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+/* A tool_answer_fn whose answer is the result. */
+void run_finish_with_answer(struct tool_run *run, const json_t *answer, const struct error *err);
+
+/* A copy of `value` with keys redacted in every string. NULL for NULL. */
+json_t *redacted(const json_t *value);

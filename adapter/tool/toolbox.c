@@ -1,0 +1,111 @@
+/* The set of tools: what the model is offered, and how a call is titled. */
+#include <string.h>
+
+#include "base/secret.h"
+#include "base/utf8.h"
+#include "tool/arguments.h"
+#include "tool/rule.h"
+
+enum { LONGEST_TITLE = 200 };
+
+static const struct tool *const built_in[] = {
+    &read_tool,  &write_tool, &edit_tool,           &grep_tool,  &glob_tool,     &shell_tool,
+    &fetch_tool, &plan_tool,  &search_history_tool, &react_tool, &delegate_tool,
+};
+
+const struct tool *tool_find(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        if (str_equal(built_in[i]->name, name))
+            return built_in[i];
+    return str_starts(name, "mcp__") ? &mcp_tool : NULL;
+}
+
+bool tool_is_read_only(const char *name)
+{
+    const struct tool *tool = tool_find(name);
+    return tool && tool->read_only;
+}
+
+struct toolbox *toolbox_new(const struct toolbox_options *options)
+{
+    json_t *roots = json_pack("[o]", json_string_nocheck(options->cwd));
+    json_each(options->directories, i, directory)
+        json_array_append(roots, directory);
+    struct toolbox *toolbox = xmalloc(sizeof *toolbox);
+    *toolbox = (struct toolbox){
+        .loop = options->loop,
+        .http = options->http,
+        .config = options->config,
+        .mcp = options->mcp,
+        .workspace = {.roots = roots,
+                      .readable = json_deep_copy(options->readable_folders),
+                      .config_dir = xstrdup(options->config->dir)},
+        .seen = json_object(),
+    };
+    return toolbox;
+}
+
+void toolbox_free(struct toolbox *toolbox)
+{
+    if (!toolbox)
+        return;
+    job_stop_all(&toolbox->jobs);
+    workspace_free(&toolbox->workspace);
+    json_decref(toolbox->seen);
+    free(toolbox);
+}
+
+bool toolbox_denies(const struct toolbox *toolbox, const char *name)
+{
+    const struct tool *tool = tool_find(name);
+    struct action action = {.tool = name, .effect = tool ? tool->effect : EFFECT_UNKNOWN};
+    return name && rules_name_tool(json_get(toolbox->config->permissions, "deny"), &action);
+}
+
+json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
+{
+    json_t *definitions = json_array();
+    for (size_t i = 0; i < COUNT_OF(built_in); i++) {
+        const struct tool *tool = built_in[i];
+        if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool == &delegate_tool))
+            json_array_append_new(definitions,
+                                  json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                                            tool->description, "parameters", arguments_schema(tool)));
+    }
+    json_auto_t *served = toolbox->mcp ? mcp_tools(toolbox->mcp) : NULL;
+    json_each(served, i, definition)
+        if (!toolbox_denies(toolbox, json_get_string(definition, "name")))
+            json_array_append(definitions, definition);
+    return definitions;
+}
+
+static json_t *title_of(const char *verb, const char *subject)
+{
+    AUTO_BUF struct buf whole = {0}, line = {0};
+    buf_printf(&whole, "%s %s", verb, subject ? subject : "");
+    secret_redact(&whole);
+    utf8_append_line(&line, buf_text(&whole), whole.length, LONGEST_TITLE);
+    return json_text_of(&line);
+}
+
+json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)
+{
+    const char *name = json_get_string(call, "name");
+    const struct tool *tool = tool_find(name);
+    if (!tool || tool == &mcp_tool)
+        return json_pack("{s:o, s:s}", "title", title_of(tool ? "Call" : "Unknown tool", name), "kind",
+                         "other");
+
+    struct error ignored;
+    json_auto_t *arguments = arguments_parse(call, &ignored);
+    const char *subject = tool->subject ? json_get_string(arguments, tool->subject) : NULL;
+    if (subject && utf8_is_blank(subject, strlen(subject)))
+        subject = NULL;
+    bool names_file = subject && str_equal(tool->subject, "path");
+    AUTO_FREE char *path = names_file ? path_absolute(workspace_cwd(&toolbox->workspace), subject) : NULL;
+    json_t *title = title_of(subject || *tool->verb ? tool->verb : tool->name,
+                             path ? workspace_name(&toolbox->workspace, path) : subject);
+    json_t *locations = path ? json_pack("[{s:o}]", "path", json_text(path)) : NULL;
+    return json_pack("{s:o, s:s, s:o*}", "title", title, "kind", tool->kind, "locations", locations);
+}

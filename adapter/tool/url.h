@@ -1,0 +1,12 @@
+/* Enough of a URL to know whom it contacts. What two parsers could read differently is refused. */
+#pragma once
+#include "base/error.h"
+
+struct url {
+    char *text; /* without its fragment, and safe to send */
+    char *host; /* in lower case, with ":port" if it names one */
+};
+
+/* Takes http and https only. `base` may be NULL; with one, `reference` may be relative to it. */
+bool url_parse(struct url *url, const char *reference, const struct url *base, struct error *err);
+void url_free(struct url *url);

@@ -1,0 +1,13 @@
+/* Stands in for ripgrep, and prints what it would. It blocks, so it runs in a child. */
+#pragma once
+
+struct walk_request {
+    const char *folder; /* absolute, without links */
+    const char *file;   /* one name in it, or NULL for the whole tree */
+    const char *regex;  /* NULL lists the files */
+};
+
+/* A `function` for child_start, given a walk_request. */
+int walk_main(const void *request);
+/* The nearest folder with a `.git`, from `folder` upwards, or NULL. The caller frees it. */
+char *walk_find_repository(const char *folder);

@@ -1,0 +1,41 @@
+#include <string.h>
+
+#include "base/secret.h"
+#include "tool/change.h"
+
+static bool work_out(const json_t *arguments, const struct source *source, struct buf *after,
+                     struct buf *summary, struct error *err)
+{
+    const json_t *content = json_get(arguments, "content");
+    const struct buf *before = source_text(source);
+    if (strstr(json_string_value(content), "[redacted]") && secret_appears_in(buf_text(before)))
+        return fail(err, ERR_INVALID,
+                    "It holds a key that you saw as [redacted], which would be lost. Use edit.");
+    /* The model never sees a BOM or a CR, so it cannot mean to remove them. */
+    text_append_like(after, json_string_value(content), json_string_length(content),
+                     text_is_binary(before) ? &(struct buf){0} : before);
+    buf_printf(summary, "%s with %zu bytes.", source->exists ? "overwritten" : "created", after->length);
+    return true;
+}
+
+static void start(struct tool_run *run)
+{
+    change_start(run, work_out);
+}
+
+const struct tool write_tool = {
+    .name = "write",
+    .description =
+        "Create a file, and any folders on the way to it, or replace a whole file. To change a part "
+        "of one, use edit.",
+    .parameters = {{"path", PARAMETER_STRING, true,
+                    .description = "Absolute, or relative to the working folder"},
+                   {"content", PARAMETER_TEXT, true, .description = "The whole text of the file"}},
+    .kind = "edit",
+    .verb = "Write",
+    .subject = "path",
+    .effect = EFFECT_EDIT,
+    .state_size = sizeof(struct change),
+    .start = start,
+    .stop = change_stop,
+};
