@@ -147,7 +147,10 @@ static void keep_header(struct buf *headers, const char *line)
     size_t length = strlen(value);
     while (length && strchr(" \t\r\n", value[length - 1]))
         length--;
-    buf_printf(headers, "%.*s%c%.*s%c", (int)(colon - line), line, 0, (int)length, value, 0);
+    buf_add(headers, line, (size_t)(colon - line));
+    buf_putc(headers, '\0');
+    buf_add(headers, value, length);
+    buf_putc(headers, '\0');
 }
 
 static size_t on_header(char *bytes, size_t size, size_t count, void *ctx)
