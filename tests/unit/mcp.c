@@ -60,8 +60,7 @@ Test(mcp, a_wrong_server_is_refused_without_showing_its_values)
         "[{'name':'a','command':'a','env':[{'name':'K=hidden','value':'hidden'}]}]",
         "[{'name':'a','type':'sse','url':'http://localhost/'}]",
         "[{'name':'a','type':'http','url':'file:///hidden'}]",
-        "[{'name':'a','type':'http','url':'http://localhost/','headers':[{'name':'K','value':'hidden\\nX: "
-        "y'}]}]",
+        "[{'name':'a','type':'http','url':'http://h','headers':[{'name':'K','value':'hidden\\nX: y'}]}]",
         "[{'name':'a','type':'http','url':'http://localhost/','headers':[{'name':'K: hidden','value':''}]}]",
     };
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {

@@ -20,7 +20,7 @@ static const double STOP_GRACE_SECONDS = 2;
  * can close its stdout and live on, or leave a child behind that holds the pipes. */
 static const double LAST_WORDS_SECONDS = 0.25;
 
-extern char **environ;
+extern char **environ; /* NOLINT(readability-redundant-declaration): not every unistd.h has it */
 
 struct stdio_transport {
     struct transport base;
