@@ -28,6 +28,7 @@ find_library(EV_LIBRARY ev REQUIRED)
 
 include(scripts/cmake/embed.cmake)
 embed_text(schema/config.schema.json config_schema_text)
+embed_text(schema/script.schema.json script_schema_text)
 embed_text(schema/migrations/1.sql schema_format_1)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapter/*.c)

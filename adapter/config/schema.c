@@ -20,21 +20,32 @@ static bool must_be(struct checker *c, const char *what)
     return fail(c->err, ERR_INVALID, "\"%s\" must be %s.", c->path.data, what);
 }
 
-static bool check_type(struct checker *c, const char *type, const json_t *value)
+/* What a value of `type` looks like, if `value` is not one. */
+static const char *type_mistake(const char *type, const json_t *value)
 {
     int64_t number;
-    if (str_equal(type, "object"))
-        return json_is_object(value) || must_be(c, "an object, in { }");
-    if (str_equal(type, "array"))
-        return json_is_array(value) || must_be(c, "a list, in [ ]");
-    if (str_equal(type, "string"))
-        return json_c_string(value) ||
-               must_be(c, json_is_string(value) ? "free of NUL" : "a string, in quotes");
-    if (str_equal(type, "integer"))
-        return json_to_int(value, &number) || must_be(c, "a whole number");
-    if (str_equal(type, "number"))
-        return json_is_number(value) || must_be(c, "a number");
-    return !str_equal(type, "boolean") || json_is_boolean(value) || must_be(c, "true or false");
+    if (str_equal(type, "object") && !json_is_object(value))
+        return "an object, in { }";
+    if (str_equal(type, "array") && !json_is_array(value))
+        return "a list, in [ ]";
+    if (str_equal(type, "string") && !json_c_string(value))
+        return json_is_string(value) ? "free of NUL" : "a string, in quotes";
+    if (str_equal(type, "integer") && !json_to_int(value, &number))
+        return "a whole number";
+    if (str_equal(type, "number") && !json_is_number(value))
+        return "a number";
+    return str_equal(type, "boolean") && !json_is_boolean(value) ? "true or false" : NULL;
+}
+
+static bool check_type(struct checker *c, const json_t *schema, const json_t *value)
+{
+    const json_t *types = json_get(schema, "type");
+    json_each(types, i, type)
+        if (!type_mistake(json_string_value(type), value))
+            return true;
+    const char *wanted = json_is_array(types) ? json_get_string(schema, "title")
+                                              : type_mistake(json_string_value(types), value);
+    return !wanted || must_be(c, wanted);
 }
 
 static bool check_enum(struct checker *c, const json_t *choices, const char *text)
@@ -157,8 +168,7 @@ static bool check(struct checker *c, const json_t *schema, const json_t *value, 
     if (!schema)
         return true;
     c->at = source.start;
-    if (!check_type(c, json_get_string(schema, "type"), value) ||
-        !check_enum(c, json_get(schema, "enum"), json_c_string(value)))
+    if (!check_type(c, schema, value) || !check_enum(c, json_get(schema, "enum"), json_c_string(value)))
         return false;
     if (json_is_number(value))
         return check_range(c, schema, json_number_value(value));

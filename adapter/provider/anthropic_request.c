@@ -1,0 +1,165 @@
+/* Writes an Anthropic Messages request. */
+#include <string.h>
+
+#include "provider/api.h"
+#include "provider/encode.h"
+
+#define CACHE_MARK "\"cache_control\":{\"type\":\"ephemeral\"}"
+
+enum { USUAL_MAX_TOKENS = 32000, LEAST_BUDGET = 1024 };
+
+static void put_text(struct buf *out, const char *text, size_t length, const json_t *entry)
+{
+    (void)entry;
+    put_next(out, "{\"type\":\"text\",\"text\":");
+    json_append_string(out, text, length);
+    buf_putc(out, '}');
+}
+
+static void put_block(struct buf *out, const json_t *block)
+{
+    const json_t *text = json_get(block, "text");
+    if (!block_is_image(block)) {
+        put_text(out, json_string_value(text), json_string_length(text), NULL);
+        return;
+    }
+    put_next(out, "{\"type\":\"image\",\"source\":{\"type\":\"base64\"");
+    put_member(out, ",\"media_type\":", block, "mimeType");
+    put_member(out, ",\"data\":", block, "data");
+    buf_puts(out, "}}");
+}
+
+/* Arguments parse, so they go in as they are, unless they may hold what only json_parse forgives. */
+static void put_input(struct buf *out, const json_t *arguments)
+{
+    const char *text = json_c_string(arguments);
+    if (str_starts(text, "{") && !strstr(text, "\\u")) {
+        buf_puts(out, text);
+        return;
+    }
+    json_auto_t *input = json_parse(json_string_value(arguments), json_string_length(arguments), NULL);
+    json_append(out, input);
+}
+
+static void put_call(struct buf *out, const json_t *call, const json_t *entry)
+{
+    (void)entry;
+    put_next(out, "{\"type\":\"tool_use\"");
+    put_member(out, ",\"id\":", call, "id");
+    put_member(out, ",\"name\":", call, "name");
+    buf_puts(out, ",\"input\":");
+    put_input(out, json_get(call, "arguments"));
+    buf_putc(out, '}');
+}
+
+static bool is_signed_thinking(const json_t *entry)
+{
+    if (json_member_is(entry, "type", "redacted_thinking"))
+        return json_string_length(json_get(entry, "data"));
+    return json_member_is(entry, "type", "thinking") && json_string_length(json_get(entry, "signature"));
+}
+
+static void put_assistant(struct buf *out, const json_t *message, bool is_summary)
+{
+    static const struct layout_writer writer = {"text", "tool_use", is_signed_thinking, put_text, put_call};
+    /* A signature covers all that came before it, so it is worthless once that has changed. */
+    bool still_signed = !json_get_bool(message, "prefixChanged") && !is_summary;
+    put_next(out, "{\"role\":\"assistant\",\"content\":[");
+    put_in_layout(out, message, still_signed ? json_get(json_get(message, "providerData"), "blocks") : NULL,
+                  &writer);
+    buf_puts(out, "]}");
+}
+
+static void put_result(struct buf *out, const json_t *message)
+{
+    const json_t *content = json_get(message, "content");
+    put_next(out, "{\"type\":\"tool_result\"");
+    put_member(out, ",\"tool_use_id\":", message, "toolCallId");
+    if (json_get_bool(message, "isError")) { /* may hold no image */
+        put_joined_text(out, ",\"is_error\":true,\"content\":", content, "\"The tool failed.\"");
+        buf_putc(out, '}');
+        return;
+    }
+    buf_puts(out, ",\"content\":[");
+    json_each(content, i, block)
+        put_block(out, block);
+    buf_puts(out, "]}");
+}
+
+/* The results of one reply share a message. Other neighbours stay apart, and the API joins them. */
+static void put_messages(struct buf *out, const struct model_request *asked)
+{
+    bool among_results = false;
+    json_each(asked->messages, i, message) {
+        const char *role = json_get_string(message, "role");
+        if (str_equal(role, "assistant")) {
+            put_assistant(out, message, asked->is_summary);
+            continue;
+        }
+        if (!among_results)
+            put_next(out, "{\"role\":\"user\",\"content\":[");
+        if (str_equal(role, "tool")) {
+            put_result(out, message);
+            among_results = json_member_is(json_array_get(asked->messages, i + 1), "role", "tool");
+        } else {
+            json_each(json_get(message, "content"), j, block)
+                put_block(out, block);
+        }
+        if (!among_results)
+            buf_puts(out, "]}");
+    }
+}
+
+static int64_t max_tokens(const struct facts *facts)
+{
+    if (facts->max_output)
+        return facts->max_output;
+    int64_t most = facts->output_limit && facts->output_limit < USUAL_MAX_TOKENS ? facts->output_limit
+                                                                                 : USUAL_MAX_TOKENS;
+    /* The input and this together must fit in the window. */
+    int64_t room = facts->context_window / 6 + LEAST_BUDGET;
+    return most < room ? most : room;
+}
+
+static void put_thinking(struct buf *out, const struct api_request *request)
+{
+    const char *effort = request->effort;
+    if (request->facts->reasoning == REASONING_ADAPTIVE) {
+        buf_puts(out, ",\"thinking\":{\"type\":\"adaptive\",\"display\":\"summarized\"}");
+        if (effort)
+            buf_printf(out, ",\"output_config\":{\"effort\":\"%s\"}", effort);
+        return;
+    }
+    int64_t most = max_tokens(request->facts);
+    int64_t budget = most / (str_equal(effort, "low") ? 16 : str_equal(effort, "medium") ? 4 : 2);
+    if (effort && most > LEAST_BUDGET)
+        buf_printf(out, ",\"thinking\":{\"type\":\"enabled\",\"budget_tokens\":%lld}",
+                   (long long)(budget > LEAST_BUDGET ? budget : LEAST_BUDGET));
+}
+
+void anthropic_encode(struct buf *body, const struct api_request *request)
+{
+    const struct model_request *asked = request->asked;
+    /* The mark at the top stands for the last block. One on that block itself would have to move with every
+     * request, and so change bytes that were already sent. The one on the system prompt covers the tools. */
+    const char *mark = asked->is_summary ? "" : "," CACHE_MARK;
+    put_string(body, "{\"model\":", request->model);
+    buf_printf(body, ",\"stream\":true,\"max_tokens\":%lld%s", (long long)max_tokens(request->facts), mark);
+    put_thinking(body, request);
+    if (json_array_size(asked->tools)) {
+        buf_puts(body, ",\"tools\":[");
+        json_each(asked->tools, i, tool) {
+            put_next(body, "{");
+            put_tool_members(body, tool, "input_schema");
+            buf_putc(body, '}');
+        }
+        buf_putc(body, ']');
+    }
+    if (asked->system && *asked->system) {
+        put_string(body, ",\"system\":[{\"type\":\"text\",\"text\":", asked->system);
+        buf_printf(body, "%s}]", mark);
+    }
+    buf_puts(body, ",\"messages\":[");
+    put_messages(body, asked);
+    buf_puts(body, "]}");
+}

@@ -1,0 +1,43 @@
+/* One model API: how a request is written and how its stream is read. Neither does any I/O. */
+#pragma once
+#include "base/sse.h"
+#include "provider/facts.h"
+#include "provider/provider.h"
+#include "provider/reply.h"
+
+/* The servers whose habits differ from the plain API. */
+enum dialect {
+    DIALECT_PLAIN,
+    DIALECT_OPENAI,
+    DIALECT_OPENROUTER,
+    DIALECT_DEEPSEEK,
+    DIALECT_GEMINI,
+    DIALECT_OLLAMA,
+    DIALECT_LLAMA_CPP,
+    DIALECT_LM_STUDIO,
+};
+
+struct api_request {
+    const struct model_request *asked;
+    const char *model;  /* as the provider names it */
+    const char *effort; /* one that the model takes, or NULL */
+    enum dialect dialect;
+    const struct facts *facts;
+};
+
+struct api {
+    const char *path;       /* after the base URL */
+    const char *key_prefix; /* the header that carries the key, up to the key */
+    const char *header;     /* sent with every request, or NULL */
+    /* The same request gives the same bytes, and the conversation comes last. So each body starts with the
+     * one before it, less its closing "]}". */
+    void (*encode)(struct buf *body, const struct api_request *request);
+    void (*decode)(struct reply *reply, const struct sse_event *event);
+    void (*finish)(struct reply *reply); /* at the end of the stream; may be NULL */
+};
+
+extern const struct api chat_api, anthropic_api, responses_api;
+
+void chat_encode(struct buf *body, const struct api_request *request);
+void anthropic_encode(struct buf *body, const struct api_request *request);
+void responses_encode(struct buf *body, const struct api_request *request);

@@ -1,0 +1,97 @@
+#include "provider/call.h"
+
+static void free_call(struct model_call *call)
+{
+    if (call->kind)
+        call->kind->release(call);
+    delay_stop(&call->wait);
+    reply_free(&call->reply);
+    free(call->model);
+    free(call);
+}
+
+static bool give(struct model_call *call, const struct buf *all, size_t *given,
+                 void (*listener)(void *, const char *, size_t))
+{
+    size_t from = *given;
+    *given = all->length;
+    if (from == all->length || !listener)
+        return true;
+    call->giving = true;
+    listener(call->ctx, all->data + from, all->length - from);
+    call->giving = false;
+    if (!call->aborted)
+        return true;
+    free_call(call);
+    return false;
+}
+
+bool call_give_text(struct model_call *call)
+{
+    return give(call, &call->reply.text, &call->text_given, call->events.text);
+}
+
+bool call_give_reasoning(struct model_call *call)
+{
+    return give(call, &call->reply.reasoning, &call->reasoning_given, call->events.thought);
+}
+
+bool call_give_all(struct model_call *call)
+{
+    return call_give_reasoning(call) && call_give_text(call);
+}
+
+void call_end(struct model_call *call)
+{
+    const struct model_failure *failure =
+        call->reply.verdict.failure.error.kind ? &call->reply.verdict.failure : NULL;
+    json_auto_t *message = failure ? NULL : reply_message(&call->reply, call->model, &call->facts.price);
+    call->giving = true; /* makes an abort from inside `done` harmless */
+    call->events.done(call->ctx, message, failure);
+    free_call(call);
+}
+
+static void end_unstarted(void *call)
+{
+    call_end(call);
+}
+
+struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
+                                    const struct model_events *events, void *ctx)
+{
+    const char *model = "";
+    const struct endpoint *endpoint = registry_find(providers, request->model, &model);
+    struct model_call base = {.providers = providers,
+                              .events = *events,
+                              .ctx = ctx,
+                              .model = xstrdup(request->model),
+                              .facts = registry_facts(providers, endpoint, model)};
+    struct error *err = &base.reply.verdict.failure.error;
+    if (!endpoint)
+        error_set(err, ERR_PROVIDER, "No provider has the model '%s'. Pick another.",
+                  request->model ? request->model : "");
+    else if (endpoint_is_usable(endpoint, providers->config, err))
+        return endpoint->kind->api ? remote_call_start(&base, endpoint, model, request)
+                                   : script_call_start(&base, request);
+
+    struct model_call *call = xmalloc(sizeof *call);
+    *call = base;
+    delay_soon(&call->wait, providers->loop, end_unstarted, call);
+    return call;
+}
+
+void model_call_set_paused(struct model_call *call, bool paused)
+{
+    bool changed = call->paused != paused;
+    call->paused = paused;
+    if (changed && call->kind)
+        call->kind->set_paused(call);
+}
+
+void model_call_abort(struct model_call *call)
+{
+    if (call && call->giving)
+        call->aborted = true;
+    else if (call)
+        free_call(call);
+}

@@ -1,0 +1,34 @@
+/* What is known of one model. */
+#pragma once
+#include "base/json.h"
+
+enum reasoning {
+    REASONING_UNKNOWN, /* efforts are offered, and nothing is asked for unless the user picks one */
+    REASONING_NONE,
+    REASONING_BUDGET, /* Claude 4.5 and older, which think within a number of tokens */
+    REASONING_ADAPTIVE,
+    REASONING_EFFORT,
+    REASONING_WIDE_EFFORT, /* also takes "xhigh" */
+};
+
+struct facts {
+    int64_t context_window;
+    bool window_is_known; /* else it is a guess */
+    int64_t output_limit; /* the most that the model can write, or 0 */
+    int64_t max_output;   /* the most that the user wants written, or 0 */
+    enum reasoning reasoning;
+    struct price {
+        bool is_known;
+        double input, output, cached_read, cached_write; /* US dollars for a million tokens */
+    } price;
+};
+
+/* A cautious guess from the model's name. */
+struct facts facts_guess(const char *model, bool is_local);
+/* Takes what `told` says, in the shape of a model in the configuration, plus `outputLimit`. It may be NULL.
+ */
+void facts_update(struct facts *facts, const json_t *told);
+/* Static, and ending in NULL. */
+const char *const *facts_efforts(const struct facts *facts);
+/* `effort` if the model takes it. NULL for "default" and any other. */
+const char *facts_accepted_effort(const struct facts *facts, const char *effort);

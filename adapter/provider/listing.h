@@ -1,0 +1,16 @@
+/* Reads what servers say about their models. No I/O happens here. */
+#pragma once
+#include "provider/api.h"
+
+/* Adds to `known`, which is {models: {model: facts}, windows: {model or "*": facts}}. */
+typedef void listing_reader(json_t *known, const json_t *answer);
+
+/* For GET /models of any of the APIs. */
+listing_reader listing_read_models;
+
+/* Where a local server tells the window in force. `path` starts at the server's root, not at /v1. */
+struct window_source {
+    const char *path;
+    listing_reader *read;
+};
+const struct window_source *listing_window_source(enum dialect dialect); /* NULL if it has none */

@@ -1,0 +1,18 @@
+/* The providers that stet knows by name. */
+#pragma once
+#include "provider/api.h"
+
+struct preset {
+    const char *name;
+    const struct api *api;     /* NULL for `script` */
+    const char *base_url;      /* NULL: the user must give one */
+    const char *key_variable;  /* NULL: it needs no key */
+    const char *default_model; /* NULL: the user must name one */
+    enum dialect dialect;
+    bool is_local;
+};
+
+/* In the order in which one is picked from the keys that are set. Ends in a NULL name. */
+extern const struct preset presets[];
+
+const struct preset *preset_find(const char *name); /* in any case; NULL for NULL */

@@ -1,0 +1,24 @@
+/* The inside of `struct providers`, for this folder and for `stet setup`. */
+#pragma once
+#include "provider/discovery.h"
+
+struct providers {
+    struct ev_loop *loop;
+    struct http *http;
+    const struct config *config;
+    json_t *inherited_keys; /* taken out of the environment */
+
+    struct endpoint *endpoints; /* replaced by a reload, so nothing keeps a pointer into it */
+    size_t count;
+    const struct endpoint *chosen; /* the provider of new sessions, or NULL */
+    const char *chosen_model;      /* the user's choice for it, borrowed from `configured_model`; or NULL */
+    char *configured_model;
+
+    struct discovery *discovery;
+    json_t *script_places; /* the script provider's, by session */
+};
+
+/* The provider of a full name, with `*model` pointing to the rest. NULL if there is none. */
+const struct endpoint *registry_find(const struct providers *providers, const char *name, const char **model);
+struct facts registry_facts(const struct providers *providers, const struct endpoint *endpoint,
+                            const char *model);

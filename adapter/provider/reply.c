@@ -1,0 +1,169 @@
+#include "provider/reply.h"
+
+#include "base/digest.h"
+#include "base/utf8.h"
+
+enum { MOST_CALLS = 4096, MOST_TOKENS = 2000000000 };
+
+struct reply_call *reply_add_call(struct reply *reply, int64_t index, const char *id, const char *name)
+{
+    if (reply->call_count == MOST_CALLS) {
+        reply_fail(reply,
+                   failure_new(MODEL_FAILED, false, "The model made thousands of tool calls at once."));
+        return NULL;
+    }
+    reply->calls = xrealloc(reply->calls, (reply->call_count + 1) * sizeof *reply->calls);
+    struct reply_call *call = &reply->calls[reply->call_count++];
+    *call = (struct reply_call){
+        .index = index, .id = id && *id ? xstrdup(id) : NULL, .name = name && *name ? xstrdup(name) : NULL};
+    return call;
+}
+
+struct reply_call *reply_find_call(const struct reply *reply, int64_t index)
+{
+    for (size_t i = reply->call_count; i-- > 0;)
+        if (reply->calls[i].index == index)
+            return &reply->calls[i];
+    return NULL;
+}
+
+void reply_add_arguments(struct reply_call *call, const json_t *arguments)
+{
+    if (json_is_string(arguments))
+        buf_add_json_text(&call->arguments, arguments);
+    else if (arguments)
+        json_append(&call->arguments, arguments);
+}
+
+void reply_break_reasoning(struct reply *reply)
+{
+    if (reply->reasoning.length && reply->reasoning.data[reply->reasoning.length - 1] != '\n')
+        buf_puts(&reply->reasoning, "\n\n");
+}
+
+json_t *reply_data(struct reply *reply)
+{
+    if (!reply->provider_data)
+        reply->provider_data = json_object();
+    return reply->provider_data;
+}
+
+json_t *reply_data_list(struct reply *reply, const char *key)
+{
+    if (!json_get(reply_data(reply), key))
+        json_put(reply->provider_data, key, json_array());
+    return json_get(reply->provider_data, key);
+}
+
+int64_t reply_tokens(const json_t *usage, const char *key, int64_t fallback)
+{
+    int64_t count = json_get_int(usage, key, -1);
+    return count >= 0 && count <= MOST_TOKENS ? count : fallback;
+}
+
+json_t *reply_parse_event(struct reply *reply, const struct sse_event *event)
+{
+    json_auto_t *value = json_parse(event->data, event->length, NULL);
+    const json_t *first = json_is_array(value) ? json_array_get(value, 0) : value;
+    const json_t *error = json_get(first, "error");
+    if (str_equal(event->name, "error") || json_member_is(first, "type", "error") ||
+        json_member_is(first, "object", "error") || json_object_size(error) || json_string_length(error)) {
+        reply_fail(reply, failure_judge(0, event->data, event->length));
+        return NULL;
+    }
+    if (!value && *event->data == '{' && !reply->is_whole)
+        reply_fail(reply, failure_new(MODEL_FAILED, true, "The provider's reply was cut short or garbled."));
+    return json_incref(value);
+}
+
+void reply_fail(struct reply *reply, struct verdict verdict)
+{
+    reply->verdict = verdict;
+    reply->has_ended = true;
+}
+
+bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts)
+{
+    if (reply->text.length || reply->reasoning.length || reply->call_count)
+        return false;
+    if (reply->stop == STOP_LENGTH)
+        return reply->usage.input >= facts->context_window - facts->context_window / 100;
+    return facts->window_is_known && reply->usage.input > facts->context_window;
+}
+
+static json_t *call_list(const struct reply *reply)
+{
+    json_t *list = json_array();
+    for (size_t i = 0; i < reply->call_count; i++) {
+        const struct reply_call *call = &reply->calls[i];
+        bool has_own_id = call->id && !json_array_find(list, "id", call->id);
+        bool has_arguments = !utf8_is_blank(buf_text(&call->arguments), call->arguments.length);
+        json_array_append_new(
+            list, json_pack("{s:o, s:o, s:o, s:O*}", "id",
+                            has_own_id ? json_text(call->id) : json_textf("call_%.23s", id_random().text),
+                            "name", json_text(call->name ? call->name : "unnamed"), "arguments",
+                            has_arguments ? json_text_of(&call->arguments) : json_text("{}"), "providerData",
+                            call->provider_data));
+    }
+    return list;
+}
+
+static json_t *usage_object(const struct usage *usage, const struct price *price)
+{
+    if (!usage->is_known)
+        return NULL;
+    json_t *object = json_pack("{s:I, s:I}", "inputTokens", (json_int_t)usage->input, "outputTokens",
+                               (json_int_t)usage->output);
+    if (usage->cached_read)
+        json_put(object, "cachedReadTokens", json_integer(usage->cached_read));
+    if (usage->cached_write)
+        json_put(object, "cachedWriteTokens", json_integer(usage->cached_write));
+
+    int64_t fresh = usage->input - usage->cached_read - usage->cached_write;
+    double millionths =
+        (double)(fresh > 0 ? fresh : 0) * price->input + (double)usage->output * price->output +
+        (double)usage->cached_read * price->cached_read + (double)usage->cached_write * price->cached_write;
+    if (usage->has_cost || price->is_known)
+        json_put(object, "cost", json_real(usage->has_cost ? usage->cost : millionths / 1e6));
+    return object;
+}
+
+json_t *reply_message(const struct reply *reply, const char *model, const struct price *price)
+{
+    static const char *const stop_names[] = {[STOP_END] = "end_turn",
+                                             [STOP_PAUSE] = "pause_turn",
+                                             [STOP_LENGTH] = "max_tokens",
+                                             [STOP_REFUSAL] = "refusal"};
+    /* The calls of a reply that was cut off may be half written. */
+    bool uses_tools = reply->call_count && (reply->stop == STOP_END || reply->stop == STOP_PAUSE);
+
+    json_t *content = reply->text.length
+                          ? json_pack("[{s:s, s:o}]", "type", "text", "text", json_text_of(&reply->text))
+                          : json_array();
+    json_t *message = json_pack("{s:s, s:o}", "role", "assistant", "content", content);
+    json_put(message, "reasoning", reply->reasoning.length ? json_text_of(&reply->reasoning) : NULL);
+    json_put(message, "toolCalls", uses_tools ? call_list(reply) : NULL);
+    json_put(message, "providerData",
+             json_object_size(reply->provider_data) ? json_ref(reply->provider_data) : NULL);
+    json_put(message, "stopReason", json_text(uses_tools ? "tool_use" : stop_names[reply->stop]));
+    json_put(message, "model", json_text(model));
+    json_put(message, "usage", usage_object(&reply->usage, price));
+    return message;
+}
+
+void reply_free(struct reply *reply)
+{
+    for (size_t i = 0; i < reply->call_count; i++) {
+        free(reply->calls[i].id);
+        free(reply->calls[i].name);
+        buf_free(&reply->calls[i].arguments);
+        json_decref(reply->calls[i].provider_data);
+    }
+    free(reply->calls);
+    buf_free(&reply->text);
+    buf_free(&reply->reasoning);
+    buf_free(&reply->held);
+    json_decref(reply->provider_data);
+    json_decref(reply->block);
+    *reply = (struct reply){0};
+}

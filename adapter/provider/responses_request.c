@@ -1,0 +1,121 @@
+/* Writes an OpenAI Responses request. Nothing is stored at OpenAI, so reasoning travels encrypted. */
+#include "provider/api.h"
+#include "provider/encode.h"
+
+enum { LEAST_OUTPUT = 16 };
+
+static void put_parts(struct buf *out, const json_t *content)
+{
+    buf_putc(out, '[');
+    json_each(content, i, block) {
+        put_next(out, "{\"type\":");
+        if (block_is_image(block))
+            put_data_url(out, "\"input_image\",\"detail\":\"auto\",\"image_url\":", block);
+        else
+            put_member(out, "\"input_text\",\"text\":", block, "text");
+        buf_putc(out, '}');
+    }
+    buf_putc(out, ']');
+}
+
+/* Closes an item with the members that it came with. */
+static void close_item(struct buf *out, const json_t *entry)
+{
+    static const char *const kept[] = {"id", "status", "phase"};
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        if (json_get_string(entry, kept[i])) {
+            put_string(out, ",", kept[i]);
+            put_member(out, ":", entry, kept[i]);
+        }
+    }
+    buf_putc(out, '}');
+}
+
+static void put_text(struct buf *out, const char *text, size_t length, const json_t *entry)
+{
+    put_next(out,
+             "{\"type\":\"message\",\"role\":\"assistant\",\"content\":[{\"type\":\"output_text\",\"text\":");
+    json_append_string(out, text, length);
+    buf_puts(out, ",\"annotations\":[]}]");
+    close_item(out, entry);
+}
+
+static void put_call(struct buf *out, const json_t *call, const json_t *entry)
+{
+    put_next(out, "{\"type\":\"function_call\"");
+    put_member(out, ",\"call_id\":", call, "id");
+    put_member(out, ",\"name\":", call, "name");
+    put_member(out, ",\"arguments\":", call, "arguments");
+    close_item(out, entry);
+}
+
+static bool is_encrypted_reasoning(const json_t *entry)
+{
+    return json_member_is(entry, "type", "reasoning") &&
+           json_string_length(json_get(entry, "encrypted_content"));
+}
+
+static void put_message(struct buf *out, const json_t *message)
+{
+    static const struct layout_writer writer = {"message", "function_call", is_encrypted_reasoning, put_text,
+                                                put_call};
+    const char *role = json_get_string(message, "role");
+    const json_t *content = json_get(message, "content");
+    if (str_equal(role, "assistant")) {
+        put_in_layout(out, message, json_get(json_get(message, "providerData"), "items"), &writer);
+        return;
+    }
+    bool is_result = str_equal(role, "tool");
+    put_next(out, is_result ? "{\"type\":\"function_call_output\"" : "{\"role\":\"user\"");
+    if (is_result)
+        put_member(out, ",\"call_id\":", message, "toolCallId");
+    buf_puts(out, is_result ? ",\"output\":" : ",\"content\":");
+    if (is_result && !content_has_image(content))
+        put_joined_text(out, "", content, "\"\"");
+    else
+        put_parts(out, content);
+    buf_putc(out, '}');
+}
+
+static void put_reasoning(struct buf *out, const struct api_request *request)
+{
+    enum reasoning reasoning = request->facts->reasoning;
+    if (reasoning == REASONING_NONE)
+        return;
+    buf_puts(out, ",\"include\":[\"reasoning.encrypted_content\"]");
+    if (reasoning == REASONING_UNKNOWN && !request->effort)
+        return;
+    buf_puts(out, ",\"reasoning\":{\"summary\":\"auto\"");
+    if (request->effort)
+        put_string(out, ",\"effort\":", request->effort);
+    buf_putc(out, '}');
+}
+
+void responses_encode(struct buf *body, const struct api_request *request)
+{
+    const struct model_request *asked = request->asked;
+    int64_t most = request->facts->max_output;
+    put_string(body, "{\"model\":", request->model);
+    buf_puts(body, ",\"stream\":true,\"store\":false");
+    put_reasoning(body, request);
+    if (most)
+        buf_printf(body, ",\"max_output_tokens\":%lld",
+                   (long long)(most > LEAST_OUTPUT ? most : LEAST_OUTPUT));
+    if (asked->session_id && !asked->is_summary)
+        put_string(body, ",\"prompt_cache_key\":", asked->session_id);
+    if (json_array_size(asked->tools)) {
+        buf_puts(body, ",\"tools\":[");
+        json_each(asked->tools, i, tool) {
+            put_next(body, "{\"type\":\"function\",\"strict\":false,");
+            put_tool_members(body, tool, "parameters");
+            buf_putc(body, '}');
+        }
+        buf_putc(body, ']');
+    }
+    if (asked->system && *asked->system)
+        put_string(body, ",\"instructions\":", asked->system);
+    buf_puts(body, ",\"input\":[");
+    json_each(asked->messages, i, message)
+        put_message(body, message);
+    buf_puts(body, "]}");
+}
