@@ -122,24 +122,61 @@ json_t *document_read(const char *path, const char *schema, struct error *err)
     return document_parse(path, buf_text(&text), text.length, schema, err);
 }
 
-static void set_member(struct buf *text, const char *key, const json_t *value)
+static void splice(struct buf *text, size_t at, size_t length, const char *replacement)
+{
+    struct buf changed = {0};
+    buf_add(&changed, text->data, at);
+    buf_puts(&changed, replacement);
+    buf_add(&changed, text->data + at + length, text->length - at - length);
+    buf_free(text);
+    *text = changed;
+}
+
+static char *next_token(char *at, char *end)
+{
+    for (char *past; isspace((unsigned char)*at) || comment_end(at, end); at = past ? past : at + 1)
+        past = comment_end(at, end);
+    return at;
+}
+
+/* `plain` is `text` without its extras, and the spans point into it. */
+static void remove_member(struct buf *text, const char *plain, struct span name, struct span value)
+{
+    size_t start = (size_t)(name.start - 1 - plain), end = (size_t)(value.start + value.length - plain);
+    size_t before = start - 1;
+    while (isspace((unsigned char)plain[before]))
+        before--;
+    char *comma = next_token(text->data + end, text->data + text->length); /* perhaps a trailing one */
+    bool is_last = *comma != ',';
+    if (!is_last)
+        splice(text, (size_t)(comma - text->data), 1, "");
+    while (strchr(" \t", text->data[start - 1]))
+        start--;
+    start -= text->data[start - 1] == '\n' && text->data[end] == '\n';
+    splice(text, start, end - start, "");
+    if (is_last && plain[before] == ',')
+        splice(text, before, 1, "");
+}
+
+static void change_member(struct buf *text, const char *key, const json_t *value)
 {
     AUTO_FREE char *plain = xmemdup(text->data, text->length);
     blank_extras(plain, plain + text->length);
-    struct span root = {plain, text->length}, old = span_member(root, key), any;
-    struct span_cursor members = span_enter(root);
-
-    struct buf changed = {0};
-    size_t at = (size_t)((old.start ? old.start : members.at) - plain);
-    buf_add(&changed, text->data, at);
-    if (!old.start)
-        buf_printf(&changed, "\n  \"%s\": ", key);
-    json_append(&changed, value);
-    if (!old.start && span_next(&members, NULL, &any))
-        buf_putc(&changed, ',');
-    buf_add(&changed, text->data + at + old.length, text->length - at - old.length);
-    buf_free(text);
-    *text = changed;
+    AUTO_FREE char *encoded = json_encode(value);
+    struct span_cursor cursor = span_enter((struct span){plain, text->length});
+    size_t first = (size_t)(cursor.at - plain), count = 0;
+    for (struct span name, old; span_next(&cursor, &name, &old); count++) {
+        if (!span_is(name, key))
+            continue;
+        if (json_is_null(value))
+            remove_member(text, plain, name, old);
+        else
+            splice(text, (size_t)(old.start - plain), old.length, encoded);
+        return;
+    }
+    AUTO_FREE char *member = xasprintf("\n  \"%s\": %s%s", key, encoded, count ? "," : "");
+    if (!json_is_null(value))
+        splice(text, first, 0, member);
 }
 
 bool document_update(const char *path, const json_t *changes, struct error *err)
@@ -158,6 +195,8 @@ bool document_update(const char *path, const json_t *changes, struct error *err)
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)changes, key, value)
-        set_member(&text, key, value);
-    return file_make_parents(path, 0700, err) && file_replace(path, text.data, text.length, 0600, err);
+        change_member(&text, key, value);
+    json_auto_t *result = document_parse(path, text.data, text.length, "{}", err);
+    return result && file_make_parents(path, 0700, err) &&
+           file_replace(path, text.data, text.length, 0600, err);
 }

@@ -9,6 +9,6 @@ json_t *document_read(const char *path, const char *schema, struct error *err);
 json_t *document_parse(const char *name, const char *text, size_t length, const char *schema,
                        struct error *err);
 
-/* Sets each member of `changes` in the top-level object of the file, and leaves all other text as it
- * is, comments too. Creates the file if need be. An existing one must be valid. */
+/* Sets each member of `changes` in the file's top-level object, or removes it for null, and leaves all other
+ * text as it is, comments too. Creates the file if need be. One that exists must be valid. */
 bool document_update(const char *path, const json_t *changes, struct error *err);
