@@ -78,7 +78,12 @@ static void on_editor_wrote(struct tool_run *run, const json_t *answer, const st
     bool is_exact = is_known && text_equal(&saved->disk, &change->after);
     if (!answer && !is_exact) {
         write_to_disk(run);
-    } else if (is_exact || !is_known || text_equal(&saved->disk, &change->source.disk)) {
+        return;
+    }
+    AUTO_BUF struct buf plain = {0};
+    text_append_plain(&plain, &change->after);
+    source_note_synced(run, &plain);
+    if (is_exact || !is_known || text_equal(&saved->disk, &change->source.disk)) {
         source_note_seen(run, &change->after);
         finish(run);
     } else {
@@ -99,7 +104,7 @@ static void on_kept(struct tool_run *run, const json_t *answer, const struct err
     AUTO_BUF struct buf plain = {0};
     text_append_plain(&plain, &change->after);
     /* An editor may drop a BOM or CRLF, which is only worth risking to keep its unsaved changes. */
-    bool use_editor = run_policy(run).editor_writes && !change->source.editor_failed &&
+    bool use_editor = run_policy(run).editor_writes && !change->source.distrusts_editor &&
                       source_suits_editor(run, &change->source.disk) && source_suits_editor(run, &plain) &&
                       (change->source.unsaved.length || plain.length == change->after.length);
     struct error ignored; /* write_to_disk meets it again, and reports it */
@@ -123,7 +128,7 @@ static void on_second_look(struct tool_run *run, const json_t *answer, const str
 {
     (void)err;
     struct change *change = run->state;
-    source_take_buffer(&change->second_look, answer);
+    source_take_buffer(run, &change->second_look, answer);
     if (change->second_look.exists == change->source.exists &&
         text_equal(source_text(&change->second_look), source_text(&change->source))) {
         /* The same text, though the user may have saved it meanwhile. */
@@ -148,7 +153,7 @@ static void on_permitted(struct tool_run *run)
         finish(run);
 }
 
-/* Why an edit fails says something about the file, so the model learns it only if it may read that. */
+/* Why an edit fails says something about the file, so the model learns it only with some permission. */
 static void report_failure(struct tool_run *run)
 {
     struct error ignored;
@@ -164,7 +169,7 @@ static void on_loaded(struct tool_run *run, const json_t *answer, const struct e
     (void)err;
     struct change *change = run->state;
     struct source *source = &change->source;
-    source_take_buffer(source, answer);
+    source_take_buffer(run, source, answer);
     if (source_changed_since_seen(run, source))
         fail_stale(&change->failure);
     if (change->failure.kind ||

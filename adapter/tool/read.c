@@ -76,7 +76,7 @@ static void on_buffer(struct tool_run *run, const json_t *answer, const struct e
 {
     (void)err;
     struct source *source = run->state;
-    source_take_buffer(source, answer);
+    source_take_buffer(run, source, answer);
     const struct buf *bytes = source_text(source);
     source_note_seen(run, bytes);
 

@@ -156,6 +156,7 @@ static void proceed(struct tool_run *run, const json_t *display)
         return;
     run->has_started = true;
     json_auto_t *shown = redacted(display);
+    json_object_del(shown, "title"); /* a longer title is for the question alone */
     run->host->started(run->ctx, shown);
 }
 

@@ -44,7 +44,9 @@ struct toolbox {
     const struct config *config;
     struct mcp *mcp;
     struct workspace workspace;
-    json_t *seen; /* real path: the checksum of the text that the model last read or wrote */
+    /* Checksums by real path: of what the model last read or wrote, and of the editor's buffer when it
+     * last agreed with the disk. */
+    json_t *seen, *synced;
     struct job_list jobs;
 };
 

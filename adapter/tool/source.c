@@ -66,18 +66,33 @@ void source_ask_editor(struct tool_run *run, const struct source *source, tool_a
         answer(run, json_null(), NULL);
 }
 
-void source_take_buffer(struct source *source, const json_t *answer)
+static void note(json_t *checksums, const struct tool_run *run, const struct buf *text)
 {
-    /* Some editors answer with nothing when they mean that they cannot tell. */
-    bool is_false_empty = json_is_string(answer) && !json_string_length(answer) && source->disk.length;
-    source->editor_failed = !answer || is_false_empty;
-    if (!json_string_length(answer))
+    json_object_set_new_nocheck(checksums, run->place.real,
+                                json_integer(checksum_of(buf_text(text), text->length)));
+}
+
+static bool is_noted(const json_t *checksums, const struct tool_run *run, const struct buf *text)
+{
+    const json_t *noted = json_get(checksums, run->place.real);
+    return noted && json_integer_value(noted) == checksum_of(buf_text(text), text->length);
+}
+
+void source_take_buffer(const struct tool_run *run, struct source *source, const json_t *answer)
+{
+    source->distrusts_editor = !answer;
+    if (!json_is_string(answer))
         return;
     AUTO_BUF struct buf buffer = {0}, plain_buffer = {0}, plain_disk = {0};
     buf_add_json_text(&buffer, answer);
     text_append_plain(&plain_buffer, &buffer);
     text_append_plain(&plain_disk, &source->disk);
-    if (!text_equal(&plain_buffer, &plain_disk))
+    if (text_equal(&plain_buffer, &plain_disk))
+        source_note_synced(run, &plain_buffer);
+    /* Some editors answer with nothing when they cannot tell, and some are slow to reload a file. */
+    else if (!buffer.length || is_noted(run->toolbox->synced, run, &plain_buffer))
+        source->distrusts_editor = true;
+    else
         text_append_like(&source->unsaved, buffer.data, buffer.length, &source->disk);
 }
 
@@ -94,13 +109,16 @@ void source_free(struct source *source)
 
 void source_note_seen(const struct tool_run *run, const struct buf *text)
 {
-    json_object_set_new_nocheck(run->toolbox->seen, run->place.real,
-                                json_integer(checksum_of(buf_text(text), text->length)));
+    note(run->toolbox->seen, run, text);
+}
+
+void source_note_synced(const struct tool_run *run, const struct buf *plain)
+{
+    note(run->toolbox->synced, run, plain);
 }
 
 bool source_changed_since_seen(const struct tool_run *run, const struct source *source)
 {
-    const json_t *seen = json_get(run->toolbox->seen, run->place.real);
-    const struct buf *text = source_text(source);
-    return seen && source->exists && json_integer_value(seen) != checksum_of(buf_text(text), text->length);
+    const json_t *seen = run->toolbox->seen;
+    return source->exists && json_get(seen, run->place.real) && !is_noted(seen, run, source_text(source));
 }

@@ -7,8 +7,8 @@ enum { SOURCE_LIMIT = 32 * 1024 * 1024 };
 struct source {
     bool exists;
     struct buf disk;
-    struct buf unsaved; /* the buffer with the disk's BOM and line endings; empty if it says the same */
-    bool editor_failed;
+    struct buf unsaved;    /* the buffer with the disk's BOM and line endings; empty if it says the same */
+    bool distrusts_editor; /* it failed, or its buffer is behind the disk */
 };
 
 /* Reads `run->place`. A missing file is no failure. */
@@ -16,7 +16,7 @@ bool source_read_disk(const struct tool_run *run, struct source *source, struct 
 /* Asks the editor for its buffer if that can be trusted, and else answers at once that there is none.
  * Pass the answer to source_take_buffer. */
 void source_ask_editor(struct tool_run *run, const struct source *source, tool_answer_fn *answer);
-void source_take_buffer(struct source *source, const json_t *answer);
+void source_take_buffer(const struct tool_run *run, struct source *source, const json_t *answer);
 const struct buf *source_text(const struct source *source);
 /* Whether `text` would pass through the editor unharmed, for this file. */
 bool source_suits_editor(const struct tool_run *run, const struct buf *text);
@@ -24,6 +24,8 @@ void source_free(struct source *source);
 
 /* The toolbox remembers what the model knows of `run->place`, to refuse a change made on old news. */
 void source_note_seen(const struct tool_run *run, const struct buf *text);
+/* Also that the buffer now holds `plain`, which the editor was given to save. */
+void source_note_synced(const struct tool_run *run, const struct buf *plain);
 bool source_changed_since_seen(const struct tool_run *run, const struct source *source);
 
 bool text_equal(const struct buf *a, const struct buf *b);

@@ -42,6 +42,7 @@ struct toolbox *toolbox_new(const struct toolbox_options *options)
                       .readable = json_deep_copy(options->readable_folders),
                       .config_dir = xstrdup(options->config->dir)},
         .seen = json_object(),
+        .synced = json_object(),
     };
     return toolbox;
 }
@@ -53,6 +54,7 @@ void toolbox_free(struct toolbox *toolbox)
     job_stop_all(&toolbox->jobs);
     workspace_free(&toolbox->workspace);
     json_decref(toolbox->seen);
+    json_decref(toolbox->synced);
     free(toolbox);
 }
 

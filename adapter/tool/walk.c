@@ -101,8 +101,11 @@ static void visit_file(const struct walk *walk, const char *path)
         char *rest = text.data;
         for (size_t number = 1; rest && *rest; number++) {
             const char *line = strsep(&rest, "\n");
-            if (regexec(&walk->regex, line, 0, NULL, 0) == 0)
-                buf_printf(&out, "./%s%c%zu:%s\n", name, '\0', number, line);
+            if (regexec(&walk->regex, line, 0, NULL, 0) != 0)
+                continue;
+            buf_printf(&out, "./%s", name);
+            buf_putc(&out, '\0');
+            buf_printf(&out, "%zu:%s\n", number, line);
         }
     }
     file_write_all(STDOUT_FILENO, out.data, out.length);
