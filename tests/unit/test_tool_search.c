@@ -1,0 +1,136 @@
+#include <unistd.h>
+
+#include "base/utf8.h"
+#include "fake_host.h"
+#include "scratch.h"
+#include "tool/output.h"
+#include "tool/pattern.h"
+#include "tool/workspace.h"
+
+TestSuite(tool_search, .init = fake_open, .fini = fake_close, .timeout = 60);
+
+/* Searches as installed and then without ripgrep, and expects the same from both. */
+static const char *search(const char *tool, const char *pattern, const char *path, const char *glob)
+{
+    json_auto_t *arguments = json_pack("{s:s, s:s*, s:s*}", "pattern", pattern, "path", path, "glob", glob);
+    AUTO_FREE char *installed = xstrdup(fake_call(tool, "O", arguments)), *programs = xstrdup(getenv("PATH"));
+    setenv("PATH", scratch_path("nothing"), 1);
+    const char *fallback = fake_call(tool, "O", arguments);
+    setenv("PATH", programs, 1);
+    if (!fake_failed())
+        cr_expect_str_eq(installed, fallback, "%s %s in %s:\n%s\nbut without ripgrep:\n%s", tool, pattern,
+                         path, installed, fallback);
+    return fallback;
+}
+
+Test(tool_search, globs_follow_the_rules_of_gitignore_and_take_braces)
+{
+    static const struct {
+        const char *pattern, *path;
+        bool matches;
+    } cases[] = {
+        {"*.c", "a/b/c.c", true}, {"/*.c", "a/c.c", false},   {"a/*", "a/b/c", false},
+        {"a/**", "a/b/c", true},  {"a/**", "a", false},       {"**/b/*.c", "b/x.c", true},
+        {"a/**/z", "a/z", true},  {"*.{c,h}", "x.h", true},   {"{a,b{1,2}}/x", "b2/x", true},
+        {"x{,.c}", "x", true},    {"\\{a,b}", "{a,b}", true}, {"{a", "{a", true},
+        {"[a-c]?", "bz", true},   {"a", "a/b", false},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_expect_eq(glob_match_braces(cases[i].pattern, cases[i].path), cases[i].matches, "%s",
+                     cases[i].pattern);
+}
+
+Test(tool_search, ignored_binary_and_linked_files_are_skipped)
+{
+    scratch_write(".gitignore", "*\n"); /* above the repository, so it does not count */
+    scratch_write("work/.git/config", "hit\n");
+    scratch_write("work/.gitignore", "build/\r\n*.log\r\n!keep.log\r\n/src/made.c\r\n");
+    const char *names[] = {"build/a.c", "x.log", "keep.log", "src/a.c", "src/made.c", "src/y.log", ".hidden"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *name = path_join("work", names[i]);
+        scratch_write(name, UTF8_BOM "hit\r\nmiss\r\n");
+    }
+    fake_call("write", "{s:s, s:s#}", "path", "binary", "content", "\0hit\n", 5);
+    cr_assert_eq(symlink(scratch_write("outside", "hit\n"), scratch_path("work/link")), 0);
+
+    cr_expect_str_eq(search("grep", "^hit$", NULL, NULL), ".hidden:1:hit\nkeep.log:1:hit\nsrc/a.c:1:hit\n");
+    cr_expect_str_eq(search("grep", "hit", "", "*.c"), "src/a.c:1:hit\n");
+    cr_expect_str_eq(search("grep", "hit", "src", NULL), "src/a.c:1:hit\n");
+    cr_expect_str_eq(search("grep", "hit", "x.log", NULL), "x.log:1:hit\n");
+    cr_expect_str_eq(search("glob", "**/*.{c,log}", NULL, NULL), "keep.log\nsrc/a.c\n");
+    cr_expect_str_eq(search("glob", scratch_path("work/src/*"), NULL, NULL), "src/a.c\n");
+    cr_expect_str_eq(search("glob", "*.rs", NULL, NULL), "No files match.");
+}
+
+Test(tool_search, everyday_regular_expressions_mean_the_same_without_ripgrep)
+{
+    scratch_write("work/f", "foo_bar(12)\nFOO-é\n--files\na]b\\c\n");
+    static const char *const cases[][2] = {
+        {"\\w+\\(\\d{2}\\)", "f:1:foo_bar(12)\n"}, {"(?i)\\bfoo\\b", "f:2:FOO-é\n"},
+        {"^(?:x|--)fi.*?s", "f:3:--files\n"},      {"--files", "f:3:--files\n"},
+        {"^[A-Z\\-]+.$", "f:2:FOO-é\n"},           {"a[\\]\\d]\\S\\\\", "f:4:a]b\\c\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_expect_str_eq(search("grep", cases[i][0], NULL, NULL), cases[i][1]);
+    fake_expect_has(search("grep", "(", NULL, NULL), "regex");
+    cr_expect(fake_failed());
+    fake_expect_has(fake_call("grep", "{s:s}", "pattern", "("), "regex");
+    cr_expect(fake_failed());
+    fake_expect_has(search("grep", "a", "nowhere", NULL), "No such file");
+}
+
+Test(tool_search, grep_shows_nothing_of_secret_or_denied_files_unless_the_user_agrees)
+{
+    fake.policy.mode = MODE_EDIT;
+    scratch_write("work/.env", "TOKEN=1\n");
+    scratch_write("work/private/notes", "TOKEN=2\n");
+    fake_add_rule("deny", "read(private/**)");
+    cr_expect_str_eq(search("grep", "TOKEN", NULL, NULL), "No matches.");
+    cr_expect_str_eq(search("grep", "TOKEN", NULL, ".env"), "No matches.");
+    cr_expect_str_eq(search("glob", "*", NULL, NULL), ".env\n");
+    fake.user = USER_ALLOWS;
+    cr_expect_str_eq(search("grep", "TOKEN", ".env", NULL), ".env:1:TOKEN=1\n");
+    expect_events("ask started done");
+}
+
+Test(tool_search, many_matches_and_long_lines_are_cut)
+{
+    AUTO_BUF struct buf text = {0};
+    for (int i = 1; i <= 100000; i++)
+        buf_puts(&text, i % 200 ? "😀" : "\n");
+    scratch_write("work/f", text.data);
+    const char *found = search("grep", "😀", NULL, NULL);
+    fake_expect_has(found, "😀…\nf:2:");
+    fake_expect_has(found, "Narrow the pattern");
+    cr_expect_lt(strlen(found), OUTPUT_LIMIT + 1000);
+}
+
+Test(tool_search, ripgrep_and_the_fallback_agree_on_random_trees)
+{
+    AUTO_FREE char *ripgrep = path_find_program("rg");
+    if (!ripgrep)
+        cr_skip_test("ripgrep is not installed");
+    static const char *const folders[] = {"a/", "b/", ".c/", "a b/"}, *const files[] = {"x.c", "y.h", "a.c",
+                                                                                        "z"};
+    static const char *const lines[] = {"one\n", "two\r\n", "\n", "é one", "\xe9\n"};
+    static const char *const ignores[] = {"*.c\n",    "!x.c\n", "/a\n",   "b/\n", "a/*.h\n",
+                                          "**/b/z\n", "#z\n",   "a/**\n", "z \n", "!a/\n"};
+    for (int round = 0; round < 20; round++) {
+        AUTO_FREE char *root = xasprintf("work/%d", round);
+        for (int i = 0; i < 16; i++) {
+            AUTO_BUF struct buf name = {0}, text = {0};
+            bool is_ignore = i % 4 == 0;
+            buf_printf(&name, "%s/", root);
+            fake_random_text(&name, folders, COUNT_OF(folders), is_ignore ? 1 : 3);
+            buf_puts(&name, is_ignore ? ".gitignore" : files[fake_random(COUNT_OF(files))]);
+            fake_random_text(&text, is_ignore ? ignores : lines,
+                             is_ignore ? COUNT_OF(ignores) : COUNT_OF(lines), 4);
+            scratch_write(name.data, buf_text(&text));
+        }
+        AUTO_FREE char *inner = path_join(scratch_path(root), "b");
+        search("glob", "*", scratch_path(root), NULL);
+        search("glob", "*", inner, NULL);
+        search("grep", "one|two$", scratch_path(root), NULL);
+        cr_expect_not(fake_failed());
+    }
+}

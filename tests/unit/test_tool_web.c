@@ -1,0 +1,55 @@
+#include "fake_host.h"
+#include "tool/html.h"
+#include "tool/url.h"
+
+Test(tool_web, a_page_becomes_the_text_that_a_reader_sees)
+{
+    AUTO_BUF struct buf text = {0};
+    html_append_text(&text,
+                     "<!DOCTYPE html><title>T</title><style>p{}</style><SCRIPT>if(a<b)'</p>'</SCRIPT>"
+                     "<h2 class='a>b'>Head</h2><!-- <p>no --><p>a  &amp;\n b &#233;&#xd83d;&odd; 1 < 2</p>"
+                     "<ul><li><a href=\"/x?a&amp;b\">link</a><li><code>c</code></ul><pre> x\n  <b>y</b></pre>"
+                     "<table><tr><td>1<td>2</table>");
+    cr_expect_str_eq(buf_text(&text),
+                     "T\n\n## Head\n\na & b é&#xd83d;&odd; 1 < 2\n\n- [link](/x?a&b)\n- `c`\n\n"
+                     "```\n x\n  y\n```\n\n1 | 2");
+}
+
+Test(tool_web, broken_markup_loses_none_of_the_text_before_it)
+{
+    static const char *const pieces[] = {"<", ">", "</",   "<a href", "=",     "\"",  "'", "&", "&#",
+                                         "x", ";", "<!--", "<script", "<pre>", "<h1", "/", " "};
+    for (int round = 0; round < 5000; round++) {
+        AUTO_BUF struct buf html = {0}, text = {0};
+        buf_puts(&html, "start");
+        fake_random_text(&html, pieces, COUNT_OF(pieces), 12);
+        AUTO_FREE char *exact = xstrdup(html.data); /* so that a sanitizer sees any read past the end */
+        html_append_text(&text, exact);
+        cr_assert(str_starts(buf_text(&text), "start"), "%s", exact);
+    }
+}
+
+Test(tool_web, a_reference_resolves_against_its_base_or_is_refused)
+{
+    static const char *const cases[][2] = {
+        {"c d#e", "https://host/a/c%20d"},
+        {"/é", "https://host/%C3%A9"},
+        {"?y", "https://host/a/b?y"},
+        {"//Other.:0080", "https://other:80/"},
+        {"http://[::1]:8?q", "http://[::1]:8/?q"},
+        {"ftp://host/", "refused"},
+        {"http://a@b/", "refused"},
+        {"http://a\\.b/", "refused"},
+        {"http://%61/", "refused"},
+        {"http:///a", "refused"},
+        {"http://[", "refused"},
+        {"/a\r\nb", "https://host/a%0D%0Ab"},
+    };
+    struct error err;
+    CLEANUP(url_free) struct url base = {0};
+    cr_assert(url_parse(&base, "https://host/a/b?x/y", NULL, &err));
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(url_free) struct url url = {0};
+        cr_expect_str_eq(url_parse(&url, cases[i][0], &base, &err) ? url.text : "refused", cases[i][1]);
+    }
+}
