@@ -7,8 +7,7 @@
 enum { SMALLEST_ATTACHMENT = 1024 };
 enum body_column { KEY, ID, ROLE, KEEP_FROM, ATTACHMENT_COUNT, CHECKSUM, BODY };
 
-/* The object of a content block that holds its base64, and under which key. */
-static json_t *payload_holder(const json_t *block, const char **key)
+json_t *payload_holder(const json_t *block, const char **key)
 {
     bool is_resource = json_member_is(block, "type", "resource");
     *key = is_resource ? "blob" : "data";
@@ -131,7 +130,7 @@ static json_t *placeholder(struct txn *txn, sqlite3_stmt *row)
     return message;
 }
 
-json_t *body_read(struct txn *txn, sqlite3_stmt *row)
+json_t *body_read_intact(struct txn *txn, sqlite3_stmt *row)
 {
     struct span body = column_bytes(txn, row, BODY);
     json_auto_t *message = is_intact(row, body) ? json_parse(body.start, body.length, NULL) : NULL;
@@ -139,7 +138,13 @@ json_t *body_read(struct txn *txn, sqlite3_stmt *row)
     if (message &&
         (!attachments || attach_payloads(txn, message, sqlite3_column_int64(row, KEY), attachments)))
         return json_incref(message);
-    return placeholder(txn, row);
+    return NULL;
+}
+
+json_t *body_read(struct txn *txn, sqlite3_stmt *row)
+{
+    json_t *message = body_read_intact(txn, row);
+    return message ? message : placeholder(txn, row);
 }
 
 struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scratch)
@@ -153,10 +158,11 @@ struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scrat
     return (struct span){scratch->data, scratch->length};
 }
 
+static const char body_by_key[] = "SELECT " BODY_COLUMNS " FROM messages m WHERE m.key = ?";
+
 json_t *body_read_by_key(struct txn *txn, int64_t message)
 {
-    sqlite3_stmt *row =
-        txn_query(txn, "SELECT " BODY_COLUMNS " FROM messages m WHERE m.key = ?", "i", message);
+    sqlite3_stmt *row = txn_query(txn, body_by_key, "i", message);
     return txn_row(txn, row) ? body_read(txn, row) : NULL;
 }
 
@@ -164,10 +170,10 @@ void body_delete(struct txn *txn, int64_t message)
 {
     /* The index must be told the words that it was given. Those of a damaged message are unknown and stay,
      * but they lead nowhere, since keys are not reused. */
-    json_auto_t *stored = body_read_by_key(txn, message);
+    sqlite3_stmt *body = txn_query(txn, body_by_key, "i", message);
+    json_auto_t *stored = txn_row(txn, body) ? body_read_intact(txn, body) : NULL;
     AUTO_BUF struct buf words = {0};
-    bool is_damaged = json_get_bool(json_get(json_get(stored, "_meta"), "stet"), "damaged");
-    if (!is_damaged && append_words(&words, stored))
+    if (stored && append_words(&words, stored))
         txn_run(txn, "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", "it", message,
                 (struct span){words.data, words.length});
 

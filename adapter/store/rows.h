@@ -35,17 +35,21 @@ struct encoded_message {
 };
 bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
 void body_free(struct encoded_message *encoded);
+/* The object of a content block that holds its base64, and under which key. */
+json_t *payload_holder(const json_t *block, const char **key);
 /* Writes the row, its attachments and its words, and returns its key. */
 int64_t body_insert(struct txn *txn, const struct encoded_message *encoded);
 /* Removes all of that, and its file changes, for a message that no entry refers to. */
 void body_delete(struct txn *txn, int64_t message);
 
-/* The first columns of a query of `messages m` that the next two functions read. */
+/* The first columns of a query of `messages m` that the next three functions read. */
 #define BODY_COLUMNS "m.key, m.id, m.role, m.keep_from, m.attachment_count, m.checksum, m.body"
 enum { BODY_COLUMN_COUNT = 7 };
 /* The message, or a placeholder whose `_meta.stet.damaged` is true. */
 json_t *body_read(struct txn *txn, sqlite3_stmt *row);
-/* The same as JSON text, which lasts until the next row or the next change to `scratch`. */
+/* The same, with NULL in place of a placeholder. */
+json_t *body_read_intact(struct txn *txn, sqlite3_stmt *row);
+/* As body_read, but as JSON text, which lasts until the next row or the next change to `scratch`. */
 struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scratch);
 json_t *body_read_by_key(struct txn *txn, int64_t message);
 
