@@ -54,7 +54,10 @@ static bool check_format(struct txn *txn)
     int64_t format = txn_int(txn, "PRAGMA user_version", "");
     if (!application && !format && !txn_int(txn, "SELECT count(*) FROM sqlite_schema", ""))
         return true;
-    if (application != STORE_APPLICATION_ID || format < 1)
+    bool is_marked = application == STORE_APPLICATION_ID && format >= 1 && format <= STORE_LAST_FORMAT;
+    if (!is_marked && txn_int(txn, "SELECT 1 FROM sqlite_schema WHERE name = 'entries_by_message'", "") > 0)
+        txn_check(txn, SQLITE_CORRUPT); /* our tables under a damaged header */
+    else if (application != STORE_APPLICATION_ID || format < 1)
         txn_fail(txn, ERR_STORAGE,
                  "%s is not a stet store but another program's database; set STET_DB to another file.",
                  txn->store->path);
@@ -164,7 +167,7 @@ void store_close(struct store *store)
     /* The last connection checkpoints as it closes. If the gate is taken, a later one will. */
     struct error ignored;
     store->patience_seconds = 0;
-    if (gate_enter(store, &ignored))
+    if (!store->met_damage && gate_enter(store, &ignored))
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     sqlite3_close(store->db);
     gate_leave(store);

@@ -2,7 +2,10 @@
 #pragma once
 #include "store/txn.h"
 
-enum { STORE_APPLICATION_ID = 0x73746574 /* "stet" */ };
+enum {
+    STORE_APPLICATION_ID = 0x73746574, /* "stet" */
+    STORE_LAST_FORMAT = 9999,          /* a higher number is damage, not a newer stet */
+};
 
 /* The key of a session. Fails the transaction if there is none. */
 int64_t session_key(struct txn *txn, const char *id);

@@ -85,6 +85,7 @@ void txn_fail(struct txn *txn, enum error_kind kind, const char *format, ...)
 
 void txn_check(struct txn *txn, int sqlite_code)
 {
+    txn->store->met_damage |= (sqlite_code & 0xff) == SQLITE_CORRUPT;
     if (sqlite_code != SQLITE_OK && !txn->failed)
         txn->failed = !store_explain(txn->store, sqlite_code, txn->err);
 }

@@ -17,8 +17,9 @@ struct store {
     int gate; /* the file whose flock every writer holds */
     double patience_seconds;
     bool uses_wal, syncs_commits, holds_gate, can_rank;
-    int depth;   /* of transactions; only the outermost begins and ends */
-    bool doomed; /* an inner write has failed */
+    bool met_damage; /* then closing leaves the files as they are, for `stet recover` */
+    int depth;       /* of transactions; only the outermost begins and ends */
+    bool doomed;     /* an inner write has failed */
     struct cached_statement *statements;
     size_t statement_count;
 };
