@@ -14,16 +14,18 @@ struct rule {
 
 static char *copy_trimmed(const char *start, const char *end)
 {
-    while (start < end && isspace((unsigned char)*start))
+    while (start < end && strchr(" \t\n", *start))
         start++;
-    while (start < end && isspace((unsigned char)end[-1]))
+    while (start < end && strchr(" \t\n", end[-1]))
         end--;
     return xmemdup(start, (size_t)(end - start));
 }
 
 static struct rule rule_parse(const json_t *value)
 {
-    const char *text = json_is_string(value) ? json_string_value(value) : "";
+    const char *text = json_string_value(value);
+    if (!text)
+        return (struct rule){xstrdup(""), NULL};
     const char *end = text + strlen(text), *open = strchr(text, '(');
     if (!open)
         return (struct rule){copy_trimmed(text, end), NULL};
