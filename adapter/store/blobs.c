@@ -13,8 +13,11 @@ int64_t blob_put(struct txn *txn, struct span bytes)
         return -1;
     struct digest digest = digest_of(bytes.start, bytes.length);
     int64_t key = blob_find(txn, digest.hex);
-    if (key >= 0)
+    if (key >= 0) {
+        /* Sharing a damaged copy would spoil what is being stored now. */
+        txn_run(txn, "UPDATE blobs SET data = ?1 WHERE key = ?2 AND data != ?1", "bi", bytes, key);
         return key;
+    }
     txn_run(txn, "INSERT INTO blobs (hash, data) VALUES (?, ?)", "sb", digest.hex, bytes);
     return sqlite3_last_insert_rowid(txn->store->db);
 }
