@@ -7,12 +7,14 @@ enum { ORDINAL_COLUMN = BODY_COLUMN_COUNT, LIVE_COLUMN };
 /* In the model view the summary comes first, wherever it stands. */
 #define SUMMARY_ORDINAL INT64_C(-1)
 
+#define SENT_TO_MODEL "(m.role != 'summary' AND m.audience IS NOT 'user')"
+
 /* ?3 and ?4 bound the ordinal. With ?5, only what the model is sent matches. */
 #define BY_POSITION                                                                                          \
     "SELECT " BODY_COLUMNS                                                                                   \
     ", e.position FROM entries e CROSS JOIN messages m ON m.key = e.message WHERE " IN_SNAPSHOT              \
     " AND e.position >= ?3 AND e.position < ?4"                                                              \
-    " AND (NOT ?5 OR (m.role != 'summary' AND m.audience IS NOT 'user')) ORDER BY e.position"
+    " AND (NOT ?5 OR " SENT_TO_MODEL ") ORDER BY e.position"
 #define BY_SEQUENCE                                                                                          \
     "SELECT " BODY_COLUMNS ", held.sequence,"                                                                \
     " EXISTS (SELECT 1 FROM entries e INDEXED BY entries_by_message WHERE e.message = m.key "                \
@@ -108,10 +110,13 @@ static int64_t find_anchor(struct page *page, const char *id)
 #define OF_MESSAGE                                                                                           \
     " FROM messages m CROSS JOIN entries e INDEXED BY entries_by_message ON e.message = m.key WHERE m.id = " \
     "?3 AND "
-    const char *sql = page->view == VIEW_AUDIT ? "SELECT max(sequence)" OF_MESSAGE
-                                                 "e.session = ?1 AND e.added_in <= ?2"
-                                               : "SELECT position" OF_MESSAGE IN_SNAPSHOT;
-    int64_t ordinal = txn_int(&page->txn, sql, "iis", page->snapshot.session, page->snapshot.revision, id);
+    static const char *const queries[] = {
+        [VIEW_TRANSCRIPT] = "SELECT position" OF_MESSAGE IN_SNAPSHOT,
+        [VIEW_MODEL] = "SELECT position" OF_MESSAGE IN_SNAPSHOT " AND (position = ?4 OR " SENT_TO_MODEL ")",
+        [VIEW_AUDIT] = "SELECT max(sequence)" OF_MESSAGE "e.session = ?1 AND e.added_in <= ?2",
+    };
+    int64_t ordinal = txn_int(&page->txn, queries[page->view], page->view == VIEW_MODEL ? "iisi" : "iis",
+                              page->snapshot.session, page->snapshot.revision, id, page->context.summary);
     if (ordinal >= 0 && ordinal == page->context.summary)
         return SUMMARY_ORDINAL;
     if (ordinal < page->context.from)
