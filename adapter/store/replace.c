@@ -100,11 +100,20 @@ static int64_t count_if_new(struct save *save, int64_t message)
     return sequence;
 }
 
+/* The key of an item that is already stored, or -1. The stored message takes the place of a given one. */
+static int64_t adopt_stored(struct txn *txn, const struct tail *tail, size_t index)
+{
+    int64_t message = txn_int(txn, "SELECT key FROM messages WHERE id = ?", "s", tail_id(tail, index));
+    if (message >= 0 && tail->items[index].message)
+        json_array_set_new(tail->stored, index, body_read_by_key(txn, message));
+    return message;
+}
+
 static void add_entry(struct save *save, const struct tail *tail, size_t index)
 {
     struct txn *txn = &save->txn;
+    int64_t message = adopt_stored(txn, tail, index);
     const char *id = tail_id(tail, index);
-    int64_t message = txn_int(txn, "SELECT key FROM messages WHERE id = ?", "s", id);
     if (message < 0 && tail->items[index].message)
         message = body_insert(txn, &tail->items[index]);
     else if (message < 0)
@@ -137,8 +146,10 @@ static void write_revision(struct save *save, const struct replacement *change, 
     /* What already stands in place stays, so that a save that changes nothing makes no revision. */
     size_t first = 0;
     while (first < tail->count && save->position < before->message_count &&
-           live_position(txn, save->session, tail_id(tail, first)) == save->position)
-        first++, save->position++;
+           live_position(txn, save->session, tail_id(tail, first)) == save->position) {
+        adopt_stored(txn, tail, first++);
+        save->position++;
+    }
     const int64_t kept = save->position;
     if (kept == before->message_count && first == tail->count)
         return;
