@@ -65,7 +65,10 @@ static json_t *save_tail(struct session *session, const struct intake *in, int64
         /* The store counted from the start of the tail, and the caller counts from its own first message. */
         struct error in_tail = *err;
         size_t index = (size_t)json_integer_value(json_array_get(in->indexes, (size_t)in_tail.number));
-        message_refuse(err, index, in_tail.name, "it must name an earlier message of the transcript");
+        message_refuse(err, index, in_tail.name,
+                       str_equal(in_tail.name, "keepFrom")
+                           ? "it must name an earlier message of the transcript"
+                           : "it cannot be encoded as JSON");
     }
     return stored ? json_ref(in->ids) : NULL;
 }
