@@ -67,6 +67,17 @@ static void append_folded(struct buf *out, int32_t code)
     }
 }
 
+/* A kana and its voicing mark may be one character or two, as in the file names of macOS. */
+static size_t append_voicing_mark(struct buf *out, const char *text, size_t length)
+{
+    int32_t code;
+    size_t size = utf8_decode(text, length, &code);
+    if (!size || (code != 0x3099 && code != 0x309a && code != 0xff9e && code != 0xff9f))
+        return 0;
+    append_folded(out, code);
+    return size;
+}
+
 /* Appends the next word and a space. False at the end of the text. */
 static bool read_word(struct reader *r, struct buf *out)
 {
@@ -85,6 +96,7 @@ static bool read_word(struct reader *r, struct buf *out)
             append_folded(out, code);
         if (class == WORD_BY_ITSELF && out->length > mark) {
             at += size;
+            at += append_voicing_mark(out, r->text + at, r->length - at);
             break;
         }
     }
