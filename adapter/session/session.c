@@ -17,6 +17,7 @@ struct session {
     json_t *context; /* at info.revision, or NULL until it is needed */
     int lock;
     int lock_depth;
+    int64_t locked_key;
     bool is_deleted;
 };
 
@@ -159,14 +160,18 @@ bool session_lock(struct session *session, struct error *err)
         session->lock_depth++;
         return true;
     }
-    session->lock = turn_lock_take(store_path(session->store), session->info.key, err);
+    session->locked_key = session->info.key;
+    session->lock = turn_lock_take(store_path(session->store), session->locked_key, err);
     if (session->lock < 0)
         return false;
     session->lock_depth = 1;
-    if (session_refresh(session, err) && commit_drafts(session, err))
+    bool exists = session_refresh(session, err);
+    /* An import may bring the id of a deleted session back, under a new key and so a new lock. */
+    session->is_deleted = exists ? session->info.key != session->locked_key : err->kind == ERR_NOT_FOUND;
+    if (exists && !session->is_deleted && commit_drafts(session, err))
         return true;
     session_unlock(session);
-    return false;
+    return exists && session->is_deleted && session_lock(session, err);
 }
 
 bool session_check_revision(const struct session *session, int64_t expected, struct error *err)
@@ -188,7 +193,8 @@ bool session_lock_at(struct session *session, int64_t expected, struct error *er
 void session_unlock(struct session *session)
 {
     if (--session->lock_depth == 0)
-        turn_lock_release(&session->lock, store_path(session->store), session->info.key, session->is_deleted);
+        turn_lock_release(&session->lock, store_path(session->store), session->locked_key,
+                          session->is_deleted);
 }
 
 bool session_is_locked(const struct session *session)
@@ -236,7 +242,8 @@ json_t *session_react(struct session *session, const struct reaction *reaction, 
     AUTO_BUF struct buf line = {0};
     if (reaction->emoji)
         utf8_append_line(&line, reaction->emoji, strlen(reaction->emoji), LONGEST_EMOJI);
-    if (!reaction->emoji || (str_equal(line.data, reaction->emoji) && !strchr(line.data, ' ')))
+    if (!reaction->emoji ||
+        (str_equal(line.data, reaction->emoji) && line.length <= LONGEST_EMOJI && !strchr(line.data, ' ')))
         return store_react(session->store, session->id, reaction, err);
     error_set(err, ERR_INVALID, "A reaction is one emoji, of at most %d bytes and without spaces.",
               LONGEST_EMOJI);
