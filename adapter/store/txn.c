@@ -202,10 +202,10 @@ static void choose_sync(struct txn *txn)
 {
     /* Without a WAL, an unsynced commit could damage the file in a power cut. */
     bool syncs = txn->mode == TXN_SAVE || !txn->store->uses_wal;
-    if (syncs != txn->store->syncs_commits)
-        txn_script(txn, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
-    /* After a failure the setting is unknown, and the next save must set it. */
-    txn->store->syncs_commits = syncs && !txn->failed;
+    if (txn->store->sync == (syncs ? SYNC_COMMITS : SYNC_CHECKPOINTS))
+        return;
+    txn_script(txn, syncs ? "PRAGMA synchronous = FULL" : "PRAGMA synchronous = NORMAL");
+    txn->store->sync = txn->failed ? SYNC_UNKNOWN : syncs ? SYNC_COMMITS : SYNC_CHECKPOINTS;
 }
 
 struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)

@@ -16,7 +16,8 @@ struct store {
     sqlite3_stmt *rollback;
     int gate; /* the file whose flock every writer holds */
     double patience_seconds;
-    bool uses_wal, syncs_commits, holds_gate, can_rank;
+    bool uses_wal, holds_gate, can_rank;
+    enum { SYNC_UNKNOWN, SYNC_COMMITS, SYNC_CHECKPOINTS } sync;
     bool met_damage; /* then closing leaves the files as they are, for `stet recover` */
     int depth;       /* of transactions; only the outermost begins and ends */
     bool doomed;     /* an inner write has failed */
