@@ -1,0 +1,208 @@
+/* Rewind, restore, redo and fork, and the files that follow them. */
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "sample_store.h"
+#include "session/files.h"
+
+TestSuite(history, .init = sample_open, .fini = sample_remove, .timeout = 60);
+
+static json_t *undo(const char *id)
+{
+    return pooled(history_rewind(the.session, id, "undo", CURRENT_REVISION, &the.err));
+}
+
+static bool redo(void)
+{
+    int64_t revision;
+    return history_find_redo(the.session, &revision, &the.err) &&
+           history_restore(the.session, revision, "redo", CURRENT_REVISION, &the.err);
+}
+
+Test(history, a_rewind_sets_a_prompt_aside_with_all_after_it)
+{
+    json_t *ids = sample_append(chat_of("a b c d"));
+    json_t *result = undo(id_at(ids, 2));
+    cr_expect_eq(json_get_int(result, "count", 0), 2);
+    expect_text(message_id(json_get(result, "message")), id_at(ids, 2));
+    expect_text(texts_of(session_context(the.session, &the.err)), "a b");
+    expect_text(texts_of(view_of("s", VIEW_TRANSCRIPT, 1)), "a b c d");
+}
+
+Test(history, a_refused_rewind_or_restore_changes_nothing)
+{
+    json_t *ids = sample_append(chat_of("a b c"));
+    must(undo(id_at(ids, 2)));
+    const char *disk = sample_disk_state();
+    expect_failure(undo(id_at(ids, 1)), ERR_INVALID);
+    expect_failure(undo(id_at(ids, 2)), ERR_NOT_FOUND);
+    expect_failure(undo("unknown"), ERR_NOT_FOUND);
+    expect_failure(history_rewind(the.session, id_at(ids, 0), "undo", 1, &the.err), ERR_CONFLICT);
+    expect_failure(history_restore(the.session, 1, "restore", 1, &the.err), ERR_CONFLICT);
+    expect_failure(history_restore(the.session, 3, "restore", 2, &the.err), ERR_NOT_FOUND);
+    expect_text(sample_disk_state(), disk);
+    cr_expect_not(session_is_locked(the.session));
+}
+
+Test(history, each_redo_takes_back_one_undo_until_something_new_is_said)
+{
+    expect_failure(redo(), ERR_INVALID);
+    json_t *ids = sample_append(chat_of("a b c d e f"));
+    must(undo(id_at(ids, 4)) && undo(id_at(ids, 2)) && redo());
+    expect_text(texts_of(sample_transcript()), "a b c d");
+    must(undo(id_at(ids, 0)) && redo() && redo());
+    expect_text(texts_of(sample_transcript()), "a b c d e f");
+    expect_failure(redo(), ERR_INVALID);
+    must(undo(id_at(ids, 4)));
+    sample_append(chat_of("new"));
+    expect_failure(redo(), ERR_INVALID);
+}
+
+Test(history, a_rewind_past_a_summary_brings_the_old_context_and_plan_back)
+{
+    const char *plan = "[{'role':'assistant','toolCalls':[{'display':{'entries':[{'content':'%s','priority':'"
+                       "low','status':'pending'}]}}]}]";
+    expect_json(pooled(store_read_plan(the.store, "s", &the.err)), "null");
+    sample_append(pooled_json(plan, "first"));
+    json_t *ids = sample_append(chat_of("a b c"));
+    sample_append(pooled_json(plan, "second"));
+    sample_append(pooled_json("[{'role':'summary','content':'sum'}]"));
+    expect_text(texts_of(session_context(the.session, &the.err)), "sum");
+    cr_expect(json_array_find(pooled(store_read_plan(the.store, "s", &the.err)), "content", "second"));
+
+    must(undo(id_at(ids, 2)));
+    expect_text(texts_of(session_context(the.session, &the.err)), " a b");
+    cr_expect(json_array_find(pooled(store_read_plan(the.store, "s", &the.err)), "content", "first"));
+}
+
+Test(history, a_fork_shares_bodies_and_copies_reactions_settings_and_the_pin)
+{
+    json_t *ids = sample_append(chat_of("a b c"));
+    for (size_t i = 0; i < 3; i += 2)
+        must(pooled(session_react(the.session, &(struct reaction){id_at(ids, i), "user", "👍", 0}, &the.err)));
+    must(session_change_settings(the.session, pooled_json("{'mode':'plan','inner':'x'}"), &the.err));
+    must(store_set_pin(the.store, "s", pooled_json("['pin']"), &the.err));
+
+    AUTO_SESSION struct session *fork = history_fork(the.session, "/new", id_at(ids, 2), &the.err);
+    must(fork);
+    const struct session_info *info = session_info(fork);
+    expect_text(pooled_text("%s %s %s %s", info->parent, info->parent_kind, info->cwd, info->title),
+                "s fork /new a");
+    expect_json(info->settings, "{'mode':'plan'}");
+    expect_json(pooled(store_read_pin(the.store, info->id, &the.err)), "['pin']");
+    cr_expect_eq(json_array_size(pooled(store_read_reactions(the.store, info->id, &the.err))), 1);
+    expect_text(sample_sql("SELECT count(*) FROM messages"), "3");
+
+    must(session_add(fork, pooled(message_new(ROLE_USER, "other")), "append", &the.err));
+    expect_text(texts_of(session_context(fork, &the.err)), "a b other");
+    expect_text(texts_of(sample_transcript()), "a b c");
+}
+
+Test(history, a_fork_before_the_first_message_is_empty_and_one_before_an_unknown_message_is_refused)
+{
+    json_t *ids = sample_append(chat_of("a"));
+    const char *disk = sample_disk_state();
+    expect_failure(history_fork(the.session, NULL, "unknown", &the.err), ERR_NOT_FOUND);
+    expect_text(sample_disk_state(), disk);
+    AUTO_SESSION struct session *fork = history_fork(the.session, NULL, id_at(ids, 0), &the.err);
+    cr_expect(fork && !session_info(fork)->message_count && !session_info(fork)->title);
+}
+
+/* Files */
+
+static struct span span_of(const char *text)
+{
+    return (struct span){text, text ? strlen(text) : 0};
+}
+
+/* A turn that runs a command and changes a file, where NULL is no file. Returns the id of its prompt. */
+static const char *turn_that_writes(const char *name, const char *before, const char *after)
+{
+    json_t *ids = sample_append(pooled_json("[{'role':'user','content':'go'},{'role':'assistant','toolCalls':"
+                                            "[{'id':'1','name':'write','arguments':''},"
+                                            "{'id':'2','name':'shell','arguments':''}]}]"));
+    must(store_keep_file(the.store, id_at(ids, 1), 0, scratch_write(name, after), span_of(before),
+                         span_of(after), &the.err));
+    return id_at(ids, 0);
+}
+
+static const char *content_of(const char *name)
+{
+    AUTO_BUF struct buf text = {0};
+    return file_read(scratch_path(name), 100, &text, &the.err) ? pooled_text("%s", buf_text(&text))
+                                                               : "no file";
+}
+
+static json_t *follow(bool keep_files)
+{
+    json_t *report =
+        pooled(files_follow(the.session, session_info(the.session)->revision - 1, keep_files, &the.err));
+    must(report);
+    return report;
+}
+
+Test(history, files_go_back_with_an_undo_and_forward_with_a_redo)
+{
+    const char *first = turn_that_writes("a", "", "one");
+    turn_that_writes("a", "one", "two");
+    turn_that_writes("new/b", NULL, "made");
+    chmod(scratch_path("a"), 0750);
+
+    must(undo(first));
+    cr_expect_eq(json_get_int(follow(true), "commands", 0), 3);
+    expect_text(content_of("a"), "two");
+    cr_expect_eq(json_array_size(json_get(follow(false), "restored")), 2);
+    expect_text(content_of("a"), "");
+    expect_text(content_of("new/b"), "no file");
+    expect_json(follow(false), "{'restored':[],'skipped':[],'commands':3}");
+
+    rmdir(scratch_path("new"));
+    must(redo());
+    cr_expect_eq(json_get_int(follow(false), "commands", -1), 0);
+    expect_text(content_of("a"), "two");
+    expect_text(content_of("new/b"), "made");
+    cr_expect_eq(access(scratch_path("a"), X_OK), 0);
+}
+
+Test(history, a_file_that_someone_changed_after_or_between_the_edits_is_left_alone_and_named)
+{
+    const char *first = turn_that_writes("after", "old", "new");
+    scratch_write("after", "mine");
+    turn_that_writes("between", "old", "new");
+    turn_that_writes("between", "new and mine", "newer and mine");
+    turn_that_writes("folder", "old", "new");
+    unlink(scratch_path("folder"));
+    mkdir(scratch_path("folder"), 0700);
+
+    must(undo(first));
+    json_t *skipped = json_get(follow(false), "skipped");
+    cr_expect_eq(json_array_size(skipped), 3);
+    expect_text(json_get_string(json_array_find(skipped, "path", scratch_path("after")), "reason"),
+                "it has changed since");
+    expect_text(content_of("after"), "mine");
+    expect_text(content_of("between"), "newer and mine");
+}
+
+Test(history, a_damaged_copy_is_never_put_back)
+{
+    must(undo(turn_that_writes("a", "old", "new")));
+    sample_sql("UPDATE blobs SET data = x'00'");
+    cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 1);
+    expect_text(content_of("a"), "new");
+    expect_failure(files_follow(the.session, 9, false, &the.err), ERR_NOT_FOUND);
+}
+
+Test(history, a_call_that_writes_twice_keeps_the_first_before_and_the_last_after)
+{
+    const char *prompt = turn_that_writes("a", "old", "guess"), *path = scratch_write("a", "formatted");
+    const char *reply = message_id(json_array_last(sample_transcript()));
+    must(store_keep_file(the.store, reply, 0, path, span_of("unused"), span_of("formatted"), &the.err));
+    expect_failure(store_keep_file(the.store, "unknown", 0, path, span_of(""), span_of(""), &the.err),
+                   ERR_NOT_FOUND);
+    assert_store_is_sound();
+    must(undo(prompt));
+    follow(false);
+    expect_text(content_of("a"), "old");
+}
