@@ -86,6 +86,8 @@ static bool copy_session(struct session *source, const char *id, const char *cwd
     int64_t count = parent->message_count;
     json_auto_t *excluded = before_id ? read_live_message(source, before_id, &count, err) : json_null();
     json_auto_t *ids = excluded ? store_read_ids(store, parent->id, CURRENT_REVISION, 0, err) : NULL;
+    if (!ids)
+        return false;
     while ((int64_t)json_array_size(ids) > count)
         json_array_remove(ids, json_array_size(ids) - 1);
 
@@ -103,7 +105,7 @@ static bool copy_session(struct session *source, const char *id, const char *cwd
                                 .settings = settings};
     CLEANUP(session_info_free) struct session_info fork = {.id = xstrdup(id)};
     json_auto_t *stored =
-        ids && store_create_session(store, &seed, err)
+        store_create_session(store, &seed, err)
             ? store_replace_messages(store, &fork, &(struct replacement){.tail = ids, .cause = "fork"}, err)
             : NULL;
     return stored && store_copy_annotations(store, parent->id, id, err);
