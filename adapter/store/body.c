@@ -130,10 +130,16 @@ static json_t *placeholder(struct txn *txn, sqlite3_stmt *row)
     return message;
 }
 
-json_t *body_read_intact(struct txn *txn, sqlite3_stmt *row)
+/* The message without its attachments, or NULL if it is damaged. */
+static json_t *parse_body(struct txn *txn, sqlite3_stmt *row)
 {
     struct span body = column_bytes(txn, row, BODY);
-    json_auto_t *message = is_intact(row, body) ? json_parse(body.start, body.length, NULL) : NULL;
+    return is_intact(row, body) ? json_parse(body.start, body.length, NULL) : NULL;
+}
+
+json_t *body_read_intact(struct txn *txn, sqlite3_stmt *row)
+{
+    json_auto_t *message = parse_body(txn, row);
     int64_t attachments = sqlite3_column_int64(row, ATTACHMENT_COUNT);
     if (message &&
         (!attachments || attach_payloads(txn, message, sqlite3_column_int64(row, KEY), attachments)))
@@ -171,7 +177,7 @@ void body_delete(struct txn *txn, int64_t message)
     /* The index must be told the words that it was given. Those of a damaged message are unknown and stay,
      * but they lead nowhere, since keys are not reused. */
     sqlite3_stmt *body = txn_query(txn, body_by_key, "i", message);
-    json_auto_t *stored = txn_row(txn, body) ? body_read_intact(txn, body) : NULL;
+    json_auto_t *stored = txn_row(txn, body) ? parse_body(txn, body) : NULL;
     AUTO_BUF struct buf words = {0};
     if (stored && append_words(&words, stored))
         txn_run(txn, "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", "it", message,
