@@ -100,18 +100,20 @@ static bool has_words(const json_t *block)
            !utf8_is_blank(json_string_value(text), json_string_length(text));
 }
 
-char *message_title(const json_t *message)
+size_t content_words_start(const json_t *content)
 {
-    /* Some editors put rules and diffs in text blocks before the user's words, and others split the
-     * words around a mention. So the words start at the last text block that follows another. */
-    const json_t *content = json_get(message, "content");
     size_t first = 0;
     json_each(content, i, block)
         if (i && has_words(block) && json_member_is(json_array_get(content, i - 1), "type", "text"))
             first = i;
+    return first;
+}
 
+char *message_title(const json_t *message)
+{
+    const json_t *content = json_get(message, "content");
     AUTO_BUF struct buf words = {0};
-    for (size_t i = first; i < json_array_size(content); i++) {
+    for (size_t i = content_words_start(content); i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i), *text = json_get(block, "text");
         if (has_words(block)) {
             const char *bytes = json_string_value(text);

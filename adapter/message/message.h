@@ -38,6 +38,9 @@ const json_t *message_plan(const json_t *message);
 
 /* Appends the text of content blocks, a newline between blocks. Attachments are named in brackets. */
 void content_append_text(struct buf *out, const json_t *content);
+/* The block at which the user's own words start. Some editors put rules and diffs in text blocks before them,
+ * and others split them around a mention, so it is the last text block that follows another. */
+size_t content_words_start(const json_t *content);
 /* A one-line title from the words of a prompt, or NULL if it has none. The caller frees it. */
 char *message_title(const json_t *message);
 /* A rough count of the tokens that a model would be sent for it. */

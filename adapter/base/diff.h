@@ -1,0 +1,7 @@
+/* The difference between two texts, by lines. */
+#pragma once
+#include "base/json_span.h"
+
+/* Appends unified hunks ("@@ -1,2 +1,3 @@" and their lines) with three lines of context, and no file header.
+ * A changed region too large to compare line by line is given as removed and added whole. */
+void diff_append_hunks(struct buf *out, struct span old_text, struct span new_text);
