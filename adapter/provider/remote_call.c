@@ -75,22 +75,30 @@ static double retry_wait(struct remote_call *call)
     return -1;
 }
 
+static bool is_silent_overflow(const struct remote_call *call, const struct error *err)
+{
+    const struct reply *reply = &call->base.reply;
+    if (reply->is_whole)
+        return reply_is_silent_overflow(reply, &call->base.facts);
+    /* LM Studio just ends the stream. */
+    return call->dialect == DIALECT_LM_STUDIO && call->is_stream && !err && reply_is_empty(reply);
+}
+
 /* For a stream that has ended without an error of its own. `err` is the connection's, or NULL. */
 static void judge_ending(struct remote_call *call, const struct error *err)
 {
     struct reply *reply = &call->base.reply;
-    bool is_empty = !reply->text.length && !reply->reasoning.length && !reply->call_count;
-    /* LM Studio reports an overflow by saying nothing at all. */
-    if (reply->is_whole ? reply_is_silent_overflow(reply, &call->base.facts)
-                        : !err && is_empty && call->dialect == DIALECT_LM_STUDIO)
+    if (is_silent_overflow(call, err))
         reply_fail(reply, failure_new(MODEL_CONTEXT_OVERFLOW, false,
                                       "The conversation does not fit in the model's context window."));
-    else if (!reply->is_whole && err)
+    else if (reply->is_whole)
+        return;
+    else if (err)
         reply_fail(reply, failure_new(MODEL_FAILED, err->kind == ERR_SYSTEM, err->text));
-    else if (!reply->is_whole && call->is_stream)
+    else if (call->is_stream)
         reply_fail(reply,
                    failure_new(MODEL_FAILED, true, "The provider's reply ended before it was complete."));
-    else if (!reply->is_whole)
+    else
         reply_fail(reply, failure_new(MODEL_FAILED, false,
                                       "The server's answer is not a model's reply. Check the base URL."));
 }

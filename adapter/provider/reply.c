@@ -82,9 +82,14 @@ void reply_fail(struct reply *reply, struct verdict verdict)
     reply->has_ended = true;
 }
 
+bool reply_is_empty(const struct reply *reply)
+{
+    return !reply->text.length && !reply->reasoning.length && !reply->call_count;
+}
+
 bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts)
 {
-    if (reply->text.length || reply->reasoning.length || reply->call_count)
+    if (!reply_is_empty(reply))
         return false;
     if (reply->stop == STOP_LENGTH)
         return reply->usage.input >= facts->context_window - facts->context_window / 100;

@@ -55,6 +55,7 @@ int64_t reply_tokens(const json_t *usage, const char *key, int64_t fallback);
 json_t *reply_parse_event(struct reply *reply, const struct sse_event *event);
 void reply_fail(struct reply *reply, struct verdict verdict);
 
+bool reply_is_empty(const struct reply *reply);
 /* Whether an empty reply is the server's way of saying that the request was too large. */
 bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts);
 /* The assistant message that `model_events.done` describes. A new reference. */
