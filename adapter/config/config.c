@@ -140,9 +140,9 @@ static bool read_limits(struct config *config, const json_t *file, struct error 
 /* The file's address and model describe the file's provider. They must not draw another one's key. */
 static void drop_settings_of_another_provider(json_t *file, const char *chosen)
 {
-    const char *own = json_get_string(file, "provider");
+    AUTO_FREE char *own = config_trim(json_get_string(file, "provider"));
     if (!own && json_get(file, "baseUrl"))
-        own = "openai-compatible";
+        own = xstrdup("openai-compatible");
     if (!own || !chosen || strcasecmp(own, chosen) == 0)
         return;
     json_object_del(file, "baseUrl");

@@ -7,6 +7,8 @@
 #include "base/file.h"
 #include "config/schema.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 enum { DOCUMENT_LIMIT = 16 << 20, LONGEST_NAMED_KEY = 60 };
 
 /* From an opening quote to the closing one, or to the end of a text that lacks it. */
@@ -35,7 +37,7 @@ static void blank_extras(char *at, char *end)
 {
     char *comma = NULL, previous = '\0';
     while (at < end) {
-        char *blank_to = str_starts(at, "\xc2\xa0") ? at + 2 : comment_end(at, end);
+        char *blank_to = strncmp(at, NO_BREAK_SPACE, 2) == 0 ? at + 2 : comment_end(at, end);
         if (blank_to) {
             for (; at < blank_to; at++)
                 *at = *at == '\n' ? '\n' : ' ';

@@ -56,7 +56,7 @@ Test(config, a_flag_wins_over_a_variable_which_wins_over_the_file_unless_it_is_e
 
 Test(config, the_address_and_model_in_the_file_do_not_apply_to_another_provider)
 {
-    write_config("{'provider': 'vllm', 'baseUrl': 'http://localhost:1/v1', 'model': 'm'}");
+    write_config("{'provider': 'vllm ', 'baseUrl': 'http://localhost:1/v1', 'model': 'm'}");
     load((struct config_flags){.provider = "VLLM"});
     cr_expect_str_eq(config->base_url, "http://localhost:1/v1");
     load((struct config_flags){.provider = "anthropic"});
