@@ -47,6 +47,8 @@ foreach(target stet_core stet)
     -Wmissing-prototypes -fno-strict-aliasing $<$<BOOL:${STET_STRICT}>:-Werror>)
 endforeach()
 
+include(scripts/cmake/package.cmake)
+
 if(STET_TESTS)
   add_subdirectory(tests)
 endif()

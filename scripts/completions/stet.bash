@@ -1,0 +1,68 @@
+# Completions of stet for bash. Where they offer nothing, bash completes file names.
+
+_stet_options_of() {
+    local selection='--cwd --agent --older-than --newer-than'
+    case $1 in
+    '') echo --version ;;
+    run) echo --session ;;
+    export) echo --all --format ;;
+    import | 'sessions delete') echo --yes --json ;;
+    backup | check | 'sessions rename') echo --json ;;
+    recover) echo --from --json ;;
+    'sessions list') echo "$selection" --archived --all --limit --json ;;
+    'sessions show') echo --view --revision --revisions --json ;;
+    'sessions search') echo --session --cwd --limit --json ;;
+    'sessions prune') echo "$selection" --archived --empty --dry-run --yes --backup --no-backup --space-only --json ;;
+    'sessions stats') echo "$selection" --json ;;
+    esac
+}
+
+# Fails for an option that takes no value.
+_stet_values_of() {
+    case $1 in
+    --provider) echo anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script ;;
+    --mode) echo ask edit plan auto ;;
+    --log) echo off error warn info debug ;;
+    --format) echo jsonl markdown html ;;
+    --view) echo transcript model audit ;;
+    --older-than | --newer-than) echo 1d 7d 30d 1y ;;
+    --db | --script | --from | --backup | --cwd) ;;
+    --base-url | --model | --context-window | --session | --agent | --limit | --revision) ;;
+    *) return 1 ;;
+    esac
+}
+
+_stet() {
+    local current=${COMP_WORDS[COMP_CWORD]} command='' option='' words='' word
+    # bash splits --name=value into three words.
+    for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
+        if [[ $word == -- ]]; then
+            return
+        elif [[ $option ]]; then
+            [[ $word == = ]] || option=
+        elif [[ $word == -* ]]; then
+            _stet_values_of "$word" >/dev/null && option=$word
+        elif [[ ! $command || $command == sessions ]]; then
+            command=${command:+$command }$word
+        fi
+    done
+
+    if [[ $option ]]; then
+        words=$(_stet_values_of "$option")
+        current=${current#=}
+    elif [[ $current == -* ]]; then
+        words="$(_stet_options_of "$command") --db --provider --base-url --model --context-window --mode
+            --script --log --help"
+    elif [[ ! $command ]]; then
+        words='run setup wrap sessions export import backup check recover'
+    elif [[ $command == sessions ]]; then
+        words='list show search rename delete prune stats'
+    fi
+    COMPREPLY=()
+    for word in $words; do
+        [[ $word == "$current"* ]] && COMPREPLY+=("$word")
+    done
+    return 0
+}
+
+complete -o default -F _stet stet

@@ -1,0 +1,60 @@
+# Completions of stet for fish.
+
+set -l commands run setup wrap sessions export import backup check recover
+set -l session_commands list show search rename delete prune stats
+set -l in __fish_seen_subcommand_from
+set -l first "not $in $commands"
+set -l second "$in sessions; and not $in $session_commands"
+
+complete -c stet -n "not $in import backup recover wrap" -f
+complete -c stet -l db -rF -d 'The store'
+complete -c stet -l provider -x -d 'The model provider' \
+    -a 'anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script'
+complete -c stet -l base-url -x -d 'The root of its API'
+complete -c stet -l model -x -d 'The model'
+complete -c stet -l context-window -x -d 'The size of its context, in tokens'
+complete -c stet -l mode -x -a 'ask edit plan auto' -d 'What the agent may do unasked'
+complete -c stet -l script -rF -d 'The replies of the script provider'
+complete -c stet -l log -x -a 'off error warn info debug' -d 'What to log'
+complete -c stet -l help -s h -d 'Describe the command'
+complete -c stet -n $first -l version -d 'Print the version'
+
+complete -c stet -n $first -a run -d 'Run one turn from the shell'
+complete -c stet -n $first -a setup -d 'Choose a provider, a key and a model'
+complete -c stet -n $first -a wrap -d 'Record another ACP agent'
+complete -c stet -n $first -a sessions -d 'Browse the history'
+complete -c stet -n $first -a export -d 'Write a session to stdout'
+complete -c stet -n $first -a import -d 'Read sessions from files or folders'
+complete -c stet -n $first -a backup -d 'Copy the store'
+complete -c stet -n $first -a check -d 'Test the store for damage'
+complete -c stet -n $first -a recover -d 'Salvage a damaged store'
+
+complete -c stet -n $second -a list -d 'List sessions'
+complete -c stet -n $second -a show -d 'Print a session'
+complete -c stet -n $second -a search -d 'Find messages'
+complete -c stet -n $second -a rename -d 'Give a session a title'
+complete -c stet -n $second -a delete -d 'Delete a session'
+complete -c stet -n $second -a prune -d 'Delete old sessions'
+complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
+
+complete -c stet -n "$in sessions import backup check recover" -l json -d 'Print one JSON object a line'
+complete -c stet -n "$in run search" -l session -x -d 'The session'
+complete -c stet -n "$in export" -l all -d 'The whole store'
+complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The format'
+complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
+complete -c stet -n "$in import delete prune" -l yes -d 'Do not ask'
+complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'
+complete -c stet -n "$in list prune stats" -l agent -x -d 'Only this agent'
+complete -c stet -n "$in list prune stats" -l older-than -x -a '1d 7d 30d 1y' -d 'Last active before this'
+complete -c stet -n "$in list prune stats" -l newer-than -x -a '1d 7d 30d 1y' -d 'Active since this'
+complete -c stet -n "$in list prune" -l archived -d 'Only archived sessions'
+complete -c stet -n "$in list" -l all -d 'Hidden sessions too'
+complete -c stet -n "$in list search" -l limit -x -d 'At most this many'
+complete -c stet -n "$in show" -l view -x -a 'transcript model audit' -d 'Which messages'
+complete -c stet -n "$in show" -l revision -x -d 'As it was then'
+complete -c stet -n "$in show" -l revisions -d 'List the revisions'
+complete -c stet -n "$in prune" -l empty -d 'Only empty sessions'
+complete -c stet -n "$in prune" -l dry-run -d 'Only show them'
+complete -c stet -n "$in prune" -l backup -rF -d 'Where the backup goes'
+complete -c stet -n "$in prune" -l no-backup -d 'Take no backup'
+complete -c stet -n "$in prune" -l space-only -d 'Only give space back'

@@ -1,0 +1,80 @@
+#compdef stet
+# Completions of stet for zsh.
+
+local curcontext=$curcontext state line
+local json='--json[print one JSON object a line]'
+local yes='--yes[do not ask]' limit='--limit=[at most this many]:count:'
+local cwd='--cwd=[only sessions of this folder]:folder:_files -/' archived='--archived[only archived sessions]'
+local -a selection=(
+    $cwd
+    '--agent=[only sessions of this agent]:agent:'
+    '--older-than=[only sessions last active before this]:age:(1d 7d 30d 1y)'
+    '--newer-than=[only sessions active since this]:age:(1d 7d 30d 1y)'
+)
+local -a common=(
+    '--db=[the store]:file:_files'
+    '--provider=[the model provider]:provider:(anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script)'
+    '--base-url=[the root of its API]:URL:'
+    '--model=[the model]:model:'
+    '--context-window=[the size of its context]:tokens:'
+    '--mode=[what the agent may do unasked]:mode:(ask edit plan auto)'
+    '--script=[the replies of the script provider]:file:_files'
+    '--log=[what to log]:level:(off error warn info debug)'
+    '(- *)--help[describe the command]'
+)
+local -a commands=(
+    'run:run one turn from the shell'
+    'setup:choose a provider, a key and a model'
+    'wrap:record another ACP agent'
+    'sessions:browse the history'
+    'export:write a session to stdout'
+    'import:read sessions from files or folders'
+    'backup:copy the store'
+    'check:test the store for damage'
+    'recover:salvage a damaged store'
+)
+local -a session_commands=(
+    'list:list sessions'
+    'show:print a session'
+    'search:find messages'
+    'rename:give a session a title'
+    'delete:delete a session'
+    'prune:delete old sessions'
+    'stats:count sessions, tokens, cost and disk'
+)
+
+_arguments -C $common '(- *)--version[print the version]' '1: :{_describe command commands}' '*:: :->rest' && return
+[[ $state == rest ]] || return
+
+local command=$words[1]
+if [[ $command == sessions ]]; then
+    state=
+    _arguments -C $common '1: :{_describe command session_commands}' '*:: :->rest' && return
+    [[ $state == rest ]] || return
+    command="sessions $words[1]"
+fi
+
+case $command in
+run) _arguments $common '--session=[continue this session]:id:' '*:prompt:' ;;
+setup) _arguments $common ;;
+wrap) _arguments -S $common '*:: :_normal' ;;
+export) _arguments $common '--all[the whole store]' '--format=[the format]:format:(jsonl markdown html)' ':id:' ;;
+import) _arguments $common $json $yes '*:path:_files' ;;
+backup) _arguments $common $json ':file:_files' ;;
+check) _arguments $common $json ;;
+recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
+'sessions list') _arguments $common $json $selection $archived $limit '--all[hidden sessions too]' ;;
+'sessions show')
+    _arguments $common $json '--view=[which messages]:view:(transcript model audit)' \
+        '--revision=[as it was then]:number:' '--revisions[list the revisions]' ':id:'
+    ;;
+'sessions search') _arguments $common $json $cwd $limit '--session=[only in this session]:id:' '*:word:' ;;
+'sessions rename') _arguments $common $json ':id:' '*:title:' ;;
+'sessions delete') _arguments $common $json $yes '*:id:' ;;
+'sessions prune')
+    _arguments $common $json $selection $archived $yes '--empty[only empty sessions]' \
+        '--dry-run[only show them]' '--backup=[where the backup goes]:file:_files' \
+        '--no-backup[take no backup]' '--space-only[only give space back]'
+    ;;
+'sessions stats') _arguments $common $json $selection ;;
+esac
