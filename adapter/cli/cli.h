@@ -37,3 +37,7 @@ enum exit_code cli_unknown(const char *what, const char *word, const char *const
 enum exit_code cli_serve(struct invocation *call);
 enum exit_code cli_run(struct invocation *call);
 enum exit_code cli_setup(struct invocation *call);
+enum exit_code cli_sessions(struct invocation *call);
+enum exit_code cli_backup(struct invocation *call);
+enum exit_code cli_check(struct invocation *call);
+enum exit_code cli_recover(struct invocation *call);

@@ -1,0 +1,56 @@
+/* stet check */
+#include "cli/shell.h"
+#include "store/maintenance.h"
+
+static const char help[] = "Usage: stet check [--json]\n"
+                           "\n"
+                           "Tests the store: SQLite's integrity, each message's checksum, each blob's hash,\n"
+                           "the counters, the revisions and the search index. It only reads, and editors\n"
+                           "can go on writing. Exits with 0 if all is sound, and with 1 on damage.\n"
+                           "\n"
+                           "Options:\n"
+                           "  --json       print {ok, sessions, messages, problemCount, problems}\n"
+                           "  --db FILE    the store to test (default: STET_DB, or the usual one)\n"
+                           "\n"
+                           "Examples:\n"
+                           "  stet check || stet recover recovered.db\n"
+                           "  stet check --db backup.db\n";
+
+static void print_findings(const json_t *findings)
+{
+    const json_t *problems = json_get(findings, "problems");
+    json_each(problems, i, problem) {
+        shell_style(STYLE_RED);
+        shell_printf("%s: ", json_get_string(problem, "check"));
+        shell_style(STYLE_PLAIN);
+        shell_printf("%s\n", json_get_string(problem, "text"));
+    }
+    int64_t unlisted = json_get_int(findings, "problemCount", 0) - (int64_t)json_array_size(problems);
+    if (unlisted)
+        shell_printf("… and %s.\n", shell_count(unlisted, "more problem").text);
+    if (json_get_bool(findings, "ok"))
+        shell_printf("The store is sound: %s, %s.\n",
+                     shell_count(json_get_int(findings, "sessions", 0), "session").text,
+                     shell_count(json_get_int(findings, "messages", 0), "message").text);
+}
+
+enum exit_code cli_check(struct invocation *call)
+{
+    bool json = false;
+    cli_parse(call, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
+    if (call->argc)
+        return cli_usage("stet check takes no argument; name another store with --db FILE.");
+
+    struct error err;
+    AUTO_STORE struct store *store = shell_open_store(call, SHELL_EXISTING, &err);
+    json_auto_t *findings = store ? store_check(store, shell_progress, &err) : NULL;
+    if (findings)
+        error_set(&err, ERR_STORAGE, "The store %s is damaged; run `stet recover NEW_FILE` to salvage it.",
+                  store_path(store));
+    else if (json && err.kind == ERR_STORAGE)
+        findings = json_pack("{s:b,s:i,s:[{s:s,s:s}]}", "ok", false, "problemCount", 1, "problems", "check",
+                             "integrity", "text", err.text);
+    if (findings)
+        (json ? shell_json : print_findings)(findings);
+    return shell_finish(json_get_bool(findings, "ok"), &err);
+}

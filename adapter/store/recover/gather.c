@@ -1,0 +1,241 @@
+/* From the records of a file to the scratch tables. This file knows how format 1 lies on the disk. */
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/utf8.h"
+#include "store/recover/btree.h"
+#include "store/recover/salvage.h"
+
+static const char scratch_tables[] =
+    /* The id of a session or a message, or the hash of a blob, by its key. */
+    "CREATE TABLE scratch.found_names (source, kind, key, name, PRIMARY KEY (source, kind, key)) WITHOUT "
+    "ROWID;"
+    "CREATE TABLE scratch.found_bodies (id NOT NULL UNIQUE, source, key, attachment_count, body);"
+    "CREATE TABLE scratch.found_blobs (hash NOT NULL UNIQUE, data);"
+    "CREATE TABLE scratch.found_sessions (source, key, id, cwd, title, title_is_fixed, agent, parent, "
+    "parent_kind,"
+    " archived, created_at, updated_at, revision, held_count, compaction_failures, compaction_retry_at, pin,"
+    " settings, UNIQUE (id, source));"
+    "CREATE TABLE scratch.found_folders (source, session, cwd, PRIMARY KEY (source, session));"
+    "CREATE TABLE scratch.found_entries (source, session, position, added_in, removed_in, message, "
+    "context_from,"
+    " PRIMARY KEY (source, session, position, added_in)) WITHOUT ROWID;"
+    "CREATE TABLE scratch.found_revisions (source, session, number, cause, time, kept,"
+    " PRIMARY KEY (source, session, number)) WITHOUT ROWID;"
+    "CREATE TABLE scratch.found_attachments (source, message, block, blob, PRIMARY KEY (source, message, "
+    "block));"
+    "CREATE TABLE scratch.found_triples (source, a, b, c);"
+    "CREATE TABLE scratch.found_file_changes (source, message, call, path, before, after,"
+    " PRIMARY KEY (source, message, call, path));"
+    "CREATE TABLE scratch.found_drafts (source, session, sequence, message_id, part, data);"
+    "CREATE TABLE scratch.found_reactions (source, session, message, author, emoji, time);"
+    "CREATE TABLE scratch.found_refusals (source, session, message, kinds);"
+    "CREATE TABLE scratch.found_last_keys (source, name, key);"
+    /* The tables and indexes that were read to their last row. */
+    "CREATE TABLE scratch.found_whole (source, name);";
+
+#define INTO "INSERT OR IGNORE INTO "
+#define ANY_TREE NULL
+#define NO_TREE ""
+
+/* `types` has a letter for each value: n null, i integer, f number, t text, b blob, and a capital if it may
+ * be null. A leading # stands for the rowid. Most rows are known by their types alone, and so are found even
+ * when the pages above them are gone. The statement gets the source as ?1, then each letter's value. */
+static const struct shape {
+    const char *tree, *types, *sql;
+} shapes[] = {
+    {ANY_TREE, "#nttTTTiiifiiit", INTO "found_bodies VALUES (id_if_intact(?16, ?15), ?1, ?2, ?13, ?16)"},
+    {ANY_TREE, "#nttTTTiiifiiit",
+     "REPLACE INTO found_names SELECT ?1, 'message', ?2, id_if_intact(?16, ?15) AS id WHERE id NOT NULL"},
+    {ANY_TREE, "#ntb", INTO "found_blobs SELECT ?4, ?5 WHERE sha256(?5) = ?4"},
+    {ANY_TREE, "#ntb", INTO "found_names VALUES (?1, 'blob', ?2, ?4)"},
+    {ANY_TREE, "#nttTitTTiiiiiiiifiiIt",
+     INTO
+     "found_sessions SELECT ?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?16, ?20, ?21, ?22, ?23"
+     " WHERE is_name(?4)"},
+    {ANY_TREE, "iiiIiITIi",
+     INTO "found_entries SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?9 WHERE min(?2, ?4, ?6) > 0"
+          " ON CONFLICT DO UPDATE SET removed_in = coalesce(removed_in, ?5), context_from = ?9"},
+    {ANY_TREE, "iitiii",
+     INTO "found_revisions SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE min(?2, ?3) > 0 AND is_name(?4)"},
+    {ANY_TREE, "iitII", INTO "found_file_changes SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4)"},
+    {ANY_TREE, "iitib", INTO "found_drafts SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4)"},
+    {ANY_TREE, "iitti",
+     INTO "found_reactions SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4) AND is_name(?5)"},
+    {"attachments", "iii", INTO "found_attachments VALUES (?1, ?2, ?3, ?4)"},
+    {"refusals", "iii", INTO "found_refusals VALUES (?1, ?2, ?3, ?4)"},
+    {"sqlite_sequence", "#ti", INTO "found_last_keys VALUES (?1, ?3, ?4)"},
+    {NO_TREE, "iii", INTO "found_triples VALUES (?1, ?2, ?3, ?4)"},
+
+    /* An index is a second copy of some columns, and stands in for a row that is gone. */
+    {"sqlite_autoindex_sessions_1", "ti", INTO "found_names SELECT ?1, 'session', ?3, ?2 WHERE is_name(?2)"},
+    {"sqlite_autoindex_messages_1", "ti", INTO "found_names SELECT ?1, 'message', ?3, ?2 WHERE is_name(?2)"},
+    {"sqlite_autoindex_blobs_1", "ti", INTO "found_names SELECT ?1, 'blob', ?3, ?2 WHERE is_name(?2)"},
+    {"sessions_by_cwd", "tii", INTO "found_folders VALUES (?1, ?4, ?2)"},
+    {"entries_by_message", "iiii",
+     INTO "found_entries SELECT ?1, ?3, ?4, ?5, NULL, ?2, NULL WHERE min(?2, ?3, ?5) > 0"},
+    {"attachments_by_blob", "iii", INTO "found_attachments VALUES (?1, ?3, ?4, ?2)"},
+};
+
+/* A row knows its own id better than an index does. And three integers on a stray page could be many things,
+ * but they are an attachment if another such row has them in the order of its index. */
+static const char conclusions[] =
+    "REPLACE INTO found_names SELECT source, 'session', key, id FROM found_sessions;" INTO
+    "found_attachments SELECT t.* FROM found_triples t JOIN found_triples i"
+    " ON (i.source, i.a, i.b, i.c) = (t.source, t.c, t.a, t.b) AND i.rowid != t.rowid;"
+    "DELETE FROM found_triples;";
+
+struct gathering {
+    struct salvage *salvage;
+    enum source source;
+    const char *tree; /* being read */
+    json_t *roots;    /* the first page of each tree, by name */
+    int64_t done, total;
+    bool found_any;
+};
+
+/* Functions for the statements above */
+
+static struct span bytes_of(sqlite3_value *value)
+{
+    const char *bytes = sqlite3_value_blob(value);
+    return (struct span){bytes ? bytes : "", (size_t)sqlite3_value_bytes(value)};
+}
+
+static void id_if_intact(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    struct span body = bytes_of(arguments[0]);
+    AUTO_BUF struct buf id = {0};
+    if (checksum_of(body.start, body.length) == sqlite3_value_int64(arguments[1]) &&
+        span_append_text(&id, span_member(body, "id")))
+        sqlite3_result_text(call, buf_take(&id), -1, free);
+}
+
+static void sha256(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    struct span data = bytes_of(arguments[0]);
+    sqlite3_result_text(call, xstrdup(digest_of(data.start, data.length).hex), -1, free);
+}
+
+static void is_name(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    struct span text = bytes_of(arguments[0]);
+    sqlite3_result_int(call, text.length && !memchr(text.start, '\0', text.length) &&
+                                 utf8_is_valid(text.start, text.length));
+}
+
+void gather_prepare(struct salvage *salvage)
+{
+    struct txn *txn = &salvage->txn;
+    sqlite3 *db = txn->store->db;
+    txn_check(txn,
+              sqlite3_create_function(db, "id_if_intact", 2, SQLITE_UTF8, NULL, id_if_intact, NULL, NULL));
+    txn_check(txn, sqlite3_create_function(db, "sha256", 1, SQLITE_UTF8, NULL, sha256, NULL, NULL));
+    txn_check(txn, sqlite3_create_function(db, "is_name", 1, SQLITE_UTF8, NULL, is_name, NULL, NULL));
+    txn_script(txn, scratch_tables);
+}
+
+/* Rows */
+
+static bool has_types(const struct record *record, const char *types)
+{
+    static const char *const letters[] = {[VALUE_NULL] = "nIT",
+                                          [VALUE_INTEGER] = "iIf",
+                                          [VALUE_REAL] = "f",
+                                          [VALUE_TEXT] = "tT",
+                                          [VALUE_BLOB] = "b"};
+    if (record->has_rowid != (*types == '#') || strlen(types += record->has_rowid) != record->count)
+        return false;
+    for (size_t i = 0; i < record->count; i++)
+        if (!strchr(letters[record->values[i].type], types[i]))
+            return false;
+    return true;
+}
+
+static int bind_value(sqlite3_stmt *insert, int index, const struct value *value)
+{
+    switch (value->type) {
+    case VALUE_INTEGER:
+        return sqlite3_bind_int64(insert, index, value->integer);
+    case VALUE_REAL:
+        return sqlite3_bind_double(insert, index, value->real);
+    case VALUE_TEXT:
+        return sqlite3_bind_text64(insert, index, value->bytes.start, value->bytes.length, SQLITE_STATIC,
+                                   SQLITE_UTF8);
+    case VALUE_BLOB:
+        return sqlite3_bind_blob64(insert, index, value->bytes.start, value->bytes.length, SQLITE_STATIC);
+    default:
+        return sqlite3_bind_null(insert, index);
+    }
+}
+
+static void insert_row(struct gathering *gathering, const char *sql, const struct record *record)
+{
+    struct txn *txn = &gathering->salvage->txn;
+    sqlite3_stmt *insert =
+        txn_query(txn, sql, record->has_rowid ? "ii" : "i", (int64_t)gathering->source, record->rowid);
+    int index = 2 + record->has_rowid;
+    for (size_t i = 0; i < record->count && index <= sqlite3_bind_parameter_count(insert) && !txn->failed;
+         i++)
+        txn_check(txn, bind_value(insert, index++, &record->values[i]));
+    txn_row(txn, insert);
+}
+
+static void on_row(void *ctx, uint32_t page, const struct record *record)
+{
+    struct gathering *gathering = ctx;
+    gathering->done = page > gathering->done ? page : gathering->done;
+    gathering->salvage->progress(gathering->source == SOURCE_STORE ? "Reading the store"
+                                                                   : "Reading the backup",
+                                 gathering->done, gathering->total);
+    for (const struct shape *shape = shapes; shape < shapes + COUNT_OF(shapes); shape++) {
+        if (!has_types(record, shape->types) || (shape->tree && !str_equal(shape->tree, gathering->tree)))
+            continue;
+        insert_row(gathering, shape->sql, record);
+        gathering->found_any |=
+            record->count >= strlen("iiiIiITIi"); /* no other file has such rows by chance */
+    }
+}
+
+static void on_schema_row(void *ctx, uint32_t page, const struct record *record)
+{
+    (void)page;
+    struct gathering *gathering = ctx;
+    if (!has_types(record, "#tttiT") || !record->values[3].integer)
+        return;
+    json_auto_t *name = json_textn(record->values[1].bytes.start, record->values[1].bytes.length);
+    json_put(gathering->roots, json_string_value(name), json_integer(record->values[3].integer));
+}
+
+bool gather_rows(struct salvage *salvage, const struct image *image, enum source source)
+{
+    json_auto_t *roots = json_pack("{s:i}", "sqlite_schema", 1);
+    struct gathering gathering = {.salvage = salvage,
+                                  .source = source,
+                                  .roots = roots,
+                                  .total = (int64_t)(image->file.length / image->page_size)};
+    CLEANUP(btree_reader_free)
+    struct btree_reader reader = {
+        .file = image->file, .page_size = image->page_size, .visit = on_schema_row, .ctx = &gathering};
+    if (!btree_read_tree(&reader, 1))
+        btree_read_strays(&reader);
+    btree_reader_free(&reader);
+
+    reader.visit = on_row;
+    reader.bad_pages = 0;
+    json_t *root;
+    json_object_foreach(roots, gathering.tree, root)
+        if (btree_read_tree(&reader, json_integer_value(root)))
+            txn_run(&salvage->txn, "INSERT INTO found_whole VALUES (?, ?)", "is", (int64_t)source,
+                    gathering.tree);
+    gathering.tree = NO_TREE;
+    btree_read_strays(&reader);
+    txn_script(&salvage->txn, conclusions);
+
+    if (source == SOURCE_STORE && !salvage->bad_pages)
+        salvage->bad_pages = reader.bad_pages;
+    return gathering.found_any || json_get(roots, "entries_by_message");
+}

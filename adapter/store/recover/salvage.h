@@ -1,0 +1,29 @@
+/* Recovery goes in three steps, inside one transaction of the new store:
+ *   gather.c   copies every row that can be read into scratch tables, `found_*`, as it is;
+ *   recover.c  joins the rows of the store and of the backup by their ids, since their keys may differ;
+ *   replay.c   saves each session again, revision by revision, so the result is as sound as any store. */
+#pragma once
+#include "store/maintenance.h"
+#include "store/recover/image.h"
+#include "store/rows.h"
+
+/* The values of each scratch table's `source`. */
+enum source { SOURCE_STORE = 0, SOURCE_BACKUP = 1 };
+
+struct salvage {
+    struct txn txn;
+    progress_fn *progress;
+    int64_t bad_pages, lost_attachments;
+    int64_t loose_messages; /* whose session is unknown */
+    int64_t lost_and_found; /* those, and the ones whose session has lost its row */
+    int64_t missing;        /* from the sessions that are not forks */
+    json_t *harmed;         /* [{sessionId, title?, lostAndFound, messages, missing}] */
+};
+
+void gather_prepare(struct salvage *salvage);
+/* A row that is there already stays. Returns whether the image holds anything of a store. */
+bool gather_rows(struct salvage *salvage, const struct image *image, enum source source);
+
+void replay_session(struct salvage *salvage, const char *id);
+/* Gives the messages that no session has claimed a session of their own. */
+void replay_loose_messages(struct salvage *salvage);

@@ -1,0 +1,97 @@
+/* Writing the store afresh: into a backup, or in place to make it smaller. */
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "store/browse.h"
+#include "store/maintenance.h"
+#include "store/rows.h"
+
+enum {
+    STEPS_BETWEEN_REPORTS = 5000,
+    MERGED_PAGES = 500,
+    CHECKPOINT_ATTEMPTS = 20,
+    CHECKPOINT_WAIT_MILLISECONDS = 50,
+    PAUSE_MICROSECONDS = 30000, /* lets a writer that retries from a timer take the gate */
+};
+
+struct copy {
+    const char *path;
+    int64_t expected_bytes;
+    progress_fn *progress;
+};
+
+static int report_copy(void *ctx)
+{
+    const struct copy *copy = ctx;
+    struct stat file;
+    if (stat(copy->path, &file) == 0)
+        copy->progress("Copying", file.st_size, copy->expected_bytes);
+    return 0;
+}
+
+bool store_backup(struct store *store, const char *path, progress_fn *progress, struct error *err)
+{
+    struct copy copy = {path, store_disk_bytes(store), progress};
+    struct txn outside = {.store = store, .err = err};
+    sqlite3_progress_handler(store->db, STEPS_BETWEEN_REPORTS, report_copy, &copy);
+    sqlite3_stmt *vacuum = txn_query(&outside, "VACUUM INTO ?", "s", path);
+    int code = outside.failed ? SQLITE_OK : sqlite3_step(vacuum);
+    sqlite3_reset(vacuum);
+    sqlite3_progress_handler(store->db, 0, NULL, NULL);
+    if (code == SQLITE_FULL || code == SQLITE_IOERR || code == SQLITE_CANTOPEN)
+        return fail(err, ERR_STORAGE, "Cannot write the backup (%s); check that its disk has space.",
+                    sqlite3_errstr(code));
+    txn_check(&outside, code == SQLITE_DONE ? SQLITE_OK : code);
+    return !outside.failed;
+}
+
+/* A delete only adds to the index a note that the words are gone. Merging it into one piece drops both. */
+static bool merge_index(struct store *store, struct error *err)
+{
+    /* The negative count starts a merge of everything, and the positive one goes on with it. */
+    for (int64_t pages = -MERGED_PAGES;; pages = MERGED_PAGES) {
+        struct txn txn = txn_begin(store, TXN_DRAFT, err);
+        int64_t before = sqlite3_total_changes64(store->db);
+        txn_run(&txn, "INSERT INTO search (search, rank) VALUES ('merge', ?)", "i", pages);
+        bool had_work = sqlite3_total_changes64(store->db) - before > 1;
+        if (!txn_end(&txn))
+            return false;
+        if (!had_work)
+            return true;
+        usleep(PAUSE_MICROSECONDS);
+    }
+}
+
+static bool vacuum(struct store *store, struct error *err)
+{
+    struct txn outside = {.store = store, .err = err, .failed = !gate_enter(store, err)};
+    txn_script(&outside, "PRAGMA synchronous = FULL; VACUUM");
+    gate_leave(store);
+    store->sync = SYNC_UNKNOWN;
+    return !outside.failed;
+}
+
+/* It must wait for readers, which it does in short spells so as not to keep the gate from writers. */
+static bool empty_log(struct store *store, bool *is_empty, struct error *err)
+{
+    struct txn outside = {.store = store, .err = err};
+    int code = SQLITE_BUSY;
+    sqlite3_busy_timeout(store->db, CHECKPOINT_WAIT_MILLISECONDS);
+    for (int attempt = 0; attempt < CHECKPOINT_ATTEMPTS && code == SQLITE_BUSY && !outside.failed;
+         attempt++) {
+        usleep(attempt ? PAUSE_MICROSECONDS : 0);
+        outside.failed = !gate_enter(store, err);
+        if (!outside.failed)
+            code = sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+        gate_leave(store);
+    }
+    sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
+    txn_check(&outside, code == SQLITE_BUSY ? SQLITE_OK : code);
+    *is_empty = code == SQLITE_OK;
+    return !outside.failed;
+}
+
+bool store_reclaim(struct store *store, bool *is_final, struct error *err)
+{
+    return merge_index(store, err) && vacuum(store, err) && empty_log(store, is_final, err);
+}
