@@ -51,6 +51,10 @@ bool clock_parse(const char *rfc3339, int64_t *time)
         return false;
     t.tm_year -= 1900;
     t.tm_mon--;
+    struct tm date = {.tm_year = t.tm_year, .tm_mon = t.tm_mon, .tm_mday = t.tm_mday};
+    timegm(&date); /* carries a day that the month lacks into the next */
+    if (date.tm_mon != t.tm_mon)
+        return false;
 
     int64_t milliseconds = 0;
     if (at[0] == '.' && isdigit((unsigned char)at[1]))
