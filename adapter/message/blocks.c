@@ -25,7 +25,8 @@ static bool optional_fields_fit(const json_t *block)
     for (size_t i = 0; i < COUNT_OF(strings); i++)
         if (!is_absent_or(block, strings[i], JSON_STRING))
             return false;
-    return is_absent_or(block, "size", JSON_INTEGER) && is_absent_or(block, "annotations", JSON_OBJECT);
+    return is_absent_or(block, "size", JSON_INTEGER) && is_absent_or(block, "annotations", JSON_OBJECT) &&
+           is_absent_or(block, "_meta", JSON_OBJECT);
 }
 
 const char *content_block_problem(const json_t *block)
