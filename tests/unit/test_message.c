@@ -1,0 +1,104 @@
+/* tests/interop/message-schema.test.mjs holds message_normalize against the published schema. */
+#include <criterion/criterion.h>
+#include <string.h>
+
+#include "message/message.h"
+#include "message/words.h"
+#include "pool.h"
+
+static struct error refusal;
+
+TestSuite(message, .fini = pool_drain, .timeout = 60);
+
+static json_t *normal(const char *text)
+{
+    return pooled(message_normalize(pooled_json("%s", text), 4, &refusal));
+}
+
+Test(message, the_normal_form_has_blocks_one_order_and_no_nulls)
+{
+    expect_json(
+        normal(
+            "{'content':'hi','model':null,'other':null,'live':true,'reactions':[],'role':'user','id':'m'}"),
+        "{'id':'m','role':'user','content':[{'type':'text','text':'hi'}]}");
+    expect_json(normal("{'role':'assistant'}"), "{'role':'assistant','content':[]}");
+}
+
+Test(message, a_wrong_shape_is_refused_with_its_index_and_field)
+{
+    static const char *const cases[][2] = {
+        {"7", "role"},
+        {"{'role':'User','content':''}", "role"},
+        {"{'role':'user'}", "content"},
+        {"{'role':'user','content':[{'type':'video'}]}", "content"},
+        {"{'role':'user','content':[{'type':'text','text':'','_meta':7}]}", "content"},
+        {"{'role':'user','content':'','tool_calls':[]}", "tool_calls"},
+        {"{'role':'user','content':'','toolCalls':[]}", "toolCalls"},
+        {"{'role':'assistant','toolCalls':'[]'}", "toolCalls"},
+        {"{'role':'assistant','toolCalls':[{'id':'1','name':'n','arguments':{}}]}", "toolCalls"},
+        {"{'role':'assistant','toolCalls':[{'display':{'content':[{'type':'terminal','terminalId':'t'}]}}]}",
+         "toolCalls"},
+        {"{'role':'tool','content':''}", "toolCallId"},
+        {"{'role':'assistant','id':'a\\u0000b'}", "id"},
+        {"{'role':'assistant','externalId':''}", "externalId"},
+        {"{'role':'assistant','audience':[]}", "audience"},
+        {"{'role':'assistant','usage':{'inputTokens':-1}}", "usage"},
+        {"{'role':'assistant','createdAt':'yesterday'}", "createdAt"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        cr_assert_null(normal(cases[i][0]), "%s", cases[i][0]);
+        cr_expect(refusal.kind == ERR_INVALID_MESSAGE && refusal.number == 4);
+        expect_text(refusal.name, cases[i][1]);
+    }
+}
+
+Test(message, a_list_may_repeat_no_id_or_external_id)
+{
+    static const char *const keys[] = {"id", "externalId"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        json_t *one = pooled_json("{'role':'assistant','%s':'k'}", keys[i]);
+        cr_expect_null(messages_normalize(pooled(json_pack("[O,O]", one, one)), &refusal));
+        cr_expect(refusal.number == 1 && str_equal(refusal.name, keys[i]));
+    }
+    cr_expect(!messages_normalize(pooled_json("{}"), &refusal) && refusal.kind == ERR_INVALID);
+}
+
+Test(message, equality_ignores_identity_and_empty_fields_but_nothing_else)
+{
+    const json_t *base = normal("{'role':'assistant','content':'a','_meta':{'n':[1]}}");
+    cr_expect(message_equal(base, normal("{'role':'assistant','content':'a','_meta':{'n':[1.0]},'id':'x','"
+                                         "toolCalls':[],'reasoning':''}")));
+    static const char *const others[] = {"{'role':'user','content':'a','_meta':{'n':[1]}}",
+                                         "{'role':'assistant','content':'a\\u0000','_meta':{'n':[1]}}",
+                                         "{'role':'assistant','content':'a','_meta':{'m':[1]}}",
+                                         "{'role':'assistant','content':'a','_meta':{'n':[1,1]}}",
+                                         "{'role':'assistant','content':'a','_meta':{'n':[1.5]}}",
+                                         "{'role':'assistant','content':'a'}"};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        cr_expect(!message_equal(base, normal(others[i])) && !message_equal(normal(others[i]), base), "%s",
+                  others[i]);
+}
+
+static const char *title_of(const char *blocks)
+{
+    AUTO_FREE char *title = message_title(pooled_json("{'role':'user','content':[%s]}", blocks));
+    return pooled_text("%s", title ? title : "none");
+}
+
+Test(message, a_title_is_the_users_own_words_on_one_short_line)
+{
+    expect_text(title_of("{'type':'text','text':'Rules'},{'type':'text','text':'Fix'},"
+                         "{'type':'resource_link','uri':'u','name':'n'},{'type':'text','text':'now\\n'}"),
+                "Fix now");
+    expect_text(title_of("{'type':'text','text':' '},{'type':'image','data':'','mimeType':''}"), "none");
+    expect_text(title_of(pooled_text("{'type':'text','text':'%076d日本'}", 0)), pooled_text("%076d…", 0));
+}
+
+Test(message, words_are_folded_and_a_query_is_cut_into_phrases)
+{
+    AUTO_BUF struct buf words = {0};
+    const char *text = "Ünïcode_ＮＡＭＥ.c\xff日本 ﬁn", *query = "a.b \"C d\" \"e f";
+    cr_expect_eq(words_fold(&words, text, strlen(text)), 6);
+    expect_text(buf_text(&words), "unicode name c 日 本 fin ");
+    expect_json(pooled(words_of_query(query, strlen(query))), "['a b ','c d ','e ','f ']");
+}
