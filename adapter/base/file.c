@@ -100,8 +100,7 @@ bool file_read(const char *path, size_t limit, struct buf *out, struct error *er
     return fail_too_large(path, limit, err);
 }
 
-/* "UTF-16LE" or "UTF-16BE", from a BOM or from the zero half of two leading ASCII characters. */
-static const char *utf16_encoding(const struct buf *raw)
+const char *text_utf16_encoding(const struct buf *raw)
 {
     const unsigned char *b = (const unsigned char *)buf_text(raw);
     bool long_enough = raw->length >= 4;
@@ -119,7 +118,7 @@ bool file_read_text(const char *path, size_t limit, struct buf *out, struct erro
     AUTO_BUF struct buf raw = {0};
     if (!file_read(path, limit, &raw, err))
         return false;
-    const char *encoding = utf16_encoding(&raw);
+    const char *encoding = text_utf16_encoding(&raw);
     if (encoding && !utf8_convert(&raw, encoding))
         return fail(err, ERR_INVALID, "%s looks like UTF-16 but is not valid; save it as UTF-8.", path);
     const char *text = buf_text(&raw);
