@@ -30,6 +30,7 @@ include(scripts/cmake/embed.cmake)
 embed_text(schema/config.schema.json config_schema_text)
 embed_text(schema/script.schema.json script_schema_text)
 embed_text(schema/migrations/1.sql schema_format_1)
+embed_text(adapter/exchange/page.css export_page_style)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapter/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")

@@ -37,6 +37,8 @@ enum exit_code cli_unknown(const char *what, const char *word, const char *const
 enum exit_code cli_serve(struct invocation *call);
 enum exit_code cli_run(struct invocation *call);
 enum exit_code cli_setup(struct invocation *call);
+enum exit_code cli_export(struct invocation *call);
+enum exit_code cli_import(struct invocation *call);
 enum exit_code cli_sessions(struct invocation *call);
 enum exit_code cli_backup(struct invocation *call);
 enum exit_code cli_check(struct invocation *call);

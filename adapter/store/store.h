@@ -191,6 +191,18 @@ bool store_keep_file(struct store *store, const char *message_id, int64_t call, 
 json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err);
 bool store_read_blob(struct store *store, const char *hash, struct buf *out, struct error *err);
 
+/* Export and import */
+
+/* The ids of a session and then of its delegates at any depth, or for a NULL `id` of all. Oldest first. */
+json_t *store_read_family(struct store *store, const char *id, struct error *err);
+/* [{id, externalId?}] for what each revision added, in order. A message that came back is there twice. */
+json_t *store_read_held(struct store *store, const char *id, struct error *err);
+/* Sets the title, the time of the last activity, the compaction cooldown and the settings as given. */
+bool store_restore_row(struct store *store, const struct session_info *row, struct error *err);
+/* On any message that the session has held, unless the author's reaction there is as late. */
+bool store_restore_reaction(struct store *store, const char *id, const struct reaction *reaction,
+                            struct error *err);
+
 /* Search */
 
 struct search_query {

@@ -1,0 +1,211 @@
+/* `stet import` */
+#include "exchange/import.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/shell.h"
+#include "exchange/merge.h"
+
+enum { SKIPS_SHOWN_PER_FILE = 10 };
+
+static const char help[] =
+    "Usage: stet import [PATH...] [--yes] [--json]\n"
+    "\n"
+    "Imports sessions from files and folders, or for - from standard input. It detects a stet export,\n"
+    "Claude Code and Codex JSONL, the databases of Hermes Agent and opencode, and a JSON array of\n"
+    "OpenAI-style messages. Sources are only read, and importing again adds only what is new.\n"
+    "With no PATH, it offers what it finds in those agents' usual places.\n"
+    "\n"
+    "  --yes      with no PATH, import all that is found without asking\n"
+    "  --json     print one object a line: each session, skipped record and failure, then the totals\n"
+    "  --db FILE  the store\n"
+    "\n"
+    "Examples:\n"
+    "  stet import\n"
+    "  stet import ~/.claude/projects ~/.hermes/state.db\n"
+    "  ssh desktop stet export --all | stet import -\n";
+
+static const char *const outcome_names[] = {[MERGE_ADDED] = "added",
+                                            [MERGE_EXTENDED] = "extended",
+                                            [MERGE_FORKED] = "forked",
+                                            [MERGE_UNCHANGED] = "unchanged"};
+
+struct import {
+    struct store *store;
+    bool as_json, store_failed;
+    int64_t outcomes[COUNT_OF(outcome_names)];
+    int64_t messages, skipped, failures;
+    char *skipping_in; /* the file of the last skipped record */
+    int64_t skipped_there;
+    double last_long_pause;
+};
+
+static void print_json(json_t *record)
+{
+    shell_json(record);
+    json_decref(record);
+}
+
+static bool on_failure(void *ctx, const struct error *err)
+{
+    struct import *import = ctx;
+    if (import->store_failed)
+        return false;
+    import->failures++;
+    if (import->as_json)
+        print_json(json_pack("{s:s,s:o}", "type", "failure", "reason", json_text(err->text)));
+    shell_note("stet: %s", err->text);
+    return true;
+}
+
+static void on_skipped(void *ctx, const char *path, int64_t line, const char *reason)
+{
+    struct import *import = ctx;
+    import->skipped++;
+    import->skipped_there = str_equal(path, import->skipping_in) ? import->skipped_there + 1 : 1;
+    str_assign(&import->skipping_in, path);
+    if (import->as_json)
+        print_json(json_pack("{s:s,s:o,s:o*,s:o}", "type", "skipped", "path", json_text(path), "line",
+                             line ? json_integer(line) : NULL, "reason", json_text(reason)));
+    else if (import->skipped_there == SKIPS_SHOWN_PER_FILE + 1)
+        shell_note("%s: more records are skipped; --json lists them all", path);
+    else if (import->skipped_there <= SKIPS_SHOWN_PER_FILE && line)
+        shell_note("%s: line %" PRId64 " skipped: %s", path, line, reason);
+    else if (import->skipped_there <= SKIPS_SHOWN_PER_FILE)
+        shell_note("%s: skipped: %s", path, reason);
+}
+
+static void print_session(const struct import *import, const struct merge_result *result)
+{
+    struct error ignored;
+    CLEANUP(session_info_free) struct session_info info = {0};
+    if ((!import->as_json && result->outcome == MERGE_UNCHANGED) ||
+        !store_read_session(import->store, result->id, &info, &ignored))
+        return;
+    if (import->as_json) {
+        print_json(json_pack("{s:s,s:s,s:o,s:o,s:o*,s:o*,s:I}", "type", "session", "outcome",
+                             outcome_names[result->outcome], "sessionId", json_text(info.id), "agent",
+                             json_text(info.agent), "title", json_text(info.title), "parent",
+                             json_text(info.parent), "messages", (json_int_t)result->messages));
+        return;
+    }
+    shell_style(result->outcome == MERGE_FORKED ? STYLE_YELLOW : STYLE_GREEN);
+    shell_printf("%-9s", outcome_names[result->outcome]);
+    shell_style(STYLE_PLAIN);
+    shell_printf("%.8s  %-11s  %s (%s)\n", info.id, info.agent, info.title ? info.title : "Untitled",
+                 shell_count(result->messages, "message").text);
+}
+
+/* An editor that finds the store busy looks again at most 50 ms later, so some pauses outlast that. */
+static void give_way(struct import *import)
+{
+    const useconds_t short_pause = 1000, long_pause = 55000;
+    const double seconds_between_long_pauses = 0.5;
+    bool is_due = clock_monotonic() - import->last_long_pause > seconds_between_long_pauses;
+    usleep(is_due ? long_pause : short_pause);
+    if (is_due)
+        import->last_long_pause = clock_monotonic();
+}
+
+static bool on_session(void *ctx, const struct archive *archive, struct error *err)
+{
+    struct import *import = ctx;
+    struct merge_result result;
+    bool ok = merge_archive(import->store, archive, &result, err);
+    AUTO_FREE char *id = result.id;
+    if (!ok) {
+        /* A full disk would fail every other session too. A session that is busy or bad fails alone. */
+        import->store_failed = err->kind == ERR_STORAGE || err->kind == ERR_STORE_BUSY;
+        error_set(err, err->kind, "Session %.64s was not imported. %s", archive->info.id, err->text);
+        return on_failure(import, err);
+    }
+    import->outcomes[result.outcome]++;
+    import->messages += result.messages;
+    print_session(import, &result);
+    shell_flush();
+    if (result.outcome != MERGE_UNCHANGED)
+        give_way(import);
+    return true;
+}
+
+static void print_totals(const struct import *import)
+{
+    if (import->as_json) {
+        json_t *totals = json_pack("{s:s}", "type", "totals");
+        for (size_t i = 0; i < COUNT_OF(outcome_names); i++)
+            json_put(totals, outcome_names[i], json_integer(import->outcomes[i]));
+        json_put(totals, "messages", json_integer(import->messages));
+        json_put(totals, "skipped", json_integer(import->skipped));
+        json_put(totals, "failures", json_integer(import->failures));
+        print_json(totals);
+        return;
+    }
+    shell_printf("%s added", shell_count(import->outcomes[MERGE_ADDED], "session").text);
+    for (size_t i = MERGE_ADDED + 1; i < COUNT_OF(outcome_names); i++)
+        if (import->outcomes[i])
+            shell_printf(", %" PRId64 " %s", import->outcomes[i], outcome_names[i]);
+    shell_printf("; %s", shell_count(import->messages, "new message").text);
+    if (import->skipped)
+        shell_printf("; %s skipped", shell_count(import->skipped, "record").text);
+    if (import->failures)
+        shell_printf("; %s", shell_count(import->failures, "failure").text);
+    shell_printf(".\n");
+}
+
+static enum exit_code import_all(const struct invocation *call, const json_t *paths, bool as_json)
+{
+    struct error err;
+    AUTO_STORE struct store *store = shell_open_store(call, SHELL_CREATE, &err);
+    if (!store)
+        return shell_finish(false, &err);
+    struct import import = {.store = store, .as_json = as_json, .last_long_pause = clock_monotonic()};
+    const struct import_sink sink = {on_session, on_skipped, on_failure, &import};
+    json_each(paths, i, path) {
+        if (import.store_failed || import_path(json_string_value(path), &sink, &err))
+            continue;
+        if (call->argc || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
+            on_failure(&import, &err);
+    }
+    free(import.skipping_in);
+    print_totals(&import);
+    enum exit_code code = shell_finish(!import.store_failed, &err);
+    return import.failures ? EXIT_FAILED : code;
+}
+
+/* Adds to `paths` those of the usual places that the user wants. */
+static void offer_usual_places(json_t *paths, bool take_all, bool as_json)
+{
+    json_auto_t *places = import_usual_places();
+    const bool can_ask = isatty(STDIN_FILENO) && !as_json;
+    json_each(places, i, place) {
+        const char *agent = json_get_string(place, "agent"), *path = json_get_string(place, "path");
+        AUTO_FREE char *question = xasprintf("Import the %s history in %s?", agent, path);
+        if (take_all || (can_ask && shell_confirm(question)))
+            json_array_append(paths, json_get(place, "path"));
+        else if (as_json)
+            print_json(json_pack("{s:s,s:s,s:o}", "type", "found", "agent", agent, "path", json_text(path)));
+        else if (!can_ask)
+            shell_printf("%-11s  %s\n", agent, path);
+    }
+    shell_flush();
+    if (!json_array_size(places))
+        shell_note(
+            "Found no history of Claude Code, Codex, opencode or Hermes Agent. Name a file or a folder.");
+    else if (!take_all && !can_ask)
+        shell_note("Nothing was imported. Add --yes to import all of these, or name the ones that you want.");
+}
+
+enum exit_code cli_import(struct invocation *call)
+{
+    bool yes = false, as_json = false;
+    cli_parse(call, (const struct option_spec[]){{"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {0}},
+              help);
+    json_auto_t *paths = json_array();
+    for (int i = 0; i < call->argc; i++)
+        json_array_append_new(paths, json_string_nocheck(call->argv[i]));
+    if (!call->argc)
+        offer_usual_places(paths, yes, as_json);
+    return json_array_size(paths) ? import_all(call, paths, as_json) : shell_finish(true, NULL);
+}

@@ -1,0 +1,20 @@
+/* Writing sessions out. */
+#pragma once
+#include "store/store.h"
+
+enum { EXPORT_VERSION = 1 };
+
+struct export_output {
+    /* False when the reader has gone, which ends the export early and without an error. */
+    bool (*write)(void *ctx, const char *bytes, size_t length);
+    void *ctx;
+};
+
+/* The lossless format of schema/export.schema.json: a session and its delegates, or for a NULL `id` the whole
+ * store. It is written from one snapshot, a message at a time. */
+bool export_jsonl(struct store *store, const char *id, const struct export_output *output, struct error *err);
+
+/* What the user sees of a session's transcript. */
+bool export_markdown(struct store *store, const char *id, const struct export_output *output,
+                     struct error *err);
+bool export_html(struct store *store, const char *id, const struct export_output *output, struct error *err);
