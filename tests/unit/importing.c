@@ -1,0 +1,101 @@
+#include "importing.h"
+
+#include "exchange/import.h"
+#include "exchange/merge.h"
+
+static struct store *other;
+static json_t *ids;
+
+struct log {
+    struct store *store;
+    struct buf text;
+};
+
+static bool on_session(void *ctx, const struct archive *archive, struct error *err)
+{
+    static const char *const names[] = {"added", "extended", "forked", "unchanged"};
+    struct log *log = ctx;
+    struct merge_result result;
+    bool ok = merge_archive(log->store, archive, &result, err);
+    if (ok) {
+        buf_printf(&log->text, " %s", names[result.outcome]);
+        json_array_append_new(ids, json_string(result.id));
+    }
+    free(result.id);
+    return ok;
+}
+
+static void on_skipped(void *ctx, const char *path, int64_t line, const char *reason)
+{
+    (void)path, (void)reason;
+    buf_printf(&((struct log *)ctx)->text, " skipped:%d", (int)line);
+}
+
+static bool on_failed(void *ctx, const struct error *err)
+{
+    (void)err;
+    buf_puts(&((struct log *)ctx)->text, " failed");
+    return true;
+}
+
+static const char *try_import(struct store *store, const char *path)
+{
+    struct log log = {.store = store};
+    ids = pooled(json_array());
+    bool ok = import_path(path, &(struct import_sink){on_session, on_skipped, on_failed, &log}, &the.err);
+    const char *text = pooled_text("%s", log.text.length ? log.text.data + 1 : "");
+    buf_free(&log.text);
+    return ok ? text : NULL;
+}
+
+const char *import_into(struct store *store, const char *path)
+{
+    const char *log = try_import(store, path);
+    must(log);
+    return log;
+}
+
+const char *import_text(const char *text)
+{
+    return import_into(the.store, scratch_write("source.jsonl", text));
+}
+
+const char *import_refusal(const char *path)
+{
+    cr_assert_null(try_import(the.store, path), "%s was imported", path);
+    return the.err.text;
+}
+
+const char *imported_id(size_t index)
+{
+    return id_at(ids, index);
+}
+
+static bool collect(void *ctx, const char *bytes, size_t length)
+{
+    buf_add(ctx, bytes, length);
+    return true;
+}
+
+const char *exported(struct store *store, const char *id, exporter *export)
+{
+    AUTO_BUF struct buf out = {0};
+    const struct export_output output = {collect, &out};
+    must(export(store, id, &output, &the.err));
+    return pooled_text("%s", buf_text(&out));
+}
+
+struct store *other_store(void)
+{
+    if (!other)
+        other = store_open(scratch_path("other/stet.db"), 1, &the.err);
+    must(other);
+    return other;
+}
+
+void importing_end(void)
+{
+    store_close(other);
+    other = NULL;
+    sample_remove();
+}
