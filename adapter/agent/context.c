@@ -1,0 +1,110 @@
+#include "agent/context.h"
+
+#include "agent/pin.h"
+#include "agent/settings.h"
+#include "message/message.h"
+
+enum { LONGEST_TAIL = 20000, RECENT_MESSAGES = 4 };
+
+int64_t context_overhead(const json_t *pin)
+{
+    AUTO_BUF struct buf tools = {0};
+    json_append(&tools, json_get(pin, "tools"));
+    return (int64_t)(tools.length + json_string_length(json_get(pin, "system"))) / 4;
+}
+
+const json_t *context_summary(const json_t *context)
+{
+    for (size_t i = json_array_size(context); i--;)
+        if (message_role(json_array_get(context, i)) == ROLE_SUMMARY)
+            return json_array_get(context, i);
+    return NULL;
+}
+
+int64_t context_estimate(const json_t *context, size_t first, size_t end)
+{
+    int64_t tokens = 0;
+    for (size_t i = first; i < end; i++)
+        if (message_role(json_array_get(context, i)) != ROLE_SUMMARY)
+            tokens += message_estimate_tokens(json_array_get(context, i));
+    return tokens;
+}
+
+int64_t context_reported(const json_t *context)
+{
+    size_t count = json_array_size(context);
+    for (size_t i = count; i-- && message_role(json_array_get(context, i)) != ROLE_SUMMARY;) {
+        const json_t *usage = json_get(json_array_get(context, i), "usage");
+        if (json_get_int(usage, "inputTokens", 0))
+            return json_get_int(usage, "inputTokens", 0) + json_get_int(usage, "outputTokens", 0) +
+                   context_estimate(context, i + 1, count);
+    }
+    return -1;
+}
+
+static bool has_history_before(const json_t *context, size_t cut)
+{
+    return context_estimate(context, 0, cut) > 0;
+}
+
+size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_prompt)
+{
+    const size_t count = json_array_size(context);
+    const int64_t share = context_estimate(context, 0, count) / 4;
+    const int64_t room = limit / 4 < LONGEST_TAIL ? limit / 4 : LONGEST_TAIL;
+
+    /* The tail grows backwards a step at a time. It takes the last step if that fits at all, the last turn if
+     * there is room, and earlier whole turns only while it stays a small share of the context. */
+    size_t cut = count;
+    bool has_prompt = false;
+    int64_t tokens = 0;
+    for (size_t i = count; i--;) {
+        const json_t *message = json_array_get(context, i);
+        enum role role = message_role(message);
+        tokens += context_estimate(context, i, i + 1);
+        if (role == ROLE_TOOL || role == ROLE_SUMMARY || (role == ROLE_USER && !message_is_prompt(message)))
+            continue;
+        bool is_prompt = role == ROLE_USER;
+        bool fits = cut == count ? tokens <= limit / 2 || (spare_prompt && is_prompt)
+                                 : tokens <= room && (!has_prompt || tokens <= share);
+        if (!fits || (cut < count && i == 0))
+            break;
+        if (is_prompt || !has_prompt)
+            cut = i;
+        has_prompt |= is_prompt;
+    }
+    return has_history_before(context, cut) ? cut : 0;
+}
+
+bool conversation_context_use(struct conversation *c, struct context_use *use)
+{
+    struct error err;
+    AUTO_FREE char *model = settings_model(c->agent, c->session, &err);
+    if (!model)
+        return false;
+    use->size = providers_model_info(c->agent->providers, model).context_window;
+
+    /* Outside a turn the context may not be in memory, and its last messages usually tell enough. */
+    struct page_query latest = {.revision = CURRENT_REVISION, .limit = RECENT_MESSAGES, .from = PAGE_LATEST};
+    json_auto_t *page =
+        c->turn.prompts ? NULL
+                        : store_read_page(session_store(c->session), session_id(c->session), &latest, &err);
+    use->used = context_reported(json_get(page, "messages"));
+    if (use->used >= 0)
+        return true;
+    const json_t *context = session_context(c->session, &err);
+    if (!context || !pin_read(c, &err))
+        return false;
+    use->used = context_reported(context);
+    if (use->used < 0)
+        use->used = context_tokens(c->pin, context);
+    return true;
+}
+
+int64_t context_tokens(const json_t *pin, const json_t *context)
+{
+    int64_t estimate = context_overhead(pin) + context_estimate(context, 0, json_array_size(context)) +
+                       message_estimate_tokens(context_summary(context));
+    int64_t reported = context_reported(context);
+    return reported > estimate ? reported : estimate;
+}

@@ -1,0 +1,18 @@
+/* How full the model's window is, and where a compaction cuts. `context` is in transcript order. */
+#pragma once
+#include "base/json.h"
+
+/* The pinned system prompt and tools. */
+int64_t context_overhead(const json_t *pin);
+/* An estimate for the messages at indexes from `first` up to `end`. */
+int64_t context_estimate(const json_t *context, size_t first, size_t end);
+/* What the provider counted for the latest reply, plus an estimate for what followed. -1 if none tells. */
+int64_t context_reported(const json_t *context);
+/* The larger of that and an estimate of the whole request. */
+int64_t context_tokens(const json_t *pin, const json_t *context);
+/* The last summary, or NULL. */
+const json_t *context_summary(const json_t *context);
+
+/* The index of the first message to keep in full, never a tool's result, for a window of `limit` tokens.
+ * With `spare_prompt`, a prompt that ends the context is kept however large. 0: nothing to summarise. */
+size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_prompt);

@@ -1,0 +1,203 @@
+#include "agent/delegate.h"
+
+#include <string.h>
+
+#include "agent/news.h"
+#include "base/utf8.h"
+#include "message/message.h"
+
+enum { LONGEST_REPORT = 32 * 1024, LONGEST_TITLE = 120 };
+
+struct delegate {
+    struct delegate *next;
+    struct conversation *parent, *child;
+    struct session *session;
+    struct call_run *run; /* NULL in the background */
+    char *message_id;     /* of the call that began it */
+    json_t *call;
+    char *failure;
+    struct delay finish;
+};
+
+/* The child's last words, and whether they are its answer. */
+static bool append_report(struct buf *out, struct session *child, bool *finished, struct error *err)
+{
+    struct page_query query = {.revision = CURRENT_REVISION, .limit = 1, .from = PAGE_LATEST};
+    json_auto_t *page = store_read_page(session_store(child), session_id(child), &query, err);
+    const json_t *last = json_array_get(json_get(page, "messages"), 0);
+    *finished = json_member_is(last, "stopReason", "end_turn");
+    if (!*finished)
+        buf_puts(out,
+                 "The task stopped before it was done, and its effects are unknown. It was not run again.\n");
+    AUTO_BUF struct buf text = {0};
+    if (message_role(last) == ROLE_ASSISTANT)
+        content_append_text(&text, json_get(last, "content"));
+    size_t kept = utf8_head(buf_text(&text), text.length, LONGEST_REPORT);
+    buf_add(out, text.data, kept);
+    if (kept < text.length)
+        buf_puts(out, "\n[The report was cut here; search_history finds the rest.]");
+    return page != NULL;
+}
+
+void delegate_abort(struct delegate *delegate)
+{
+    if (!delegate)
+        return;
+    struct delegate **link = &delegate->parent->delegates;
+    while (*link != delegate)
+        link = &(*link)->next;
+    *link = delegate->next;
+    delegate->parent->has_delegate_news |= !delegate->run;
+    delegate->run = NULL;
+    conversation_free(delegate->child);
+    delay_stop(&delegate->finish);
+    session_close(delegate->session);
+    json_decref(delegate->call);
+    free(delegate->message_id);
+    free(delegate->failure);
+    free(delegate);
+}
+
+void delegates_cancel(struct conversation *parent)
+{
+    while (parent->delegates)
+        delegate_abort(parent->delegates);
+}
+
+static void finish(void *ctx)
+{
+    struct delegate *delegate = ctx;
+    struct call_run *run = delegate->run;
+    struct error err;
+    AUTO_BUF struct buf report = {0};
+    bool finished;
+    bool ok = delegate->failure ? fail(&err, ERR_AGENT, "The delegate failed: %s", delegate->failure)
+                                : append_report(&report, delegate->session, &finished, &err);
+    delegate_abort(delegate);
+    json_auto_t *answer = ok ? json_text_of(&report) : NULL;
+    if (run)
+        call_answer(run, answer, &err);
+}
+
+static void show_progress(struct delegate *delegate, const json_t *call)
+{
+    const char *title = json_get_string(json_get(call, "display"), "title");
+    AUTO_BUF struct buf line = {0};
+    utf8_append_line(&line, title, title ? strlen(title) : 0, LONGEST_TITLE);
+    buf_putc(&line, '\n');
+    call_on_output(delegate->run, line.data, line.length);
+}
+
+static void on_event(void *ctx, const struct event *event)
+{
+    struct delegate *delegate = ctx;
+    if (event->kind == EVENT_CALL && delegate->run)
+        show_progress(delegate, event->call.call);
+    if (event->kind == EVENT_STOP) {
+        str_assign(&delegate->failure, event->error ? event->error->text : NULL);
+        delay_soon(&delegate->finish, delegate->parent->agent->loop, finish, delegate);
+    }
+}
+
+/* The editor knows only the parent's call, so the child asks in its name. */
+static void ask(void *ctx, struct question *question)
+{
+    struct delegate *delegate = ctx;
+    question->call.message_id = delegate->message_id;
+    question->call.index = delegate->child->parent_call.index;
+    delegate->parent->observer->ask(delegate->parent->ctx, question);
+}
+
+static void withdraw(void *ctx, struct question *question)
+{
+    struct delegate *delegate = ctx;
+    delegate->parent->observer->withdraw(delegate->parent->ctx, question);
+}
+
+struct delegate *delegate_start(struct call_run *run, const char *task, bool background, struct error *err)
+{
+    static const struct observer observer = {on_event, ask, withdraw};
+    struct conversation *parent = run->c;
+    const struct session_info *info = session_info(parent->session);
+    json_auto_t *settings = json_pack("{s:{s:b},s:O*}", "delegation", "background", background,
+                                      "systemPrompt", json_get(info->settings, "systemPrompt"));
+    struct session_info seed = {.cwd = parent->cwd,
+                                .agent = "stet",
+                                .parent = info->id,
+                                .parent_kind = "delegate",
+                                .settings = settings};
+    struct session *session = session_create(session_store(parent->session), &seed, err);
+    if (!session)
+        return NULL;
+
+    struct delegate *delegate = xmalloc(sizeof *delegate);
+    *delegate = (struct delegate){.next = parent->delegates,
+                                  .parent = parent,
+                                  .session = session,
+                                  .run = background ? NULL : run,
+                                  .message_id = xstrdup(run->ref.message_id),
+                                  .call = json_ref(run->ref.call)};
+    parent->delegates = delegate;
+    struct call_ref origin = {delegate->message_id, run->ref.index, delegate->call};
+    delegate->child = conversation_new_delegate(parent, origin, session, &observer, delegate);
+    json_auto_t *content = json_pack("[o]", content_text_block(json_text(task)));
+    conversation_prompt(delegate->child, content, NULL, delegate);
+    return delegate;
+}
+
+/* Background results */
+
+static bool collect_background(void *ctx, const struct session_info *info)
+{
+    if (str_equal(info->parent_kind, "delegate") &&
+        json_get_bool(json_get(info->settings, "delegation"), "background"))
+        json_array_insert_new(ctx, 0, json_string(info->id));
+    return true;
+}
+
+static bool is_running_here(const struct conversation *parent, const char *id)
+{
+    for (const struct delegate *delegate = parent->delegates; delegate; delegate = delegate->next)
+        if (str_equal(session_id(delegate->session), id))
+            return true;
+    return false;
+}
+
+static bool gather_one(struct conversation *parent, const char *id, json_t *tail, struct error *err)
+{
+    struct store *store = session_store(parent->session);
+    AUTO_FREE char *key = xasprintf("delegate:%s", id);
+    json_auto_t *delivered = store_find_external(store, session_id(parent->session), key, err);
+    if (!json_is_null(delivered) || is_running_here(parent, id))
+        return delivered != NULL;
+    AUTO_SESSION struct session *child = session_open(store, id, err);
+    if (!child || !session_lock(child, err))
+        return err->kind == ERR_SESSION_BUSY; /* it still runs, in another process */
+
+    const char *title = session_info(child)->title;
+    AUTO_BUF struct buf text = {0};
+    bool finished;
+    buf_printf(&text, "[The background task \"%s\" has ended.]\n", title ? title : "untitled");
+    if (!append_report(&text, child, &finished, err))
+        return false;
+    json_t *message = news_message(&text, key);
+    json_put(message, "_meta",
+             json_pack("{s:{s:o}}", "stet", "notice",
+                       json_textf("The background task \"%s\" has %s.", title ? title : "untitled",
+                                  finished ? "finished" : "stopped before it was done")));
+    json_array_append_new(tail, message);
+    return true;
+}
+
+bool delegates_gather(struct conversation *parent, json_t *tail, struct error *err)
+{
+    json_auto_t *children = json_array();
+    struct session_filter filter = {
+        .parent = session_id(parent->session), .archived = ARCHIVED_INCLUDE, .with_hidden = true};
+    if (!store_list_sessions(session_store(parent->session), &filter, collect_background, children, err))
+        return false;
+    json_each(children, i, id)
+        if (!gather_one(parent, json_string_value(id), tail, err))
+            return false;
+    return true;
+}

@@ -1,0 +1,13 @@
+/* A task in a child session, which is hidden from the list and held to its parent's permissions. */
+#pragma once
+#include "agent/call.h"
+
+/* In the foreground it answers `run` when it ends. In the background it outlasts `run`, and its result
+ * reaches the parent through delegates_gather. NULL on failure. */
+struct delegate *delegate_start(struct call_run *run, const char *task, bool background, struct error *err);
+void delegate_abort(struct delegate *delegate); /* accepts NULL */
+void delegates_cancel(struct conversation *parent);
+
+/* Appends a hidden message for each background result that the parent has not had. Its externalId makes that
+ * happen exactly once, whichever process ran the task and however it ended. */
+bool delegates_gather(struct conversation *parent, json_t *tail, struct error *err);

@@ -1,0 +1,14 @@
+/* The history as plain text, for people and for models. */
+#pragma once
+#include "session/session.h"
+
+/* The start of a message, on one line. */
+void history_text_excerpt(struct buf *out, const json_t *message);
+/* A message with its speaker and its calls, with the middle left out past `limit` bytes. Appends nothing for
+ * one that is hidden from models. */
+void history_text_message(struct buf *out, const json_t *message, size_t limit);
+/* `text`, with the middle left out past `limit` bytes. */
+void history_text_clip(struct buf *out, const char *text, size_t length, size_t limit);
+/* The best hits, one a line. A NULL `cwd` searches everywhere. */
+bool history_text_search(struct buf *out, struct session *session, const char *query, const char *cwd,
+                         struct error *err);
