@@ -19,6 +19,7 @@ struct option_spec {
 struct invocation {
     int argc;
     char **argv;
+    const char *program; /* argv[0] */
     struct config_flags flags;
     struct config *config; /* set by cli_parse, and freed by main */
 };

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -162,6 +163,12 @@ bool rpc_is_congested(const struct rpc *rpc)
 bool rpc_has_output(const struct rpc *rpc)
 {
     return backlog(rpc) > 0;
+}
+
+bool rpc_reader_is_gone(const struct rpc *rpc)
+{
+    struct pollfd out = {.fd = rpc->writer.fd, .events = POLLOUT};
+    return rpc->broken || (poll(&out, 1, 0) == 1 && out.revents & (POLLERR | POLLHUP));
 }
 
 /* Input */

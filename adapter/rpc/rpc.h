@@ -45,6 +45,8 @@ struct buf *rpc_output(struct rpc *rpc);
 /* Whether so much output waits that its sources should pause until `drained`. */
 bool rpc_is_congested(const struct rpc *rpc);
 bool rpc_has_output(const struct rpc *rpc);
+/* Asks the system, so it knows even when nothing has been written since. */
+bool rpc_reader_is_gone(const struct rpc *rpc);
 /* While paused, nothing is read and no further line is delivered. */
 void rpc_set_paused(struct rpc *rpc, bool paused);
 

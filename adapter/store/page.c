@@ -27,7 +27,7 @@ enum { ORDINAL_COLUMN = BODY_COLUMN_COUNT, LIVE_COLUMN };
 struct page {
     struct txn txn;
     struct snapshot snapshot;
-    enum view view;
+    enum store_view view;
     struct context_bounds context; /* no summary outside the model view */
     size_t bytes;
 };
@@ -39,13 +39,13 @@ struct walk {
     bool has_more;
 };
 
-bool view_parse(const char *name, enum view *view)
+bool view_parse(const char *name, enum store_view *view)
 {
     static const char *const names[] = {
         [VIEW_TRANSCRIPT] = "transcript", [VIEW_MODEL] = "model", [VIEW_AUDIT] = "audit"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (str_equal(names[i], name)) {
-            *view = (enum view)i;
+            *view = (enum store_view)i;
             return true;
         }
     }

@@ -105,11 +105,11 @@ bool fail_conflict(struct error *err, int64_t current_revision);
 
 /* Reading. A message that fails its checksum reads as a placeholder with its id. */
 
-enum view { VIEW_TRANSCRIPT, VIEW_MODEL, VIEW_AUDIT };
-bool view_parse(const char *name, enum view *view);
+enum store_view { VIEW_TRANSCRIPT, VIEW_MODEL, VIEW_AUDIT };
+bool view_parse(const char *name, enum store_view *view);
 
 struct page_query {
-    enum view view;
+    enum store_view view;
     int64_t revision, limit;
     enum { PAGE_FIRST, PAGE_LATEST, PAGE_AFTER, PAGE_BEFORE, PAGE_AROUND } from;
     const char *anchor; /* a message's id, for the last three */

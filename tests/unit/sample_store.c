@@ -78,7 +78,7 @@ const char *id_at(const json_t *ids, size_t index)
     return json_string_value(json_array_get(ids, index));
 }
 
-json_t *view_of(const char *session_id, enum view view, int64_t revision)
+json_t *view_of(const char *session_id, enum store_view view, int64_t revision)
 {
     struct page_query query = {.view = view, .revision = revision, .limit = INT64_MAX};
     json_t *page = pooled(store_read_page(the.store, session_id, &query, &the.err));

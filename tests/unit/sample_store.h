@@ -38,7 +38,7 @@ json_t *sample_save(const json_t *messages);
 const char *id_at(const json_t *ids, size_t index);
 
 /* All the messages of a view. */
-json_t *view_of(const char *session_id, enum view view, int64_t revision);
+json_t *view_of(const char *session_id, enum store_view view, int64_t revision);
 json_t *sample_transcript(void);
 
 /* Runs SQL on the store's own connection. Columns are joined by "|" and rows by " ". */

@@ -57,7 +57,7 @@ static void resume(void)
 
 static void read_pages(void)
 {
-    for (enum view view = VIEW_TRANSCRIPT; view <= VIEW_AUDIT; view++)
+    for (enum store_view view = VIEW_TRANSCRIPT; view <= VIEW_AUDIT; view++)
         must(pooled(store_read_page(
             the.store, "s", &(struct page_query){view, CURRENT_REVISION, 2, PAGE_LATEST, NULL}, &the.err)));
 }

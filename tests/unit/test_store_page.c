@@ -22,7 +22,7 @@ static void open_history(void)
 TestSuite(page, .init = open_history, .fini = sample_remove, .timeout = 60);
 
 /* The texts, and "+" if there are more. */
-static const char *page_of(enum view view, int64_t revision, int from, char anchor, int64_t limit)
+static const char *page_of(enum store_view view, int64_t revision, int from, char anchor, int64_t limit)
 {
     struct page_query query = {view, revision, limit, from,
                                anchor ? id_at(ids, (size_t)(anchor - 'a')) : NULL};
@@ -46,7 +46,7 @@ static int clamp(int value, int high)
     return value < 0 ? 0 : value > high ? high : value;
 }
 
-static void expect_every_page(enum view view, int64_t revision, const char *letters)
+static void expect_every_page(enum store_view view, int64_t revision, const char *letters)
 {
     const int count = (int)strlen(letters);
     for (int limit = 1; limit <= count + 1; limit++) {
@@ -77,7 +77,7 @@ Test(page, every_anchor_and_limit_cuts_the_right_part_of_each_view_at_each_revis
                                            {"abefgh", "hfg", "abcdefgh"},
                                            {"abefghij", "hfgj", "abcdefghij"}};
     for (int64_t revision = 0; revision <= 4; revision++)
-        for (enum view view = VIEW_TRANSCRIPT; view <= VIEW_AUDIT; view++)
+        for (enum store_view view = VIEW_TRANSCRIPT; view <= VIEW_AUDIT; view++)
             expect_every_page(view, revision, views[revision][view]);
     expect_text(page_of(VIEW_TRANSCRIPT, 5, PAGE_FIRST, 0, 9), "not found");
 }
@@ -114,7 +114,7 @@ Test(page, prompts_and_revisions_come_newest_first)
 
 Test(page, views_have_names)
 {
-    enum view view;
+    enum store_view view;
     cr_expect(view_parse("audit", &view) && view == VIEW_AUDIT);
     cr_expect_not(view_parse("Audit", &view));
 }

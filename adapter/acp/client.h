@@ -1,0 +1,20 @@
+/* What the editor said of itself in `initialize`. */
+#pragma once
+#include "base/json.h"
+
+enum { LATEST_PROTOCOL = 2 };
+
+struct client {
+    int version; /* 0 until it has initialized */
+    bool reads_buffers, writes_buffers;
+    bool runs_terminals;  /* it should run commands for us */
+    bool draws_terminals; /* Zed's terminal for a command that we run, through `_meta` */
+    bool shows_notices, shows_compaction, shows_plan_updates;
+    bool has_terminal_auth, has_older_terminal_auth;
+    bool knows_stet;     /* wants `_stet/session/changed` */
+    bool joins_messages; /* whatever their ids */
+};
+
+/* Picks the highest version up to `highest` that is not above the one asked for. A malformed version is
+ * ERR_INVALID. If there is none to pick, the result has version 0. */
+bool client_from_initialize(struct client *client, const json_t *params, int highest, struct error *err);

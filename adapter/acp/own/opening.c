@@ -1,0 +1,267 @@
+/* Opening a session for the editor: new, load, resume and fork. */
+#include "acp/own/worker.h"
+#include "acp/params.h"
+#include "base/log.h"
+#include "message/message.h"
+#include "session/history.h"
+#include "tool/mcp/mcp.h"
+
+/* One editor drops updates until it has handled the answer, so commands are announced a second time. */
+static const double second_announcement_seconds = 0.3;
+
+struct setup {
+    struct conversation_options options;
+    json_t *settings; /* those that the request gives, with null for one that it clears */
+};
+
+static void setup_free(struct setup *setup)
+{
+    json_decref(setup->settings);
+}
+
+static bool read_system_prompt(const json_t *given, json_t *settings, struct error *err)
+{
+    if (!given)
+        return true;
+    const json_t *content = json_get(given, "content");
+    bool is_text = json_array_size(content) > 0;
+    json_each(content, i, block)
+        is_text &= json_member_is(block, "type", "text") && json_get_string(block, "text");
+    if (!is_text || !(json_member_is(given, "mode", "append") || json_member_is(given, "mode", "override")))
+        return fail(err, ERR_INVALID,
+                    "`systemPrompt` needs the `mode` append or override, and text blocks as its `content`.");
+    AUTO_BUF struct buf text = {0};
+    content_append_text(&text, content);
+    json_put(settings, "systemPrompt",
+             json_pack("{s:O,s:o}", "mode", json_get(given, "mode"), "text", json_text_of(&text)));
+    return true;
+}
+
+static bool read_setup(const struct call *call, struct setup *setup, struct error *err)
+{
+    const struct client *client = &call->server->client;
+    struct conversation_options *options = &setup->options;
+    *setup = (struct setup){.settings = json_object()};
+    *options = (struct conversation_options){.mcp_servers = json_get(call->params, "mcpServers"),
+                                             .editor_reads = client->reads_buffers,
+                                             .editor_writes = client->writes_buffers,
+                                             .editor_terminal = client->runs_terminals};
+    if (!param_path(call->params, "cwd", REQUIRED, &options->cwd, err) ||
+        !param_directories(call->params, &options->directories, err) ||
+        !mcp_check_servers(options->mcp_servers, err))
+        return false;
+    json_put(setup->settings, "directories",
+             options->directories ? json_ref(options->directories) : json_null());
+    return read_system_prompt(json_get(call->params, "systemPrompt"), setup->settings, err);
+}
+
+/* Writes only what differs, so that opening a session again and again adds nothing to the store. */
+static bool store_setup(struct session *session, const struct setup *setup, struct error *err)
+{
+    bool differs = false;
+    const char *key;
+    json_t *value;
+    json_object_foreach(setup->settings, key, value) {
+        const json_t *stored = json_get(session_info(session)->settings, key);
+        differs |= !json_equal(value, stored ? stored : json_null());
+    }
+    if (!differs || session_change_settings(session, setup->settings, err))
+        return true;
+    /* Editors start a new session when a load fails, so a store that cannot be written must not fail it. */
+    log_warn("The session's settings were not stored. %s", err->text);
+    return err->kind == ERR_STORAGE;
+}
+
+/* Workers */
+
+void worker_free(struct view *view)
+{
+    struct worker *worker = view->worker;
+    conversation_free(worker->conversation);
+    delay_stop(&worker->announcement);
+    free(worker->cwd);
+    free(worker);
+    view->worker = NULL;
+}
+
+static struct worker *attach_worker(struct view *view, const struct conversation_options *options)
+{
+    struct worker *worker = xmalloc(sizeof *worker);
+    *worker = (struct worker){.view = view, .cwd = xstrdup(options->cwd), .state = "idle"};
+    worker->conversation =
+        conversation_new(agent_of(view->server), view->session, options, &worker_observer, worker);
+    view->worker = worker;
+    return worker;
+}
+
+static void show_models(void *ctx)
+{
+    struct server *server = ctx;
+    for (struct view *view = server->views; view; view = view->next)
+        if (!((struct worker *)view->worker)->is_borrowed)
+            options_show(view, false);
+}
+
+static void discover_models(void *ctx)
+{
+    providers_discover(agent_of(ctx)->providers, show_models, ctx);
+}
+
+static void announce_commands(void *ctx)
+{
+    struct worker *worker = ctx;
+    json_auto_t *commands = conversation_commands(worker->conversation);
+    encode_update(&worker->view->live, "available_commands_update",
+                  json_pack("{s:o}", "availableCommands", encoder_commands(&worker->view->live, commands)));
+}
+
+static bool answer_opened(struct view *view, const json_t *request_id, bool is_new)
+{
+    struct server *server = view->server;
+    struct worker *worker = view->worker;
+    json_t *result = is_new ? json_pack("{s:s}", "sessionId", session_id(view->session)) : json_object();
+    json_object_update_new(result, options_describe_session(view));
+    rpc_reply(server->rpc, request_id, result);
+    if (server->client.version == 1) {
+        announce_commands(worker);
+        delay_start(&worker->announcement, server->loop, second_announcement_seconds, announce_commands,
+                    worker);
+    }
+    /* On a later pass, once the answer is out: the first request loads libcurl. */
+    struct own_agent *own = server->backend_state;
+    delay_start(&own->discovery, server->loop, 0, discover_models, server);
+    return true;
+}
+
+/* Methods */
+
+bool on_new(const struct call *call, struct error *err)
+{
+    CLEANUP(setup_free) struct setup setup = {0};
+    if (!read_setup(call, &setup, err) || !agent_check_model(agent_of(call->server), err))
+        return false;
+    if (!setup.options.directories)
+        json_object_del(setup.settings, "directories");
+    struct store *store = server_store(call->server, err);
+    struct session_info seed = {
+        .cwd = (char *)setup.options.cwd, .agent = "stet", .settings = setup.settings};
+    struct session *session = store ? session_create(store, &seed, err) : NULL;
+    if (!session)
+        return false;
+    struct view *view = view_open(call->server, session);
+    attach_worker(view, &setup.options);
+    return answer_opened(view, call->id, true);
+}
+
+bool on_fork(const struct call *call, struct error *err)
+{
+    CLEANUP(setup_free) struct setup setup = {0};
+    const char *before = NULL;
+    if (!read_setup(call, &setup, err) || !param_string(json_get(json_get(call->params, "_meta"), "stet"),
+                                                        "beforeMessageId", OPTIONAL, &before, err))
+        return false;
+    if (json_get(call->params, "cursorId"))
+        return fail(err, ERR_INVALID,
+                    "stet gives out no cursors; fork at a message with `_meta.stet.beforeMessageId`.");
+    AUTO_SESSION struct session *source = session_of_call(call, err);
+    if (!source || !store_begin(session_store(source), STORE_WRITE, err))
+        return false;
+    struct session *fork = history_fork(source, setup.options.cwd, before, err);
+    if (!store_end(session_store(source), fork && store_setup(fork, &setup, err), err)) {
+        session_close(fork);
+        return false;
+    }
+    struct view *view = view_open(call->server, fork);
+    attach_worker(view, &setup.options);
+    answer_opened(view, call->id, true);
+    view_show_title(view);
+    return true;
+}
+
+/* A session that is at work here stays as it is. An idle one starts over with the request's servers and
+ * folders. */
+static struct view *reopen(const struct call *call, struct error *err)
+{
+    CLEANUP(setup_free) struct setup setup = {0};
+    AUTO_SESSION struct session *session = read_setup(call, &setup, err) ? session_of_call(call, err) : NULL;
+    if (!session || !store_setup(session, &setup, err))
+        return NULL;
+    struct view *view = view_find(call->server, session_id(session));
+    struct worker *worker = view ? view->worker : NULL;
+    if (view && (view_is_replaying(view) || worker->is_borrowed)) {
+        error_set(err, ERR_STORE_BUSY, "This session is still being loaded or compacted; try again.");
+        return NULL;
+    }
+    if (view && conversation_is_working(worker->conversation))
+        return view;
+    if (view)
+        view_close(view);
+    view = view_open(call->server, session);
+    session = NULL;
+    attach_worker(view, &setup.options);
+    return view;
+}
+
+static void on_replayed(struct view *view, const json_t *request_id, const struct error *err)
+{
+    if (err) {
+        rpc_reply_error(view->server->rpc, request_id, rpc_error_from(err));
+        return;
+    }
+    if (session_info(view->session)->message_count)
+        worker_show_usage(view->worker);
+    worker_show_state(view->worker, true);
+    if (view->server->client.version > 1)
+        encode_update(&view->live, "replay_complete", json_object());
+    answer_opened(view, request_id, false);
+}
+
+bool on_load(const struct call *call, struct error *err)
+{
+    struct view *view = reopen(call, err);
+    if (view)
+        view_replay(view, call->id, on_replayed);
+    return view != NULL;
+}
+
+bool on_resume(const struct call *call, struct error *err)
+{
+    const json_t *from = call->server->client.version > 1 ? json_get(call->params, "replayFrom") : NULL;
+    if (from)
+        return json_member_is(from, "type", "start")
+                   ? on_load(call, err)
+                   : fail(err, ERR_INVALID, "`replayFrom` must be {\"type\": \"start\"}.");
+    struct view *view = reopen(call, err);
+    if (!view)
+        return false;
+    worker_show_state(view->worker, true);
+    answer_opened(view, call->id, false);
+    view_show_title(view);
+    if (session_info(view->session)->message_count)
+        worker_show_usage(view->worker);
+    return true;
+}
+
+bool on_compact(const struct call *call, struct error *err)
+{
+    const char *focus = NULL;
+    int64_t expected = CURRENT_REVISION;
+    if (!param_string(call->params, "focus", OPTIONAL, &focus, err) ||
+        !param_count(call->params, "expectedRevision", OPTIONAL, 0, &expected, err))
+        return false;
+    AUTO_SESSION struct session *session = session_of_call(call, err);
+    if (!session || !session_check_revision(session, expected, err) ||
+        !agent_check_model(agent_of(call->server), err))
+        return false;
+    struct view *view = view_find(call->server, session_id(session));
+    if (!view) {
+        view = view_open(call->server, session);
+        attach_worker(
+            view, &(struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true})
+            ->is_borrowed = true;
+        session = NULL;
+    }
+    struct worker *worker = view->worker;
+    conversation_compact(worker->conversation, focus, ticket_new(worker, call->id, true));
+    return true;
+}

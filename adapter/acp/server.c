@@ -1,0 +1,262 @@
+#include "acp/server.h"
+
+#include "acp/ending.h"
+#include "acp/view.h"
+#include "base/log.h"
+
+enum { UNSUPPORTED_VERSION = -32022 };
+
+/* A call that waits for the store, or behind an earlier one about its session. */
+struct deferred {
+    struct deferred *next;
+    struct server *server;
+    json_t *id, *params;
+    char *method;
+    struct retry retry;
+};
+
+struct store *server_store(struct server *server, struct error *err)
+{
+    if (!server->store)
+        server->store = store_open(server->config->db, LOOP_PATIENCE_SECONDS, err);
+    return server->store;
+}
+
+bool call_reply(const struct call *call, json_t *result)
+{
+    if (call->id)
+        rpc_reply(call->server->rpc, call->id, result);
+    else
+        json_decref(result);
+    return true;
+}
+
+static void call_fail(const struct call *call, const struct error *err)
+{
+    if (call->id)
+        rpc_reply_error(call->server->rpc, call->id, rpc_error_from(err));
+    else
+        log_debug("Notification %s: %s", call->method, err->text);
+}
+
+bool server_initialize(const struct call *call, int highest_version, struct error *err)
+{
+    struct server *server = call->server;
+    struct client client;
+    if (!client_from_initialize(&client, call->params, highest_version, err))
+        return false;
+    if (server->has_served)
+        return fail(err, ERR_INVALID_REQUEST, "This connection is already initialized and in use.");
+    server->client = client;
+    if (client.version)
+        return true;
+    json_t *supported = json_array();
+    for (int version = 1; version <= highest_version; version++)
+        json_array_append_new(supported, json_integer(version));
+    rpc_reply_error(server->rpc, call->id,
+                    json_pack("{s:i,s:s,s:{s:i,s:o}}", "code", UNSUPPORTED_VERSION, "message",
+                              "stet needs protocol version 1 or later; update the client.", "data",
+                              "requested", 0, "supported", supported));
+    return true;
+}
+
+/* Dispatch */
+
+static method_fn *find_handler(const struct server *server, const char *name)
+{
+    const struct method *const tables[] = {server->backend->methods, session_methods, extension_methods};
+    enum method_versions version = server->client.version == 2 ? V2 : V1;
+    for (size_t t = 0; t < COUNT_OF(tables); t++)
+        for (const struct method *method = tables[t]; method->name; method++)
+            if (method->versions & version && str_equal(method->name, name))
+                return method->handle;
+    return server->backend->unknown;
+}
+
+static bool is_cancellation(const char *method)
+{
+    return str_equal(method, "session/cancel") || str_equal(method, "$/cancel_request");
+}
+
+static bool handle(const struct call *call, struct error *err)
+{
+    struct server *server = call->server;
+    method_fn *handler = find_handler(server, call->method);
+    bool is_initialize = str_equal(call->method, "initialize");
+    if (!handler)
+        return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
+    if (!server->client.version && !is_initialize)
+        return fail(err, ERR_INVALID_REQUEST, "Send `initialize` first.");
+    if (handler != server->backend->unknown) {
+        if (!call->id && !is_cancellation(call->method))
+            return fail(err, ERR_INVALID_REQUEST, "A request needs an id.");
+        if (call->params && !json_is_object(call->params))
+            return fail(err, ERR_INVALID, "`params` must be an object.");
+    }
+    server->has_served |= !is_initialize;
+    return handler(call, err);
+}
+
+/* Calls that wait */
+
+static struct call call_of(const struct deferred *deferred)
+{
+    return (struct call){deferred->server, deferred->id, deferred->method, deferred->params};
+}
+
+static struct deferred *first_about(const struct server *server, const char *session_id)
+{
+    struct deferred *deferred = server->deferred;
+    while (deferred && !json_member_is(deferred->params, "sessionId", session_id))
+        deferred = deferred->next;
+    return deferred;
+}
+
+static void try_again(void *ctx);
+
+static void drop_deferred(struct deferred *deferred)
+{
+    struct server *server = deferred->server;
+    struct deferred **link = &server->deferred;
+    while (*link != deferred)
+        link = &(*link)->next;
+    *link = deferred->next;
+    struct deferred *successor = first_about(server, json_get_string(deferred->params, "sessionId"));
+    if (successor)
+        delay_soon(&successor->retry.delay, server->loop, try_again, successor);
+    retry_stop(&deferred->retry);
+    json_decref(deferred->id);
+    json_decref(deferred->params);
+    free(deferred->method);
+    free(deferred);
+}
+
+static void try_again(void *ctx)
+{
+    struct deferred *deferred = ctx;
+    struct call call = call_of(deferred);
+    struct error err;
+    if (!handle(&call, &err)) {
+        if (retry_later(&deferred->retry, call.server->loop, &err, try_again, deferred))
+            return;
+        call_fail(&call, &err);
+    }
+    drop_deferred(deferred);
+}
+
+static struct deferred *defer(const struct call *call)
+{
+    struct deferred *deferred = xmalloc(sizeof *deferred), **end = &call->server->deferred;
+    *deferred = (struct deferred){.server = call->server,
+                                  .id = json_ref(call->id),
+                                  .params = json_ref(call->params),
+                                  .method = xstrdup(call->method)};
+    while (*end)
+        end = &(*end)->next;
+    return *end = deferred;
+}
+
+static void cancel_deferred(struct deferred *deferred)
+{
+    struct call call = call_of(deferred);
+    struct error err;
+    error_set(&err, ERR_CANCELLED,
+              "The request was cancelled while it waited for the store; nothing was changed.");
+    if (str_equal(call.method, "session/prompt") && call.server->client.version == 1)
+        call_reply(&call, json_pack("{s:s}", "stopReason", "cancelled"));
+    else
+        call_fail(&call, &err);
+    drop_deferred(deferred);
+}
+
+void server_cancel_deferred(struct server *server, const json_t *id, const char *session_id)
+{
+    for (struct deferred *deferred = server->deferred, *next; deferred; deferred = next) {
+        next = deferred->next;
+        if (json_equal(deferred->id, id) || (json_member_is(deferred->params, "sessionId", session_id) &&
+                                             str_equal(deferred->method, "session/prompt")))
+            cancel_deferred(deferred);
+    }
+}
+
+/* The connection */
+
+static void on_call(void *ctx, const json_t *id, const char *method, const json_t *params)
+{
+    struct server *server = ctx;
+    struct call call = {server, id, method, params};
+    struct error err;
+    if (!is_cancellation(method) && first_about(server, json_get_string(params, "sessionId"))) {
+        defer(&call);
+    } else if (!handle(&call, &err)) {
+        struct deferred *deferred = err.kind == ERR_STORE_BUSY ? defer(&call) : NULL;
+        if (deferred)
+            retry_later(&deferred->retry, server->loop, &err, try_again, deferred);
+        else
+            call_fail(&call, &err);
+    }
+    ending_note_input(server->ending);
+}
+
+static bool on_line(void *ctx, const char *line, size_t length)
+{
+    struct server *server = ctx;
+    return server->backend->line && server->backend->line(server, line, length);
+}
+
+static void on_ended(void *ctx)
+{
+    struct server *server = ctx;
+    ending_input_ended(server->ending);
+}
+
+static void on_broken(void *ctx)
+{
+    struct server *server = ctx;
+    ev_break(server->loop, EVBREAK_ALL);
+}
+
+static void on_drained(void *ctx)
+{
+    struct server *server = ctx;
+    for (struct view *view = server->views; view; view = view->next)
+        view_drained(view);
+    if (server->backend->drained)
+        server->backend->drained(server);
+    ending_check(server->ending);
+}
+
+void server_note_progress(struct server *server)
+{
+    ending_note_progress(server->ending);
+}
+
+struct server *server_open(struct ev_loop *loop, struct config *config, int in, int out,
+                           const struct backend *backend, void *backend_state)
+{
+    static const struct rpc_events events = {
+        .call = on_call, .ended = on_ended, .broken = on_broken, .drained = on_drained, .line = on_line};
+    struct server *server = xmalloc(sizeof *server);
+    *server =
+        (struct server){.loop = loop, .config = config, .backend = backend, .backend_state = backend_state};
+    server->rpc = rpc_new(loop, in, out, &events, server);
+    server->ending = ending_new(server);
+    return server;
+}
+
+void server_run(struct server *server)
+{
+    ev_run(server->loop, 0);
+}
+
+void server_close(struct server *server)
+{
+    while (server->deferred)
+        cancel_deferred(server->deferred);
+    while (server->views)
+        view_close(server->views);
+    rpc_free(server->rpc);
+    store_close(server->store);
+    ending_free(server->ending);
+    free(server);
+}

@@ -1,0 +1,85 @@
+/* The connection to the editor: dispatch, the store, and the end of the process. The methods that work on
+ * stored history are here for every backend; a backend adds those that need an agent. */
+#pragma once
+#include "acp/client.h"
+#include "config/config.h"
+#include "rpc/rpc.h"
+#include "store/retry.h"
+#include "store/store.h"
+
+struct server;
+struct view;
+
+struct call {
+    struct server *server;
+    const json_t *id; /* NULL for a notification */
+    const char *method;
+    const json_t *params;
+};
+
+/* A handler that returns true answers once, now or later. On false the server answers with `err`, except that
+ * after ERR_STORE_BUSY it runs the handler again from a timer. Later calls about that session wait behind it.
+ */
+typedef bool method_fn(const struct call *call, struct error *err);
+
+enum method_versions { V1 = 1, V2 = 2, V1_V2 = V1 | V2 };
+
+struct method {
+    const char *name;
+    method_fn *handle;
+    enum method_versions versions;
+};
+
+struct backend {
+    /* Looked at first, and ending with a NULL name. Its `initialize` calls server_initialize. */
+    const struct method *methods;
+    method_fn *unknown;                                                   /* optional: any other method */
+    bool (*line)(struct server *server, const char *line, size_t length); /* optional: see rpc_events */
+    void (*drained)(struct server *server);                               /* optional */
+    bool (*is_working)(const struct server *server); /* whether a request still waits for its answer */
+
+    void (*set_paused)(struct view *view, bool paused);
+    void (*close)(struct view *view); /* ends all work, answers what is open, and frees view->worker */
+    /* Optional. Whether messages can be appended although a turn here holds the session. */
+    bool (*accepts_append)(const struct view *view);
+};
+
+struct server {
+    struct ev_loop *loop;
+    struct config *config;
+    struct rpc *rpc;
+    struct client client;
+    const struct backend *backend;
+    void *backend_state;
+    struct view *views;
+
+    /* The rest is private. */
+    struct store *store;
+    struct deferred *deferred;
+    bool has_served; /* a method other than initialize */
+    struct ending *ending;
+};
+
+/* Borrows its arguments, and takes the two descriptors. */
+struct server *server_open(struct ev_loop *loop, struct config *config, int in, int out,
+                           const struct backend *backend, void *backend_state);
+/* Until input has ended and all is answered, the editor is gone, or a signal asks it to stop. */
+void server_run(struct server *server);
+void server_close(struct server *server); /* closes every view */
+
+/* Opened on first use, so that a store that cannot be opened is an error that the editor shows. */
+struct store *server_store(struct server *server, struct error *err);
+
+/* Takes up the client's capabilities. If no version fits it answers the call itself, and leaves version 0. */
+bool server_initialize(const struct call *call, int highest_version, struct error *err);
+/* Takes the reference to `result`, and is true. */
+bool call_reply(const struct call *call, json_t *result);
+/* Answers with -32800 the calls that wait for the store: one by its `id`, or a session's prompts. */
+void server_cancel_deferred(struct server *server, const json_t *id, const char *session_id);
+/* A backend calls this when the agent shows signs of life. See ending.h. */
+void server_note_progress(struct server *server);
+
+extern const struct method session_methods[];   /* list, close, delete, title, archive */
+extern const struct method extension_methods[]; /* _stet/ */
+/* `_meta` for the agent's capabilities. */
+json_t *extension_capabilities(void);

@@ -1,0 +1,288 @@
+#include "acp/view.h"
+
+#include "acp/params.h"
+#include "acp/replay.h"
+#include "base/clock.h"
+#include "base/log.h"
+
+/* About what a pipe holds, so that the editor parses one page while the next is read. */
+enum { PAGE_BYTES = 64 * 1024 };
+
+struct replay {
+    struct view *view;
+    struct encoder encoder;
+    int64_t revision, count, position;
+    size_t page_bytes;
+    bool awaits_drain;
+    struct retry retry;
+    json_t *request_id;
+    replayed_fn *done; /* NULL for a catch-up */
+};
+
+struct view *view_open(struct server *server, struct session *session)
+{
+    struct view *view = xmalloc(sizeof *view);
+    *view = (struct view){.next = server->views,
+                          .server = server,
+                          .session = session,
+                          .shown_revision = session_info(session)->revision,
+                          .open_calls = json_array()};
+    encoder_init(&view->live, server->rpc, &server->client, session_id(session));
+    server->views = view;
+    return view;
+}
+
+struct view *view_find(const struct server *server, const char *id)
+{
+    struct view *view = server->views;
+    while (view && !str_equal(session_id(view->session), id))
+        view = view->next;
+    return view;
+}
+
+struct view *view_of_call(const struct call *call, struct error *err)
+{
+    const char *id;
+    if (!param_string(call->params, "sessionId", REQUIRED, &id, err))
+        return NULL;
+    struct view *view = view_find(call->server, id);
+    if (!view) {
+        error_set(err, ERR_NOT_FOUND, "The session %.100s is not open here; load it or start a new one.", id);
+        error_set_name(err, id);
+    }
+    return view;
+}
+
+struct session *session_of_call(const struct call *call, struct error *err)
+{
+    const char *id;
+    struct store *store =
+        param_string(call->params, "sessionId", REQUIRED, &id, err) ? server_store(call->server, err) : NULL;
+    struct session *session = store ? session_open(store, id, err) : NULL;
+    if (session && !session_settle(session, err)) {
+        session_close(session);
+        return NULL;
+    }
+    return session;
+}
+
+/* Pressure */
+
+void view_check_pressure(struct view *view)
+{
+    bool paused = view->replay || rpc_is_congested(view->server->rpc);
+    if (paused != view->is_paused && view->worker) {
+        view->is_paused = paused;
+        view->server->backend->set_paused(view, paused);
+    }
+}
+
+static void send_page(void *ctx);
+
+void view_drained(struct view *view)
+{
+    struct replay *replay = view->replay;
+    if (replay && replay->awaits_drain) {
+        replay->awaits_drain = false;
+        delay_start(&replay->retry.delay, view->server->loop, 0, send_page, replay);
+    }
+    view_check_pressure(view);
+}
+
+/* Replay */
+
+/* A call without a result was interrupted, unless some process is still running it. */
+static bool is_in_another_turn(struct view *view, const struct replay *replay)
+{
+    struct error err;
+    if (session_is_locked(view->session))
+        return replay->done && !view->owes_catch_up;
+    if (!session_lock(view->session, &err))
+        return err.kind == ERR_SESSION_BUSY;
+    session_unlock(view->session);
+    return false;
+}
+
+static void end_replay(struct view *view, const struct error *err)
+{
+    struct replay *replay = view->replay;
+    if (!err && json_array_size(view->open_calls) && !is_in_another_turn(view, replay))
+        replay_close_calls(&replay->encoder, view->open_calls);
+    if (replay->encoder.shown_plan) {
+        json_decref(view->live.shown_plan);
+        view->live.shown_plan = json_ref(replay->encoder.shown_plan);
+    }
+    view->replay = NULL;
+    view->live.is_holding = false; /* what `done` sends goes ahead of what was held */
+    if (!err)
+        view_show_title(view);
+    if (replay->done)
+        replay->done(view, replay->request_id, err);
+    else if (err && err->kind != ERR_CANCELLED)
+        log_warn("The editor was not shown what others added. %s", err->text);
+    encoder_hold(&view->live, false);
+
+    retry_stop(&replay->retry);
+    encoder_free(&replay->encoder);
+    json_decref(replay->request_id);
+    free(replay);
+    if (view->owes_catch_up)
+        view_catch_up(view);
+    view_check_pressure(view);
+}
+
+static bool send_message(void *ctx, int64_t position, struct span message)
+{
+    struct replay *replay = ctx;
+    replay_message(&replay->encoder, replay->view->open_calls, message);
+    replay->position = position + 1;
+    replay->page_bytes += message.length;
+    return replay->page_bytes < PAGE_BYTES;
+}
+
+static void send_page(void *ctx)
+{
+    struct replay *replay = ctx;
+    struct view *view = replay->view;
+    struct error err;
+    replay->page_bytes = 0;
+    if (!store_scan(session_store(view->session), session_id(view->session), replay->revision,
+                    replay->position, send_message, replay, &err)) {
+        if (!retry_later(&replay->retry, view->server->loop, &err, send_page, replay))
+            end_replay(view, &err);
+    } else if (replay->page_bytes < PAGE_BYTES || replay->position == replay->count) {
+        end_replay(view, NULL);
+    } else {
+        retry_stop(&replay->retry);
+        replay->awaits_drain = true;
+        rpc_output(
+            view->server->rpc); /* a page of hidden messages wrote nothing, but must lead to a drain too */
+    }
+}
+
+static void start_replay(struct view *view, int64_t position, const json_t *request_id, replayed_fn *done)
+{
+    const struct session_info *info = session_info(view->session);
+    struct replay *replay = xmalloc(sizeof *replay);
+    *replay = (struct replay){.view = view,
+                              .revision = info->revision,
+                              .count = info->message_count,
+                              .position = position,
+                              .request_id = json_ref(request_id),
+                              .done = done};
+    encoder_init(&replay->encoder, view->server->rpc, &view->server->client, info->id);
+    view->replay = replay;
+    view->shown_revision = info->revision;
+    encoder_hold(&view->live, true);
+    view_check_pressure(view);
+    send_page(replay);
+}
+
+void view_replay(struct view *view, const json_t *request_id, replayed_fn *done)
+{
+    json_array_clear(view->open_calls);
+    str_assign(&view->shown_title, NULL);
+    start_replay(view, 0, request_id, done);
+}
+
+void view_cancel_replay(struct view *view, const json_t *request_id)
+{
+    struct error err;
+    error_set(&err, ERR_CANCELLED, "The replay was cancelled.");
+    if (view->replay &&
+        (view->replay->request_id == request_id || json_equal(view->replay->request_id, request_id)))
+        end_replay(view, &err);
+}
+
+bool view_is_replaying(const struct view *view)
+{
+    return view->replay != NULL;
+}
+
+/* Changes */
+
+/* The plan follows the transcript, back as well as forth. */
+static void show_plan(struct view *view)
+{
+    struct error err;
+    json_auto_t *plan = store_read_plan(session_store(view->session), session_id(view->session), &err);
+    json_auto_t *entries = json_is_null(plan) ? json_array() : json_ref(plan);
+    bool is_news =
+        view->live.shown_plan ? !json_equal(entries, view->live.shown_plan) : json_array_size(entries) > 0;
+    if (entries && is_news)
+        encode_plan(&view->live, entries);
+}
+
+/* Tells the editor if messages that it was shown have been set aside, and finds where the new ones start. */
+static bool announce_changes(struct view *view, int64_t *common)
+{
+    const struct session_info *info = session_info(view->session);
+    struct divergence since;
+    struct error err;
+    if (info->revision == view->shown_revision ||
+        !store_read_divergence(session_store(view->session), info->id, view->shown_revision, &since, &err))
+        return false;
+    *common = since.common;
+    if (since.common < since.count) {
+        json_array_clear(view->open_calls);
+        if (view->server->client.knows_stet)
+            rpc_notify(view->server->rpc, "_stet/session/changed",
+                       json_pack("{s:s,s:I}", "sessionId", info->id, "revision", (json_int_t)info->revision));
+    }
+    show_plan(view);
+    return true;
+}
+
+void view_catch_up(struct view *view)
+{
+    int64_t common;
+    view->owes_catch_up = view->replay != NULL;
+    if (!view->replay && announce_changes(view, &common))
+        start_replay(view, common, NULL, NULL);
+}
+
+void view_saved(struct view *view)
+{
+    if (session_info(view->session)->revision == view->shown_revision + 1)
+        view->shown_revision++;
+    view_show_title(view);
+}
+
+void view_changed_by_editor(struct view *view, int64_t before)
+{
+    int64_t common;
+    if (view->shown_revision != before)
+        view_catch_up(view);
+    else if (announce_changes(view, &common))
+        view->shown_revision = session_info(view->session)->revision;
+    view_show_title(view);
+}
+
+void view_show_title(struct view *view)
+{
+    const struct session_info *info = session_info(view->session);
+    if (!info->title || str_equal(info->title, view->shown_title))
+        return;
+    str_assign(&view->shown_title, info->title);
+    encode_update(&view->live, "session_info_update",
+                  json_pack("{s:o,s:s}", "title", json_text(info->title), "updatedAt",
+                            clock_format(info->updated_at).text));
+}
+
+void view_close(struct view *view)
+{
+    view->owes_catch_up = false;
+    if (view->replay)
+        view_cancel_replay(view, view->replay->request_id);
+    if (view->worker)
+        view->server->backend->close(view);
+    struct view **link = &view->server->views;
+    while (*link != view)
+        link = &(*link)->next;
+    *link = view->next;
+    encoder_free(&view->live);
+    session_close(view->session);
+    json_decref(view->open_calls);
+    free(view->shown_title);
+    free(view);
+}

@@ -1,0 +1,52 @@
+/* A session that the editor has open, and how much of it the editor has been shown. */
+#pragma once
+#include "acp/encoder.h"
+#include "acp/server.h"
+#include "session/session.h"
+
+/* Ends a replay. `err` is NULL if all of it was sent. Live updates follow only after it returns. */
+typedef void replayed_fn(struct view *view, const json_t *request_id, const struct error *err);
+
+struct view {
+    struct view *next;
+    struct server *server;
+    struct session *session;
+    struct encoder live;
+    void *worker; /* the backend's */
+
+    /* The rest is private. */
+    int64_t shown_revision;
+    char *shown_title;
+    json_t *open_calls;
+    struct replay *replay;
+    bool owes_catch_up, is_paused;
+};
+
+/* Takes the session. The editor is taken to know it as it is now. */
+struct view *view_open(struct server *server, struct session *session);
+void view_close(struct view *view);
+struct view *view_find(const struct server *server, const char *session_id); /* or NULL */
+/* The open view named by `sessionId`, or ERR_NOT_FOUND. */
+struct view *view_of_call(const struct call *call, struct error *err);
+/* A session of the caller's own for `sessionId`, open in the editor or not, with any crashed draft committed.
+ */
+struct session *session_of_call(const struct call *call, struct error *err);
+
+/* Sends the whole transcript at one fixed revision, as fast as the editor reads, with no transaction open
+ * while it waits. The backend is paused meanwhile. `done` may run before this returns. */
+void view_replay(struct view *view, const json_t *request_id, replayed_fn *done);
+/* Ends it with ERR_CANCELLED, if `request_id` is its own. */
+void view_cancel_replay(struct view *view, const json_t *request_id);
+bool view_is_replaying(const struct view *view);
+/* The same for what others have added since the editor last saw the session. */
+void view_catch_up(struct view *view);
+
+/* The session was saved once more, by a turn that shows what it saves. */
+void view_saved(struct view *view);
+/* The editor itself has changed the transcript from `before`, and needs to hear only what that set aside. */
+void view_changed_by_editor(struct view *view, int64_t before);
+void view_show_title(struct view *view); /* if the editor has not seen it */
+
+/* Pauses the backend if output is piling up. view_drained lets it go on. */
+void view_check_pressure(struct view *view);
+void view_drained(struct view *view);

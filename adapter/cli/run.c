@@ -1,0 +1,208 @@
+/* `stet run`: one turn from the shell. */
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "agent/conversation.h"
+#include "agent/settings.h"
+#include "base/delay.h"
+#include "cli/shell.h"
+#include "message/message.h"
+#include "rpc/rpc.h"
+
+static const char help[] =
+    "Usage: stet run [--session ID] PROMPT\n"
+    "\n"
+    "Takes one turn in this folder, prints the reply, and keeps it in the history. With - as\n"
+    "the prompt, reads it from stdin. On a terminal it asks before a tool that needs permission;\n"
+    "elsewhere such a tool is refused, unless --mode allows it.\n"
+    "\n"
+    "  --session ID   go on with this session, in its own folder; any unique prefix will do\n"
+    "\n"
+    "Examples:\n"
+    "  stet run 'What does main.c do?'\n"
+    "  stet run --mode edit --session 3f2a 'Now fix it'\n"
+    "  git diff | stet run -\n";
+
+struct run {
+    struct ev_loop *loop;
+    struct conversation *conversation;
+    bool is_mid_line, has_ended, succeeded;
+    struct error failure;
+};
+
+static void end_line(struct run *run)
+{
+    if (run->is_mid_line)
+        shell_write("\n", 1);
+    run->is_mid_line = false;
+    shell_flush();
+}
+
+static void on_stop(struct run *run, const struct event *stop)
+{
+    end_line(run);
+    run->has_ended = true;
+    run->succeeded = str_equal(stop->status, "end_turn");
+    if (stop->error)
+        run->failure = *stop->error;
+    else
+        error_set(&run->failure, ERR_AGENT, "The turn stopped early: %s.", stop->status);
+    ev_break(run->loop, EVBREAK_ALL);
+}
+
+static const char *title_of(const json_t *call)
+{
+    const char *title = json_get_string(json_get(call, "display"), "title");
+    return title ? title : "a tool";
+}
+
+static void on_event(void *ctx, const struct event *event)
+{
+    struct run *run = ctx;
+    if (event->kind == EVENT_TEXT) {
+        shell_text(event->text.start, event->text.length);
+        shell_flush();
+        run->is_mid_line = event->text.length && event->text.start[event->text.length - 1] != '\n';
+    } else if (event->kind == EVENT_CALL_DONE || event->kind == EVENT_CALL) {
+        end_line(run);
+        if (event->kind == EVENT_CALL_DONE)
+            shell_note("[%s] %s", json_get_bool(event->value, "isError") ? "failed" : "done",
+                       title_of(event->call.call));
+    } else if (event->kind == EVENT_NOTICE) {
+        end_line(run);
+        shell_note("%s", event->text.start);
+    } else if (event->kind == EVENT_STOP) {
+        on_stop(run, event);
+    }
+}
+
+/* Only permissions are asked, since a shell has no buffers or terminal to offer. */
+static void answer_permission(void *ctx)
+{
+    struct question *question = ctx;
+    free(question->pending);
+    const json_t *arguments = json_get(question->call.call, "arguments");
+    bool can_ask = isatty(STDIN_FILENO);
+    if (can_ask)
+        shell_note("%s\n%.2000s", title_of(question->call.call), json_string_value(arguments));
+    else
+        shell_note("Refused, since there is no terminal to ask on (see --mode): %s",
+                   title_of(question->call.call));
+    json_auto_t *answer = json_string(can_ask && shell_confirm("Allow?") ? "allow_once" : "reject_once");
+    question->answer(question, answer, NULL);
+}
+
+static void ask(void *ctx, struct question *question)
+{
+    struct run *run = ctx;
+    question->pending = xzalloc(sizeof(struct delay));
+    delay_start(question->pending, run->loop, 0, answer_permission, question);
+}
+
+static void withdraw(void *ctx, struct question *question)
+{
+    (void)ctx;
+    delay_stop(question->pending);
+    free(question->pending);
+}
+
+static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
+{
+    (void)loop, (void)events;
+    struct run *run = signal->data;
+    conversation_cancel(run->conversation);
+}
+
+static bool take_turn(struct agent *agent, struct session *session, const struct buf *prompt,
+                      struct error *err)
+{
+    static const struct observer observer = {on_event, ask, withdraw};
+    static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+    struct run run = {.loop = agent->loop};
+    const struct session_info *info = session_info(session);
+    struct conversation_options options = {.cwd = info->cwd,
+                                           .directories = json_get(info->settings, "directories")};
+    run.conversation = conversation_new(agent, session, &options, &observer, &run);
+
+    ev_signal signals[COUNT_OF(stop_signals)];
+    for (size_t i = 0; i < COUNT_OF(signals); i++) {
+        ev_signal_init(&signals[i], on_signal, stop_signals[i]);
+        signals[i].data = &run;
+        ev_signal_start(run.loop, &signals[i]);
+    }
+    json_auto_t *content = json_pack("[o]", content_text_block(json_text_of(prompt)));
+    conversation_prompt(run.conversation, content, NULL, &run);
+    if (!run.has_ended)
+        ev_run(run.loop, 0);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        ev_signal_stop(run.loop, &signals[i]);
+    conversation_free(run.conversation);
+    *err = run.failure;
+    return run.succeeded;
+}
+
+static bool read_prompt(const struct invocation *call, struct buf *prompt, struct error *err)
+{
+    const size_t step = 64 * 1024;
+    if (call->argc != 1 || !str_equal(call->argv[0], "-")) {
+        for (int i = 0; i < call->argc; i++)
+            buf_printf(prompt, "%s%s", i ? " " : "", call->argv[i]);
+        return true;
+    }
+    while (!feof(stdin) && !ferror(stdin) && prompt->length <= RPC_LINE_LIMIT)
+        buf_advance(prompt, fread(buf_reserve(prompt, step), 1, step, stdin));
+    if (ferror(stdin))
+        return fail_errno(err, "Cannot read the prompt");
+    return prompt->length <= RPC_LINE_LIMIT || fail(err, ERR_TOO_LARGE, "A prompt may be at most 128 MiB.");
+}
+
+static struct session *open_session(struct store *store, const char *prefix, struct error *err)
+{
+    if (prefix) {
+        AUTO_FREE char *id = shell_find_session(store, prefix, err);
+        return id ? session_open(store, id, err) : NULL;
+    }
+    AUTO_FREE char *cwd = getcwd(NULL, 0);
+    if (!cwd)
+        error_set_errno(err, "Cannot tell the working directory");
+    return cwd ? session_create(store, &(struct session_info){.cwd = cwd, .agent = "stet"}, err) : NULL;
+}
+
+/* A flag wins over what was picked for the session before. */
+static bool apply_flags(const struct invocation *call, const struct agent *agent, struct session *session,
+                        struct error *err)
+{
+    const json_t *picked = session_info(session)->settings;
+    bool sets_mode = call->flags.mode && json_get(picked, "mode");
+    bool sets_model = (call->flags.model || call->flags.provider) && json_get(picked, "model");
+    AUTO_FREE char *model = providers_default_model(agent->providers, err);
+    return (!sets_mode || settings_set_mode(session, call->flags.mode, err)) &&
+           (!sets_model || (model && settings_set_model(agent, session, model, err)));
+}
+
+enum exit_code cli_run(struct invocation *call)
+{
+    const char *prefix = NULL;
+    cli_parse(call, (const struct option_spec[]){{"--session", &prefix, NULL}, {0}}, help);
+    struct error err;
+    AUTO_BUF struct buf prompt = {0};
+    if (!read_prompt(call, &prompt, &err))
+        return cli_fail(&err);
+    if (!prompt.length)
+        return cli_usage("run needs a prompt, as in: stet run 'What does main.c do?'");
+
+    signal(SIGPIPE, SIG_IGN); /* the turn is saved whether or not anyone reads it */
+    struct agent *agent = agent_new(ev_default_loop(0), call->config);
+    bool is_command = prefix && prompt.data[0] == '/';
+    AUTO_STORE struct store *store =
+        is_command || agent_check_model(agent, &err)
+            ? shell_open_store(call, prefix ? SHELL_EXISTING : SHELL_CREATE, &err)
+            : NULL;
+    AUTO_SESSION struct session *session = store ? open_session(store, prefix, &err) : NULL;
+    bool ok = session && apply_flags(call, agent, session, &err) && take_turn(agent, session, &prompt, &err);
+    if (session && !prefix)
+        shell_note("session %s", session_id(session));
+    agent_free(agent);
+    return shell_finish(ok, &err);
+}
