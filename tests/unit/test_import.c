@@ -52,7 +52,7 @@ static const char *import_database(const char *sql)
 }
 
 /* Each message as the first letter of its role, a "-" if the user cannot see it, and its first word. */
-static const char *outline(const char *id, enum view view)
+static const char *outline(const char *id, enum store_view view)
 {
     AUTO_BUF struct buf out = {0};
     json_t *messages = view_of(id, view, CURRENT_REVISION);
