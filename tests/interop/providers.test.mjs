@@ -1,72 +1,33 @@
 // The three model APIs through the real binary, against the strict mock.
 import assert from 'node:assert/strict';
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, readFileSync, readdirSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { readFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import { createInterface } from 'node:readline';
 import test from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { startModel } from '../support/model.mjs';
+import { sandbox } from '../support/harness.mjs';
 
-const stet = process.env.STET_BIN ?? fileURLToPath(new URL('../../build/stet', import.meta.url));
 const KEY = 'sk-test-0123456789abcdef';
 const PROVIDERS = ['openai-compatible', 'anthropic', 'openai'];
 
-/** One session, which outlives the processes that serve it. `output` is all that they wrote. */
-async function converse(t, provider, settings = {}, prepare = () => {}) {
-  const home = mkdtempSync(join(tmpdir(), 'stet-providers-'));
-  const [cwd, data] = ['work', 'data'].map((name) => mkdirSync(join(home, name), { recursive: true }));
-  writeFileSync(join(cwd, 'a.txt'), 'alpha');
-  writeFileSync(join(cwd, 'b.txt'), 'beta');
-  const model = await startModel();
-  prepare(model);
-  const env = {
-    HOME: home, PATH: process.env.PATH, STET_DB: join(data, 'stet.db'), STET_MODE: 'auto',
-    STET_PROVIDER: provider, STET_BASE_URL: `${model.url}/v1`, STET_MODEL: 'mock', STET_API_KEY: KEY, ...settings,
-  };
-  const waiting = new Map();
-  let child, sessionId, text, lastId = 0;
-
-  const request = (method, params) => new Promise((resolve, reject) => {
-    waiting.set(++lastId, ({ result, error }) => (error ? reject(new Error(error.message)) : resolve(result)));
-    child.stdin.write(`${JSON.stringify({ jsonrpc: '2.0', id: lastId, method, params })}\n`);
-  });
-  const stop = () => Promise.all([once(child, 'close'), child.stdin.end()]);
-  const start = async () => {
-    child = spawn(stet, { env, cwd });
-    child.stderr.on('data', (bytes) => (session.output += bytes));
-    createInterface({ input: child.stdout }).on('line', (line) => {
-      session.output += line;
-      const message = JSON.parse(line);
-      if (message.params?.update?.sessionUpdate === 'agent_message_chunk') text += message.params.update.content.text;
-      if (!message.method) waiting.get(message.id)(message);
-    });
-    session.pid = child.pid;
-    await request('initialize', { protocolVersion: 1, clientCapabilities: {} });
-    if (sessionId) await request('session/load', { sessionId, cwd, mcpServers: [] });
-    else ({ sessionId } = await request('session/new', { cwd, mcpServers: [] }));
-  };
+/** One session, which outlives the processes that serve it. */
+async function converse(t, provider, env = {}, prepare = () => {}) {
+  const box = await sandbox(t, { env: { STET_PROVIDER: provider, STET_API_KEY: KEY, STET_MODE: 'auto', ...env } });
+  box.write('a.txt', 'alpha');
+  box.write('b.txt', 'beta');
+  prepare(box.model);
+  const { client, sessionId } = await box.open();
   const session = {
-    model, data, output: '',
-    restart: () => stop().then(start),
+    box, client, model: box.model,
+    shown: () => JSON.stringify(session.client.updates),
+    async restart() {
+      await session.client.close();
+      session.client = (await box.reopen(sessionId)).client;
+    },
     /** The model answers with `plans`, one for each request. Resolves to the text shown. */
     async prompt(words, ...plans) {
-      text = '';
-      model.reply = () => plans.shift() ?? 'unplanned';
-      await request('session/prompt', { sessionId, prompt: [{ type: 'text', text: words }] });
-      assert.deepEqual(model.rejected.map((refusal) => refusal.reason), []);
-      return text;
+      box.say(...plans);
+      return (await session.client.prompt(sessionId, words)).text;
     },
   };
-  t.after(async () => {
-    const [ending] = await stop();
-    await model.close();
-    rmSync(home, { recursive: true });
-    assert.deepEqual(ending, [0, null], session.output.slice(-2000));
-  });
-  await start();
   return session;
 }
 
@@ -134,9 +95,9 @@ test('calls at one index or at none, with arguments as objects, run apart and go
 });
 
 test('a local server is asked for its models and its window, and the picker gets them', async (t) => {
-  const session = await converse(t, 'ollama', {}, (model) => (model.models = ['mock', 'listed-model']));
+  const session = await converse(t, 'ollama', { STET_CONTEXT_WINDOW: undefined }, (model) => (model.models = ['mock', 'listed-model']));
   session.model.routes['/api/ps'] = { models: [{ name: 'mock:latest', context_length: 54321 }] };
-  const isKnown = () => session.output.includes('ollama/listed-model') && session.output.includes('"size":54321');
+  const isKnown = () => session.shown().includes('ollama/listed-model') && session.shown().includes('"size":54321');
   for (let turn = 0; turn < 100 && !isKnown(); turn++) await session.prompt('again', 'ok');
   assert.ok(isKnown());
 });
@@ -150,7 +111,7 @@ test('the key reaches the provider, and not the store, the log, the editor or a 
   assert.equal(last.headers['x-api-key'], KEY);
   assert.match(last.messages.at(-1).text, /PATH=/);
   assert.doesNotMatch(last.raw, /STET_API_KEY/);
-  const files = [...readdirSync(session.data, { recursive: true }).map((name) => join(session.data, name)), `/proc/${session.pid}/environ`];
+  const files = [...readdirSync(session.box.home, { recursive: true }).map((name) => join(session.box.home, name)), `/proc/${session.client.child.pid}/environ`];
   for (const file of files.filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())) assert.ok(!readFileSync(file).includes(KEY), file);
-  assert.ok(!session.output.includes(KEY));
+  assert.ok(!(session.shown() + session.client.stderr).includes(KEY));
 });

@@ -1,30 +1,22 @@
 // `stet setup` with piped answers, against the mock model server.
 import assert from 'node:assert/strict';
-import { execFile } from 'node:child_process';
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { existsSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'node:test';
-import { fileURLToPath } from 'node:url';
-import { startModel } from '../support/model.mjs';
+import { sandbox } from '../support/harness.mjs';
 
-const stet = process.env.STET_BIN ?? fileURLToPath(new URL('../../build/stet', import.meta.url));
 const KEY = 'sk-test-0123456789abcdef';
+const NO_MODEL = { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined, STET_API_KEY: undefined };
 
 async function prepare(t, configuration) {
-  const home = mkdtempSync(join(tmpdir(), 'stet-setup-'));
-  const model = await startModel();
-  t.after(() => (rmSync(home, { recursive: true }), model.close()));
-  const file = (name) => join(home, '.config/stet', name);
-  if (configuration) {
-    mkdirSync(file(''), { recursive: true });
-    writeFileSync(file('config.json'), configuration);
-  }
-  const setup = (answers, args = [], env = {}) => new Promise((resolve) => {
-    const done = (error, stdout, stderr) => resolve({ code: error?.code ?? 0, output: stdout + stderr });
-    execFile(stet, ['setup', ...args], { env: { HOME: home, ...env } }, done).stdin.on('error', () => {}).end(answers);
-  });
-  return { model, url: `${model.url}/v1`, file, read: (name) => readFileSync(file(name), 'utf8'), setup };
+  const box = await sandbox(t, { env: NO_MODEL });
+  const file = (name) => join(box.home, '.config/stet', name);
+  if (configuration) box.write(file('config.json'), configuration);
+  const setup = async (input, args = [], env = {}) => {
+    const { code, stdout, stderr } = await box.run(['setup', ...args], { input, env });
+    return { code, output: stdout + stderr };
+  };
+  return { box, model: box.model, url: `${box.model.url}/v1`, file, read: (name) => box.read(file(name)), setup };
 }
 
 test('setup tries the answers, stores the key apart and keeps the other settings', async (t) => {
@@ -62,4 +54,16 @@ test('setup does not send the key of the provider until now to a new one', async
   const { code, output } = await setup(`vllm\n${url}\n\nmock\n`, [], { STET_API_KEY: KEY });
   assert.equal(code, 0, output);
   assert.ok(!JSON.stringify([model.gets, model.requests[0].headers]).includes(KEY));
+});
+
+test('a running agent takes up what setup saved, and logout removes the key', async (t) => {
+  const { box, model, url, file, setup } = await prepare(t);
+  const client = await box.start();
+  await assert.rejects(client.newSession(), { code: -32000 });
+  assert.equal((await setup(`openai-compatible\n${url}\n${KEY}\nmock\n`)).code, 0);
+
+  await client.prompt((await client.newSession()).sessionId, 'Hello');
+  assert.equal(model.requests[1].headers.authorization, `Bearer ${KEY}`);
+  await client.request('logout', {});
+  assert.ok(!existsSync(file('keys.json')));
 });
