@@ -17,7 +17,7 @@ static const char *const contents[] = {
     DRAFT_NAME,         DRAFT_NAME "-wal",  DRAFT_NAME "-shm",  DRAFT_NAME "-journal",
     DRAFT_NAME "-lock", DRAFT_NAME "-rows", DRAFT_NAME "-image"};
 static const char *const companions[] = {"-wal", "-shm", "-journal", "-lock", "-turns"};
-static const int endings[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
+static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
 static const char *volatile open_folder;
 
 static void remove_folder(void)

@@ -75,114 +75,118 @@ static const char joining[] =
                                                  " kept FROM found_revisions f;"
                                                  "CREATE TABLE scratch.named_attachments (message, block, "
                                                  "hash, PRIMARY KEY (message, block)) WITHOUT ROWID;"
-                                                 "INSERT OR IGNORE INTO named_attachments SELECT " NAME(
-                                                     "message",
-                                                     "message") ", block, " NAME("blob",
-                                                                                 "blob") " AS name FROM "
-                                                                                         "found_attachments "
-                                                                                         "f WHERE name IN "
-                                                                                         "(SELECT hash FROM "
-                                                                                         "found_blobs) ORDER "
-                                                                                         "BY source;"
 
-                                                                                         /* Where the backup
-                                                                                            tells another
-                                                                                            history of a
-                                                                                            session, it gives
-                                                                                            only bodies. */
-                                                                                         "CREATE TABLE "
-                                                                                         "scratch.unwanted "
-                                                                                         "AS SELECT id FROM "
-                                                                                         "deleted_sessions"
-                                                                                         " UNION SELECT "
-                                                                                         "session FROM "
-                                                                                         "named_entries "
-                                                                                         "GROUP BY session, "
-                                                                                         "added_in, position "
-                                                                                         "HAVING "
-                                                                                         "min(message) != "
-                                                                                         "max(message)"
-                                                                                         " UNION SELECT "
-                                                                                         "session FROM "
-                                                                                         "named_revisions "
-                                                                                         "GROUP BY session, "
-                                                                                         "number HAVING "
-                                                                                         "min(time) != "
-                                                                                         "max(time);"
-                                                                                         "DELETE FROM "
-                                                                                         "named_entries "
-                                                                                         "WHERE source = 1 "
-                                                                                         "AND session IN "
-                                                                                         "unwanted;"
-                                                                                         "DELETE FROM "
-                                                                                         "named_revisions "
-                                                                                         "WHERE source = 1 "
-                                                                                         "AND session IN "
-                                                                                         "unwanted;"
-                                                                                         "DELETE FROM "
-                                                                                         "found_sessions "
-                                                                                         "WHERE id IN "
-                                                                                         "deleted_sessions;"
+                                                 /* No checksum ties a blob to its message, so table, index
+                                                    and backup vote. No picture beats a wrong one. */
+                                                 "INSERT OR IGNORE INTO named_attachments WITH votes AS "
+                                                 "(SELECT " NAME("message", "message") " AS id, block, " NAME(
+                                                     "blob", "blob") " AS hash, count(*) AS count FROM "
+                                                                     "found_attachments f GROUP BY 1, 2, 3)"
+                                                                     " SELECT id, block, hash FROM votes v "
+                                                                     "WHERE hash IN (SELECT hash FROM "
+                                                                     "found_blobs) AND NOT EXISTS"
+                                                                     " (SELECT 1 FROM votes WHERE (id, "
+                                                                     "block) = (v.id, v.block) AND hash != "
+                                                                     "v.hash AND count >= v.count);"
 
-                                                                                         /* A revision whose
-                                                                                            row is gone shows
-                                                                                            in the entries
-                                                                                            that it added and
-                                                                                            set aside. */
-                                                                                         "INSERT INTO "
-                                                                                         "named_revisions "
-                                                                                         "SELECT session, "
-                                                                                         "number, 2, "
-                                                                                         "'salvage', NULL, "
-                                                                                         "min(position) FROM"
-                                                                                         " (SELECT session, "
-                                                                                         "added_in AS "
-                                                                                         "number, position "
-                                                                                         "FROM named_entries "
-                                                                                         "UNION ALL"
-                                                                                         "  SELECT session, "
-                                                                                         "removed_in, "
-                                                                                         "position FROM "
-                                                                                         "named_entries "
-                                                                                         "WHERE removed_in > "
-                                                                                         "added_in)"
-                                                                                         " GROUP BY session, "
-                                                                                         "number;"
+                                                                     /* Where the backup
+                                                                        tells another
+                                                                        history of a
+                                                                        session, it gives
+                                                                        only bodies. */
+                                                                     "CREATE TABLE "
+                                                                     "scratch.unwanted "
+                                                                     "AS SELECT id FROM "
+                                                                     "deleted_sessions"
+                                                                     " UNION SELECT "
+                                                                     "session FROM "
+                                                                     "named_entries "
+                                                                     "GROUP BY session, "
+                                                                     "added_in, position "
+                                                                     "HAVING "
+                                                                     "min(message) != "
+                                                                     "max(message)"
+                                                                     " UNION SELECT "
+                                                                     "session FROM "
+                                                                     "named_revisions "
+                                                                     "GROUP BY session, "
+                                                                     "number HAVING "
+                                                                     "min(time) != "
+                                                                     "max(time);"
+                                                                     "DELETE FROM "
+                                                                     "named_entries "
+                                                                     "WHERE source = 1 "
+                                                                     "AND session IN "
+                                                                     "unwanted;"
+                                                                     "DELETE FROM "
+                                                                     "named_revisions "
+                                                                     "WHERE source = 1 "
+                                                                     "AND session IN "
+                                                                     "unwanted;"
+                                                                     "DELETE FROM "
+                                                                     "found_sessions "
+                                                                     "WHERE id IN "
+                                                                     "deleted_sessions;"
 
-                                                                                         "CREATE TABLE "
-                                                                                         "scratch.named_"
-                                                                                         "sessions (id "
-                                                                                         "PRIMARY KEY, key, "
-                                                                                         "cwd, "
-                                                                                         "is_only_in_backup);"
-                                                                                         "INSERT OR IGNORE "
-                                                                                         "INTO "
-                                                                                         "named_sessions "
-                                                                                         "SELECT name, key,"
-                                                                                         " (SELECT cwd FROM "
-                                                                                         "found_folders "
-                                                                                         "WHERE (source, "
-                                                                                         "session) = "
-                                                                                         "(f.source, f.key)),"
-                                                                                         " name NOT IN "
-                                                                                         "known_sessions AND "
-                                                                                         "NOT EXISTS (SELECT "
-                                                                                         "1 FROM "
-                                                                                         "named_entries "
-                                                                                         "WHERE session = "
-                                                                                         "name AND source = "
-                                                                                         "0)"
-                                                                                         " FROM found_names "
-                                                                                         "f WHERE kind = "
-                                                                                         "'session' AND "
-                                                                                         "(name IN (SELECT "
-                                                                                         "id FROM "
-                                                                                         "found_sessions)"
-                                                                                         " OR name IN "
-                                                                                         "(SELECT session "
-                                                                                         "FROM "
-                                                                                         "named_entries)) "
-                                                                                         "ORDER BY source;";
+                                                                     /* A revision whose
+                                                                        row is gone shows
+                                                                        in the entries
+                                                                        that it added and
+                                                                        set aside. */
+                                                                     "INSERT INTO "
+                                                                     "named_revisions "
+                                                                     "SELECT session, "
+                                                                     "number, 2, "
+                                                                     "'salvage', NULL, "
+                                                                     "min(position) FROM"
+                                                                     " (SELECT session, "
+                                                                     "added_in AS "
+                                                                     "number, position "
+                                                                     "FROM named_entries "
+                                                                     "UNION ALL"
+                                                                     "  SELECT session, "
+                                                                     "removed_in, "
+                                                                     "position FROM "
+                                                                     "named_entries "
+                                                                     "WHERE removed_in > "
+                                                                     "added_in)"
+                                                                     " GROUP BY session, "
+                                                                     "number;"
+
+                                                                     "CREATE TABLE "
+                                                                     "scratch.named_"
+                                                                     "sessions (id "
+                                                                     "PRIMARY KEY, key, "
+                                                                     "cwd, "
+                                                                     "is_only_in_backup);"
+                                                                     "INSERT OR IGNORE "
+                                                                     "INTO "
+                                                                     "named_sessions "
+                                                                     "SELECT name, key,"
+                                                                     " (SELECT cwd FROM "
+                                                                     "found_folders "
+                                                                     "WHERE (source, "
+                                                                     "session) = "
+                                                                     "(f.source, f.key)),"
+                                                                     " name NOT IN "
+                                                                     "known_sessions AND "
+                                                                     "NOT EXISTS (SELECT "
+                                                                     "1 FROM "
+                                                                     "named_entries "
+                                                                     "WHERE session = "
+                                                                     "name AND source = "
+                                                                     "0)"
+                                                                     " FROM found_names "
+                                                                     "f WHERE kind = "
+                                                                     "'session' AND "
+                                                                     "(name IN (SELECT "
+                                                                     "id FROM "
+                                                                     "found_sessions)"
+                                                                     " OR name IN "
+                                                                     "(SELECT session "
+                                                                     "FROM "
+                                                                     "named_entries)) "
+                                                                     "ORDER BY source;";
 
 /* Joins the row `f` to the new keys of its session and its message. What the user has since taken back is not
  * fetched from the backup. */
@@ -222,8 +226,10 @@ static const char
                                                                    "SELECT id, " NAME(
                                                                        "blob",
                                                                        "pin") " AS name, min(source)"
-                                                                              " FROM found_sessions f GROUP "
-                                                                              "BY id;"
+                                                                              " FROM found_sessions f WHERE "
+                                                                              "pin IS NULL OR name IN "
+                                                                              "(SELECT hash FROM "
+                                                                              "found_blobs) GROUP BY id;"
                                                                               "INSERT OR IGNORE INTO blobs "
                                                                               "SELECT NULL, hash, data FROM "
                                                                               "found_blobs WHERE hash IN"
@@ -334,7 +340,11 @@ static json_t *report(struct salvage *salvage)
     for (; txn_row(txn, row); lost++)
         json_array_append_new(lost_ids, json_text(column_text(txn, row, 0)));
     /* Of some, nothing is left but the count in their session's row. */
-    int64_t uncounted = salvage->missing - salvage->loose_messages;
+    int64_t uncounted =
+        txn_int(txn,
+                "SELECT total(held_count) - (SELECT count(*) FROM messages) FROM found_sessions"
+                " WHERE source = 0 AND parent_kind IS NOT 'fork'",
+                "");
     bool is_exact = txn_int(
         txn, "SELECT " IS_WHOLE("'messages', 'sqlite_autoindex_messages_1', 'entries', 'entries_by_message'"),
         "");

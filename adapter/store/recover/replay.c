@@ -212,7 +212,6 @@ static void note_harm(struct replay *replay, bool is_lost_and_found, int64_t hel
                 "s", replay->info.id);
     session_read(txn, replay->info.id, &replay->info);
     salvage->lost_and_found += is_lost_and_found ? held : 0;
-    salvage->missing += str_equal(replay->info.parent_kind, "fork") ? 0 : missing;
     json_array_append_new(salvage->harmed,
                           json_pack("{s:s*,s:s*,s:b,s:I,s:I}", "sessionId", replay->info.id, "title",
                                     replay->info.title, "lostAndFound", is_lost_and_found, "messages",
@@ -246,8 +245,7 @@ void replay_loose_messages(struct salvage *salvage)
     struct txn *txn = &salvage->txn;
     txn_script(txn, "CREATE TABLE scratch.loose AS SELECT id FROM found_bodies"
                     " WHERE source = 0 AND id NOT IN (SELECT id FROM messages) ORDER BY key");
-    salvage->loose_messages = txn_int(txn, "SELECT count(*) FROM loose", "");
-    if (salvage->loose_messages <= 0)
+    if (txn_int(txn, "SELECT count(*) FROM loose", "") <= 0)
         return;
     struct id id = id_random();
     CLEANUP(replay_free)

@@ -14,9 +14,7 @@ struct salvage {
     struct txn txn;
     progress_fn *progress;
     int64_t bad_pages, lost_attachments;
-    int64_t loose_messages; /* whose session is unknown */
-    int64_t lost_and_found; /* those, and the ones whose session has lost its row */
-    int64_t missing;        /* from the sessions that are not forks */
+    int64_t lost_and_found; /* messages whose session is unknown, or has lost its row */
     json_t *harmed;         /* [{sessionId, title?, lostAndFound, messages, missing}] */
 };
 
