@@ -77,6 +77,12 @@ static void on_skipped(void *ctx, const char *path, int64_t line, const char *re
         shell_note("%s: skipped: %s", path, reason);
 }
 
+static void on_progress(void *ctx, int64_t done, int64_t total)
+{
+    (void)ctx;
+    shell_progress("Importing", done, total);
+}
+
 static void print_session(const struct import *import, const struct merge_result *result)
 {
     struct error ignored;
@@ -161,7 +167,7 @@ static enum exit_code import_all(const struct invocation *call, const json_t *pa
     if (!store)
         return shell_finish(false, &err);
     struct import import = {.store = store, .as_json = as_json, .last_long_pause = clock_monotonic()};
-    const struct import_sink sink = {on_session, on_skipped, on_failure, &import};
+    const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import};
     json_each(paths, i, path) {
         if (import.store_failed || import_path(json_string_value(path), &sink, &err))
             continue;

@@ -148,12 +148,21 @@ static void add_plan(struct buf *out, const json_t *entries)
     buf_puts(out, "</ul>\n");
 }
 
+/* So that a call does not read "EDIT Edit a.c". */
+static struct span without_word(struct span title, const char *word)
+{
+    size_t length = strlen(word);
+    bool opens =
+        title.length > length && strncasecmp(title.start, word, length) == 0 && title.start[length] == ' ';
+    return opens ? (struct span){title.start + length + 1, title.length - length - 1} : title;
+}
+
 static void add_call(struct buf *out, const json_t *call)
 {
     CLEANUP(call_view_free) struct call_view view;
     call_view_make(&view, call);
     add_between(out, "<details class=call><summary><span class=kind>", document_c_text(view.kind), "</span>");
-    add_between(out, "<span class=title>", view.title, "</span>");
+    add_between(out, "<span class=title>", without_word(view.title, view.kind), "</span>");
     if (view.status)
         buf_printf(out, "<span class=status>%s</span>", view.status);
     buf_puts(out, "</summary>\n");

@@ -113,6 +113,8 @@ static bool read_folder(const char *folder, const struct import_sink *sink, stru
         const char *path = json_string_value(file);
         if (!may_hold_sessions(path))
             continue;
+        if (sink->progress)
+            sink->progress(sink->ctx, (int64_t)i, (int64_t)json_array_size(files));
         bool ok = read_file(path, sink, err);
         if (!ok && err->kind == ERR_NOT_FOUND)
             continue;

@@ -10,6 +10,8 @@ struct import_sink {
     void (*skipped)(void *ctx, const char *path, int64_t line, const char *reason);
     /* A file of a folder could not be read. False stops the import. */
     bool (*failed)(void *ctx, const struct error *err);
+    /* How many files of a folder have been looked at. May be NULL. */
+    void (*progress)(void *ctx, int64_t done, int64_t total);
     void *ctx;
 };
 

@@ -84,7 +84,8 @@ static bool replay(struct merge *m)
     return true;
 }
 
-/* The copy that is further on also has the later settings. A title that the user chose here stays. */
+/* The copy that is further on also has the later settings. A chosen title never gives way to an automatic
+ * one. */
 static bool restore_row(struct merge *m)
 {
     const struct session_info *stored = &m->plan.stored;

@@ -13,7 +13,7 @@ struct writer {
     const struct export_output *output;
     struct error *err;
     struct buf line;
-    bool reader_left;
+    bool reader_left, met_damage;
     const char *session;
     json_t *written; /* a set: the ids of the session's messages so far, and the hashes of its blobs */
     json_t *callers; /* the ids of those messages that have calls */
@@ -83,6 +83,8 @@ static bool write_message(void *ctx, int64_t position, struct span message)
     if (is_first_mention(w, buf_text(&id))) {
         buf_puts(&w->line, "\"message\":");
         buf_add(&w->line, message.start, message.length);
+        w->met_damage |=
+            span_is(span_member(span_member(span_member(message, "_meta"), "stet"), "damaged"), "true");
         if (span_member(message, "toolCalls").start)
             json_array_append_new(w->callers, json_text_of(&id));
     } else {
@@ -111,10 +113,13 @@ static bool write_revisions(struct writer *w)
 static bool write_blob(struct writer *w, const char *hash)
 {
     AUTO_BUF struct buf bytes = {0};
-    if (!hash || !is_first_mention(w, hash))
+    if (!hash || json_get(w->written, hash))
         return true;
-    if (!store_read_blob(w->store, hash, &bytes, w->err))
+    if (!store_read_blob(w->store, hash, &bytes, w->err)) {
+        w->met_damage = true;
         return false;
+    }
+    json_put(w->written, hash, json_true());
     buf_printf(&w->line, "{\"type\":\"blob\",\"hash\":\"%s\",\"data\":\"", hash);
     base64_append(&w->line, buf_text(&bytes), bytes.length);
     buf_puts(&w->line, "\"}");
@@ -128,7 +133,7 @@ static bool write_file_changes(struct writer *w, const json_t *message_id)
     json_each(changes, i, change) {
         if (!write_blob(w, json_get_string(change, "before")) ||
             !write_blob(w, json_get_string(change, "after")))
-            return false;
+            continue;
         json_t *record = json_pack("{s:s,s:O}", "type", "file", "messageId", message_id);
         json_object_update(record, change);
         write_record(w, record);
@@ -188,5 +193,8 @@ bool export_jsonl(struct store *store, const char *id, const struct export_outpu
     for (size_t i = 0; ok && i < json_array_size(ids) && !w.reader_left; i++)
         ok = write_session(&w, json_string_value(json_array_get(ids, i)));
     buf_free(&w.line);
-    return store_end(store, ok, err);
+    return store_end(store, ok, err) &&
+           (!w.met_damage ||
+            fail(err, ERR_STORAGE,
+                 "The export lacks what is damaged in the store, and holds all the rest; run `stet check`."));
 }

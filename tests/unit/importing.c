@@ -42,7 +42,8 @@ static const char *try_import(struct store *store, const char *path)
 {
     struct log log = {.store = store};
     ids = pooled(json_array());
-    bool ok = import_path(path, &(struct import_sink){on_session, on_skipped, on_failed, &log}, &the.err);
+    bool ok =
+        import_path(path, &(struct import_sink){on_session, on_skipped, on_failed, NULL, &log}, &the.err);
     const char *text = pooled_text("%s", log.text.length ? log.text.data + 1 : "");
     buf_free(&log.text);
     return ok ? text : NULL;
@@ -71,7 +72,7 @@ const char *imported_id(size_t index)
     return id_at(ids, index);
 }
 
-static bool collect(void *ctx, const char *bytes, size_t length)
+bool collect_export(void *ctx, const char *bytes, size_t length)
 {
     buf_add(ctx, bytes, length);
     return true;
@@ -80,7 +81,7 @@ static bool collect(void *ctx, const char *bytes, size_t length)
 const char *exported(struct store *store, const char *id, exporter *export)
 {
     AUTO_BUF struct buf out = {0};
-    const struct export_output output = {collect, &out};
+    const struct export_output output = {collect_export, &out};
     must(export(store, id, &output, &the.err));
     return pooled_text("%s", buf_text(&out));
 }

@@ -14,6 +14,8 @@ const char *imported_id(size_t index);
 
 typedef bool exporter(struct store *store, const char *id, const struct export_output *output,
                       struct error *err);
+/* An export_output that appends to the `struct buf` in `ctx`. */
+bool collect_export(void *ctx, const char *bytes, size_t length);
 const char *exported(struct store *store, const char *id, exporter *export);
 
 /* A second store, open until importing_end. */

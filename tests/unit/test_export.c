@@ -171,6 +171,21 @@ Test(export, a_cut_file_gives_what_it_has_and_the_whole_one_then_completes_it)
     expect_text(transcript_of("s"), "a b c");
 }
 
+Test(export, damage_is_reported_after_all_the_rest_is_written)
+{
+    static const char *const damages[] = {
+        "UPDATE blobs SET data = x'00' WHERE length(data) = 2",
+        "DELETE FROM file_changes; UPDATE messages SET checksum = 0 WHERE role = 'summary'"};
+    make_a_session_with_everything();
+    for (size_t i = 0; i < COUNT_OF(damages); i++) {
+        AUTO_BUF struct buf out = {0};
+        const struct export_output output = {collect_export, &out};
+        sample_sql(damages[i]);
+        expect_failure(export_jsonl(the.store, "s", &output, &the.err), ERR_STORAGE);
+        cr_expect(strstr(buf_text(&out), "\"task\""));
+    }
+}
+
 Test(export, a_reply_that_a_crash_left_as_a_draft_is_in_every_format)
 {
     exporter *const formats[] = {export_jsonl, export_markdown, export_html};
