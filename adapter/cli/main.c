@@ -14,6 +14,8 @@ static const struct subcommand {
     {"run", "run [--session ID] PROMPT", "take one turn from the shell", cli_run},
     {"setup", "setup", "choose a provider, a key and a model", cli_setup},
     {"sessions", "sessions COMMAND", "list, show, search, rename, delete, prune, stats", cli_sessions},
+    {"export", "export ID", "write a session as JSONL, Markdown or HTML", cli_export},
+    {"import", "import [PATH...]", "bring in sessions from stet or another agent", cli_import},
     {"backup", "backup FILE", "make a consistent copy of the store", cli_backup},
     {"check", "check", "test the store for damage", cli_check},
     {"recover", "recover FILE", "salvage a damaged store into a new file", cli_recover},
