@@ -90,19 +90,22 @@ static void send_number(int lifeline, long number)
     send(lifeline, start, (size_t)(line + sizeof line - start), MSG_NOSIGNAL);
 }
 
-static void close_private_descriptors(void)
+/* Close-on-exec is not enough: libcurl does not set it on its sockets. `kept` is above 2. */
+static void close_private_descriptors(int kept)
 {
+    int end = getdtablesize();
 #ifdef SYS_close_range
-    if (syscall(SYS_close_range, 3, ~0U, 0) == 0)
-        return;
+    if (syscall(SYS_close_range, kept + 1, ~0U, 0) == 0)
+        end = kept;
 #endif
-    for (int fd = getdtablesize() - 1; fd >= 3; fd--)
-        close(fd);
+    for (int fd = 3; fd < end; fd++)
+        if (fd != kept)
+            close(fd);
 }
 
 /* Runs in the new process, and returns only on failure. The process tells the watchdog its own group,
  * so there is no moment at which stet's death would leave it unguarded. */
-static void become(const struct launch *launch)
+static void become(const struct launch *launch, int report)
 {
     const struct child_options *options = launch->options;
     setsid();
@@ -120,8 +123,9 @@ static void become(const struct launch *launch)
     sigprocmask(SIG_SETMASK, &none, NULL);
     if (options->env)
         environ = (char **)options->env;
+    close_private_descriptors(report);
     if (options->function) {
-        close_private_descriptors();
+        close(report);
         _exit(options->function(options->argument));
     }
     execvp(options->argv[0], (char *const *)options->argv);
@@ -138,7 +142,7 @@ static pid_t spawn(const struct launch *launch)
     sigprocmask(SIG_SETMASK, &all, &before); /* stet's handlers must not run in the copy */
     pid_t pid = fork();
     if (pid == 0) {
-        become(launch);
+        become(launch, report.theirs);
         int cause = errno;
         file_write_all(report.theirs, &cause, sizeof cause);
         _exit(127);

@@ -59,6 +59,16 @@ Test(child, reports_its_status_and_inherits_no_ignored_sigpipe)
     child_end(child, 0);
 }
 
+Test(child, neither_it_nor_its_watchdog_inherits_a_descriptor)
+{
+    int careless[2];
+    cr_assert_eq(pipe(careless), 0);
+    struct child *child = start("sleep 600");
+    close(careless[1]);
+    expect_rest(careless[0], "");
+    child_end(child, 0);
+}
+
 Test(child, a_command_that_cannot_start_is_named_and_leaves_no_process)
 {
     struct error err;
