@@ -131,8 +131,21 @@ static bool check_file(const struct store *store, struct error *err)
     return true;
 }
 
+/* Reading a read-only store leaves these behind with its mode, which would outlast the user's chmod. */
+static void make_logs_writable(const struct store *store)
+{
+    static const char *const suffixes[] = {"-wal", "-shm"};
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        AUTO_FREE char *path = beside(store, suffixes[i]);
+        struct stat log;
+        if (stat(path, &log) == 0 && !(log.st_mode & S_IWUSR) && access(store->path, W_OK) == 0)
+            chmod(path, (log.st_mode & 0777) | S_IWUSR);
+    }
+}
+
 static bool prepare_store(struct store *store, struct error *err)
 {
+    make_logs_writable(store);
     if (!check_file(store, err) || !connect_to(store, err))
         return false;
     struct txn txn = txn_begin(store, TXN_READ, err);
