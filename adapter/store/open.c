@@ -43,8 +43,7 @@ static bool connect_to(struct store *store, struct error *err)
     /* Until the file is known to be ours and the gate is held, closing must not write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
-    txn_check(&setup, sqlite3_prepare_v2(store->db, "ROLLBACK", -1, &store->rollback, NULL));
-    return !setup.failed;
+    return true;
 }
 
 /* Returns whether the file is still empty. */
@@ -175,7 +174,6 @@ void store_close(struct store *store)
         return;
     for (size_t i = 0; i < store->statement_count; i++)
         sqlite3_finalize(store->statements[i].statement);
-    sqlite3_finalize(store->rollback);
 
     /* The last connection checkpoints as it closes. If the gate is taken, a later one will. */
     struct error ignored;

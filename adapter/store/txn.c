@@ -208,23 +208,6 @@ static void choose_sync(struct txn *txn)
     txn->store->sync = txn->failed ? SYNC_UNKNOWN : syncs ? SYNC_COMMITS : SYNC_CHECKPOINTS;
 }
 
-struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
-{
-    struct txn txn = {.store = store, .err = err, .mode = mode};
-    if (store->depth++) {
-        /* Some errors end the transaction, after which each statement would commit by itself. */
-        if (store->doomed || sqlite3_get_autocommit(store->db) || (mode != TXN_READ && !store->holds_gate))
-            txn_fail(&txn, ERR_STORAGE, "An earlier step of this change to the store failed.");
-    } else if (mode == TXN_READ) {
-        txn_run(&txn, "BEGIN", "");
-    } else {
-        txn.failed = !gate_enter(store, err);
-        choose_sync(&txn);
-        txn_run(&txn, "BEGIN IMMEDIATE", "");
-    }
-    return txn;
-}
-
 static void reset_statements(struct store *store)
 {
     for (size_t i = 0; i < store->statement_count; i++)
@@ -232,14 +215,33 @@ static void reset_statements(struct store *store)
             sqlite3_reset(store->statements[i].statement);
 }
 
-/* Prepared when the store was opened, so that rolling back needs no memory. */
-static void roll_back(struct store *store)
+/* Ask SQLite: some errors end the transaction, and others leave it open. */
+static int roll_back(struct store *store)
 {
+    if (sqlite3_get_autocommit(store->db))
+        return SQLITE_OK;
     reset_statements(store);
-    for (int attempt = 0; attempt < 2 && !sqlite3_get_autocommit(store->db); attempt++) {
-        sqlite3_step(store->rollback);
-        sqlite3_reset(store->rollback);
+    return sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
+}
+
+struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
+{
+    struct txn txn = {.store = store, .err = err, .mode = mode};
+    if (store->depth++) {
+        /* Some errors end the transaction, after which each statement would commit by itself. */
+        if (store->doomed || sqlite3_get_autocommit(store->db) || (mode != TXN_READ && !store->holds_gate))
+            txn_fail(&txn, ERR_STORAGE, "An earlier step of this change to the store failed.");
+        return txn;
     }
+    txn_check(&txn, roll_back(store)); /* the last rollback may itself have failed, for want of memory */
+    if (mode == TXN_READ) {
+        txn_run(&txn, "BEGIN", "");
+    } else if (!txn.failed) {
+        txn.failed = !gate_enter(store, err);
+        choose_sync(&txn);
+        txn_run(&txn, "BEGIN IMMEDIATE", "");
+    }
+    return txn;
 }
 
 bool txn_end(struct txn *txn)

@@ -13,7 +13,6 @@ struct cached_statement {
 struct store {
     char *path;
     sqlite3 *db;
-    sqlite3_stmt *rollback;
     int gate; /* the file whose flock every writer holds */
     double patience_seconds;
     bool uses_wal, holds_gate, can_rank;
