@@ -1,5 +1,6 @@
 #include "seeded.h"
 
+#include <stdio.h>
 #include <string.h>
 
 static uint64_t state;
@@ -45,4 +46,14 @@ void seeded_append_text(struct buf *out, size_t most)
 size_t seeded_rounds(size_t quick, size_t thorough)
 {
     return getenv("STET_TEST_LONG") ? thorough : quick;
+}
+
+void seeded_report(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *line = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (getenv("STET_TEST_LONG"))
+        fprintf(stderr, "%s\n", line);
 }

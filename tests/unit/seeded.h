@@ -13,3 +13,5 @@ void seeded_append_text(struct buf *out, size_t most);
 
 /* `thorough` when STET_TEST_LONG is set, as by scripts/faults. */
 size_t seeded_rounds(size_t quick, size_t thorough);
+/* Prints a line of counts, in that long form only. */
+void seeded_report(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -1,0 +1,162 @@
+#include "workload.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/file.h"
+
+static bool create_store(void)
+{
+    the.store = store_open(sample_path(), 0, &the.err);
+    return the.store != NULL;
+}
+
+static bool create_session(void)
+{
+    the.session =
+        session_create(the.store, &(struct session_info){.id = "s", .cwd = "/", .agent = "stet"}, &the.err);
+    return the.session != NULL;
+}
+
+static bool append_turns(void)
+{
+    json_t *tail = pooled_json(
+        "[{'id':'1','role':'user','content':'first'},{'id':'2','role':'assistant','content':'%09000d'},"
+        "{'id':'3','role':'user','content':[{'type':'image','mimeType':'image/png','data':'%09000d'}]},"
+        "{'id':'4','role':'assistant','content':'seen','usage':{'inputTokens':5}}]",
+        2, 3);
+    return pooled(save_session(the.session, KEEP_ALL, tail, "turn", &the.err));
+}
+
+static bool write_draft(void)
+{
+    return store_add_draft(the.store, "s", &(struct draft_piece){"5", DRAFT_TEXT, {"half a", 6, 0}}, 1,
+                           &the.err);
+}
+
+static bool recover_draft(void)
+{
+    if (!session_lock(the.session, &the.err))
+        return false;
+    session_unlock(the.session);
+    return true;
+}
+
+static bool compact(void)
+{
+    return session_add(the.session, pooled_json("{'role':'summary','content':'so far','keepFrom':'3'}"),
+                       "compact", &the.err);
+}
+
+static bool rewind_turn(void)
+{
+    return pooled(history_rewind(the.session, "3", "undo", CURRENT_REVISION, &the.err));
+}
+
+static bool save_whole(void)
+{
+    return pooled(history_replace(the.session, chat_of("first other words"), CURRENT_REVISION, &the.err));
+}
+
+static bool restore(void)
+{
+    return history_restore(the.session, 1, "restore", CURRENT_REVISION, &the.err);
+}
+
+static bool fork_session(void)
+{
+    AUTO_SESSION struct session *fork = history_fork(the.session, NULL, "3", &the.err);
+    return fork != NULL;
+}
+
+static bool search(void)
+{
+    json_t *hits =
+        pooled(store_search(the.store, &(struct search_query){"first", 5, NULL, "/", 9}, &the.err));
+    cr_assert(!hits || json_array_size(hits) == 2, "a search lost a hit in silence");
+    return hits != NULL;
+}
+
+static bool read_page(void)
+{
+    json_t *page =
+        pooled(store_read_page(the.store, "s", &(struct page_query){.revision = 1, .limit = 9}, &the.err));
+    if (page)
+        cr_assert_str_eq(texts_of(json_get(page, "messages")), pooled_text("first %09000d [image] seen", 2));
+    return page != NULL;
+}
+
+/* The last connection checkpoints as it closes. */
+static bool restart(void)
+{
+    sample_close();
+    if (create_store() && (the.session = session_open(the.store, "s", &the.err)))
+        return true;
+    sample_close();
+    return false;
+}
+
+static bool delete_session(void)
+{
+    if (!session_delete(the.session, &the.err))
+        return false;
+    session_close(the.session);
+    the.session = NULL;
+    return true;
+}
+
+const struct step workload[] = {
+    {"creating the store", create_store, true},
+    {"creating a session", create_session, true},
+    {"an append", append_turns, true},
+    {"a draft", write_draft, false},
+    {"recovering the draft", recover_draft, true},
+    {"a compaction", compact, true},
+    {"a rewind", rewind_turn, true},
+    {"a restart", restart, true},
+    {"a save", save_whole, true},
+    {"a restore", restore, true},
+    {"a fork", fork_session, true},
+    {"a search", search, true},
+    {"reading a page", read_page, true},
+    {"a delete", delete_session, true},
+    {0},
+};
+
+static const char *path_of(enum io_file file)
+{
+    return pooled_text("%s%s", sample_path(), io_suffixes[file]);
+}
+
+/* file_read and file_replace refuse the files of a store. */
+struct disk disk_read(void)
+{
+    enum { STEP = 65536 };
+    struct disk disk = {0};
+    for (enum io_file file = IO_STORE; file < IO_OTHER_FILE; file++) {
+        CLEANUP(fd_close) int fd = open(path_of(file), O_RDONLY);
+        for (ssize_t count; fd >= 0 && (count = read(fd, buf_reserve(&disk.files[file], STEP), STEP)) > 0;)
+            buf_advance(&disk.files[file], (size_t)count);
+    }
+    return disk;
+}
+
+void disk_write(const struct disk *disk)
+{
+    must(file_make_parents(sample_path(), 0700, &the.err));
+    unlink(pooled_text("%s-shm", sample_path()));
+    for (enum io_file file = IO_STORE; file < IO_OTHER_FILE; file++) {
+        const struct buf *content = &disk->files[file];
+        unlink(path_of(file));
+        if (!content->length)
+            continue;
+        CLEANUP(fd_close) int fd = open(path_of(file), O_WRONLY | O_CREAT, 0600);
+        cr_assert(file_write_all(fd, content->data, content->length));
+    }
+}
+
+void disk_free(struct disk *disk)
+{
+    for (enum io_file file = IO_STORE; file < IO_OTHER_FILE; file++)
+        buf_free(&disk->files[file]);
+}
