@@ -64,7 +64,7 @@ void body_free(struct encoded_message *encoded)
     buf_free(&encoded->words);
 }
 
-int64_t body_insert(struct txn *txn, const struct encoded_message *encoded)
+void body_insert(struct txn *txn, struct encoded_message *encoded)
 {
     const json_t *message = encoded->message, *usage = json_get(message, "usage");
     const char *audience = !message_is_for(message, "user")        ? "assistant"
@@ -78,18 +78,21 @@ int64_t body_insert(struct txn *txn, const struct encoded_message *encoded)
             json_get_int(usage, "outputTokens", 0), json_number_value(json_get(usage, "cost")),
             (int64_t)json_array_size(encoded->attachments), encoded->word_count,
             checksum_of(body.start, body.length), body);
-    int64_t key = sqlite3_last_insert_rowid(txn->store->db);
+    encoded->key = sqlite3_last_insert_rowid(txn->store->db);
 
     json_each(encoded->attachments, i, attachment) {
         const json_t *payload = json_array_get(attachment, 1);
         int64_t blob = blob_put(txn, (struct span){json_string_value(payload), json_string_length(payload)});
-        txn_run(txn, "INSERT INTO attachments VALUES (?, ?, ?)", "iii", key,
+        txn_run(txn, "INSERT INTO attachments VALUES (?, ?, ?)", "iii", encoded->key,
                 (int64_t)json_integer_value(json_array_get(attachment, 0)), blob);
     }
-    if (encoded->word_count)
-        txn_run(txn, "INSERT INTO search (rowid, words) VALUES (?, ?)", "it", key,
+}
+
+void body_index(struct txn *txn, const struct encoded_message *encoded)
+{
+    if (encoded->key && encoded->word_count)
+        txn_run(txn, "INSERT INTO search (rowid, words) VALUES (?, ?)", "it", encoded->key,
                 (struct span){encoded->words.data, encoded->words.length});
-    return key;
 }
 
 /* Reading */

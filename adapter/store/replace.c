@@ -114,12 +114,14 @@ static void add_entry(struct save *save, const struct tail *tail, size_t index)
     struct txn *txn = &save->txn;
     int64_t message = adopt_stored(txn, tail, index);
     const char *id = tail_id(tail, index);
-    if (message < 0 && tail->items[index].message)
-        message = body_insert(txn, &tail->items[index]);
-    else if (message < 0)
+    if (message < 0 && tail->items[index].message) {
+        body_insert(txn, &tail->items[index]);
+        message = tail->items[index].key;
+    } else if (message < 0) {
         refuse_message(save, index, "id", "no stored message has it");
-    else if (live_position(txn, save->session, id) >= 0)
+    } else if (live_position(txn, save->session, id) >= 0) {
         refuse_message(save, index, "id", "an earlier message has the same one");
+    }
 
     int64_t context_from = context_start(save, message, index);
     int64_t sequence = count_if_new(save, message);
@@ -160,6 +162,8 @@ static void write_revision(struct save *save, const struct replacement *change, 
             "iiii", save->revision, save->session, kept, before->message_count);
     for (size_t i = first; i < tail->count && !txn->failed; i++)
         add_entry(save, tail, i);
+    for (size_t i = first; i < tail->count; i++)
+        body_index(txn, &tail->items[i]);
 
     AUTO_FREE char *title = before->title ? NULL : title_from(tail);
     txn_run(txn, "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", "iisiii", save->session, save->revision,

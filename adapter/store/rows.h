@@ -35,13 +35,17 @@ struct encoded_message {
     json_t *attachments; /* [[block, base64]] */
     struct buf body, words;
     int64_t word_count;
+    int64_t key; /* 0 until it is inserted */
 };
 bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
 void body_free(struct encoded_message *encoded);
 /* The object of a content block that holds its base64, and under which key. */
 json_t *payload_holder(const json_t *block, const char **key);
-/* Writes the row, its attachments and its words, and returns its key. */
-int64_t body_insert(struct txn *txn, const struct encoded_message *encoded);
+/* Writes the row and its attachments, and fills in `key`. */
+void body_insert(struct txn *txn, struct encoded_message *encoded);
+/* Adds the words of an inserted row to the search index. FTS5 writes out what it has gathered whenever
+ * another statement may change several rows, so a save indexes all its messages together, at the end. */
+void body_index(struct txn *txn, const struct encoded_message *encoded);
 /* Removes all of that, and its file changes, for a message that no entry refers to. */
 void body_delete(struct txn *txn, int64_t message);
 
