@@ -117,6 +117,23 @@ Test(search, keeps_to_a_session_or_a_folder_and_forgets_a_deleted_session)
     assert_store_is_sound();
 }
 
+Test(search, leaps_over_the_matches_of_other_sessions_without_missing_its_own)
+{
+    AUTO_SESSION struct session *other = sample_new_session("other", "/elsewhere");
+    json_t *crowd = pooled(json_array());
+    for (int i = 0; i < 300; i++)
+        json_array_append_new(crowd, message_new(ROLE_USER, "mark"));
+    for (int i = 0; i < 3; i++) {
+        must(pooled(save_session(other, KEEP_ALL, crowd, "append", &the.err)));
+        say(pooled_text("mark %d", i));
+        say("no match");
+    }
+    expect_text(members_of(hits_for("mark", "s", NULL), "snippet"), "mark 2|mark 1|mark 0");
+    expect_text(members_of(hits_for("mark", NULL, "/work"), "snippet"), "mark 2|mark 1|mark 0");
+    expect_json(hits_for("mark", "s", "/elsewhere"), "[]");
+    expect_json(hits_for("mark", NULL, "/nowhere"), "[]");
+}
+
 Test(search, shows_the_line_around_a_match_and_where_it_is)
 {
     say(pooled_text("%0300d\nthe Café\nis %0300d", 0, 0));
