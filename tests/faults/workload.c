@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "exchange/merge.h"
 
 static bool create_store(void)
 {
@@ -69,6 +70,26 @@ static bool fork_session(void)
     return fork != NULL;
 }
 
+static bool import_session(void)
+{
+    CLEANUP(archive_free) struct archive archive;
+    archive_init(&archive);
+    str_assign(&archive.info.id, "imported");
+    str_assign(&archive.info.cwd, "/elsewhere");
+    str_assign(&archive.info.agent, "stet");
+    for (int i = 0; i < 2; i++)
+        json_array_append(
+            archive_add_revision(&archive, "turn", 1 + i, i),
+            pooled_json("{'id':'i%d','role':'user','content':[{'type':'text','text':'old'}]}", i));
+    json_array_append(archive.reactions,
+                      pooled_json("{'messageId':'i0','author':'user','emoji':'+','time':1}"));
+    archive.pin = json_string("pin");
+    struct merge_result result = {0};
+    bool merged = merge_archive(the.store, &archive, &result, &the.err);
+    free(result.id);
+    return merged;
+}
+
 static bool search(void)
 {
     json_t *hits =
@@ -117,6 +138,7 @@ const struct step workload[] = {
     {"a save", save_whole, true},
     {"a restore", restore, true},
     {"a fork", fork_session, true},
+    {"an import", import_session, true},
     {"a search", search, true},
     {"reading a page", read_page, true},
     {"a delete", delete_session, true},
