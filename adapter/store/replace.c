@@ -125,9 +125,12 @@ static void add_entry(struct save *save, const struct tail *tail, size_t index)
 
     int64_t context_from = context_start(save, message, index);
     int64_t sequence = count_if_new(save, message);
+    /* Not INSERT ... SELECT: that opens a savepoint, at which the search index writes out all that it holds.
+     */
     txn_run(txn,
-            "INSERT INTO entries SELECT ?, ?, ?, NULL, key, ?, external_id, ?, has_plan FROM messages WHERE "
-            "key = ?",
+            "INSERT INTO entries VALUES (?1, ?2, ?3, NULL, ?6, ?4, (SELECT external_id FROM messages WHERE "
+            "key = ?6),"
+            " ?5, (SELECT has_plan FROM messages WHERE key = ?6))",
             "iiikki", save->session, save->position++, save->revision, sequence, context_from, message);
     txn_run(txn, "DELETE FROM drafts WHERE session = ? AND message_id = ?", "is", save->session, id);
 }
