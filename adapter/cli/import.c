@@ -2,6 +2,7 @@
 #include "exchange/import.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -166,6 +167,7 @@ static enum exit_code import_all(const struct invocation *call, const json_t *pa
     AUTO_STORE struct store *store = shell_open_store(call, SHELL_CREATE, &err);
     if (!store)
         return shell_finish(false, &err);
+    signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import import = {.store = store, .as_json = as_json, .last_long_pause = clock_monotonic()};
     const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import};
     json_each(paths, i, path) {

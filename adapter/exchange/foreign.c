@@ -247,11 +247,24 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
 
 /* Fields */
 
+/* RFC 3339, also with a space before the hour or with no colon in the offset. */
+static bool parse_time(const char *given, int64_t *time)
+{
+    const size_t date_length = strlen("2025-03-14"), length = given ? strlen(given) : 0;
+    if (length <= date_length)
+        return false;
+    const char *sign = given + length - strlen("+0100");
+    int cut = (int)length - (*sign == '+' || *sign == '-' ? 2 : 0);
+    AUTO_FREE char *text = xasprintf("%.*s%s%s", cut, given, given[cut] ? ":" : "", given + cut);
+    text[date_length] = 'T';
+    return clock_parse(text, time);
+}
+
 int64_t foreign_time(const json_t *object, const char *key, double unit)
 {
     const double end_of_9999 = 253402300799999.0;
     int64_t time;
-    if (clock_parse(json_get_string(object, key), &time))
+    if (parse_time(json_get_string(object, key), &time))
         return time > 0 ? time : 0;
     double milliseconds = foreign_number(object, key) * unit;
     return milliseconds > 0 && milliseconds < end_of_9999 ? (int64_t)(milliseconds + 0.5) : 0;

@@ -23,6 +23,7 @@ struct lines {
     bool is_in_frame, has_more_output;
     bool knows_encoding, is_utf16;
     iconv_t utf16;
+    char line_end;
     bool file_ended, ended, failed;
     int64_t number, offset;
     struct error failure;
@@ -125,7 +126,10 @@ static bool start(struct lines *in)
     }
     if (str_starts(lines_peek(in, MAGIC_BYTES).start, UTF8_BOM))
         in->text_at = strlen(UTF8_BOM);
-    return !in->failed;
+    struct span head = lines_peek(in, STEP);
+    bool has_cr_alone = !memchr(head.start, '\n', head.length) && strstr(head.start, "}\r{");
+    in->line_end = has_cr_alone ? '\r' : '\n';
+    return !in->failed || head.length; /* what came before a failure is still read */
 }
 
 struct lines *lines_open(const char *path, const struct import_sink *sink, struct error *err)
@@ -180,7 +184,7 @@ static bool take_line(struct lines *in, struct span *line)
     const char *end = NULL;
     for (size_t searched = 0;; searched = line->length) {
         *line = lines_peek(in, searched + 1);
-        end = memchr(line->start + searched, '\n', line->length - searched);
+        end = memchr(line->start + searched, in->line_end, line->length - searched);
         if (end || line->length == searched)
             break;
     }
@@ -209,7 +213,7 @@ json_t *lines_next_record(struct lines *lines)
         json_t *record = json_parse(line.start, line.length, NULL);
         if (json_is_object(record))
             return record;
-        bool is_cut = !record && line.start[line.length - 1] != '\n';
+        bool is_cut = !record && line.start[line.length - 1] != lines->line_end;
         lines_skip(lines, is_cut ? "the last line is cut short" : "it is not a JSON object");
         json_decref(record);
     }

@@ -10,7 +10,7 @@ void lines_close_at(struct lines **lines); /* accepts a NULL in it */
 #define AUTO_LINES CLEANUP(lines_close_at)
 
 const char *lines_path(const struct lines *lines);
-/* At least `length` bytes of what is unread, or all of it. Borrowed until the next read. */
+/* At least `length` bytes of what is unread, or all of it, before a NUL. Borrowed until the next read. */
 struct span lines_peek(struct lines *lines, size_t length);
 /* The next line that is not blank, borrowed until the next read. False at the end, or after a failure. */
 bool lines_next(struct lines *lines, struct span *line);

@@ -199,6 +199,20 @@ Test(import, an_array_of_messages_is_extended_by_a_longer_one)
     expect_text(json_get_string(json_array_get(field(imported_id(0), 1, "content"), 1), "type"), "image");
 }
 
+Test(import, messages_may_stand_one_a_line_and_so_may_conversations)
+{
+    expect_text(
+        import_text("{\"role\":\"User\",\"content\":\"a\",\"timestamp\":\"2026-03-14 10:00:00+0100\"}\r"
+                    "{\"role\":\"assistant\",\"content\":\"b\"}\r"),
+        "added");
+    expect_text(outline(imported_id(0), VIEW_TRANSCRIPT), "u:a a:b");
+    expect_json(field(imported_id(0), 0, "createdAt"), "'2026-03-14T09:00:00.000Z'");
+    expect_text(import_text("{\"messages\":[{\"role\":\"user\",\"content\":\"c\"}]}\n{}\n"
+                            "{\"messages\":[{\"role\":\"user\",\"content\":\"d\"}]}\n"),
+                "added skipped:2 added");
+    expect_text(outline(imported_id(1), VIEW_TRANSCRIPT), "u:d");
+}
+
 Test(import, a_chain_of_hermes_sessions_becomes_one_that_holds_each_message_once)
 {
     expect_text(import_database(fixture("hermes.sql")), "added added added added");
