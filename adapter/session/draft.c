@@ -1,6 +1,7 @@
 #include "session/draft.h"
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "store/retry.h"
 
 static const double longest_hold_seconds = 0.1;
@@ -15,6 +16,7 @@ struct draft {
     struct delay write;
     double busy_since; /* 0 while the store is free */
     bool owes_release;
+    bool is_behind; /* some of `pieces` has been released */
 };
 
 struct draft *draft_new(struct ev_loop *loop, struct session *session, draft_release_fn *release, void *ctx)
@@ -22,6 +24,26 @@ struct draft *draft_new(struct ev_loop *loop, struct session *session, draft_rel
     struct draft *draft = xmalloc(sizeof *draft);
     *draft = (struct draft){.loop = loop, .session = session, .release = release, .ctx = ctx};
     return draft;
+}
+
+/* Keeps the turn lock, even past a cancel, or another process could commit the draft without its end. */
+static void fall_behind(struct draft *draft)
+{
+    struct error ignored; /* a lock that is already held cannot fail */
+    if (draft->is_behind || !session_is_locked(draft->session))
+        return;
+    draft->is_behind = session_lock(draft->session, &ignored);
+    log_warn("Another process holds the store, so text is shown before it is written.");
+}
+
+static void catch_up(struct draft *draft)
+{
+    draft->busy_since = 0;
+    if (!draft->is_behind)
+        return;
+    draft->is_behind = false;
+    session_unlock(draft->session);
+    log_info("No text is waiting for the store any more.");
 }
 
 /* A NULL `message_id` drops them all. */
@@ -37,6 +59,8 @@ static void drop_pieces(struct draft *draft, const char *message_id)
         }
     }
     draft->count = kept;
+    if (!kept)
+        catch_up(draft);
 }
 
 bool draft_flush(struct draft *draft, struct error *err)
@@ -45,7 +69,6 @@ bool draft_flush(struct draft *draft, struct error *err)
                                          draft->pieces, draft->count, err))
         return false;
     drop_pieces(draft, NULL);
-    draft->busy_since = 0;
     return true;
 }
 
@@ -63,6 +86,7 @@ static void write_pieces(void *ctx)
                     draft);
         if (!overdue)
             return;
+        fall_behind(draft);
     }
     if (draft->owes_release) {
         draft->owes_release = false;
