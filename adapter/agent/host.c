@@ -7,6 +7,7 @@
 #include "agent/history_text.h"
 #include "agent/settings.h"
 #include "message/message.h"
+#include "session/files.h"
 
 /* Work on the store for a tool. It runs from the loop, and again while the store is busy. */
 struct errand {
@@ -156,8 +157,8 @@ static json_t *store_file(struct call_run *run, const struct errand *errand, str
 {
     /* What a delegate changes is undone with the call that began it. */
     struct call_ref call = run->c->parent ? run->c->parent_call : run->ref;
-    bool kept = store_keep_file(session_store(run->c->session), call.message_id, (int64_t)call.index,
-                                errand->texts[0], errand->files[0], errand->files[1], err);
+    bool kept = files_keep(session_store(run->c->session), call.message_id, (int64_t)call.index,
+                           errand->texts[0], errand->files[0], errand->files[1], err);
     return kept ? json_true() : NULL;
 }
 

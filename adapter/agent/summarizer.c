@@ -168,7 +168,7 @@ struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *d
         .focus = xstrdup(job->focus),
         .messages = json_ref(job->messages),
         .usage = json_object(),
-        .piece_bytes = SMALLEST_PIECE + (size_t)job->limit * 2, /* about half the window */
+        .piece_bytes = SMALLEST_PIECE + (size_t)job->limit * 5 / 2, /* about two thirds of the window */
         .done = done,
         .ctx = ctx,
     };

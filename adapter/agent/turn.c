@@ -6,6 +6,7 @@
 #include "agent/news.h"
 #include "agent/settings.h"
 #include "agent/state.h"
+#include "base/secret.h"
 #include "message/message.h"
 
 static void run_step(void *ctx)
@@ -45,9 +46,28 @@ void turn_say(struct conversation *c, const char *text)
 
 /* Prompts */
 
+/* A key that was pasted or attached must reach neither the store nor the model. */
+static json_t *without_keys(const json_t *content)
+{
+    json_t *blocks = json_shallow_copy(content);
+    json_each(content, i, block) {
+        const json_t *text =
+            json_get(json_get(block, "resource") ? json_get(block, "resource") : block, "text");
+        if (!secret_is_among(json_string_value(text), json_string_length(text)))
+            continue;
+        AUTO_BUF struct buf clean = {0};
+        buf_add_json_text(&clean, text);
+        secret_redact(&clean);
+        json_t *copy = json_deep_copy(block), *resource = json_get(copy, "resource");
+        json_put(resource ? resource : copy, "text", json_text_of(&clean));
+        json_array_set_new(blocks, i, copy);
+    }
+    return blocks;
+}
+
 static json_t *prompt_message(const struct prompt *prompt)
 {
-    return json_pack("{s:s,s:O,s:s*}", "role", "user", "content", prompt->content, "externalId",
+    return json_pack("{s:s,s:o,s:s*}", "role", "user", "content", without_keys(prompt->content), "externalId",
                      prompt->external_id);
 }
 

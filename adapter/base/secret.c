@@ -46,6 +46,14 @@ void secret_redact_value(struct buf *text, const char *value, size_t length)
     *text = clean;
 }
 
+bool secret_is_among(const char *bytes, size_t length)
+{
+    for (const struct secret *s = secrets; s && length; s = s->next)
+        if (s->length >= SHORTEST_REDACTED && memmem(bytes, length, s->value, s->length))
+            return true;
+    return false;
+}
+
 void secret_redact(struct buf *text)
 {
     for (const struct secret *s = secrets; s; s = s->next)

@@ -5,6 +5,8 @@
 void secret_register(const char *value); /* copies; ignores NULL and "" */
 /* Whether `text` is a key, or holds one that is long enough to be redacted. */
 bool secret_appears_in(const char *text);
+/* The same for bytes that may hold NUL, less the short keys. */
+bool secret_is_among(const char *bytes, size_t length);
 /* Replaces each key with "[redacted]". Keys under 12 bytes are left: local servers take stand-ins
  * such as "ollama", which are ordinary words. */
 void secret_redact(struct buf *text);

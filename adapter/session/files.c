@@ -5,9 +5,21 @@
 
 #include "base/digest.h"
 #include "base/file.h"
+#include "base/secret.h"
 #include "message/message.h"
 
 enum { LARGEST_FILE = 1024 * 1024 * 1024 };
+
+/* Stands for both states of a file that holds a key. */
+static const char withheld[] = "stet withheld this file from the store, because it holds a key.";
+
+bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
+                struct span before, struct span after, struct error *err)
+{
+    if (secret_is_among(before.start, before.length) || secret_is_among(after.start, after.length))
+        before = after = (struct span){withheld, sizeof withheld - 1};
+    return store_keep_file(store, message_id, call, path, before, after, err);
+}
 
 /* A content is named by its hash, and a missing file by "". */
 struct plan {
@@ -82,7 +94,10 @@ static void follow_route(struct store *store, const char *path, const json_t *ro
 {
     struct error why;
     struct digest now;
-    bool ok = read_hash(path, &now, &why);
+    struct digest unknown = digest_of(withheld, sizeof withheld - 1);
+    bool ok = json_member_is(route, "from", unknown.hex) || json_member_is(route, "to", unknown.hex)
+                  ? fail(&why, ERR_INVALID, "it holds a key, so no copy was kept")
+                  : read_hash(path, &now, &why);
     if (ok && json_member_is(route, "to", now.hex))
         return;
     if (ok && (json_get(route, "broken") || !json_member_is(route, "from", now.hex)))

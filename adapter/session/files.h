@@ -2,6 +2,11 @@
 #pragma once
 #include "session/session.h"
 
+/* Keeps a file's states around a call, as store_keep_file. Of a file that holds one of stet's keys, only that
+ * fact is kept. */
+bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
+                struct span before, struct span after, struct error *err);
+
 /* After the transcript has gone from `from_revision` to where it is now, undoes the `write` and `edit` calls
  * that left it and redoes those that came back. A file that has changed since is left alone.
  *
