@@ -1,0 +1,204 @@
+// Working habits: instructions, skills, pins, queueing, steering, delegates, and histories that providers refuse.
+import assert from 'node:assert/strict';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import test from 'node:test';
+import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
+
+const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
+const last = (box) => box.model.requests.at(-1);
+const image = (label) => ({ type: 'image', mimeType: 'image/png', data: Buffer.from(`\x89PNG\r\n\x1a\n${'\0'.repeat(16)}${label.repeat(500)}`, 'latin1').toString('base64') });
+const isDelegate = (request) => !request.tools.includes('delegate');
+
+/** A reply that waits until the test lets it go. */
+function gate() {
+  const held = { reply: () => new Promise((resolve) => (held.open = resolve)) };
+  return held;
+}
+
+test('AGENTS.md files are read from the repository root down, however they were saved', async (t) => {
+  const box = await sandbox(t);
+  mkdirSync(join(box.cwd, '.git'));
+  box.write('../AGENTS.md', 'OUTSIDE');
+  box.write('AGENTS.md', '\ufeffROOT\r\nrules');
+  box.write('a/AGENTS.md', Buffer.from('\ufeffMIDDLE', 'utf16le'));
+  box.write('a/b/c/AGENTS.md', 'BELOW');
+  symlinkSync(box.write('../secret.txt', 'SECRET'), join(box.cwd, 'a/b/AGENTS.md'));
+  const { client, sessionId } = await box.open({ params: { cwd: join(box.cwd, 'a/b') } });
+  assert.match((await client.prompt(sessionId, 'hello')).text, /Instructions were left out.*a\/b\/AGENTS\.md is a link/);
+  assert.match(last(box).system, /\n\nROOT\nrules[^]*\n\nMIDDLE/);
+  assert.doesNotMatch(last(box).system, /OUTSIDE|BELOW|SECRET/);
+});
+
+test('a client\'s system prompt is appended or overrides, and is kept for later processes', async (t) => {
+  const box = await sandbox(t);
+  const systemPrompt = (mode) => ({ systemPrompt: { mode, content: [{ type: 'text', text: 'Speak French.' }] } });
+  const { sessionId } = await box.open({ params: systemPrompt('append') });
+  await (await box.reopen(sessionId)).client.prompt(sessionId, 'hello');
+  assert.match(last(box).system, /^You are stet[^]*Speak French\.\n$/);
+  await (await box.reopen(sessionId, { params: systemPrompt('override') })).client.prompt(sessionId, 'again');
+  assert.equal(last(box).system, 'Speak French.');
+});
+
+test('a skill is listed to the model, offered as a command, and stored as it was sent', async (t) => {
+  const box = await sandbox(t);
+  const file = box.write('.agents/skills/x/SKILL.md', '\ufeff---\r\nName: "Ship It"\r\ndescription: >\r\n  Makes a\r\n  release\r\n---\r\nTag it first.\r\n');
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, '/ship-it version 2');
+  const offered = ofKind(client.updates, 'available_commands_update')[0].availableCommands;
+  assert.equal(offered.find((command) => command.name === 'ship-it').description, 'Makes a release');
+  assert.ok(last(box).system.includes(`- ship-it (${file}): Makes a release`));
+  assert.match(last(box).raw, /\/ship-it version 2.*Tag it first\./);
+  box.write(file, 'changed');
+  const again = await box.reopen(sessionId);
+  assert.equal(textOf(again.updates, 'user_message_chunk'), '/ship-it version 2');
+  await again.client.prompt(sessionId, 'next');
+  assert.match(last(box).raw, /Tag it first\./);
+});
+
+test('the informative commands answer without a model call, and a path is not a command', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  const answers = { '/help': /`\/undo \[N\]/, '/MODEL': /openai-compatible\/mock/, '/tools': /`shell`/, '/context': /of 1000000 tokens/, '/version': /^stet \d/ };
+  for (const [command, answer] of Object.entries(answers)) assert.match((await client.prompt(sessionId, command)).text, answer);
+  assert.equal(box.model.requests.length, 0);
+  for (const prompt of ['/tmp is full', '/usr/bin']) assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
+});
+
+test('news goes in as a hidden message, and each request repeats the last', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, 'one');
+  await client.request('session/set_mode', { sessionId, modeId: 'plan' });
+  await client.prompt(sessionId, 'two');
+  box.write('AGENTS.md', 'too late for this session');
+  const again = await box.reopen(sessionId, { params: { cwd: box.home } });
+  await again.client.prompt(sessionId, 'three');
+  assert.equal(textOf(again.updates, 'user_message_chunk'), 'onetwo');
+  assert.equal(last(box).raw.match(/mode is \\"plan/g).length, 1);
+  assert.ok(last(box).raw.includes(`working directory is ${box.home}`));
+  const bodies = box.model.requests.map((request) => request.raw);
+  bodies.slice(1).forEach((body, i) => assert.ok(body.startsWith(bodies[i].slice(0, -2))));
+});
+
+test('a tool that is no longer allowed is dropped from the pin, and the system prompt stays', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, 'one');
+  box.write(join(box.home, '.config/stet/config.json'), '{"permissions": {"deny": ["fetch"]}}');
+  box.write('AGENTS.md', 'too late for this session');
+  await (await box.reopen(sessionId)).client.prompt(sessionId, 'two');
+  const [before, after] = box.model.requests;
+  assert.deepEqual([after.tools, after.system], [before.tools.filter((name) => name !== 'fetch'), before.system]);
+});
+
+test('a prompt sent mid-turn waits its turn, and /steer joins the running one at its next step', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  const held = gate();
+  box.say(held.reply, 'steered', 'second done');
+  const turns = ['first', 'second', '/steer use tabs'].map((text) => client.prompt(sessionId, text));
+  await client.request('session/list', {});
+  await client.until(() => held.open);
+  held.open(call('glob', { pattern: '*' }));
+  assert.deepEqual((await Promise.all(turns)).map((turn) => turn.stopReason), ['end_turn', 'end_turn', 'end_turn']);
+  const stored = (await client.messages(sessionId)).map((m) => (m.role === 'tool' ? 'result' : textIn(m)));
+  assert.deepEqual(stored, ['first', '', 'result', 'use tabs', 'steered', 'second', 'second done']);
+});
+
+test('a turn stops at its cap on requests, with every call answered', async (t) => {
+  const box = await sandbox(t, { env: { STET_MAX_TURN_REQUESTS: '3' } });
+  box.model.reply = () => call('glob', { pattern: '*' });
+  const { client, sessionId } = await box.open();
+  assert.equal((await client.prompt(sessionId, 'loop')).stopReason, 'max_turn_requests');
+  assert.equal(box.model.requests.length, 3);
+  assert.equal((await client.messages(sessionId)).at(-1).role, 'tool');
+});
+
+test('blank replies, reasoning alone and silent tools leave the session usable', async (t) => {
+  const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
+  const { client, sessionId } = await box.open();
+  box.say(' \n', { reasoning: 'hm' }, call('shell', { command: 'true' }), '');
+  for (const prompt of ['a', ' ', 'c']) await client.prompt(sessionId, prompt);
+  assert.equal((await client.prompt(sessionId, 'd')).text, 'ok');
+  assert.ok(last(box).messages.find((m) => m.role === 'tool').text.trim());
+});
+
+for (const error of ['image dimensions exceed the limit', 'bad request']) {
+  test(`an image refused with "${error}" stays stored, and only it is left out from then on`, async (t) => {
+    const box = await sandbox(t);
+    const [good, bad] = [image('good'), image('bad')];
+    box.model.reply = (request) => (request.raw.includes(bad.data) ? { status: 400, error } : 'ok');
+    const { client, sessionId } = await box.open();
+    await client.prompt(sessionId, [good]);
+    assert.match((await client.prompt(sessionId, [bad])).text, /refused an image.*left out/);
+    const again = await box.reopen(sessionId);
+    assert.deepEqual(ofKind(again.updates, 'user_message_chunk').map((u) => u.content), [good, bad]);
+    const before = box.model.requests.length;
+    assert.equal((await again.client.prompt(sessionId, 'plain')).text, 'ok');
+    assert.deepEqual([box.model.requests.length - before, last(box).raw.includes(good.data)], [1, true]);
+  });
+}
+
+test('a refusal that has nothing to do with an image does not cost the image', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  box.say({ status: 400, error: 'no such model' }, { status: 400, error: 'no such model' });
+  await assert.rejects(client.prompt(sessionId, [image('good')]), /no such model/);
+  await client.prompt(sessionId, 'again');
+  assert.ok(last(box).raw.includes(image('good').data));
+});
+
+test('a delegate works in a hidden session under its parent\'s permissions, and its edits can be undone', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  box.say(call('delegate', { task: 'write a.txt' }), call('write', { path: 'a.txt', content: 'hi' }), 'REPORT', 'done');
+  const { updates, text } = await client.prompt(sessionId, 'go');
+  assert.deepEqual([text, box.read('a.txt'), last(box).messages.at(-1).text], ['done', 'hi', 'REPORT']);
+  const [{ toolCallId }, ...others] = ofKind(updates, 'tool_call');
+  assert.deepEqual([others, client.calls.map(({ params }) => [params.sessionId, params.toolCall.toolCallId])], [[], [[sessionId, toolCallId]]]);
+  assert.ok(ofKind(updates, 'tool_call_update').some((u) => !u.status && JSON.stringify(u.content).includes('a.txt')), 'progress is shown');
+  assert.equal((await client.request('session/list', {})).sessions.length, 1);
+  assert.match((await client.prompt(sessionId, '/undo')).text, /put back:\n- .*a\.txt/);
+  await client.request('session/delete', { sessionId });
+  assert.equal(box.sql('SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM messages) + (SELECT count(*) FROM blobs)'), '0');
+});
+
+test('cancelling a turn cancels its delegate', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  box.say(call('delegate', { task: 'think' }), { text: 'hm', hang: true });
+  const turn = client.prompt(sessionId, 'go');
+  const request = await client.until(() => box.model.requests.find(isDelegate));
+  client.notify('session/cancel', { sessionId });
+  assert.equal((await turn).stopReason, 'cancelled');
+  await request.closed;
+  assert.equal((await client.prompt(sessionId, 'next')).text, 'ok');
+});
+
+for (const ending of ['finishes', 'finishes before a crash', 'dies in a crash']) {
+  test(`a background delegate that ${ending} is reported to its parent exactly once`, async (t) => {
+    const box = await sandbox(t);
+    const held = gate();
+    const script = [call('delegate', { task: 'dig', background: true })];
+    box.model.reply = (request) => (isDelegate(request) ? held.reply() : script.shift() ?? 'ok');
+    const opened = await box.open();
+    const { sessionId } = opened;
+    let { client } = opened;
+    await client.prompt(sessionId, 'go');
+    await client.until(() => held.open);
+    if (ending !== 'dies in a crash') {
+      held.open('GOLD');
+      await client.until(() => box.sql("SELECT count(*) FROM messages WHERE body LIKE '%GOLD%'") === '1');
+    }
+    assert.equal(textOf(client.updates), 'ok', 'nothing is said between turns');
+    if (ending !== 'finishes') {
+      await client.kill();
+      ({ client } = await box.reopen(sessionId));
+    }
+    assert.match((await client.prompt(sessionId, 'news?')).text, /background task "dig" has/);
+    await (await box.reopen(sessionId)).client.prompt(sessionId, 'more?');
+    assert.equal(last(box).raw.match(ending === 'dies in a crash' ? /stopped before it was done/g : /GOLD/g).length, 1);
+    assert.equal(box.model.requests.filter(isDelegate).length, 1);
+  });
+}
