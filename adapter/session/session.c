@@ -84,13 +84,22 @@ static void forget_context(struct session *session)
     session->context = NULL;
 }
 
+/* Leaves the old row in `fresh`, for the caller to free. */
+static void take_up(struct session *session, struct session_info *fresh)
+{
+    struct session_info old = session->info;
+    if (fresh->revision != old.revision || fresh->key != old.key)
+        forget_context(session);
+    session->info = *fresh;
+    *fresh = old;
+}
+
 bool session_refresh(struct session *session, struct error *err)
 {
-    int64_t key = session->info.key, revision = session->info.revision;
-    if (!store_read_session(session->store, session->id, &session->info, err))
+    CLEANUP(session_info_free) struct session_info fresh = {0};
+    if (!store_read_session(session->store, session->id, &fresh, err))
         return false;
-    if (session->info.revision != revision || session->info.key != key)
-        forget_context(session);
+    take_up(session, &fresh);
     return true;
 }
 
@@ -222,9 +231,21 @@ bool session_settle(struct session *session, struct error *err)
 
 /* What stands beside the transcript */
 
+/* Reads the changed row before it commits, so that no failure can come after the commit. */
+static bool end_change(struct session *session, bool changed, struct error *err)
+{
+    CLEANUP(session_info_free) struct session_info fresh = {0};
+    if (!store_end(session->store, changed && store_read_session(session->store, session->id, &fresh, err),
+                   err))
+        return false;
+    take_up(session, &fresh);
+    return true;
+}
+
 bool session_change_settings(struct session *session, const json_t *changes, struct error *err)
 {
-    return store_change_settings(session->store, session->id, changes, err) && session_refresh(session, err);
+    return store_begin(session->store, STORE_WRITE, err) &&
+           end_change(session, store_change_settings(session->store, session->id, changes, err), err);
 }
 
 bool session_rename(struct session *session, const char *title, size_t length, struct error *err)
@@ -233,8 +254,8 @@ bool session_rename(struct session *session, const char *title, size_t length, s
     utf8_append_line(&line, title, length, LONGEST_TITLE);
     if (!line.length)
         return fail(err, ERR_INVALID, "A title cannot be empty.");
-    return store_set_title(session->store, session->id, line.data, true, err) &&
-           session_refresh(session, err);
+    return store_begin(session->store, STORE_WRITE, err) &&
+           end_change(session, store_set_title(session->store, session->id, line.data, true, err), err);
 }
 
 json_t *session_react(struct session *session, const struct reaction *reaction, struct error *err)
