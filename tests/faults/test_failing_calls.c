@@ -67,7 +67,8 @@ TestSuite(failing_calls, .init = install_faults, .fini = clean_up, .timeout = 12
 static const char *contents(void)
 {
     return sample_sql(
-        "SELECT key, title, revision, message_count, input_tokens FROM sessions; SELECT * FROM entries;"
+        "SELECT key, title, settings, revision, message_count, input_tokens FROM sessions; SELECT * FROM "
+        "entries;"
         "SELECT key, body ->> 'content' FROM messages; SELECT hash FROM blobs; SELECT * FROM drafts");
 }
 

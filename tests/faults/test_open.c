@@ -130,6 +130,12 @@ Test(store_open, a_file_that_is_no_database_is_refused_untouched)
     expect_failure(store_open(scratch_path("data/stet.db/below"), 0, &the.err), ERR_SYSTEM);
 }
 
+Test(store_open, a_store_whose_marks_are_damaged_is_not_taken_for_a_new_or_foreign_one)
+{
+    sample_sql("PRAGMA application_id = 0; PRAGMA user_version = 0");
+    expect_refused_untouched("is damaged");
+}
+
 Test(store_open, a_store_cut_short_is_refused_untouched)
 {
     sample_reopen();
@@ -157,6 +163,21 @@ Test(store_open, a_read_only_store_can_be_read_and_says_why_it_cannot_save)
     sample_append(chat_of("more"));
 }
 
+Test(store_open, a_lock_file_that_cannot_be_opened_keeps_writers_out)
+{
+    const char *lock = scratch_path("data/stet.db-lock");
+    sample_close();
+    cr_assert_eq(chmod(lock, 0400), 0);
+    system_drop_privileges();
+    sample_reopen();
+    cr_assert_not(store_set_archived(the.store, "s", true, &the.err));
+    expect_reason("read-only");
+
+    sample_close();
+    cr_assert(unlink(lock) == 0 && mkdir(lock, 0700) == 0);
+    expect_failure(store_open(sample_path(), 0, &the.err), ERR_SYSTEM);
+}
+
 Test(store_open, a_read_only_folder_is_named_as_the_cause)
 {
     cr_assert(chmod(scratch_path("data/stet.db-turns"), 0500) == 0);
@@ -170,6 +191,7 @@ Test(store_open, a_read_only_folder_is_named_as_the_cause)
     sample_close();
     cr_assert_eq(chmod(scratch_path("data"), 0500), 0);
     expect_refused_untouched("writable");
+    expect_failure(store_open(scratch_path("data/new/stet.db"), 0, &the.err), ERR_SYSTEM);
 }
 
 static int refuse_shared_memory(const struct io *io)

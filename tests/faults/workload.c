@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "exchange/merge.h"
+#include "session/files.h"
 
 static bool create_store(void)
 {
@@ -24,7 +25,8 @@ static bool append_turns(void)
     json_t *tail = pooled_json(
         "[{'id':'1','role':'user','content':'first'},{'id':'2','role':'assistant','content':'%09000d'},"
         "{'id':'3','role':'user','content':[{'type':'image','mimeType':'image/png','data':'%09000d'}]},"
-        "{'id':'4','role':'assistant','content':'seen','usage':{'inputTokens':5}}]",
+        "{'id':'4','role':'assistant','content':'seen','toolCalls':[{'display':{'kind':'execute'}}],"
+        "'usage':{'inputTokens':5}}]",
         2, 3);
     return pooled(save_session(the.session, KEEP_ALL, tail, "turn", &the.err));
 }
@@ -54,9 +56,37 @@ static bool rewind_turn(void)
     return pooled(history_rewind(the.session, "3", "undo", CURRENT_REVISION, &the.err));
 }
 
+static bool plan_redo(void)
+{
+    int64_t revision;
+    if (!history_find_redo(the.session, &revision, &the.err))
+        return false;
+    json_t *report = pooled(files_follow(the.session, revision, false, &the.err));
+    cr_assert(!report || json_get_int(report, "commands", 0) == 1, "a command was missed in silence");
+    return report != NULL;
+}
+
 static bool save_whole(void)
 {
-    return pooled(history_replace(the.session, chat_of("first other words"), CURRENT_REVISION, &the.err));
+    json_t *messages =
+        pooled_json("[{'role':'user','content':'first'},{'id':'2','role':'user','content':'edited'}]");
+    return pooled(history_replace(the.session, messages, CURRENT_REVISION, &the.err));
+}
+
+static bool append_keyed(void)
+{
+    json_t *messages = pooled_json("[{'role':'user','content':'keyed','externalId':'k'}]");
+    return pooled(history_append(the.session, messages, CURRENT_REVISION, &the.err));
+}
+
+static bool rename_session(void)
+{
+    return session_rename(the.session, "named", 5, &the.err);
+}
+
+static bool change_settings(void)
+{
+    return session_change_settings(the.session, pooled_json("{'mode':'plan'}"), &the.err);
 }
 
 static bool restore(void)
@@ -134,8 +164,12 @@ const struct step workload[] = {
     {"recovering the draft", recover_draft, true},
     {"a compaction", compact, true},
     {"a rewind", rewind_turn, true},
+    {"planning a redo", plan_redo, true},
     {"a restart", restart, true},
     {"a save", save_whole, true},
+    {"an append with a key", append_keyed, true},
+    {"a rename", rename_session, true},
+    {"a change of settings", change_settings, true},
     {"a restore", restore, true},
     {"a fork", fork_session, true},
     {"an import", import_session, true},

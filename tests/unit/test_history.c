@@ -185,6 +185,15 @@ Test(history, a_file_that_someone_changed_after_or_between_the_edits_is_left_alo
     expect_text(content_of("between"), "newer and mine");
 }
 
+Test(history, a_file_whose_folder_has_gone_for_good_is_named)
+{
+    must(undo(turn_that_writes("folder/a", NULL, "new")));
+    follow(false);
+    cr_assert(rmdir(scratch_path("folder")) == 0 && symlink("nowhere", scratch_path("folder")) == 0);
+    must(redo());
+    cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 1);
+}
+
 Test(history, a_damaged_copy_is_never_put_back)
 {
     must(undo(turn_that_writes("a", "old", "new")));

@@ -103,6 +103,8 @@ Test(session, one_deleted_elsewhere_is_not_found_and_leaves_no_lock_file)
     must(session_delete(the.session, &the.err));
     expect_failure(other_says("a"), ERR_NOT_FOUND);
     expect_failure(session_settle(other, &the.err), ERR_NOT_FOUND);
+    expect_failure(session_rename(other, "a", 1, &the.err), ERR_NOT_FOUND);
+    expect_failure(session_change_settings(other, pooled_json("{'mode':null}"), &the.err), ERR_NOT_FOUND);
     cr_expect_eq(count_lock_files(), 0);
 }
 
