@@ -206,6 +206,8 @@ static bool run_built_in(struct conversation *c, const struct command *command, 
         return false;
     acknowledge(c);
     emit(c, (struct event){EVENT_REWRITTEN, .revision = revision});
+    if (session_info(c->session)->revision != revision)
+        emit(c, (struct event){.kind = EVENT_USAGE});
     buf_puts(&call.reply, call.prompt ? "\n\n" : "");
     turn_say(c, buf_text(&call.reply));
     if (!call.prompt)

@@ -1,6 +1,7 @@
 /* Making messages, and reading what they say. */
 #include "message/message.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "base/utf8.h"
@@ -69,6 +70,21 @@ json_t *message_new(enum role role, const char *text)
                      text ? content_text_block(json_text(text)) : NULL);
 }
 
+/* Editors encode a file's URI or do not. Where it was encoded, the path follows, since tools take paths. */
+static void append_uri(struct buf *out, const char *uri)
+{
+    buf_printf(out, "[%s", uri);
+    if (str_starts(uri, "file:///") && strchr(uri, '%')) {
+        buf_puts(out, " is ");
+        for (const char *at = uri + strlen("file://"); *at && !strchr("?#", *at); at++) {
+            bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+            buf_putc(out, (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at));
+            at += is_escape ? 2 : 0;
+        }
+    }
+    buf_putc(out, ']');
+}
+
 static void append_block_text(struct buf *out, const json_t *block)
 {
     const json_t *resource = json_get(block, "resource");
@@ -77,7 +93,8 @@ static void append_block_text(struct buf *out, const json_t *block)
     if (str_equal(type, "text")) {
         buf_add_json_text(out, json_get(block, "text"));
     } else if (uri && str_starts(type, "resource")) {
-        buf_printf(out, json_get(resource, "text") ? "[%s]\n" : "[%s]", uri);
+        append_uri(out, uri);
+        buf_puts(out, json_get(resource, "text") ? "\n" : "");
         buf_add_json_text(out, json_get(resource, "text"));
     } else {
         buf_printf(out, "[%s]", type ? type : "attachment");

@@ -65,6 +65,14 @@ test('the informative commands answer without a model call, and a path is not a 
   for (const prompt of ['/tmp is full', '/usr/bin']) assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
 });
 
+test('a mentioned file reaches the model with a path that its tools can take', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  const link = (uri) => ({ type: 'resource_link', name: 'x', uri });
+  await client.prompt(sessionId, [link('file:///my%20caf%C3%A9/100%.c#L5:15'), link('file:///raw space.c')]);
+  assert.match(last(box).prompt, /#L5:15 is \/my café\/100%\.c\]\s*\[file:\/\/\/raw space\.c\]/);
+});
+
 test('news goes in as a hidden message, and each request repeats the last', async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
