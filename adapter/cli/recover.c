@@ -35,6 +35,7 @@ static void print_losses(const json_t *report)
     print_count(report, "lostMessages", is_known ? "Lost " : "Lost at least ", "message", ".");
     print_count(report, "lostSessions", "Lost all of ", "session", ".");
     print_count(report, "lostAttachments", "Lost ", "attachment", "; a note stands in the place of each.");
+    print_count(report, "lostFileChanges", "Lost what is needed to undo ", "file change", ".");
     shell_style(STYLE_PLAIN);
     print_count(report, "lostAndFound", "Put ", "message", " whose session is gone into \"Lost and found\".");
     json_each(json_get(report, "harmed"), i, session) {

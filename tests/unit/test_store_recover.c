@@ -204,6 +204,7 @@ Test(recover, a_damaged_header_costs_nothing)
     expect_all_of_it("garbage: %s", first_difference());
     undo_damage();
     memcpy(file.data + 16, "\x02\x00", 2); /* another page size */
+    file.data[63] = 2;                     /* and another format */
     recover();
     expect_all_of_it("page size: %s", first_difference());
     zero_page(1);
@@ -304,6 +305,7 @@ Test(recover, random_bytes_never_make_up_a_message_or_an_unsound_store)
             file.data[page * page_size + seeded_below(seeded_one_in(4) ? 32 : page_size)] =
                 (char)seeded_below(256);
         }
+        memset(file.data + 60, 0, 4); /* with a changed schema, a higher format would rightly be refused */
         recover();
         count_true_messages();
     }
@@ -324,12 +326,24 @@ Test(recover, a_message_that_fails_its_checksum_is_reported_by_its_id)
 Test(recover, a_lost_image_leaves_its_message_and_a_lost_file_is_never_undone)
 {
     int64_t images = strtoll(sample_sql("SELECT count(*) FROM attachments"), NULL, 10);
+    int64_t files = strtoll(sample_sql("SELECT count(*) FROM file_changes"), NULL, 10);
     freeze();
     zero_pages_of("blobs", NULL);
     expect_every_readable_message(0);
     cr_expect_eq(reported("lostAttachments"), images);
+    cr_expect_eq(reported("lostFileChanges"), files);
     json_each(json_get(json_get(recovered, "s"), "changes"), i, changes)
         cr_expect_eq(json_array_size(changes), 0);
+}
+
+Test(recover, a_changed_key_never_puts_another_image_into_a_message)
+{
+    freeze();
+    json_each(pages, i, page)
+        if (str_equal(page_text(page, 0), "attachments"))
+            file.data[page_number(page) * page_size - 1]++; /* the last byte of a row is its blob */
+    expect_every_readable_message(0);
+    cr_expect_eq(reported("lostAttachments"), 1);
 }
 
 Test(recover, a_session_without_its_row_is_lost_and_found_under_its_own_id)
@@ -342,6 +356,7 @@ Test(recover, a_session_without_its_row_is_lost_and_found_under_its_own_id)
     cr_expect_str_eq(page_text(json_get(other, "row"), 0), "/elsewhere");
     cr_expect(str_starts(page_text(json_get(other, "row"), 2), "Lost and found: word"));
     cr_expect_eq(reported("lostSessions"), 1, "the empty one");
+    cr_expect_eq(reported("lostAndFound"), reported("messages"));
 }
 
 Test(recover, messages_without_any_session_go_into_one_lost_and_found)
@@ -482,10 +497,11 @@ Test(recover, a_backup_of_another_history_does_not_mix_into_this_one)
 
 Test(recover, a_file_that_is_no_store_or_a_newer_one_is_refused)
 {
+    sample_sql("ALTER TABLE sessions ADD COLUMN colour TEXT");
     freeze();
     file.data[63] = 2;
     cr_expect(!try_recovery(scratch_path("1.db")) && strstr(the.err.text, "newer stet"), "%s", the.err.text);
-    undo_damage();
+    file.data[63] = 1;
     backup = scratch_write("notes.txt", "no database");
     cr_expect(!try_recovery(scratch_path("2.db")) && strstr(the.err.text, "not a backup"), "%s",
               the.err.text);

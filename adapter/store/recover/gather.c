@@ -207,6 +207,9 @@ static void on_schema_row(void *ctx, uint32_t page, const struct record *record)
         return;
     json_auto_t *name = json_textn(record->values[1].bytes.start, record->values[1].bytes.length);
     json_put(gathering->roots, json_string_value(name), json_integer(record->values[3].integer));
+    gathering->salvage->met_other_schema |=
+        txn_int(&gathering->salvage->txn, "SELECT 1 FROM main.sqlite_schema WHERE sql IS ?", "t",
+                record->values[4].bytes) < 0;
 }
 
 bool gather_rows(struct salvage *salvage, const struct image *image, enum source source)

@@ -271,11 +271,13 @@ static bool gather_file(struct salvage *salvage, const char *path, enum source s
     AUTO_FREE char *scratch = xasprintf("%s-image", store_path(txn->store));
     CLEANUP(image_free) struct image image = {0};
     txn->failed = txn->failed || !image_take(&image, path, log, scratch, txn->err);
-    if (is_of_newer_format(image.file))
-        txn_fail(txn, ERR_STORAGE, "%s was written by a newer stet; upgrade stet to recover it.", path);
     if (txn->failed)
         return false;
+    salvage->met_other_schema = false;
     bool found = gather_rows(salvage, &image, source);
+    /* The number alone may be the damage. */
+    if (is_of_newer_format(image.file) && salvage->met_other_schema)
+        txn_fail(txn, ERR_STORAGE, "%s was written by a newer stet; upgrade stet to recover it.", path);
     if (!image.log_is_damaged)
         return found;
     /* A log with holes may have put an older page over a newer one. */
@@ -324,6 +326,12 @@ static json_t *report(struct salvage *salvage)
         {"fromBackup",
          "SELECT count(*) FROM found_bodies WHERE source = 1 AND id IN (SELECT id FROM messages)"},
         {"deletedSinceBackup", "SELECT count(*) FROM deleted_sessions"},
+        {"lostFileChanges",
+         "SELECT count(*) FROM found_file_changes f WHERE source = 0 AND NOT EXISTS"
+         " (SELECT 1 FROM messages m JOIN file_changes c ON c.message = m.key"
+         " WHERE m.id = " NAME("message", "message") " AND c.call = f.call AND c.path = f.path)"},
+        {"lostAndFound", "SELECT count(DISTINCT message) FROM entries WHERE session IN"
+                         " (SELECT key FROM sessions WHERE id NOT IN (SELECT id FROM found_sessions))"},
         {"lostSessions", "SELECT count(*) FROM known_sessions WHERE id NOT IN (SELECT id FROM sessions)"},
     };
     struct txn *txn = &salvage->txn;
@@ -349,8 +357,7 @@ static json_t *report(struct salvage *salvage)
         txn, "SELECT " IS_WHOLE("'messages', 'sqlite_autoindex_messages_1', 'entries', 'entries_by_message'"),
         "");
     json_object_update_new(summary,
-                           json_pack("{s:I,s:I,s:b,s:o,s:I,s:I,s:O}", "lostAndFound",
-                                     (json_int_t)salvage->lost_and_found, "lostMessages",
+                           json_pack("{s:I,s:b,s:o,s:I,s:I,s:O}", "lostMessages",
                                      (json_int_t)(is_exact || lost > uncounted ? lost : uncounted),
                                      "lossIsKnown", is_exact, "lostMessageIds", lost_ids, "lostAttachments",
                                      (json_int_t)salvage->lost_attachments, "badPages",

@@ -211,7 +211,6 @@ static void note_harm(struct replay *replay, bool is_lost_and_found, int64_t hel
                 "' || coalesce(': ' || title, '') WHERE id = ?",
                 "s", replay->info.id);
     session_read(txn, replay->info.id, &replay->info);
-    salvage->lost_and_found += is_lost_and_found ? held : 0;
     json_array_append_new(salvage->harmed,
                           json_pack("{s:s*,s:s*,s:b,s:I,s:I}", "sessionId", replay->info.id, "title",
                                     replay->info.title, "lostAndFound", is_lost_and_found, "messages",

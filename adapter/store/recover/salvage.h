@@ -14,8 +14,8 @@ struct salvage {
     struct txn txn;
     progress_fn *progress;
     int64_t bad_pages, lost_attachments;
-    int64_t lost_and_found; /* messages whose session is unknown, or has lost its row */
-    json_t *harmed;         /* [{sessionId, title?, lostAndFound, messages, missing}] */
+    bool met_other_schema; /* a table or an index that the new store does not have in that form */
+    json_t *harmed;        /* [{sessionId, title?, lostAndFound, messages, missing}] */
 };
 
 void gather_prepare(struct salvage *salvage);
