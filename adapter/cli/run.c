@@ -6,6 +6,7 @@
 #include "agent/conversation.h"
 #include "agent/settings.h"
 #include "base/delay.h"
+#include "base/utf8.h"
 #include "cli/shell.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
@@ -24,12 +25,42 @@ static const char help[] =
     "  stet run --mode edit --session 3f2a 'Now fix it'\n"
     "  git diff | stet run -\n";
 
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
+
 struct run {
     struct ev_loop *loop;
+    ev_signal signals[COUNT_OF(stop_signals)];
     struct conversation *conversation;
     bool is_mid_line, has_ended, succeeded;
     struct error failure;
 };
+
+struct asking {
+    struct run *run;
+    struct delay delay;
+};
+
+static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
+{
+    (void)loop, (void)events;
+    struct run *run = signal->data;
+    conversation_cancel(run->conversation);
+}
+
+static void catch_signals(struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(run->signals); i++) {
+        ev_signal_init(&run->signals[i], on_signal, stop_signals[i]);
+        run->signals[i].data = run;
+        ev_signal_start(run->loop, &run->signals[i]);
+    }
+}
+
+static void release_signals(struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(run->signals); i++)
+        ev_signal_stop(run->loop, &run->signals[i]);
+}
 
 static void end_line(struct run *run)
 {
@@ -77,66 +108,64 @@ static void on_event(void *ctx, const struct event *event)
     }
 }
 
+/* The loop stands still meanwhile, so Ctrl-C ends the process outright. Everything so far is saved. */
+static bool confirm(struct run *run, const json_t *call)
+{
+    const json_t *arguments = json_get(call, "arguments");
+    shell_note("%s\n%s", title_of(call), json_string_value(arguments));
+    release_signals(run);
+    bool allowed = shell_confirm("Allow?");
+    catch_signals(run);
+    return allowed;
+}
+
 /* Only permissions are asked, since a shell has no buffers or terminal to offer. */
 static void answer_permission(void *ctx)
 {
     struct question *question = ctx;
-    free(question->pending);
-    const json_t *arguments = json_get(question->call.call, "arguments");
+    AUTO_FREE struct asking *asking = question->pending;
     bool can_ask = isatty(STDIN_FILENO);
-    if (can_ask)
-        shell_note("%s\n%.2000s", title_of(question->call.call), json_string_value(arguments));
-    else
+    if (!can_ask)
         shell_note("Refused, since there is no terminal to ask on (see --mode): %s",
                    title_of(question->call.call));
-    json_auto_t *answer = json_string(can_ask && shell_confirm("Allow?") ? "allow_once" : "reject_once");
+    json_auto_t *answer =
+        json_string(can_ask && confirm(asking->run, question->call.call) ? "allow_once" : "reject_once");
     question->answer(question, answer, NULL);
 }
 
 static void ask(void *ctx, struct question *question)
 {
     struct run *run = ctx;
-    question->pending = xzalloc(sizeof(struct delay));
-    delay_start(question->pending, run->loop, 0, answer_permission, question);
+    struct asking *asking = xmalloc(sizeof *asking);
+    *asking = (struct asking){.run = run};
+    question->pending = asking;
+    delay_start(&asking->delay, run->loop, 0, answer_permission, question);
 }
 
 static void withdraw(void *ctx, struct question *question)
 {
     (void)ctx;
-    delay_stop(question->pending);
-    free(question->pending);
-}
-
-static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
-{
-    (void)loop, (void)events;
-    struct run *run = signal->data;
-    conversation_cancel(run->conversation);
+    struct asking *asking = question->pending;
+    delay_stop(&asking->delay);
+    free(asking);
 }
 
 static bool take_turn(struct agent *agent, struct session *session, const struct buf *prompt,
                       struct error *err)
 {
     static const struct observer observer = {on_event, ask, withdraw};
-    static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
     struct run run = {.loop = agent->loop};
     const struct session_info *info = session_info(session);
     struct conversation_options options = {.cwd = info->cwd,
                                            .directories = json_get(info->settings, "directories")};
     run.conversation = conversation_new(agent, session, &options, &observer, &run);
 
-    ev_signal signals[COUNT_OF(stop_signals)];
-    for (size_t i = 0; i < COUNT_OF(signals); i++) {
-        ev_signal_init(&signals[i], on_signal, stop_signals[i]);
-        signals[i].data = &run;
-        ev_signal_start(run.loop, &signals[i]);
-    }
+    catch_signals(&run);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text_of(prompt)));
     conversation_prompt(run.conversation, content, NULL, &run);
     if (!run.has_ended)
         ev_run(run.loop, 0);
-    for (size_t i = 0; i < COUNT_OF(signals); i++)
-        ev_signal_stop(run.loop, &signals[i]);
+    release_signals(&run);
     conversation_free(run.conversation);
     *err = run.failure;
     return run.succeeded;
@@ -189,7 +218,7 @@ enum exit_code cli_run(struct invocation *call)
     AUTO_BUF struct buf prompt = {0};
     if (!read_prompt(call, &prompt, &err))
         return cli_fail(&err);
-    if (!prompt.length)
+    if (utf8_is_blank(buf_text(&prompt), prompt.length))
         return cli_usage("run needs a prompt, as in: stet run 'What does main.c do?'");
 
     signal(SIGPIPE, SIG_IGN); /* the turn is saved whether or not anyone reads it */
