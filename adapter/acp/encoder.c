@@ -34,6 +34,38 @@ void encoder_hold(struct encoder *e, bool holding)
     }
 }
 
+static struct rpc *in_order(struct encoder *e)
+{
+    rpc_set_detour(e->rpc, e->is_holding ? &e->held : NULL);
+    return e->rpc;
+}
+
+void encode_reply(struct encoder *e, const json_t *id, json_t *result)
+{
+    rpc_reply(in_order(e), id, result);
+    rpc_set_detour(e->rpc, NULL);
+}
+
+void encode_reply_error(struct encoder *e, const json_t *id, const struct error *err)
+{
+    rpc_reply_error(in_order(e), id, rpc_error_from(err));
+    rpc_set_detour(e->rpc, NULL);
+}
+
+void encode_notify(struct encoder *e, const char *method, json_t *params)
+{
+    rpc_notify(in_order(e), method, params);
+    rpc_set_detour(e->rpc, NULL);
+}
+
+int64_t encode_request(struct encoder *e, const char *method, json_t *params, rpc_answer_fn *answer,
+                       void *ctx)
+{
+    int64_t request = rpc_request(in_order(e), method, params, answer, ctx);
+    rpc_set_detour(e->rpc, NULL);
+    return request;
+}
+
 static struct buf *begin_update(struct encoder *e, const char *kind)
 {
     struct buf *out = e->is_holding ? &e->held : rpc_output(e->rpc);

@@ -44,6 +44,13 @@ void encoder_free(struct encoder *e);
 /* While holding, updates wait in memory, as live ones must during a replay. */
 void encoder_hold(struct encoder *e, bool holding);
 
+/* As their namesakes in rpc.h, for what must not overtake the session's updates while those are held. */
+void encode_reply(struct encoder *e, const json_t *id, json_t *result);
+void encode_reply_error(struct encoder *e, const json_t *id, const struct error *err);
+void encode_notify(struct encoder *e, const char *method, json_t *params);
+int64_t encode_request(struct encoder *e, const char *method, json_t *params, rpc_answer_fn *answer,
+                       void *ctx);
+
 /* Takes the reference to `update`, which gets `kind` as its `sessionUpdate`. */
 void encode_update(struct encoder *e, const char *kind, json_t *update);
 /* For dialects: an update with a message's id and content, both as JSON text. */

@@ -11,9 +11,9 @@ static const int stop_signals[] = {SIGTERM, SIGINT, SIGHUP};
 struct ending {
     struct server *server;
     ev_signal signals[COUNT_OF(stop_signals)];
-    struct delay check;
+    struct delay check, after_input;
     unsigned input_pass; /* of the loop */
-    double input_at, progress_at;
+    double progress_at;
     enum { SERVING, FINISHING_PIPED, FINISHING_ABANDONED } state;
 };
 
@@ -39,13 +39,21 @@ void ending_free(struct ending *ending)
     for (size_t i = 0; i < COUNT_OF(stop_signals); i++)
         ev_signal_stop(ending->server->loop, &ending->signals[i]);
     delay_stop(&ending->check);
+    delay_stop(&ending->after_input);
     free(ending);
 }
 
+static void count_a_pass(void *ctx)
+{
+    (void)ctx;
+}
+
+/* "Right behind" is measured in passes of the loop, which a slow disk or a busy machine cannot stretch. The
+ * timer makes sure that a wait with nothing to do counts as one. */
 void ending_note_input(struct ending *ending)
 {
     ending->input_pass = ev_iteration(ending->server->loop);
-    ending->input_at = clock_monotonic();
+    delay_start(&ending->after_input, ending->server->loop, right_behind_seconds, count_a_pass, NULL);
 }
 
 void ending_note_progress(struct ending *ending)
@@ -80,9 +88,7 @@ void ending_check(struct ending *ending)
 
 void ending_input_ended(struct ending *ending)
 {
-    double waited = clock_monotonic() - ending->input_at;
-    bool was_piped =
-        ev_iteration(ending->server->loop) - ending->input_pass <= 1 && waited < right_behind_seconds;
+    bool was_piped = ev_iteration(ending->server->loop) - ending->input_pass <= 1;
     ending->state = was_piped ? FINISHING_PIPED : FINISHING_ABANDONED;
     ending_note_progress(ending);
     ending_check(ending);

@@ -66,11 +66,10 @@ static json_t *append(struct session *session, const json_t *params, int64_t exp
 }
 
 /* The transcript has moved by now, so a failure is reported beside the result. */
-static json_t *with_files(json_t *result, struct session *session, const json_t *params,
-                          int64_t from_revision)
+static json_t *with_files(json_t *result, struct session *session, bool restores_files, int64_t from_revision)
 {
     struct error err;
-    if (result && json_get_bool(params, "restoreFiles")) {
+    if (result && restores_files) {
         json_t *report = files_follow(session, from_revision, false, &err);
         json_put(result, "files", report ? report : json_pack("{s:o}", "error", json_text(err.text)));
     }
@@ -81,20 +80,24 @@ static json_t *rewind_session(struct session *session, const json_t *params, int
                               struct error *err)
 {
     const char *id;
-    if (!param_string(params, "messageId", REQUIRED, &id, err))
+    bool files = false;
+    if (!param_string(params, "messageId", REQUIRED, &id, err) ||
+        !param_flag(params, "restoreFiles", &files, err))
         return NULL;
     int64_t from = session_info(session)->revision;
-    return with_files(history_rewind(session, id, "rewind", expected, err), session, params, from);
+    return with_files(history_rewind(session, id, "rewind", expected, err), session, files, from);
 }
 
 static json_t *restore(struct session *session, const json_t *params, int64_t expected, struct error *err)
 {
     int64_t revision;
-    if (!param_count(params, "revision", REQUIRED, 0, &revision, err))
+    bool files = false;
+    if (!param_count(params, "revision", REQUIRED, 0, &revision, err) ||
+        !param_flag(params, "restoreFiles", &files, err))
         return NULL;
     int64_t from = session_info(session)->revision;
     return with_files(history_restore(session, revision, "restore", expected, err) ? json_object() : NULL,
-                      session, params, from);
+                      session, files, from);
 }
 
 static bool on_save(const struct call *call, struct error *err)
@@ -135,10 +138,10 @@ static bool read_anchor(const json_t *params, struct page_query *query, struct e
 {
     static const char *const keys[] = {
         [PAGE_AFTER] = "after", [PAGE_BEFORE] = "before", [PAGE_AROUND] = "around"};
-    const json_t *latest = json_get(params, "latest");
-    if (latest && !json_is_boolean(latest))
-        return fail(err, ERR_INVALID, "`latest` must be true or false.");
-    query->from = json_is_true(latest) ? PAGE_LATEST : PAGE_FIRST;
+    bool latest = false;
+    if (!param_flag(params, "latest", &latest, err))
+        return false;
+    query->from = latest ? PAGE_LATEST : PAGE_FIRST;
     for (unsigned from = PAGE_AFTER; from <= PAGE_AROUND; from++) {
         if (!json_get(params, keys[from]))
             continue;

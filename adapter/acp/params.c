@@ -25,6 +25,14 @@ bool param_count(const json_t *params, const char *key, enum presence presence, 
            fail(err, ERR_INVALID, "`%s` must be a whole number from %" PRId64 " up.", key, least);
 }
 
+bool param_flag(const json_t *params, const char *key, bool *flag, struct error *err)
+{
+    const json_t *value = json_get(params, key);
+    if (value)
+        *flag = json_is_true(value);
+    return !value || json_is_boolean(value) || fail(err, ERR_INVALID, "`%s` must be true or false.", key);
+}
+
 bool param_path(const json_t *params, const char *key, enum presence presence, const char **path,
                 struct error *err)
 {

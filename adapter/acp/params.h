@@ -10,6 +10,8 @@ bool param_string(const json_t *params, const char *key, enum presence presence,
                   struct error *err);
 bool param_count(const json_t *params, const char *key, enum presence presence, int64_t least,
                  int64_t *number, struct error *err);
+/* Always optional. */
+bool param_flag(const json_t *params, const char *key, bool *flag, struct error *err);
 /* An absolute path. */
 bool param_path(const json_t *params, const char *key, enum presence presence, const char **path,
                 struct error *err);

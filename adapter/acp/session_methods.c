@@ -129,8 +129,13 @@ static bool on_delete(const struct call *call, struct error *err)
     AUTO_SESSION struct session *session = listed_session_of(call, err);
     if (!session)
         return err->kind == ERR_NOT_FOUND && close_and_reply(call);
-    if (open_view(call))
-        view_close(open_view(call));
+    /* A delete that another process's turn refuses must leave the session open here. */
+    struct view *view = open_view(call);
+    if (view && !session_is_locked(view->session) && !session_lock(session, err) &&
+        err->kind != ERR_NOT_FOUND)
+        return false;
+    if (view)
+        view_close(view);
     return (session_delete(session, err) || err->kind == ERR_NOT_FOUND) && call_reply(call, json_object());
 }
 

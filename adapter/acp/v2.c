@@ -12,7 +12,10 @@ static void message(struct encoder *e, enum speaker speaker, struct span id, str
 
 static void call(struct encoder *e, json_t *update, const char *live_cwd)
 {
-    if (live_cwd && json_member_is(update, "kind", "execute"))
+    if (!live_cwd)
+        json_object_del(update,
+                        "status"); /* the client may know the call, which never goes back to pending */
+    else if (json_member_is(update, "kind", "execute"))
         json_put(e->running, json_get_string(update, "toolCallId"),
                  json_pack("{s:s*,s:o}", "command", json_get_string(json_get(update, "rawInput"), "command"),
                            "cwd", json_text(live_cwd)));

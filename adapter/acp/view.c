@@ -46,11 +46,11 @@ struct view *view_of_call(const struct call *call, struct error *err)
     if (!param_string(call->params, "sessionId", REQUIRED, &id, err))
         return NULL;
     struct view *view = view_find(call->server, id);
-    if (!view) {
-        error_set(err, ERR_NOT_FOUND, "The session %.100s is not open here; load it or start a new one.", id);
-        error_set_name(err, id);
-    }
-    return view;
+    if (view && !view->is_hidden)
+        return view;
+    error_set(err, ERR_NOT_FOUND, "The session %.100s is not open here; load it or start a new one.", id);
+    error_set_name(err, id);
+    return NULL;
 }
 
 struct session *session_of_call(const struct call *call, struct error *err)
@@ -112,6 +112,10 @@ static void end_replay(struct view *view, const struct error *err)
         json_decref(view->live.shown_plan);
         view->live.shown_plan = json_ref(replay->encoder.shown_plan);
     }
+    if (!replay->done && replay->encoder.last_said.length) {
+        buf_clear(&view->live.last_said);
+        buf_puts(&view->live.last_said, buf_text(&replay->encoder.last_said));
+    }
     view->replay = NULL;
     view->live.is_holding = false; /* what `done` sends goes ahead of what was held */
     if (!err)
@@ -155,8 +159,8 @@ static void send_page(void *ctx)
     } else {
         retry_stop(&replay->retry);
         replay->awaits_drain = true;
-        rpc_output(
-            view->server->rpc); /* a page of hidden messages wrote nothing, but must lead to a drain too */
+        /* A page of hidden messages wrote nothing, but must lead to a drain too. */
+        rpc_output(view->server->rpc);
     }
 }
 
@@ -181,8 +185,18 @@ static void start_replay(struct view *view, int64_t position, const json_t *requ
 void view_replay(struct view *view, const json_t *request_id, replayed_fn *done)
 {
     json_array_clear(view->open_calls);
+    json_object_clear(
+        view->live.running); /* the editor starts afresh, without the terminals of those calls */
     str_assign(&view->shown_title, NULL);
     start_replay(view, 0, request_id, done);
+}
+
+void view_repeat_after_replay(struct view *view, const json_t *message)
+{
+    AUTO_BUF struct buf text = {0};
+    json_append(&text, message);
+    encoder_hold(&view->live, true);
+    replay_message(&view->live, view->open_calls, (struct span){text.data, text.length});
 }
 
 void view_cancel_replay(struct view *view, const json_t *request_id)
@@ -219,15 +233,16 @@ static bool announce_changes(struct view *view, int64_t *common)
     const struct session_info *info = session_info(view->session);
     struct divergence since;
     struct error err;
-    if (info->revision == view->shown_revision ||
+    if (view->is_hidden || info->revision == view->shown_revision ||
         !store_read_divergence(session_store(view->session), info->id, view->shown_revision, &since, &err))
         return false;
     *common = since.common;
     if (since.common < since.count) {
         json_array_clear(view->open_calls);
         if (view->server->client.knows_stet)
-            rpc_notify(view->server->rpc, "_stet/session/changed",
-                       json_pack("{s:s,s:I}", "sessionId", info->id, "revision", (json_int_t)info->revision));
+            encode_notify(
+                &view->live, "_stet/session/changed",
+                json_pack("{s:s,s:I}", "sessionId", info->id, "revision", (json_int_t)info->revision));
     }
     show_plan(view);
     return true;
@@ -261,7 +276,7 @@ void view_changed_by_editor(struct view *view, int64_t before)
 void view_show_title(struct view *view)
 {
     const struct session_info *info = session_info(view->session);
-    if (!info->title || str_equal(info->title, view->shown_title))
+    if (view->is_hidden || !info->title || str_equal(info->title, view->shown_title))
         return;
     str_assign(&view->shown_title, info->title);
     encode_update(&view->live, "session_info_update",

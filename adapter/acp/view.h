@@ -12,7 +12,8 @@ struct view {
     struct server *server;
     struct session *session;
     struct encoder live;
-    void *worker; /* the backend's */
+    void *worker;   /* the backend's */
+    bool is_hidden; /* opened for the backend's own use: to the editor the session is closed */
 
     /* The rest is private. */
     int64_t shown_revision;
@@ -35,6 +36,8 @@ struct session *session_of_call(const struct call *call, struct error *err);
 /* Sends the whole transcript at one fixed revision, as fast as the editor reads, with no transaction open
  * while it waits. The backend is paused meanwhile. `done` may run before this returns. */
 void view_replay(struct view *view, const json_t *request_id, replayed_fn *done);
+/* Just before view_replay: a message that the editor was shown, but that is not in the transcript yet. */
+void view_repeat_after_replay(struct view *view, const json_t *message);
 /* Ends it with ERR_CANCELLED, if `request_id` is its own. */
 void view_cancel_replay(struct view *view, const json_t *request_id);
 bool view_is_replaying(const struct view *view);

@@ -39,6 +39,9 @@ bool conversation_is_working(const struct conversation *conversation);
 /* While it only waits for a summary, messages can safely be appended to its session. */
 bool conversation_is_compacting(const struct conversation *conversation);
 
+/* As much of the reply being streamed as events have shown, as a new message, or NULL. */
+json_t *conversation_unsaved_reply(const struct conversation *conversation);
+
 /* [{name, description, hint?}] */
 json_t *conversation_commands(const struct conversation *conversation);
 

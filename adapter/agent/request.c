@@ -45,6 +45,16 @@ void request_show_written(struct conversation *c)
     show(c, &c->turn.text, EVENT_TEXT);
 }
 
+json_t *conversation_unsaved_reply(const struct conversation *c)
+{
+    const struct streamed *text = &c->turn.text, *reasoning = &c->turn.reasoning;
+    if (!text->shown && !reasoning->shown)
+        return NULL;
+    return json_pack("{s:s,s:s,s:[o*],s:o}", "id", c->turn.reply_id.text, "role", "assistant", "content",
+                     text->shown ? content_text_block(json_textn(text->text.data, text->shown)) : NULL,
+                     "reasoning", json_textn(buf_text(&reasoning->text), reasoning->shown));
+}
+
 static void close_reply(struct turn *turn)
 {
     buf_free(&turn->text.text);

@@ -31,7 +31,7 @@ struct rpc {
     ev_io reader, writer;
     int in_flags, out_flags;
     struct delay flush, resume;
-    struct buf input, output;
+    struct buf input, output, *detour;
     size_t scanned; /* input that is known to hold no newline */
     size_t written; /* output that is already sent */
     struct waiter *waiters;
@@ -107,10 +107,15 @@ struct buf *rpc_output(struct rpc *rpc)
     return &rpc->output;
 }
 
+void rpc_set_detour(struct rpc *rpc, struct buf *detour)
+{
+    rpc->detour = detour;
+}
+
 static void send_message(struct rpc *rpc, const json_t *id, const char *method, const char *key,
                          json_t *value)
 {
-    struct buf *out = rpc_output(rpc);
+    struct buf *out = rpc->detour ? rpc->detour : rpc_output(rpc);
     buf_puts(out, "{\"jsonrpc\":\"2.0\"");
     if (id) {
         buf_puts(out, ",\"id\":");

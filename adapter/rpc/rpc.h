@@ -42,6 +42,9 @@ void rpc_forget(struct rpc *rpc, int64_t request);
 
 /* For messages encoded by hand: append whole lines, each with its newline, before returning to the loop. */
 struct buf *rpc_output(struct rpc *rpc);
+/* Until it is called with NULL, messages are appended to `detour` and not sent. Its owner sends them later.
+ */
+void rpc_set_detour(struct rpc *rpc, struct buf *detour);
 /* Whether so much output waits that its sources should pause until `drained`. */
 bool rpc_is_congested(const struct rpc *rpc);
 bool rpc_has_output(const struct rpc *rpc);

@@ -30,7 +30,7 @@ static void ticket_free(struct worker *worker, struct ticket *ticket)
     *link = ticket->next;
     json_decref(ticket->id);
     free(ticket);
-    if (worker->is_borrowed)
+    if (worker->view->is_hidden)
         delay_soon(&worker->announcement, worker->view->server->loop, close_if_idle, worker);
 }
 
@@ -42,14 +42,17 @@ static bool has_taken_prompt(const struct worker *worker)
     return ticket != NULL;
 }
 
-void worker_show_state(struct worker *worker, bool force)
+static void show_state(struct worker *worker, const char *state, bool force)
 {
-    const char *state = !has_taken_prompt(worker)  ? "idle"
-                        : worker->permissions_open ? "requires_action"
-                                                   : "running";
     if (speaks_v2(worker) && (force || !str_equal(state, worker->state)))
         encode_update(&worker->view->live, "state_update", json_pack("{s:s}", "state", state));
     worker->state = state;
+}
+
+void worker_show_state(struct worker *worker, bool force)
+{
+    const char *active = worker->permissions_open ? "requires_action" : "running";
+    show_state(worker, has_taken_prompt(worker) ? active : "idle", force);
 }
 
 void worker_show_usage(struct worker *worker)
@@ -66,7 +69,7 @@ void worker_show_usage(struct worker *worker)
 
 static void acknowledge(struct worker *worker, const struct ticket *ticket, const char *message_id)
 {
-    rpc_reply(worker->view->server->rpc, ticket->id, json_pack("{s:s}", "messageId", message_id));
+    encode_reply(&worker->view->live, ticket->id, json_pack("{s:s}", "messageId", message_id));
 }
 
 static void on_prompt_taken(struct worker *worker, const struct event *event)
@@ -79,7 +82,6 @@ static void on_prompt_taken(struct worker *worker, const struct event *event)
         ticket->is_answered = true;
         encode_prompt(&worker->view->live, event->message_id, json_get(event->value, "content"));
     }
-    buf_clear(&worker->view->live.last_said);
     ticket->is_taken = true;
     worker_show_state(worker, false);
 }
@@ -112,22 +114,23 @@ static void show_idle(struct worker *worker, const struct event *stop)
 static void on_stop(struct worker *worker, const struct event *stop)
 {
     struct ticket *ticket = stop->ticket;
-    struct rpc *rpc = worker->view->server->rpc;
+    struct encoder *e = &worker->view->live;
     struct error cancelled;
     error_set(&cancelled, ERR_CANCELLED, "The request was cancelled, and nothing was changed.");
     if (ticket->is_answered) {
         show_idle(worker, stop);
     } else if (stop->error ||
                ((ticket->is_compaction || speaks_v2(worker)) && str_equal(stop->status, "cancelled"))) {
-        rpc_reply_error(rpc, ticket->id, rpc_error_from(stop->error ? stop->error : &cancelled));
+        encode_reply_error(e, ticket->id, stop->error ? stop->error : &cancelled);
     } else if (ticket->is_compaction) {
         json_t *result = json_shallow_copy(stop->value);
         json_put(result, "revision", json_integer(session_info(worker->view->session)->revision));
-        rpc_reply(rpc, ticket->id, result);
+        encode_reply(e, ticket->id, result);
     } else {
-        rpc_reply(rpc, ticket->id,
-                  json_pack("{s:s,s:o*}", "stopReason", stop->status, "usage", usage_of(stop->value)));
+        encode_reply(e, ticket->id,
+                     json_pack("{s:s,s:o*}", "stopReason", stop->status, "usage", usage_of(stop->value)));
     }
+    buf_clear(&e->last_said);
     ticket_free(worker, ticket);
 }
 
@@ -166,6 +169,9 @@ static void show(struct worker *worker, const struct event *event)
         break;
     case EVENT_TEXT:
     case EVENT_THOUGHT:
+        /* A question from a delegate in the background does not hold up a turn that is talking. */
+        if (str_equal(worker->state, "requires_action"))
+            show_state(worker, "running", false);
         encode_text(e, event->kind == EVENT_TEXT ? SPEAKER_AGENT : SPEAKER_THOUGHT, event->message_id,
                     event->text);
         break;
@@ -204,7 +210,7 @@ static void show(struct worker *worker, const struct event *event)
 static void on_event(void *ctx, const struct event *event)
 {
     struct worker *worker = ctx;
-    if (worker->is_borrowed && event->kind != EVENT_STOP)
+    if (worker->view->is_hidden && event->kind != EVENT_STOP)
         return;
     show(worker, event);
     if (event->kind != EVENT_CALL_OUTPUT) /* a command that never ends may well keep printing */

@@ -84,21 +84,20 @@ void worker_free(struct view *view)
     view->worker = NULL;
 }
 
-static struct worker *attach_worker(struct view *view, const struct conversation_options *options)
+static void attach_worker(struct view *view, const struct conversation_options *options)
 {
     struct worker *worker = xmalloc(sizeof *worker);
     *worker = (struct worker){.view = view, .cwd = xstrdup(options->cwd), .state = "idle"};
     worker->conversation =
         conversation_new(agent_of(view->server), view->session, options, &worker_observer, worker);
     view->worker = worker;
-    return worker;
 }
 
 static void show_models(void *ctx)
 {
     struct server *server = ctx;
     for (struct view *view = server->views; view; view = view->next)
-        if (!((struct worker *)view->worker)->is_borrowed)
+        if (!view->is_hidden)
             options_show(view, false);
 }
 
@@ -188,7 +187,7 @@ static struct view *reopen(const struct call *call, struct error *err)
         return NULL;
     struct view *view = view_find(call->server, session_id(session));
     struct worker *worker = view ? view->worker : NULL;
-    if (view && (view_is_replaying(view) || worker->is_borrowed)) {
+    if (view && (view_is_replaying(view) || view->is_hidden)) {
         error_set(err, ERR_STORE_BUSY, "This session is still being loaded or compacted; try again.");
         return NULL;
     }
@@ -219,9 +218,14 @@ static void on_replayed(struct view *view, const json_t *request_id, const struc
 bool on_load(const struct call *call, struct error *err)
 {
     struct view *view = reopen(call, err);
-    if (view)
-        view_replay(view, call->id, on_replayed);
-    return view != NULL;
+    if (!view)
+        return false;
+    const struct worker *worker = view->worker;
+    json_auto_t *unsaved = conversation_unsaved_reply(worker->conversation);
+    if (unsaved)
+        view_repeat_after_replay(view, unsaved);
+    view_replay(view, call->id, on_replayed);
+    return true;
 }
 
 bool on_resume(const struct call *call, struct error *err)
@@ -256,9 +260,9 @@ bool on_compact(const struct call *call, struct error *err)
     struct view *view = view_find(call->server, session_id(session));
     if (!view) {
         view = view_open(call->server, session);
+        view->is_hidden = true; /* and it closes when the compaction ends */
         attach_worker(
-            view, &(struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true})
-            ->is_borrowed = true;
+            view, &(struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true});
         session = NULL;
     }
     struct worker *worker = view->worker;

@@ -41,8 +41,6 @@ static bool on_prompt(const struct call *call, struct error *err)
     struct view *view = view_of_call(call, err);
     if (!view || !param_prompt(call->params, &content, err) || !read_idempotency_key(call, &key, err))
         return false;
-    if (((struct worker *)view->worker)->is_borrowed)
-        return fail_no_session(err, session_id(view->session));
     if (json_array_find(content, "type", "audio"))
         return fail(err, ERR_INVALID, "stet takes text, images and resources in a prompt, but not audio.");
     conversation_prompt(conversation_of(view), content, key, ticket_new(view->worker, call->id, false));
@@ -51,11 +49,14 @@ static bool on_prompt(const struct call *call, struct error *err)
 
 static bool on_cancel(const struct call *call, struct error *err)
 {
-    server_cancel_deferred(call->server, NULL, json_get_string(call->params, "sessionId"));
-    struct view *view = view_of_call(call, err);
+    const char *id;
+    if (!param_string(call->params, "sessionId", REQUIRED, &id, err))
+        return false;
+    server_cancel_deferred(call->server, NULL, id);
+    struct view *view = view_find(call->server, id);
     if (view)
         conversation_cancel(conversation_of(view));
-    return view && call_reply(call, json_object());
+    return call_reply(call, json_object());
 }
 
 static bool on_cancel_request(const struct call *call, struct error *err)

@@ -95,18 +95,18 @@ void worker_ask(void *worker, struct question *question)
     json_t *params = question->kind == QUESTION_PERMISSION ? permission_params(pending)
                                                            : json_shallow_copy(question->details);
     json_put(params, "sessionId", json_string(session_id(view->session)));
-    pending->request = rpc_request(view->server->rpc, methods[question->kind], params, on_answer, pending);
+    pending->request = encode_request(&view->live, methods[question->kind], params, on_answer, pending);
 }
 
 void worker_withdraw(void *worker, struct question *question)
 {
     struct pending *pending = question->pending;
-    struct rpc *rpc = ((struct worker *)worker)->view->server->rpc;
+    struct encoder *e = &((struct worker *)worker)->view->live;
     if (pending->terminal) {
         terminal_abort(pending->terminal);
     } else {
-        rpc_forget(rpc, pending->request);
-        rpc_notify(rpc, "$/cancel_request", json_pack("{s:I}", "requestId", (json_int_t)pending->request));
+        rpc_forget(e->rpc, pending->request);
+        encode_notify(e, "$/cancel_request", json_pack("{s:I}", "requestId", (json_int_t)pending->request));
     }
     pending_free(pending);
 }

@@ -17,7 +17,6 @@ struct worker {
     struct view *view;
     struct conversation *conversation;
     char *cwd;
-    bool is_borrowed; /* opened only to compact: the editor gets no updates, and it closes when that ends */
     struct ticket *tickets;
     int permissions_open;
     const char *state; /* v2's, as last sent */
