@@ -237,11 +237,12 @@ static void refuse_too_large(struct rpc *rpc, struct span line, const struct err
         refuse(rpc, line, id, why);
 }
 
-static void take_line(struct rpc *rpc, struct span line)
+/* Returns the message if it is a call, and deals with anything else. */
+static json_t *take_line(struct rpc *rpc, struct span line)
 {
     if (utf8_is_blank(line.start, line.length) ||
         (rpc->events->line && rpc->events->line(rpc->ctx, line.start, line.length)))
-        return;
+        return NULL;
     struct error why;
     json_auto_t *message = json_parse(line.start, line.length, &why);
     if (!message) {
@@ -249,7 +250,7 @@ static void take_line(struct rpc *rpc, struct span line)
             refuse_too_large(rpc, line, &why);
         else
             refuse(rpc, line, NULL, &why);
-        return;
+        return NULL;
     }
     const json_t *id = json_object_get(message, "id"), *result = json_object_get(message, "result");
     const json_t *error = json_get(message, "error");
@@ -258,12 +259,13 @@ static void take_line(struct rpc *rpc, struct span line)
         answer_waiter(rpc, id, result, error);
     } else if (method && json_member_is(message, "jsonrpc", "2.0") &&
                (!id || json_is_null(id) || is_usable_id(id))) {
-        rpc->events->call(rpc->ctx, id, method, json_get(message, "params"));
+        return json_incref(message);
     } else {
         error_set(&why, ERR_INVALID_REQUEST,
                   "Send one JSON-RPC 2.0 object a line, with \"jsonrpc\" and \"method\".");
         refuse(rpc, line, id, &why);
     }
+    return NULL;
 }
 
 static void refuse_long_line(struct rpc *rpc, struct span line)
@@ -272,6 +274,13 @@ static void refuse_long_line(struct rpc *rpc, struct span line)
     error_set(&why, ERR_TOO_LARGE, "A message may be at most 128 MiB; send less at a time.");
     why.number = RPC_LINE_LIMIT;
     refuse_too_large(rpc, line, &why);
+}
+
+static void drop_input(struct rpc *rpc, size_t *taken)
+{
+    buf_drop_front(&rpc->input, *taken);
+    rpc->scanned -= *taken;
+    *taken = 0;
 }
 
 static void take_lines(struct rpc *rpc)
@@ -287,15 +296,18 @@ static void take_lines(struct rpc *rpc)
             rpc->skipping = true;
             refuse_long_line(rpc, line);
         }
-        if (newline && !rpc->skipping)
-            take_line(rpc, line);
+        json_auto_t *call = newline && !rpc->skipping ? take_line(rpc, line) : NULL;
         if (newline || rpc->skipping)
             start = rpc->scanned;
         if (newline)
             rpc->skipping = false;
+        if (start == rpc->input.length) /* a huge line is freed before its handler makes copies of its own */
+            drop_input(rpc, &start);
+        if (call)
+            rpc->events->call(rpc->ctx, json_object_get(call, "id"), json_get_string(call, "method"),
+                              json_get(call, "params"));
     }
-    buf_drop_front(&rpc->input, start);
-    rpc->scanned -= start;
+    drop_input(rpc, &start);
 }
 
 static void end_input(struct rpc *rpc)
