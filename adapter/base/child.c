@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <math.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -45,6 +46,23 @@ struct launch {
     int stdio[3];
     int lifeline; /* where the new process announces itself, or -1 */
 };
+
+/* A running turn needs up to four descriptors, and macOS gives a process 256 unless it asks for more.
+ * Programs that use select() break under a high limit, so children get the old one back. */
+enum { WANTED_DESCRIPTORS = 10240 };    /* the most that macOS grants */
+static struct rlimit given_descriptors; /* zero unless it was raised */
+
+void child_raise_own_descriptor_limit(void)
+{
+    struct rlimit given;
+    if (getrlimit(RLIMIT_NOFILE, &given) != 0)
+        return;
+    struct rlimit raised = {.rlim_cur =
+                                given.rlim_max < WANTED_DESCRIPTORS ? given.rlim_max : WANTED_DESCRIPTORS,
+                            .rlim_max = given.rlim_max};
+    if (raised.rlim_cur > given.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        given_descriptors = given;
+}
 
 static void channel_close(struct channel *channel)
 {
@@ -124,6 +142,8 @@ static void become(const struct launch *launch, int report)
     if (options->env)
         environ = (char **)options->env;
     close_private_descriptors(report);
+    if (given_descriptors.rlim_cur)
+        setrlimit(RLIMIT_NOFILE, &given_descriptors);
     if (options->function) {
         close(report);
         _exit(options->function(options->argument));

@@ -26,6 +26,9 @@ struct child_pipes {
 /* Runs once, from the loop, with the status of waitpid. The pipes may still hold output. */
 typedef void child_exit_fn(void *ctx, int status);
 
+/* Lets stet open as many descriptors as the system allows it. Children keep the limit that it was given. */
+void child_raise_own_descriptor_limit(void);
+
 /* NULL on failure, with the command named in `err`. */
 struct child *child_start(struct ev_loop *loop, const struct child_options *options,
                           struct child_pipes *pipes, child_exit_fn *exited, void *ctx, struct error *err);

@@ -2,6 +2,9 @@
 
 #include "base/delay.h"
 
+/* By default libcurl keeps most connections of a burst open until it is next used. */
+enum { KEPT_CONNECTIONS = 32 };
+
 struct curl_loop {
     struct ev_loop *loop;
     CURLM *multi;
@@ -74,6 +77,7 @@ struct curl_loop *curl_loop_new(struct ev_loop *loop, transfer_ended_fn *ended)
     libcurl.multi_setopt(driver->multi, CURLMOPT_SOCKETDATA, driver);
     libcurl.multi_setopt(driver->multi, CURLMOPT_TIMERFUNCTION, set_timer);
     libcurl.multi_setopt(driver->multi, CURLMOPT_TIMERDATA, driver);
+    libcurl.multi_setopt(driver->multi, CURLMOPT_MAXCONNECTS, (long)KEPT_CONNECTIONS);
     return driver;
 }
 

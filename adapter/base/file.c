@@ -72,9 +72,15 @@ int file_open(const char *path, struct error *err)
     return -1;
 }
 
+const char too_many_files_text[] =
+    "stet has too many open files; run fewer turns at once, or raise `ulimit -Hn`.";
+
 static bool fail_too_large(const char *path, size_t limit, struct error *err)
 {
-    error_set(err, ERR_TOO_LARGE, "%s is larger than the limit of %zu bytes.", path, limit);
+    const size_t mebibyte = (size_t)1 << 20;
+    bool is_round = limit % mebibyte == 0;
+    error_set(err, ERR_TOO_LARGE, "%s is larger than the limit of %zu %s.", path,
+              is_round ? limit / mebibyte : limit, is_round ? "MiB" : "bytes");
     err->number = (int64_t)limit;
     return false;
 }

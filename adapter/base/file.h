@@ -34,3 +34,6 @@ bool file_is_on_network(const char *path);
 
 /* For `CLEANUP(fd_close) int fd = -1`. Leaves -1 behind. */
 void fd_close(int *fd);
+
+/* What to tell the user of EMFILE. */
+extern const char too_many_files_text[];

@@ -3,6 +3,7 @@
 #include "base/http.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/queue.h>
@@ -10,6 +11,7 @@
 
 #include "base/curl_loop.h"
 #include "base/delay.h"
+#include "base/file.h"
 
 enum { TRANSFER_BUFFER = 256 << 10, HEAD_LIMIT = 1 << 20, CONNECT_SECONDS = 30, LINGER_SECONDS = 1 };
 
@@ -35,6 +37,7 @@ struct http_call {
     struct buf received;
     struct error error; /* `kind` is 0 unless it failed */
     char reason[CURL_ERROR_SIZE];
+    bool lacked_descriptor;
 
     struct delay delivery, stall;
     double stall_seconds, last_heard;
@@ -181,10 +184,22 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *ctx)
     return size * count;
 }
 
+/* libcurl would blame the server for a socket that stet could not make. */
+static curl_socket_t open_socket(void *ctx, curlsocktype purpose, struct curl_sockaddr *address)
+{
+    (void)purpose;
+    struct http_call *call = ctx;
+    int fd = socket(address->family, address->socktype, address->protocol);
+    call->lacked_descriptor = fd < 0 && errno == EMFILE;
+    return fd;
+}
+
 static void on_transfer_ended(void *owner, CURLcode result)
 {
     struct http_call *call = owner;
-    if (result != CURLE_OK)
+    if (result != CURLE_OK && call->lacked_descriptor)
+        error_set(&call->error, ERR_SYSTEM, "%s", too_many_files_text);
+    else if (result != CURLE_OK)
         error_set(&call->error, ERR_SYSTEM, "The request to %s failed: %s", call->host,
                   *call->reason ? call->reason : libcurl.easy_strerror(result));
     end_transfer(call);
@@ -244,6 +259,8 @@ static void set_options(struct http_call *call, const struct http_request *reque
     libcurl.easy_setopt(transfer, CURLOPT_HEADERDATA, call);
     libcurl.easy_setopt(transfer, CURLOPT_WRITEFUNCTION, on_body);
     libcurl.easy_setopt(transfer, CURLOPT_WRITEDATA, call);
+    libcurl.easy_setopt(transfer, CURLOPT_OPENSOCKETFUNCTION, open_socket);
+    libcurl.easy_setopt(transfer, CURLOPT_OPENSOCKETDATA, call);
     libcurl.easy_setopt(transfer, CURLOPT_USERAGENT, "stet/" STET_VERSION);
     libcurl.easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     libcurl.easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);

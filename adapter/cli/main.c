@@ -5,6 +5,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "cli/cli.h"
 
 static const struct subcommand {
@@ -95,6 +96,7 @@ static enum exit_code dispatch(struct invocation *call)
 int main(int argc, char **argv)
 {
     open_standard_descriptors();
+    child_raise_own_descriptor_limit();
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a failed save, not a crash */
     json_set_alloc_funcs(xmalloc, free);
     struct invocation call = {.argc = argc - 1, .argv = argv + 1, .program = argv[0]};
