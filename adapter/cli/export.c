@@ -1,5 +1,7 @@
 /* `stet export` */
 #include "exchange/export.h"
+#include <unistd.h>
+
 #include "cli/shell.h"
 
 static const char help[] =
@@ -23,8 +25,11 @@ typedef bool exporter(struct store *store, const char *id, const struct export_o
 
 static bool write_out(void *ctx, const char *bytes, size_t length)
 {
-    (void)ctx;
-    shell_write(bytes, length);
+    const bool *to_terminal = ctx;
+    if (*to_terminal) /* JSON leaves some control characters as they are */
+        shell_text(bytes, length);
+    else
+        shell_write(bytes, length);
     return !shell_output_has_failed();
 }
 
@@ -34,7 +39,8 @@ static bool run(const struct invocation *call, const char *prefix, exporter *exp
     if (!store)
         return false;
     AUTO_FREE char *id = prefix ? shell_find_session(store, prefix, err) : NULL;
-    return (id || !prefix) && export(store, id, &(struct export_output){write_out, NULL}, err);
+    bool to_terminal = isatty(STDOUT_FILENO);
+    return (id || !prefix) && export(store, id, &(struct export_output){write_out, &to_terminal}, err);
 }
 
 enum exit_code cli_export(struct invocation *call)

@@ -130,7 +130,7 @@ static size_t fence_of(struct span line, struct span *after)
         ticks++;
     *after = (struct span){line.start + indent + ticks, line.length - indent - ticks};
     for (size_t i = 0; i < after->length; i++)
-        if (!isalnum((unsigned char)after->start[i]) && !memchr("+-#", after->start[i], 3))
+        if (!isalnum((unsigned char)after->start[i]) && !(after->start[i] && strchr("+-#", after->start[i])))
             return 0;
     return ticks >= 3 ? ticks : 0;
 }

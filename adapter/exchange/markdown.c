@@ -12,7 +12,7 @@ static void add_escaped(struct buf *out, struct span text, const char *special)
     for (const char *c = buf_text(&printable); *c; c++) {
         if (strchr(special, *c))
             buf_putc(out, '\\');
-        buf_putc(out, *c == '\n' ? ' ' : *c);
+        buf_add(out, *c == '\n' ? " " : c, 1);
     }
 }
 
