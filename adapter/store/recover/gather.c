@@ -6,32 +6,7 @@
 #include "store/recover/btree.h"
 #include "store/recover/salvage.h"
 
-static const char scratch_tables[] =
-    /* The id of a session or a message, or the hash of a blob, by its key. */
-    "CREATE TABLE scratch.found_names (source, kind, key, name, PRIMARY KEY (source, kind, key)) WITHOUT "
-    "ROWID;"
-    "CREATE TABLE scratch.found_bodies (id NOT NULL UNIQUE, source, key, attachment_count, body);"
-    "CREATE TABLE scratch.found_blobs (hash NOT NULL UNIQUE, data);"
-    "CREATE TABLE scratch.found_sessions (source, key, id, cwd, title, title_is_fixed, agent, parent, "
-    "parent_kind,"
-    " archived, created_at, updated_at, revision, held_count, compaction_failures, compaction_retry_at, pin,"
-    " settings, UNIQUE (id, source));"
-    "CREATE TABLE scratch.found_folders (source, session, cwd, PRIMARY KEY (source, session));"
-    "CREATE TABLE scratch.found_entries (source, session, position, added_in, removed_in, message, "
-    "context_from,"
-    " PRIMARY KEY (source, session, position, added_in)) WITHOUT ROWID;"
-    "CREATE TABLE scratch.found_revisions (source, session, number, cause, time, kept,"
-    " PRIMARY KEY (source, session, number)) WITHOUT ROWID;"
-    "CREATE TABLE scratch.found_attachments (source, message, block, blob);"
-    "CREATE TABLE scratch.found_triples (source, a, b, c);"
-    "CREATE TABLE scratch.found_file_changes (source, message, call, path, before, after,"
-    " PRIMARY KEY (source, message, call, path));"
-    "CREATE TABLE scratch.found_drafts (source, session, sequence, message_id, part, data);"
-    "CREATE TABLE scratch.found_reactions (source, session, message, author, emoji, time);"
-    "CREATE TABLE scratch.found_refusals (source, session, message, kinds);"
-    "CREATE TABLE scratch.found_last_keys (source, name, key);"
-    /* The tables and indexes that were read to their last row. */
-    "CREATE TABLE scratch.found_whole (source, name);";
+extern const char recover_gather_sql[];
 
 #define INTO "INSERT OR IGNORE INTO "
 #define ANY_TREE NULL
@@ -75,14 +50,6 @@ static const struct shape {
      INTO "found_entries SELECT ?1, ?3, ?4, ?5, NULL, ?2, NULL WHERE min(?2, ?3, ?5) > 0"},
     {"attachments_by_blob", "iii", INTO "found_attachments VALUES (?1, ?3, ?4, ?2)"},
 };
-
-/* A row knows its own id better than an index does. And three integers on a stray page could be many things,
- * but they are an attachment if another such row has them in the order of its index. */
-static const char conclusions[] =
-    "REPLACE INTO found_names SELECT source, 'session', key, id FROM found_sessions;" INTO
-    "found_attachments SELECT t.* FROM found_triples t JOIN found_triples i"
-    " ON (i.source, i.a, i.b, i.c) = (t.source, t.c, t.a, t.b) AND i.rowid != t.rowid;"
-    "DELETE FROM found_triples;";
 
 struct gathering {
     struct salvage *salvage;
@@ -134,7 +101,7 @@ void gather_prepare(struct salvage *salvage)
               sqlite3_create_function(db, "id_if_intact", 2, SQLITE_UTF8, NULL, id_if_intact, NULL, NULL));
     txn_check(txn, sqlite3_create_function(db, "sha256", 1, SQLITE_UTF8, NULL, sha256, NULL, NULL));
     txn_check(txn, sqlite3_create_function(db, "is_name", 1, SQLITE_UTF8, NULL, is_name, NULL, NULL));
-    txn_script(txn, scratch_tables);
+    txn_script(txn, recover_gather_sql);
 }
 
 /* Rows */
@@ -235,7 +202,6 @@ bool gather_rows(struct salvage *salvage, const struct image *image, enum source
                     gathering.tree);
     gathering.tree = NO_TREE;
     btree_read_strays(&reader);
-    txn_script(&salvage->txn, conclusions);
 
     if (source == SOURCE_STORE && !salvage->bad_pages)
         salvage->bad_pages = reader.bad_pages;

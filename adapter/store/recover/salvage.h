@@ -1,7 +1,8 @@
-/* Recovery goes in three steps, inside one transaction of the new store:
- *   gather.c   copies every row that can be read into scratch tables, `found_*`, as it is;
- *   recover.c  joins the rows of the store and of the backup by their ids, since their keys may differ;
- *   replay.c   saves each session again, revision by revision, so the result is as sound as any store. */
+/* Recovery goes in four steps, inside one transaction of the new store:
+ *   gather.c      copies every row that can be read into the scratch tables of gather.sql, as it is;
+ *   join.sql      joins the rows of the store with those of the backup;
+ *   replay.c      saves each session again, revision by revision, so the result is as sound as any store;
+ *   annotate.sql  puts back what stands beside the messages. */
 #pragma once
 #include "store/maintenance.h"
 #include "store/recover/image.h"
