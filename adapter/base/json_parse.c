@@ -66,7 +66,7 @@ static const char *repair_number(struct buf *out, const char *at, const char *en
         buf_putc(out, *at++);
     char *rest;
     errno = 0;
-    (void)strtoll(out->data + start, &rest, 10);
+    (void)strtoll(buf_text(out) + start, &rest, 10);
     if (errno == ERANGE && !*rest)
         buf_puts(out, ".0");
     return at;
