@@ -3,7 +3,7 @@
 #include "base/digest.h"
 #include "base/utf8.h"
 
-enum { MOST_CALLS = 4096, MOST_TOKENS = 2000000000 };
+enum { MOST_CALLS = 4096, MOST_TOKENS = 2000000000, MOST_DOLLARS = 1000000 };
 
 struct reply_call *reply_add_call(struct reply *reply, int64_t index, const char *id, const char *name)
 {
@@ -128,8 +128,10 @@ static json_t *usage_object(const struct usage *usage, const struct price *price
     double millionths =
         (double)(fresh > 0 ? fresh : 0) * price->input + (double)usage->output * price->output +
         (double)usage->cached_read * price->cached_read + (double)usage->cached_write * price->cached_write;
-    if (usage->has_cost || price->is_known)
-        json_put(object, "cost", json_real(usage->has_cost ? usage->cost : millionths / 1e6));
+    double cost = usage->has_cost ? usage->cost : millionths / 1e6;
+    /* An absurd cost, whether told or from a listed price, would keep the reply from being saved. */
+    if ((usage->has_cost || price->is_known) && cost >= 0 && cost <= MOST_DOLLARS)
+        json_put(object, "cost", json_real(cost));
     return object;
 }
 

@@ -72,6 +72,16 @@ Test(provider_stream, chat_text_keeps_escapes_and_the_word_that_shares_a_chunk_w
         "'model':'p/m','usage':{'inputTokens':9,'outputTokens':2,'cachedReadTokens':4,'cost':0.5}}");
 }
 
+Test(provider_stream, an_absurd_cost_is_left_out_so_that_the_reply_can_be_saved)
+{
+    PLAY(chat_api, TEXT("a"),
+         "{'choices':[],'usage':{'prompt_tokens':9,'completion_tokens':2,'cost':1e308}}");
+    expect_same_json(json_get(message, "usage"), "{'inputTokens':9,'outputTokens':2}");
+    reply.usage.has_cost = false;
+    json_t *priced = pooled(reply_message(&reply, "p/m", &(struct price){.is_known = true, .input = 1e300}));
+    expect_same_json(json_get(priced, "usage"), "{'inputTokens':9,'outputTokens':2}");
+}
+
 Test(provider_stream, chat_calls_may_interleave)
 {
     PLAY(chat_api, CALL("'index':0,'id':'1','function':{'name':'a','arguments':'{'}"),
