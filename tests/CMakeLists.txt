@@ -9,3 +9,7 @@ target_link_libraries(unit PRIVATE stet_core PkgConfig::CRITERION)
 target_compile_definitions(unit PRIVATE
   STET_BINARY="$<TARGET_FILE:stet>" TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
 add_dependencies(unit stet)
+
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  add_subdirectory(fuzz)
+endif()

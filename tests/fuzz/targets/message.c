@@ -1,0 +1,75 @@
+/* Each line is a message. One that is accepted is canonical, can be searched, and leaves the session usable.
+ */
+#include "message/message.h"
+
+#include <string.h>
+
+#include "base/utf8.h"
+#include "fuzz.h"
+#include "message/repair.h"
+#include "message/words.h"
+#include "request_check.h"
+
+static void require_words_are_found(const char *text, size_t length)
+{
+    AUTO_BUF struct buf folded = {0};
+    int64_t count = words_fold(&folded, text, length);
+    require(utf8_is_valid(buf_text(&folded), folded.length));
+    require(!buf_text(&folded)[strcspn(buf_text(&folded), "\"*^:()")] &&
+            strlen(buf_text(&folded)) == folded.length);
+    json_auto_t *phrases = words_of_query(text, length);
+    require(!count == !json_array_size(phrases));
+    json_each(phrases, i, phrase)
+        require_or_show(strstr(buf_text(&folded), json_string_value(phrase)), json_string_value(phrase));
+
+    json_auto_t *hit = words_snippet(text, length, phrases);
+    struct span snippet = bytes_of(json_get(hit, "snippet"));
+    require(snippet.start && !memchr(snippet.start, '\n', snippet.length));
+    json_each(json_get(hit, "highlights"), i, range) {
+        size_t start = (size_t)json_integer_value(json_array_get(range, 0));
+        size_t end = (size_t)json_integer_value(json_array_get(range, 1));
+        require(start < end && end <= snippet.length && utf8_is_valid(snippet.start + start, end - start));
+    }
+}
+
+static void require_canonical(const json_t *message)
+{
+    struct error err;
+    json_auto_t *again = message_normalize(message, 0, &err);
+    require_or_show(again, err.text);
+    require(json_equal(message, again) && message_equal(message, again));
+    require_round_trip(message);
+    require(message_estimate_tokens(message) >= 0);
+    AUTO_FREE char *title = message_title(message);
+    require(!title || (*title && !strchr(title, '\n') && utf8_is_valid(title, strlen(title))));
+    AUTO_BUF struct buf text = {0};
+    words_append_searchable(&text, message);
+    require_words_are_found(buf_text(&text), text.length);
+}
+
+static void run(struct span input)
+{
+    json_auto_t *given = parse_lines(input);
+    json_auto_t *context = json_array();
+    json_auto_t *refusals = json_object();
+    json_each(given, i, item) {
+        struct error err;
+        json_t *message = message_normalize(item, i, &err);
+        if (!message) {
+            require_sound_error(&err);
+            require(err.kind == ERR_INVALID_MESSAGE && err.number == (int64_t)i);
+            continue;
+        }
+        require_canonical(message);
+        json_array_append_new(context, message);
+        if (message_id(message))
+            json_put(refusals, message_id(message),
+                     json_integer(json_get_int(json_get(item, "_meta"), "refused", 0) & 7));
+    }
+    json_array_append_new(context, message_new(ROLE_USER, "Go on."));
+    json_auto_t *request = repair_context(context, refusals, HARD_MODEL);
+    const char *problem = request_problem(request);
+    require_or_show(!problem, problem);
+}
+
+FUZZ_TARGET(message, .run = run, .quick_runs = 500)

@@ -1,0 +1,71 @@
+/* What tools read: a page, a command's output, a file to compare, a skill. Valid UTF-8 stays valid. */
+#include <string.h>
+
+#include "agent/skills.h"
+#include "base/diff.h"
+#include "base/utf8.h"
+#include "config/config.h"
+#include "fuzz.h"
+#include "message/message.h"
+#include "tool/diff.h"
+#include "tool/html.h"
+#include "tool/output.h"
+
+static void read_page(struct span input)
+{
+    AUTO_BUF struct buf text = {0};
+    html_append_text(&text, input.start);
+    require(strlen(buf_text(&text)) == text.length && text.length <= 4 * input.length);
+    require(!utf8_is_valid(input.start, strlen(input.start)) || utf8_is_valid(buf_text(&text), text.length));
+}
+
+static void relay_output(struct span input)
+{
+    const bool is_valid = utf8_is_valid(input.start, input.length);
+    CLEANUP(output_free) struct output output = {0};
+    for (struct span rest = input, piece; take_piece(&rest, &piece);) {
+        output_add(&output, piece.start, piece.length);
+        require(!is_valid || utf8_is_valid(buf_text(&output.fresh), output.fresh.length));
+    }
+    AUTO_BUF struct buf kept = {0}, line = {0};
+    output_finish(&output, "", &kept);
+    require(kept.length == input.length && !memcmp(buf_text(&kept), input.start, input.length));
+    utf8_append_line(&line, input.start, input.length, 80);
+    require(utf8_is_valid(buf_text(&line), line.length) && !strpbrk(buf_text(&line), "\r\n\x1b"));
+}
+
+/* The two halves of the input are a file before and after a change. */
+static void compare(struct span input)
+{
+    AUTO_BUF struct buf before = {0}, after = {0}, hunks = {0};
+    buf_add(&before, input.start, input.length / 2);
+    buf_add(&after, input.start + before.length, input.length - before.length);
+    diff_append_hunks(&hunks, (struct span){buf_text(&before), before.length},
+                      (struct span){buf_text(&after), after.length});
+    require(!hunks.length == same_bytes(&before, &after));
+    json_auto_t *display = diff_display("/a", &before, &after);
+    require_round_trip(display);
+    require_or_show(!display_problem(display), display_problem(display));
+}
+
+static void read_skill(struct span input)
+{
+    work_write("skills/one/SKILL.md", input);
+    json_auto_t *skills = skills_find(&(struct config){.dir = (char *)work_path(".")}, work_path("skills"));
+    json_each(skills, i, skill) {
+        const char *name = json_get_string(skill, "name");
+        require(name && *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")]);
+        require(json_get_string(skill, "description") &&
+                !strchr(json_get_string(skill, "description"), '\n'));
+    }
+}
+
+static void run(struct span input)
+{
+    read_page(input);
+    relay_output(input);
+    compare(input);
+    read_skill(input);
+}
+
+FUZZ_TARGET(text, .run = run, .quick_runs = 700)
