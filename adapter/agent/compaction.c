@@ -211,6 +211,9 @@ static bool begin(struct conversation *c, enum cause cause, struct error *err)
     if (cause == OVERFLOW)
         limit = (sent < limit ? sent : limit) >> (c->turn.overflow_attempts - 1);
     size_t cut = context_choose_cut(context, limit, cause != OVERFLOW);
+    /* The summary itself may be too long: it quotes dense text, or was made for a larger model. */
+    if (!cut && cause == OVERFLOW && message_estimate_tokens(context_summary(context)) > limit / 8)
+        cut = json_array_size(context);
     if (!cut && cause == REQUESTED)
         return answer(c, json_pack("{s:b}", "compacted", false), "There is nothing to compact yet.");
     if (!cut)
