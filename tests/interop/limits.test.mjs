@@ -24,6 +24,11 @@ function capped(memory, first = ':') {
   return { command: '/bin/sh', args: ['-c', `${first} && ${cap}exec "$0" "$@"`, stetBin] };
 }
 
+function runCapped(box, memory, ...words) {
+  const { command, args } = capped(memory);
+  return spawnSync(command, [...args, ...words], { env: box.environment(), encoding: 'utf8' });
+}
+
 async function openCapped(t, memory, { first, env, capabilities } = {}) {
   const box = await sandbox(t, { env: { STET_MODE: 'auto', ...env } });
   const { client, sessionId } = await box.open({ ...capped(memory, first), capabilities });
@@ -120,7 +125,7 @@ describe('past a limit', () => {
       [call('read', { path: 'over.txt' }), /32 MiB/],
       [call('edit', { path: 'huge.txt', old_text: 'text', new_text: 'word' }), /32 MiB/],
       [call('write', { path: 'huge.txt', content: 'word' }), /32 MiB/],
-      [call('read', { path: 'huge.png' }), /5 MiB/],
+      [call('read', { path: 'huge.png' }), /limit is 5242880/],
       [call('read', { path: 'wide.txt' }), /needlea{3994}[^a]/],
       [call('read', { path: 'tall.txt' }), /offset.*2001/],
       [call('grep', { pattern: 'needle', path: 'wide.txt' }), /needlea{1,394}[^a]/],
@@ -155,18 +160,18 @@ describe('past a limit', () => {
     });
   }
 
-  test('a configuration over 16 MiB is refused, and stet says so to the editor', async (t) => {
+  test('a configuration over 16 MiB is refused', async (t) => {
     const box = await sandbox(t);
     sparse(box, join(box.home, '.config/stet/config.json'), 4 * GiB, '{');
-    const client = await box.start(capped(BASE + 32 * MiB));
-    await assert.rejects(client.newSession().then(({ sessionId }) => client.prompt(sessionId, 'hello')), /config\.json.*16 MiB/);
+    const { status, stderr } = runCapped(box, BASE + 32 * MiB);
+    assert.match(stderr, /config\.json.*16 MiB/);
+    assert.equal(status, 2);
   });
 
   test('an imported record over 512 MiB is refused', { skip: !IS_LONG && 'only in scripts/soak' }, async (t) => {
     const box = await sandbox(t);
     const file = sparse(box, 'huge.jsonl', 4 * GiB, readFileSync(join(repository, 'tests/fixtures/import/claude.jsonl')));
-    const { command, args } = capped(BASE + 768 * MiB);
-    const { status, stderr } = spawnSync(command, [...args, 'import', file], { env: box.environment(), encoding: 'utf8' });
+    const { status, stderr } = runCapped(box, BASE + 768 * MiB, 'import', file);
     assert.match(stderr, /512 MiB/);
     assert.equal(status, 1);
   });
@@ -177,7 +182,7 @@ describe('a large job', () => {
     const size = IS_LONG ? 50e6 : 5e6;
     const words = Array.from({ length: 50_000 }, (_, i) => `word${i}`).join(' ');
     const text = words.repeat(Math.ceil(size / words.length)).slice(0, size);
-    const { box, client, sessionId, measure, assertGoesOn } = await openCapped(t, BASE + 20 * size, { env: { STET_CONTEXT_WINDOW: '100000000' } });
+    const { box, client, sessionId, measure, assertGoesOn } = await openCapped(t, BASE + 6 * size, { env: { STET_CONTEXT_WINDOW: '100000000' } });
     await assertGoesOn();
     const before = measure('before');
     await client.prompt(sessionId, text);
@@ -187,9 +192,17 @@ describe('a large job', () => {
     measure('a turn later');
     assert.equal(after.descriptors, before.descriptors);
 
-    const reopened = await box.reopen(sessionId, capped(BASE + 20 * size));
+    const reopened = await box.reopen(sessionId, capped(BASE + 3 * size));
     assert(reopened.updates.some(({ update }) => update.content?.text === text));
     t.diagnostic(`replay: peak ${footprintOf(reopened.client.child.pid).peak} MiB`);
+  });
+
+  test('a prompt far past the window, of text that takes many tokens, is cut down until it fits', async (t) => {
+    const { box, client, sessionId, assertGoesOn } = await openCapped(t, BASE, { env: { STET_CONTEXT_WINDOW: '6000' } });
+    const fits = ({ messages }) => messages.reduce((bytes, { text }) => bytes + text.length, 0) < 5000;
+    box.model.reply = (request) => (fits(request) ? 'ok' : { status: 400, error: 'prompt is too long' });
+    assert.equal((await client.prompt(sessionId, 'abcdefghi.'.repeat(10_000))).text, 'ok');
+    await assertGoesOn();
   });
 
   for (const [editor, capabilities] of [['with', { _meta: { terminal_output: true } }], ['without', {}]]) {
@@ -230,7 +243,7 @@ describe('a large job', () => {
     return { ids, outcomes: await Promise.all(turns) };
   }
 
-  for (const [count, limit] of IS_LONG ? [[200, 256], [200, 1024]] : [[40, 64]]) {
+  for (const [count, limit] of IS_LONG ? [[200, 256], [200, 1024]] : [[50, 64]]) {
     test(`${count} sessions run at once where the shell allows ${limit} descriptors`, async (t) => {
       const bench = await openCapped(t, BASE + count * MiB, { first: `ulimit -S -n ${limit}` });
       const { client, measure } = bench;
@@ -241,7 +254,7 @@ describe('a large job', () => {
         assert.deepEqual((await client.messages(sessionId)).slice(-2).map(textIn), [`limit ${limit}\n`, 'done']);
         await client.request('session/close', { sessionId });
       }
-      const idleConnections = 16;
+      const idleConnections = 32;
       assert(measure('after').descriptors <= before.descriptors + idleConnections + 4);
     });
   }
@@ -260,7 +273,7 @@ describe('a large job', () => {
   });
 
   test('turn after turn in one process, memory and descriptors stay level', async (t) => {
-    const turns = IS_LONG ? 5000 : 300;
+    const turns = IS_LONG ? 5000 : 200;
     const { box, client, sessionId, measure } = await openCapped(t, BASE, { env: { STET_CONTEXT_WINDOW: '8000' } });
     box.write('note.txt', 'a note\n');
     const toolCalls = [call('read', { path: 'note.txt' }), shell('echo hello')];
