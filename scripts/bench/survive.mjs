@@ -69,7 +69,8 @@ async function oddPrompt(box, out, odd) {
 // Each scenario adds its findings to `out`, so that a late failure keeps the earlier ones.
 const scenarios = {
   async afterTurn(box, out) {
-    let { client, sessionId } = await begin(box);
+    const { sessionId, client: first } = await begin(box);
+    let client = first;
     let kept = 0;
     for (let crash = 1; crash <= CRASHES; crash++) {
       await turn(box, client, sessionId, `K${crash}`);
