@@ -37,7 +37,7 @@ struct rpc {
     struct waiter *waiters;
     int64_t last_id;
     bool skipping; /* inside a line that was too long */
-    bool paused, at_eof, ended, broken;
+    bool paused, held, at_eof, ended, broken;
     bool delivering, freed;
 };
 
@@ -79,6 +79,10 @@ static void deliver(void *ctx);
 static void flush(void *ctx)
 {
     struct rpc *rpc = ctx;
+    if (rpc->held) {
+        ev_io_stop(rpc->loop, &rpc->writer);
+        return;
+    }
     bool was_broken = rpc->broken, was_listening = is_listening(rpc);
     write_some(rpc);
     if (!was_listening || !ev_is_active(&rpc->reader))
@@ -110,6 +114,13 @@ struct buf *rpc_output(struct rpc *rpc)
 void rpc_set_detour(struct rpc *rpc, struct buf *detour)
 {
     rpc->detour = detour;
+}
+
+void rpc_set_held(struct rpc *rpc, bool held)
+{
+    rpc->held = held;
+    if (!held)
+        rpc_output(rpc);
 }
 
 static void send_message(struct rpc *rpc, const json_t *id, const char *method, const char *key,
@@ -330,7 +341,7 @@ static void deliver(void *ctx)
     struct rpc *rpc = ctx;
     rpc->delivering = true;
     take_lines(rpc);
-    if (rpc->at_eof && !rpc->input.length)
+    if (rpc_has_ended(rpc))
         end_input(rpc);
     rpc->delivering = false;
     if (rpc->freed)
@@ -353,6 +364,17 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
         buf_putc(&rpc->input, '\n'); /* a last line counts without its newline */
     }
     deliver(rpc);
+}
+
+bool rpc_has_input(const struct rpc *rpc)
+{
+    struct pollfd in = {.fd = rpc->reader.fd, .events = POLLIN};
+    return rpc->scanned < rpc->input.length || (poll(&in, 1, 0) == 1 && in.revents & POLLIN && !rpc->at_eof);
+}
+
+bool rpc_has_ended(const struct rpc *rpc)
+{
+    return rpc->at_eof && !rpc->input.length;
 }
 
 void rpc_set_paused(struct rpc *rpc, bool paused)

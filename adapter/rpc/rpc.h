@@ -50,6 +50,12 @@ bool rpc_is_congested(const struct rpc *rpc);
 bool rpc_has_output(const struct rpc *rpc);
 /* Asks the system, so it knows even when nothing has been written since. */
 bool rpc_reader_is_gone(const struct rpc *rpc);
+/* Whether input waits to be read or delivered, as it may while paused. */
+bool rpc_has_input(const struct rpc *rpc);
+/* Whether input has ended, which tells the errors that waiting requests then get from the peer's own. */
+bool rpc_has_ended(const struct rpc *rpc);
+/* While held, nothing is written, and what is in rpc_output stays where it is. */
+void rpc_set_held(struct rpc *rpc, bool held);
 /* While paused, nothing is read and no further line is delivered. */
 void rpc_set_paused(struct rpc *rpc, bool paused);
 
