@@ -273,12 +273,17 @@ void view_changed_by_editor(struct view *view, int64_t before)
     view_show_title(view);
 }
 
+void view_note_title(struct view *view)
+{
+    str_assign(&view->shown_title, session_info(view->session)->title);
+}
+
 void view_show_title(struct view *view)
 {
     const struct session_info *info = session_info(view->session);
     if (view->is_hidden || !info->title || str_equal(info->title, view->shown_title))
         return;
-    str_assign(&view->shown_title, info->title);
+    view_note_title(view);
     encode_update(&view->live, "session_info_update",
                   json_pack("{s:o,s:s}", "title", json_text(info->title), "updatedAt",
                             clock_format(info->updated_at).text));

@@ -49,6 +49,7 @@ void view_saved(struct view *view);
 /* The editor itself has changed the transcript from `before`, and needs to hear only what that set aside. */
 void view_changed_by_editor(struct view *view, int64_t before);
 void view_show_title(struct view *view); /* if the editor has not seen it */
+void view_note_title(struct view *view); /* the editor learns it some other way */
 
 /* Pauses the backend if output is piling up. view_drained lets it go on. */
 void view_check_pressure(struct view *view);

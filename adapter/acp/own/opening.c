@@ -1,9 +1,8 @@
 /* Opening a session for the editor: new, load, resume and fork. */
 #include "acp/own/worker.h"
 #include "acp/params.h"
-#include "base/log.h"
+#include "acp/setup.h"
 #include "message/message.h"
-#include "session/history.h"
 #include "tool/mcp/mcp.h"
 
 /* One editor drops updates until it has handled the answer, so commands are announced a second time. */
@@ -53,23 +52,6 @@ static bool read_setup(const struct call *call, struct setup *setup, struct erro
     json_put(setup->settings, "directories",
              options->directories ? json_ref(options->directories) : json_null());
     return read_system_prompt(json_get(call->params, "systemPrompt"), setup->settings, err);
-}
-
-/* Writes only what differs, so that opening a session again and again adds nothing to the store. */
-static bool store_setup(struct session *session, const struct setup *setup, struct error *err)
-{
-    bool differs = false;
-    const char *key;
-    json_t *value;
-    json_object_foreach(setup->settings, key, value) {
-        const json_t *stored = json_get(session_info(session)->settings, key);
-        differs |= !json_equal(value, stored ? stored : json_null());
-    }
-    if (!differs || session_change_settings(session, setup->settings, err))
-        return true;
-    /* Editors start a new session when a load fails, so a store that cannot be written must not fail it. */
-    log_warn("The session's settings were not stored. %s", err->text);
-    return err->kind == ERR_STORAGE;
 }
 
 /* Workers */
@@ -155,21 +137,10 @@ bool on_new(const struct call *call, struct error *err)
 bool on_fork(const struct call *call, struct error *err)
 {
     CLEANUP(setup_free) struct setup setup = {0};
-    const char *before = NULL;
-    if (!read_setup(call, &setup, err) || !param_string(json_get(json_get(call->params, "_meta"), "stet"),
-                                                        "beforeMessageId", OPTIONAL, &before, err))
+    struct session *fork =
+        read_setup(call, &setup, err) ? setup_fork(call, setup.options.cwd, setup.settings, err) : NULL;
+    if (!fork)
         return false;
-    if (json_get(call->params, "cursorId"))
-        return fail(err, ERR_INVALID,
-                    "stet gives out no cursors; fork at a message with `_meta.stet.beforeMessageId`.");
-    AUTO_SESSION struct session *source = session_of_call(call, err);
-    if (!source || !store_begin(session_store(source), STORE_WRITE, err))
-        return false;
-    struct session *fork = history_fork(source, setup.options.cwd, before, err);
-    if (!store_end(session_store(source), fork && store_setup(fork, &setup, err), err)) {
-        session_close(fork);
-        return false;
-    }
     struct view *view = view_open(call->server, fork);
     attach_worker(view, &setup.options);
     answer_opened(view, call->id, true);
@@ -183,7 +154,7 @@ static struct view *reopen(const struct call *call, struct error *err)
 {
     CLEANUP(setup_free) struct setup setup = {0};
     AUTO_SESSION struct session *session = read_setup(call, &setup, err) ? session_of_call(call, err) : NULL;
-    if (!session || !store_setup(session, &setup, err))
+    if (!session || !setup_store(session, setup.settings, err))
         return NULL;
     struct view *view = view_find(call->server, session_id(session));
     struct worker *worker = view ? view->worker : NULL;
