@@ -21,6 +21,7 @@ void encoder_free(struct encoder *e)
     buf_free(&e->opening);
     buf_free(&e->held);
     buf_free(&e->last_said);
+    buf_free(&e->last_streamed);
     json_decref(e->shown_plan);
     json_decref(e->running);
 }
@@ -123,14 +124,14 @@ void encode_raw_content(struct encoder *e, const char *kind, enum speaker speake
 
 void encode_text(struct encoder *e, enum speaker speaker, const char *message_id, struct span text)
 {
-    AUTO_BUF struct buf id = {0};
     AUTO_BUF struct buf block = {0};
-    json_append_string(&id, message_id, strlen(message_id));
+    buf_clear(&e->last_streamed);
+    json_append_string(&e->last_streamed, message_id, strlen(message_id));
     buf_puts(&block, "{\"type\":\"text\",\"text\":");
     json_append_string(&block, text.start, text.length);
     buf_putc(&block, '}');
     encode_raw_content(e, speaker == SPEAKER_THOUGHT ? "agent_thought_chunk" : "agent_message_chunk", speaker,
-                       span_of(&id), span_of(&block));
+                       span_of(&e->last_streamed), span_of(&block));
 }
 
 void encode_prompt(struct encoder *e, const char *message_id, const json_t *content)

@@ -14,9 +14,10 @@ struct encoder {
     struct buf opening; /* of a notification, up to the update */
     struct buf held;
     bool is_holding;
-    struct buf last_said; /* the id of the agent's message, if that was the last thing shown */
-    json_t *shown_plan;   /* its entries, or NULL */
-    json_t *running;      /* the dialect's notes on live calls, by id */
+    struct buf last_said;     /* the id of the agent's message, if that was the last thing shown */
+    struct buf last_streamed; /* the id of the message that encode_text was last given */
+    json_t *shown_plan;       /* its entries, or NULL */
+    json_t *running;          /* the dialect's notes on live calls, by id */
 };
 
 struct dialect {

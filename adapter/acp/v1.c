@@ -35,24 +35,28 @@ static void call_started(struct encoder *e, json_t *update)
     encode_update(e, "tool_call_update", update);
 }
 
+static void show_output_as_text(struct encoder *e, const char *id, struct span text)
+{
+    AUTO_BUF struct buf all = {0};
+    buf_add_json_text(&all, json_get(json_get(e->running, id), "output"));
+    buf_add(&all, text.start, text.length);
+    buf_drop_front(&all, utf8_tail(all.data, all.length, LIVE_OUTPUT_BYTES));
+    json_put(e->running, id, json_pack("{s:o}", "output", json_text_of(&all)));
+    /* Each update replaces the last, so a reader that has fallen behind can do without this one. */
+    if (!e->is_holding && !rpc_is_congested(e->rpc))
+        encode_update(e, "tool_call_update",
+                      json_pack("{s:s,s:[o]}", "toolCallId", id, "content",
+                                fenced_content((struct span){all.data, all.length})));
+}
+
 static void call_output(struct encoder *e, const char *id, struct span text)
 {
-    if (!json_get(e->running, id))
-        json_put(e->running, id, json_object());
-    json_t *notes = json_get(e->running, id), *update = json_pack("{s:s}", "toolCallId", id);
-    if (json_get(notes, "terminal")) {
-        json_put(update, "_meta",
-                 json_pack("{s:{s:s,s:o}}", "terminal_output", "terminal_id", id, "data",
-                           json_textn(text.start, text.length)));
-    } else {
-        AUTO_BUF struct buf all = {0};
-        buf_add_json_text(&all, json_get(notes, "output"));
-        buf_add(&all, text.start, text.length);
-        buf_drop_front(&all, utf8_tail(all.data, all.length, LIVE_OUTPUT_BYTES));
-        json_put(notes, "output", json_text_of(&all));
-        json_put(update, "content", json_pack("[o]", fenced_content((struct span){all.data, all.length})));
-    }
-    encode_update(e, "tool_call_update", update);
+    if (json_get(json_get(e->running, id), "terminal"))
+        encode_update(e, "tool_call_update",
+                      json_pack("{s:s,s:{s:{s:s,s:o}}}", "toolCallId", id, "_meta", "terminal_output",
+                                "terminal_id", id, "data", json_textn(text.start, text.length)));
+    else
+        show_output_as_text(e, id, text);
 }
 
 static void call_done(struct encoder *e, json_t *update, const json_t *result)

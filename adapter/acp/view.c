@@ -135,10 +135,19 @@ static void end_replay(struct view *view, const struct error *err)
     view_check_pressure(view);
 }
 
+/* A reply that could not be saved in its own turn is recovered from its draft later, like another's message.
+ */
+static bool was_streamed(const struct replay *replay, struct span message)
+{
+    const struct buf *id = &replay->view->live.last_streamed;
+    return !replay->done && id->length && span_is(span_member(message, "id"), id->data);
+}
+
 static bool send_message(void *ctx, int64_t position, struct span message)
 {
     struct replay *replay = ctx;
-    replay_message(&replay->encoder, replay->view->open_calls, message);
+    if (!was_streamed(replay, message))
+        replay_message(&replay->encoder, replay->view->open_calls, message);
     replay->position = position + 1;
     replay->page_bytes += message.length;
     return replay->page_bytes < PAGE_BYTES;
@@ -239,6 +248,7 @@ static bool announce_changes(struct view *view, int64_t *common)
     *common = since.common;
     if (since.common < since.count) {
         json_array_clear(view->open_calls);
+        buf_clear(&view->live.last_streamed);
         if (view->server->client.knows_stet)
             encode_notify(
                 &view->live, "_stet/session/changed",
