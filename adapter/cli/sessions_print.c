@@ -79,7 +79,7 @@ void sessions_print_heading(void)
 static char *shorten_home(const char *path)
 {
     const char *home = getenv("HOME");
-    const char *rest = str_starts(path, home) && strlen(home) > 1 ? path + strlen(home) : NULL;
+    const char *rest = home && strlen(home) > 1 && str_starts(path, home) ? path + strlen(home) : NULL;
     return rest && (!*rest || *rest == '/') ? xasprintf("~%s", rest) : xstrdup(path);
 }
 
