@@ -86,6 +86,8 @@ void txn_fail(struct txn *txn, enum error_kind kind, const char *format, ...)
 void txn_check(struct txn *txn, int sqlite_code)
 {
     txn->store->met_damage |= (sqlite_code & 0xff) == SQLITE_CORRUPT;
+    txn->store->doubts_index |= sqlite_code != SQLITE_OK && (sqlite_code & 0xff) != SQLITE_BUSY &&
+                                txn->store->holds_gate && sqlite3_get_autocommit(txn->store->db);
     if (sqlite_code != SQLITE_OK && !txn->failed)
         txn->failed = !store_explain(txn->store, sqlite_code, txn->err);
 }
@@ -224,6 +226,16 @@ static int roll_back(struct store *store)
     return sqlite3_exec(store->db, "ROLLBACK", NULL, NULL, NULL);
 }
 
+/* An error that ends the transaction while FTS5 reads its totals leaves it remembering zeros, which make a
+ * later delete fail as if the store were damaged. It forgets them when a write to it is rolled back. */
+static void forget_index_totals(struct txn *txn)
+{
+    if (!txn->store->doubts_index)
+        return;
+    txn_script(txn, "BEGIN IMMEDIATE; INSERT INTO search (rowid, words) VALUES (0, ''); ROLLBACK");
+    txn->store->doubts_index = txn->failed;
+}
+
 struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
 {
     struct txn txn = {.store = store, .err = err, .mode = mode};
@@ -239,6 +251,7 @@ struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
     } else if (!txn.failed) {
         txn.failed = !gate_enter(store, err);
         choose_sync(&txn);
+        forget_index_totals(&txn);
         txn_run(&txn, "BEGIN IMMEDIATE", "");
     }
     return txn;

@@ -17,9 +17,10 @@ struct store {
     double patience_seconds;
     bool uses_wal, holds_gate, can_rank;
     enum { SYNC_UNKNOWN, SYNC_COMMITS, SYNC_CHECKPOINTS } sync;
-    bool met_damage; /* then closing leaves the files as they are, for `stet recover` */
-    int depth;       /* of transactions; only the outermost begins and ends */
-    bool doomed;     /* an inner write has failed */
+    bool doubts_index; /* see forget_index_totals */
+    bool met_damage;   /* then closing leaves the files as they are, for `stet recover` */
+    int depth;         /* of transactions; only the outermost begins and ends */
+    bool doomed;       /* an inner write has failed */
     struct cached_statement *statements;
     size_t statement_count;
 };

@@ -1,10 +1,10 @@
 /* Call N fails, for every N: the caller is told, memory still matches the disk, and saving resumes. */
 #include <signal.h>
-#include <sqlite3.h>
 #include <string.h>
 #include <sys/resource.h>
 
 #include "../unit/seeded.h"
+#include "store/txn.h"
 #include "system.h"
 #include "workload.h"
 
@@ -184,6 +184,34 @@ Test(failing_calls, any_allocation_of_sqlite_may_fail)
 {
     fails_memory = true;
     fail_every_call("SQLite's allocations", 700);
+}
+
+static int arm_at_search_index(unsigned event, void *number, void *statement, void *sql)
+{
+    (void)event, (void)statement;
+    if (str_starts(sql, "INSERT INTO search ")) {
+        sqlite3_trace_v2(the.store->db, 0, NULL, NULL); /* tracing allocates too */
+        fault.countdown = *(size_t *)number;
+    }
+    return 0;
+}
+
+Test(failing_calls, a_failure_inside_the_search_index_does_not_make_a_later_delete_fail)
+{
+    fails_memory = true;
+    for (size_t number = 1; number <= 40; number++) {
+        sample_open();
+        sample_append(chat_of("some older words"));
+        sample_reopen();
+        sqlite3_trace_v2(the.store->db, SQLITE_TRACE_STMT, arm_at_search_index, &number);
+        pooled(history_append(the.session, chat_of("lost"), CURRENT_REVISION, &the.err));
+        cr_assert(fault.has_struck);
+        fault = (struct fault){0};
+        sample_append(chat_of("saved"));
+        sample_reopen();
+        cr_assert(session_delete(the.session, &the.err), "allocation %zu: %s", number, the.err.text);
+        sample_remove();
+    }
 }
 
 /* Appends until a save fails. */

@@ -49,12 +49,13 @@ static void record_workload(void)
     vfs_set_hook(NULL);
 }
 
-static void grow_to(struct buf *file, size_t size)
+/* Room for a write, with zeros in any gap before it. */
+static char *room_at(struct buf *file, size_t start, size_t end)
 {
-    if (size > file->length) {
-        memset(buf_reserve(file, size - file->length), 0, size - file->length);
-        buf_advance(file, size - file->length);
-    }
+    size_t added = end > file->length ? end - file->length : 0;
+    memset(buf_reserve(file, added), 0, added);
+    buf_advance(file, added);
+    return file->data + start;
 }
 
 /* Of a torn write, each sector is written, skipped or garbled. */
@@ -68,10 +69,10 @@ static void apply(struct disk *disk, const struct io *io, bool is_torn)
         next = (at / SECTOR + 1) * SECTOR < end ? (at / SECTOR + 1) * SECTOR : end;
         if (is_torn && seeded_one_in(2))
             continue;
-        grow_to(file, next);
-        memcpy(file->data + at, io->bytes + (at - start), next - at);
+        char *sector = room_at(file, at, next);
+        memcpy(sector, io->bytes + (at - start), next - at);
         if (is_torn && seeded_one_in(4))
-            memset(file->data + at, (int)seeded_below(256), next - at);
+            memset(sector, (int)seeded_below(256), next - at);
     }
 }
 

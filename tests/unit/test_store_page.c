@@ -64,9 +64,9 @@ static void expect_every_page(enum store_view view, int64_t revision, const char
                         slice(letters, low, clamp(low + limit, count), limit < count));
         }
     }
-    for (char absent = 'a'; absent <= 'j'; absent++)
-        if (!strchr(letters, absent))
-            expect_text(page_of(view, revision, PAGE_AROUND, absent, 3), "not found");
+    for (const char *absent = "abcdefghij"; *absent; absent++)
+        if (!strchr(letters, *absent))
+            expect_text(page_of(view, revision, PAGE_AROUND, *absent, 3), "not found");
 }
 
 Test(page, every_anchor_and_limit_cuts_the_right_part_of_each_view_at_each_revision)
