@@ -54,6 +54,9 @@ endforeach()
 
 include(scripts/cmake/package.cmake)
 
+add_executable(scale EXCLUDE_FROM_ALL scripts/bench/scale.c)
+target_link_libraries(scale PRIVATE stet_core)
+
 if(STET_TESTS)
   add_subdirectory(tests)
 endif()
