@@ -108,6 +108,16 @@ static void replace(struct buf *input, struct span old, struct span new, size_t 
     *input = changed;
 }
 
+/* Near the limit, where whatever is wrapped around the value later takes it past. */
+static void nest_deeply(struct buf *input)
+{
+    AUTO_BUF struct buf nest = {0};
+    const size_t depth = JSON_DEPTH_LIMIT - 1 - seeded_below(8);
+    for (size_t i = 0; i < 2 * depth; i++)
+        buf_putc(&nest, i < depth ? '[' : ']');
+    replace(input, pick_value((struct span){buf_text(input), input->length}), span_of(nest.data), 1);
+}
+
 static void change_once(struct buf *input, struct span donor)
 {
     const struct span text = {buf_text(input), input->length};
@@ -136,6 +146,8 @@ void mutate(struct buf *input, const json_t *seeds, size_t limit)
 {
     for (size_t count = 1 + seeded_below(4); count; count--)
         change_once(input, bytes_of(json_array_get(seeds, seeded_below(json_array_size(seeds)))));
+    if (seeded_one_in(40))
+        nest_deeply(input);
     if (input->length > limit)
         buf_truncate(input, limit);
 }

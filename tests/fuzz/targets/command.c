@@ -1,4 +1,4 @@
-/* What permissions are judged by: a command line, a wildcard and a URL. */
+/* What a model puts in a tool's arguments: a command line, a wildcard, a URL and a regex. */
 #include "tool/command.h"
 
 #include <string.h>
@@ -6,6 +6,7 @@
 #include "base/utf8.h"
 #include "fuzz.h"
 #include "tool/pattern.h"
+#include "tool/regex.h"
 #include "tool/url.h"
 
 /* A rule is matched against a command's source, so that must be the command and nothing more. */
@@ -59,6 +60,23 @@ static void resolve(const char *base_text, const char *reference)
                     url.text);
 }
 
+/* Short, and without counted repeats, on which the C library's regcomp can take any time. */
+static void compile(const char *text)
+{
+    struct error err;
+    regex_t regex;
+    AUTO_FREE char *pattern = xmemdup(text, utf8_head(text, strcspn(text, "{"), 12));
+    if (regex_compile(&regex, pattern, &err))
+        regfree(&regex);
+    else
+        require_sound_error(&err);
+    AUTO_BUF struct buf literal = {0};
+    pattern_append_escaped(&literal, pattern, ".*+?()[]{}|^$\\");
+    require_or_show(regex_compile(&regex, buf_text(&literal), &err), err.text);
+    require_or_show(regexec(&regex, pattern, 0, NULL, 0) == 0, pattern);
+    regfree(&regex);
+}
+
 static void run(struct span input)
 {
     AUTO_BUF struct buf text = {0};
@@ -69,6 +87,7 @@ static void run(struct span input)
     AUTO_FREE char *a = xmemdup(first, strcspn(first, "\n")), *b = xmemdup(second, strcspn(second, "\n"));
     match(a, b);
     resolve(a, b);
+    compile(a);
 }
 
 FUZZ_TARGET(command, .run = run, .quick_runs = 1000)
