@@ -268,6 +268,8 @@ void view_catch_up(struct view *view)
 
 void view_saved(struct view *view)
 {
+    if (!view->replay)
+        json_array_clear(view->open_calls); /* those that a load repeated are the turn's to finish */
     if (session_info(view->session)->revision == view->shown_revision + 1)
         view->shown_revision++;
     view_show_title(view);

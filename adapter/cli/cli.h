@@ -36,6 +36,7 @@ enum exit_code cli_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 enum exit_code cli_unknown(const char *what, const char *word, const char *const *known);
 
 enum exit_code cli_serve(struct invocation *call);
+enum exit_code cli_wrap(struct invocation *call);
 enum exit_code cli_run(struct invocation *call);
 enum exit_code cli_setup(struct invocation *call);
 enum exit_code cli_export(struct invocation *call);

@@ -13,6 +13,7 @@ static const struct subcommand {
     enum exit_code (*run)(struct invocation *call);
 } subcommands[] = {
     {"run", "run [--session ID] PROMPT", "take one turn from the shell", cli_run},
+    {"wrap", "wrap -- COMMAND...", "serve ACP with another agent doing the work, and record it", cli_wrap},
     {"setup", "setup", "choose a provider, a key and a model", cli_setup},
     {"sessions", "sessions COMMAND", "list, show, search, rename, delete, prune, stats", cli_sessions},
     {"export", "export ID", "write a session as JSONL, Markdown or HTML", cli_export},

@@ -1,0 +1,425 @@
+#include "wrap/recorder.h"
+
+#include <string.h>
+
+#include "acp/encoder.h"
+#include "base/clock.h"
+#include "base/digest.h"
+#include "message/message.h"
+#include "wrap/tool_call.h"
+
+/* The parts of a reply, in the order in which a replay shows them. Going back begins a new message. */
+enum stage { STAGE_THOUGHT, STAGE_ATTACHMENT, STAGE_TEXT, STAGE_CALLS, STAGE_PLAN };
+
+/* A message that is not saved yet: a reply, or the result of the call that it `answers`. */
+struct entry {
+    struct entry *next;
+    struct id id;
+    int64_t began_at;
+    struct tool_call *answers;
+    enum stage stage;
+    char *agents_id;
+    struct buf reasoning, text;
+    json_t *attachments, *plan;
+    struct tool_call **calls;
+    size_t call_count;
+};
+
+struct terminal {
+    struct terminal *next;
+    char *id;
+    struct tool_call *call; /* that shows it, or NULL */
+    struct buf seen;        /* the last answer to terminal/output */
+    bool is_complete;
+};
+
+struct recorder {
+    recorder_sink_fn *sink;
+    void *ctx;
+    struct entry *first, *last;
+    struct tool_call *calls; /* those that are open or unsaved, newest first */
+    json_t *call_ids;        /* the agent's -> stet's, for every call */
+    struct terminal *terminals;
+};
+
+static struct span text_of(const json_t *string)
+{
+    return (struct span){json_string_value(string), json_string_length(string)};
+}
+
+/* Messages */
+
+static struct entry *begin_entry(struct recorder *recorder)
+{
+    struct entry *entry = xmalloc(sizeof *entry);
+    *entry = (struct entry){.id = id_ordered(), .began_at = clock_now(), .attachments = json_array()};
+    *(recorder->last ? &recorder->last->next : &recorder->first) = entry;
+    return recorder->last = entry;
+}
+
+static struct entry *reply_at(struct recorder *recorder, enum stage stage, const char *agents_id)
+{
+    struct entry *entry = recorder->last;
+    bool is_another = entry && stage == entry->stage && agents_id && entry->agents_id &&
+                      !str_equal(agents_id, entry->agents_id);
+    if (!entry || entry->answers || entry->stage > stage || is_another)
+        entry = begin_entry(recorder);
+    if (agents_id || stage != entry->stage) /* a thought and its reply may have an id each */
+        str_assign(&entry->agents_id, agents_id);
+    entry->stage = stage;
+    return entry;
+}
+
+static json_t *reply_of(const struct entry *entry, bool with_text)
+{
+    json_t *content = json_shallow_copy(entry->attachments), *calls = entry->call_count ? json_array() : NULL;
+    if (with_text && entry->text.length)
+        json_array_append_new(content, content_text_block(json_text_of(&entry->text)));
+    for (size_t i = 0; i < entry->call_count; i++)
+        json_array_append_new(calls, tool_call_stored(entry->calls[i]));
+    return json_pack("{s:s,s:o,s:o*,s:o*,s:o*}", "role", "assistant", "content", content, "reasoning",
+                     with_text && entry->reasoning.length ? json_text_of(&entry->reasoning) : NULL,
+                     "toolCalls", calls, "display",
+                     entry->plan ? json_pack("{s:O}", "entries", entry->plan) : NULL);
+}
+
+/* Streamed text reaches the draft by itself, so an outline is made without it. */
+static json_t *message_of(const struct entry *entry, bool with_text)
+{
+    json_t *message =
+        entry->answers ? tool_call_result(entry->answers, with_text) : reply_of(entry, with_text);
+    json_put(message, "id", json_string(entry->id.text));
+    json_put(message, "createdAt", json_string(clock_format(entry->began_at).text));
+    return message;
+}
+
+static void draft_outline(struct recorder *recorder, const struct entry *entry)
+{
+    json_auto_t *outline = message_of(entry, false);
+    AUTO_BUF struct buf text = {0};
+    json_append(&text, outline);
+    recorder->sink(recorder->ctx, entry->id.text, DRAFT_MESSAGE, (struct span){text.data, text.length});
+}
+
+void recorder_take_more_text(struct recorder *recorder, struct span text)
+{
+    struct entry *entry = recorder->last;
+    bool is_thought = entry->stage == STAGE_THOUGHT;
+    buf_add(is_thought ? &entry->reasoning : &entry->text, text.start, text.length);
+    if (text.length)
+        recorder->sink(recorder->ctx, entry->id.text, is_thought ? DRAFT_REASONING : DRAFT_TEXT, text);
+}
+
+static void take_chunk(struct recorder *recorder, json_t *update)
+{
+    const json_t *block = json_get(update, "content");
+    bool is_thought = json_member_is(update, "sessionUpdate", "agent_thought_chunk");
+    bool is_text = json_member_is(block, "type", "text");
+    if (content_block_problem(block) || (!is_text && (is_thought || !is_shallow(block))))
+        return;
+    struct entry *entry = reply_at(recorder,
+                                   is_thought ? STAGE_THOUGHT
+                                   : is_text  ? STAGE_TEXT
+                                              : STAGE_ATTACHMENT,
+                                   json_get_string(update, "messageId"));
+    json_put(update, "messageId", json_string(entry->id.text));
+    if (is_text) {
+        recorder_take_more_text(recorder, text_of(json_get(block, "text")));
+    } else {
+        json_array_append_new(entry->attachments, json_ref(block));
+        draft_outline(recorder, entry);
+    }
+}
+
+static void take_plan(struct recorder *recorder, json_t *update)
+{
+    const json_t *plan = json_get(update, "plan");
+    json_t *entries = json_member_is(update, "sessionUpdate", "plan_removed")
+                          ? json_array()
+                          : storable_items("entries", json_get(plan ? plan : update, "entries"));
+    if (!entries)
+        return;
+    struct entry *entry = reply_at(recorder, STAGE_PLAN, NULL);
+    json_decref(entry->plan);
+    entry->plan = entries;
+    draft_outline(recorder, entry);
+}
+
+/* Terminals */
+
+static void begin_result(struct recorder *recorder, struct tool_call *call)
+{
+    call->result = begin_entry(recorder);
+    call->result->answers = call;
+    draft_outline(recorder, call->result);
+    if (call->announcement)
+        draft_outline(recorder, call->announcement);
+}
+
+static void add_output(struct recorder *recorder, struct tool_call *call, struct span text)
+{
+    if (!call || !text.length)
+        return;
+    if (!call->result)
+        begin_result(recorder, call);
+    buf_add(&call->output, text.start, text.length);
+    recorder->sink(recorder->ctx, call->result->id.text, DRAFT_TEXT, text);
+}
+
+static struct terminal *find_terminal(const struct recorder *recorder, const char *id)
+{
+    struct terminal *terminal = recorder->terminals;
+    while (terminal && !str_equal(terminal->id, id))
+        terminal = terminal->next;
+    return terminal;
+}
+
+static struct terminal *terminal_named(struct recorder *recorder, const char *id)
+{
+    struct terminal *terminal = find_terminal(recorder, id);
+    if (terminal)
+        return terminal;
+    terminal = xmalloc(sizeof *terminal);
+    *terminal = (struct terminal){.next = recorder->terminals, .id = xstrdup(id)};
+    return recorder->terminals = terminal;
+}
+
+void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result)
+{
+    struct span whole = text_of(json_get(result, "output"));
+    if (!whole.start)
+        return;
+    struct terminal *terminal = terminal_named(recorder, terminal_id);
+    /* Each answer repeats the one before, unless the editor has dropped the start. */
+    size_t known = terminal->seen.length;
+    if (known > whole.length || memcmp(buf_text(&terminal->seen), whole.start, known) != 0)
+        known = 0;
+    add_output(recorder, terminal->call, (struct span){whole.start + known, whole.length - known});
+    buf_clear(&terminal->seen);
+    buf_add(&terminal->seen, whole.start, whole.length);
+    terminal->is_complete = json_get(result, "exitStatus") != NULL;
+}
+
+bool recorder_misses_output(const struct recorder *recorder, const char *terminal_id)
+{
+    const struct terminal *terminal = find_terminal(recorder, terminal_id);
+    return terminal && terminal->call && !terminal->is_complete;
+}
+
+static void take_terminals(struct recorder *recorder, struct tool_call *call, const json_t *update)
+{
+    json_each(json_get(update, "content"), i, item) {
+        const char *id =
+            json_member_is(item, "type", "terminal") ? json_get_string(item, "terminalId") : NULL;
+        struct terminal *terminal = id ? terminal_named(recorder, id) : NULL;
+        if (!terminal || terminal->call == call)
+            continue;
+        if (terminal->call) /* the id is in use again, for another command */
+            buf_clear(&terminal->seen);
+        terminal->is_complete &= !terminal->call;
+        terminal->call = call;
+        add_output(recorder, call, (struct span){terminal->seen.data, terminal->seen.length});
+    }
+    /* Zed draws a terminal from these for a command that the agent runs itself. */
+    const json_t *meta = json_get(update, "_meta"), *delta = json_get(meta, "terminal_output_delta");
+    add_output(recorder, call, text_of(json_get(delta ? delta : json_get(meta, "terminal_output"), "data")));
+}
+
+/* Calls */
+
+static struct tool_call *begin_call(struct recorder *recorder, const char *agents_id)
+{
+    struct entry *entry = reply_at(recorder, STAGE_CALLS, NULL);
+    struct tool_call *call =
+        tool_call_new(call_id_of((struct call_ref){entry->id.text, entry->call_count, NULL}));
+    entry->calls = xrealloc(entry->calls, (entry->call_count + 1) * sizeof(struct tool_call *));
+    entry->calls[entry->call_count++] = call;
+    call->announcement = entry;
+    call->next = recorder->calls;
+    json_put(recorder->call_ids, agents_id, json_string(call->id));
+    return recorder->calls = call;
+}
+
+void recorder_rename_call(const struct recorder *recorder, json_t *object)
+{
+    const char *id = json_get_string(object, "toolCallId");
+    json_put(object, "toolCallId", id ? json_ref(json_get(recorder->call_ids, id)) : NULL);
+}
+
+enum mention { ANNOUNCES, ASKS, UPDATES };
+
+static void take_call(struct recorder *recorder, json_t *update, enum mention mention)
+{
+    const char *agents_id = json_get_string(update, "toolCallId");
+    if (!agents_id)
+        return;
+    const char *known_id = json_get_string(recorder->call_ids, agents_id);
+    struct tool_call *call = known_id ? recorder->calls : NULL;
+    while (call && !str_equal(call->id, known_id))
+        call = call->next;
+    /* Some agents announce a call twice, and some use an id again once its call is over. */
+    bool is_running = call && call->status == CALL_OPEN && (call->announcement || mention == ASKS);
+    bool is_new = !known_id || (mention != UPDATES && !is_running);
+    if (is_new)
+        call = begin_call(recorder, agents_id);
+    recorder_rename_call(recorder, update);
+    if (!call)
+        return;
+
+    bool changed = tool_call_merge(call, update) || is_new;
+    if (changed && call->announcement)
+        draft_outline(recorder, call->announcement);
+    if (changed && call->result)
+        draft_outline(recorder, call->result);
+    else if (!call->result && call->status != CALL_OPEN)
+        begin_result(recorder, call);
+    take_terminals(recorder, call, update);
+}
+
+static void take_announcement(struct recorder *recorder, json_t *update)
+{
+    take_call(recorder, update, ANNOUNCES);
+}
+
+static void take_call_update(struct recorder *recorder, json_t *update)
+{
+    take_call(recorder, update, UPDATES);
+}
+
+void recorder_take_permission(struct recorder *recorder, json_t *tool_call)
+{
+    take_call(recorder, tool_call, ASKS);
+}
+
+/* Updates */
+
+typedef void take_fn(struct recorder *recorder, json_t *update);
+
+static take_fn *taker_of(const json_t *update)
+{
+    static const struct {
+        const char *kind;
+        take_fn *take;
+    } takers[] = {
+        {"agent_message_chunk", take_chunk},
+        {"agent_thought_chunk", take_chunk},
+        {"tool_call", take_announcement},
+        {"tool_call_update", take_call_update},
+        {"plan", take_plan},
+        {"plan_update", take_plan},
+        {"plan_removed", take_plan},
+    };
+    const char *kind = json_get_string(update, "sessionUpdate");
+    for (size_t i = 0; i < COUNT_OF(takers); i++)
+        if (str_equal(takers[i].kind, kind))
+            return takers[i].take;
+    return NULL;
+}
+
+bool recorder_wants(const json_t *update)
+{
+    return taker_of(update) != NULL;
+}
+
+bool recorder_is_text(const json_t *update)
+{
+    const json_t *block = json_get(update, "content");
+    return taker_of(update) == take_chunk && json_member_is(block, "type", "text") &&
+           !content_block_problem(block);
+}
+
+void recorder_take_update(struct recorder *recorder, json_t *update)
+{
+    take_fn *take = taker_of(update);
+    if (take)
+        take(recorder, update);
+}
+
+/* Saving */
+
+static bool is_empty(const struct entry *entry)
+{
+    return !entry->answers && !entry->text.length && !entry->reasoning.length && !entry->call_count &&
+           !entry->plan && !json_array_size(entry->attachments);
+}
+
+bool recorder_is_empty(const struct recorder *recorder)
+{
+    return !recorder->first;
+}
+
+json_t *recorder_messages(const struct recorder *recorder, const char *stop_reason, const json_t *usage)
+{
+    json_t *messages = json_array(), *last_reply = NULL;
+    for (const struct entry *entry = recorder->first; entry; entry = entry->next) {
+        if (is_empty(entry))
+            continue;
+        json_array_append_new(messages, message_of(entry, true));
+        last_reply = entry->answers ? last_reply : json_array_last(messages);
+    }
+    if (last_reply) {
+        json_put(last_reply, "stopReason", json_text(stop_reason));
+        json_put(last_reply, "usage", json_ref(usage));
+    }
+    return messages;
+}
+
+static void drop_terminals(struct recorder *recorder, bool all)
+{
+    for (struct terminal **link = &recorder->terminals, *terminal; (terminal = *link);) {
+        if (!all && terminal->call && terminal->call->status == CALL_OPEN) {
+            link = &terminal->next;
+            continue;
+        }
+        *link = terminal->next;
+        free(terminal->id);
+        buf_free(&terminal->seen);
+        free(terminal);
+    }
+}
+
+static void drop_calls(struct recorder *recorder, bool all)
+{
+    drop_terminals(recorder, all);
+    for (struct tool_call **link = &recorder->calls, *call; (call = *link);) {
+        if (!all && call->status == CALL_OPEN) {
+            call->announcement = call->result = NULL;
+            buf_free(&call->output);
+            link = &call->next;
+            continue;
+        }
+        *link = call->next;
+        tool_call_free(call);
+    }
+}
+
+void recorder_clear(struct recorder *recorder)
+{
+    for (struct entry *entry; (entry = recorder->first);) {
+        recorder->first = entry->next;
+        free(entry->agents_id);
+        buf_free(&entry->reasoning);
+        buf_free(&entry->text);
+        json_decref(entry->attachments);
+        json_decref(entry->plan);
+        free(entry->calls);
+        free(entry);
+    }
+    recorder->last = NULL;
+    drop_calls(recorder, false);
+}
+
+struct recorder *recorder_new(recorder_sink_fn *sink, void *ctx)
+{
+    struct recorder *recorder = xmalloc(sizeof *recorder);
+    *recorder = (struct recorder){.sink = sink, .ctx = ctx, .call_ids = json_object()};
+    return recorder;
+}
+
+void recorder_free(struct recorder *recorder)
+{
+    recorder_clear(recorder);
+    drop_calls(recorder, true);
+    json_decref(recorder->call_ids);
+    free(recorder);
+}

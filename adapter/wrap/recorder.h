@@ -1,0 +1,37 @@
+/* Turns what a wrapped agent says into messages, and gives them and their calls stet's ids. It does no I/O:
+ * each change goes to a sink as a piece of a draft. What it cannot understand it leaves as it is. */
+#pragma once
+#include "store/store.h"
+
+struct recorder;
+
+/* A DRAFT_MESSAGE replaces the one before it, and the other parts append. */
+typedef void recorder_sink_fn(void *ctx, const char *message_id, enum draft_part part, struct span data);
+
+struct recorder *recorder_new(recorder_sink_fn *sink, void *ctx);
+void recorder_free(struct recorder *recorder);
+
+/* Whether a session update is of a kind that becomes part of a message. */
+bool recorder_wants(const json_t *update);
+/* Records it, and replaces the ids in it. */
+void recorder_take_update(struct recorder *recorder, json_t *update);
+/* The same for the `toolCall` of a request for permission, which may be the first word of that call. */
+void recorder_take_permission(struct recorder *recorder, json_t *tool_call);
+/* Whether it is a chunk of a reply or a thought that is recorded as text. */
+bool recorder_is_text(const json_t *update);
+/* Right after such a chunk: another that differs from it only in its text. */
+void recorder_take_more_text(struct recorder *recorder, struct span text);
+/* The result of terminal/output. */
+void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result);
+
+/* Whether a call shows this terminal, and its output has not been seen to the end. */
+bool recorder_misses_output(const struct recorder *recorder, const char *terminal_id);
+/* Replaces the `toolCallId` in `object`, if that call is known. */
+void recorder_rename_call(const struct recorder *recorder, json_t *object);
+
+bool recorder_is_empty(const struct recorder *recorder);
+/* What has been recorded since the last recorder_clear, ready to be saved. The last reply gets `stop_reason`
+ * and `usage`, which may be NULL. */
+json_t *recorder_messages(const struct recorder *recorder, const char *stop_reason, const json_t *usage);
+/* Calls that have not ended can still be given their result afterwards. */
+void recorder_clear(struct recorder *recorder);

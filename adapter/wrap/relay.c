@@ -1,0 +1,166 @@
+/* Requests that pass through. Each side numbers its own, so a relay remembers whose answer is whose. */
+#include "wrap/link.h"
+
+struct relay {
+    struct relay *next;
+    struct wrap *wrap;
+    enum { AWAITS_LINK, AWAITS_AGENT, AWAITS_EDITOR } state;
+    json_t *id; /* the asker's, or NULL where stet itself asks */
+    char *method;
+    json_t *params; /* as the editor knows them */
+    int64_t editors_id;
+};
+
+static struct relay *relay_new(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
+{
+    struct relay *relay = xmalloc(sizeof *relay), **end = &wrap->relays;
+    *relay = (struct relay){.wrap = wrap, .id = json_ref(id), .method = xstrdup(method), .params = params};
+    while (*end)
+        end = &(*end)->next;
+    return *end = relay;
+}
+
+static void relay_free(struct relay *relay)
+{
+    struct relay **place = &relay->wrap->relays;
+    while (*place != relay)
+        place = &(*place)->next;
+    *place = relay->next;
+    json_decref(relay->id);
+    json_decref(relay->params);
+    free(relay->method);
+    free(relay);
+}
+
+void relay_answer(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
+{
+    if (error)
+        rpc_reply_error(rpc, id, json_ref(error));
+    else
+        rpc_reply(rpc, id, json_ref(result));
+}
+
+/* From the editor */
+
+static void on_agents_answer(void *ctx, const json_t *result, const json_t *error)
+{
+    struct relay *relay = ctx;
+    struct wrap *wrap = relay->wrap;
+    struct link *link = link_of(wrap, relay->params);
+    if (result && str_equal(relay->method, "authenticate"))
+        inner_set_login(wrap->inner, relay->params);
+    else if (result && str_equal(relay->method, "logout"))
+        inner_set_login(wrap->inner, NULL);
+    else if (result && link && choices_note_request(link, relay->method, relay->params, result))
+        choices_store(link);
+    relay_answer(wrap->server->rpc, relay->id, result, error);
+    relay_free(relay);
+}
+
+/* A session that is not open here, such as a subagent's, is named as the agent named it. */
+static json_t *params_for_agent(const struct link *link, const json_t *params)
+{
+    return link ? link_params(link, params) : json_ref(params);
+}
+
+static void send_to_agent(struct relay *relay, const struct link *link)
+{
+    relay->state = AWAITS_AGENT;
+    inner_send(relay->wrap->inner,
+               (struct inner_request){relay->method, params_for_agent(link, relay->params), relay->id,
+                                      on_agents_answer, relay});
+}
+
+bool relay_to_agent(const struct call *call, struct error *err)
+{
+    struct wrap *wrap = call->server->backend_state;
+    struct link *link = link_of(wrap, call->params);
+    if (str_starts(call->method, "_stet/"))
+        return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
+    if (call->id) {
+        struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));
+        if (link && link->attachment != ATTACHED)
+            link_attach(link);
+        else
+            send_to_agent(relay, link);
+    } else if (!link || link->agents_id) {
+        inner_send(wrap->inner, (struct inner_request){.method = call->method,
+                                                       .params = params_for_agent(link, call->params)});
+    }
+    wrap_check_pressure(wrap);
+    return true;
+}
+
+void relay_attached(struct link *link, const json_t *error)
+{
+    for (struct relay *relay = link->wrap->relays, *next; relay; relay = next) {
+        next = relay->next;
+        if (relay->state != AWAITS_LINK || link_of(link->wrap, relay->params) != link)
+            continue;
+        if (error)
+            on_agents_answer(relay, NULL, error);
+        else
+            send_to_agent(relay, link);
+    }
+}
+
+/* From the agent */
+
+static void on_editors_answer(void *ctx, const json_t *result, const json_t *error)
+{
+    struct relay *relay = ctx;
+    struct wrap *wrap = relay->wrap;
+    struct link *link = link_of(wrap, relay->params);
+    const char *terminal = json_get_string(relay->params, "terminalId");
+    if (result && link && terminal && str_equal(relay->method, "terminal/output") &&
+        recording_is_ready(link)) {
+        wrap->streaming = NULL;
+        recorder_take_output(link->recorder, terminal, result);
+    }
+    if (relay->id)
+        relay_answer(inner_rpc(wrap->inner), relay->id, result, error);
+    relay_free(relay);
+    wrap_check_pressure(wrap);
+}
+
+static void send_to_editor(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
+{
+    struct relay *relay = relay_new(wrap, id, method, params);
+    relay->state = AWAITS_EDITOR;
+    relay->editors_id = rpc_request(wrap->server->rpc, method, json_ref(params), on_editors_answer, relay);
+}
+
+void relay_to_editor(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
+{
+    /* The user has seen that output in the editor, even if the agent never asked for it. */
+    const struct link *link = link_of(wrap, params);
+    if (link && str_equal(method, "terminal/release") &&
+        recorder_misses_output(link->recorder, json_get_string(params, "terminalId")))
+        send_to_editor(wrap, NULL, "terminal/output", json_ref(params));
+    send_to_editor(wrap, id, method, params);
+}
+
+static void cancel_in_editor(const struct relay *relay)
+{
+    rpc_notify(relay->wrap->server->rpc, "$/cancel_request",
+               json_pack("{s:I}", "requestId", (json_int_t)relay->editors_id));
+}
+
+void relay_cancel_in_editor(struct wrap *wrap, const json_t *agents_id)
+{
+    for (const struct relay *relay = wrap->relays; relay; relay = relay->next)
+        if (relay->state == AWAITS_EDITOR && json_equal(relay->id, agents_id))
+            cancel_in_editor(relay);
+}
+
+void relay_lose_agent(struct wrap *wrap)
+{
+    for (struct relay *relay = wrap->relays, *next; relay; relay = next) {
+        next = relay->next;
+        if (relay->state != AWAITS_EDITOR)
+            continue;
+        cancel_in_editor(relay);
+        rpc_forget(wrap->server->rpc, relay->editors_id);
+        relay_free(relay);
+    }
+}

@@ -1,0 +1,111 @@
+#include "wrap/tool_call.h"
+
+#include "acp/encoder.h"
+#include "message/message.h"
+
+static bool nests_within(const json_t *value, int levels)
+{
+    if (!levels)
+        return false;
+    json_each(value, i, item)
+        if (!nests_within(item, levels - 1))
+            return false;
+    const char *key;
+    json_t *member;
+    json_object_foreach((json_t *)value, key, member)
+        if (!nests_within(member, levels - 1))
+            return false;
+    return true;
+}
+
+bool is_shallow(const json_t *value)
+{
+    return nests_within(value, JSON_DEPTH_LIMIT / 2);
+}
+
+static bool is_storable(const char *key, const json_t *value)
+{
+    json_auto_t *display = json_pack("{s:O}", key, value);
+    return is_shallow(value) && !display_problem(display);
+}
+
+json_t *storable_items(const char *key, const json_t *items)
+{
+    json_t *kept = json_is_array(items) ? json_array() : NULL;
+    json_each(items, i, item) {
+        json_auto_t *alone = json_pack("[O]", item);
+        if (is_storable(key, alone))
+            json_array_append(kept, item);
+    }
+    return kept;
+}
+
+struct tool_call *tool_call_new(char *id)
+{
+    struct tool_call *call = xzalloc(sizeof *call);
+    call->id = id;
+    call->display = json_object();
+    return call;
+}
+
+void tool_call_free(struct tool_call *call)
+{
+    free(call->id);
+    json_decref(call->display);
+    buf_free(&call->output);
+    free(call);
+}
+
+bool tool_call_merge(struct tool_call *call, const json_t *update)
+{
+    static const char *const keys[] = {"title", "kind", "locations", "content", "rawInput", "rawOutput"};
+    bool changed = false;
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        const json_t *given = json_get(update, keys[i]);
+        bool is_list = str_equal(keys[i], "locations") || str_equal(keys[i], "content");
+        json_auto_t *value = is_list ? storable_items(keys[i], given) : json_ref(given);
+        if (!value || !is_storable(keys[i], value) || json_equal(value, json_get(call->display, keys[i])))
+            continue;
+        json_put(call->display, keys[i], json_ref(value));
+        changed = true;
+    }
+    unsigned before = call->status;
+    if (json_member_is(update, "status", "completed"))
+        call->status = CALL_COMPLETED;
+    else if (json_member_is(update, "status", "failed"))
+        call->status = CALL_FAILED;
+    return changed || call->status != before;
+}
+
+json_t *tool_call_stored(const struct tool_call *call)
+{
+    json_t *display = json_shallow_copy(call->display);
+    if (call->result) {
+        json_object_del(display, "content");
+        json_object_del(display, "rawOutput");
+    }
+    return json_pack("{s:s,s:o}", "id", call->id, "display", display);
+}
+
+json_t *tool_call_result(const struct tool_call *call, bool with_output)
+{
+    json_auto_t *items = json_array();
+    json_array_extend(items, json_get(call->display, "content"));
+    if (with_output && call->output.length)
+        json_array_append_new(items, fenced_content((struct span){call->output.data, call->output.length}));
+    json_t *content = json_array();
+    json_each(items, i, item)
+        if (json_member_is(item, "type", "content"))
+            json_array_append(content, json_get(item, "content"));
+
+    /* A call that is saved already cannot change, so its result says how it ended up. */
+    json_auto_t *display = call->announcement
+                               ? json_pack("{s:O*}", "rawOutput", json_get(call->display, "rawOutput"))
+                               : json_shallow_copy(call->display);
+    json_object_del(display, "content");
+    if (json_array_find(items, "type", "diff"))
+        json_put(display, "content", json_ref(items));
+    return json_pack("{s:s,s:o,s:s,s:b,s:O*}", "role", "tool", "content", content, "toolCallId", call->id,
+                     "isError", call->status != CALL_COMPLETED, "display",
+                     json_object_size(display) ? display : NULL);
+}
