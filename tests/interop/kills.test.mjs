@@ -2,11 +2,12 @@
 import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { sandbox, textIn, textOf } from '../support/harness.mjs';
+import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
 import { Ledger } from '../support/kills/ledger.mjs';
 import { BEHIND, CAUGHT_UP, Victim } from '../support/kills/victim.mjs';
 import { holdsLockOn, isStopped, processesIn } from '../support/processes.mjs';
 import { seeded } from '../support/random.mjs';
+import { shell } from '../support/workbench.mjs';
 
 const KILLS = Number(process.env.STET_TEST_KILLS ?? (process.env.STET_TEST_LONG ? 10_000 : 96));
 const KILLS_A_ROUND = 48;
@@ -158,6 +159,27 @@ for (const signal of ['SIGCONT', 'SIGKILL']) {
     const { length } = await client.messages(sleeper.sessionId, { limit: 1e6 });
     assert(length === sleeper.sent || (signal === 'SIGKILL' && length === sleeper.sent - 500), `${length} of ${sleeper.sent} are stored`);
     assert.equal((await box.run(['check'])).code, 0);
+  });
+}
+
+// A kill rarely lands between two neighbouring system calls, so here the write is made to wait. Load only lengthens that.
+for (const what of ['text', 'reasoning', 'output']) {
+  test(`${what} that cannot be written is held back for 100 ms`, async (t) => {
+    const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
+    const { client, sessionId } = await box.open();
+    const command = 'until [ -e released ]; do sleep 0.01; done; echo held back | tr " " -; sleep 300';
+    let release;
+    const released = new Promise((resolve) => (release = resolve));
+    box.say(what === 'output' ? { toolCalls: [shell(command)] } : () => released.then(() => ({ [what]: 'held-back', hang: true })));
+    client.prompt(sessionId, 'go').catch(() => {});
+    await client.until(() => (what === 'output' ? ofKind(client.updates, 'tool_call').length : box.model.requests.length));
+
+    await suspendInSave(t, box);
+    const start = performance.now();
+    box.write('released', '');
+    release();
+    await client.until(() => JSON.stringify(client.updates).includes('held-back'));
+    assert(performance.now() - start >= 100);
   });
 }
 
