@@ -109,14 +109,34 @@ static void write_content(struct encoder *e, const char *kind, struct span id, c
     buf_puts(out, "}}}\n");
 }
 
+/* The editor that joins messages leaves thoughts and calls out of a replay, so there they part nothing. */
+static void note_interruption(struct encoder *e)
+{
+    if (e->is_replay)
+        return;
+    buf_clear(&e->last_said);
+    e->is_after_prompt = false;
+}
+
+static bool would_be_joined(const struct encoder *e, enum speaker speaker, struct span id)
+{
+    if (speaker == SPEAKER_USER)
+        return e->is_after_prompt;
+    return speaker == SPEAKER_AGENT && e->last_said.length && !span_is(id, e->last_said.data);
+}
+
 void encode_raw_content(struct encoder *e, const char *kind, enum speaker speaker, struct span id,
                         struct span content)
 {
     static const char blank_line[] = "{\"type\":\"text\",\"text\":\"\\n\\n\"}";
-    if (e->client->joins_messages && speaker == SPEAKER_AGENT && e->last_said.length &&
-        !span_is(id, e->last_said.data))
+    if (e->client->joins_messages && would_be_joined(e, speaker, id))
         write_content(e, kind, id, "", (struct span){blank_line, sizeof blank_line - 1});
-    buf_clear(&e->last_said);
+    if (speaker == SPEAKER_THOUGHT) {
+        note_interruption(e);
+    } else {
+        e->is_after_prompt = speaker == SPEAKER_USER;
+        buf_clear(&e->last_said);
+    }
     if (speaker == SPEAKER_AGENT)
         buf_add(&e->last_said, id.start, id.length);
     write_content(e, kind, id, speaker == SPEAKER_THOUGHT ? e->dialect->thought_id_suffix : "", content);
@@ -187,7 +207,7 @@ void encode_call(struct encoder *e, struct call_ref call, const char *live_cwd)
     if (!json_get(update, "kind"))
         json_put(update, "kind", json_string("other"));
     json_put(update, "rawInput", call_input_of(call.call));
-    buf_clear(&e->last_said);
+    note_interruption(e);
     e->dialect->call(e, update, live_cwd);
 }
 

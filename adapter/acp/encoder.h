@@ -13,7 +13,8 @@ struct encoder {
     const struct dialect *dialect;
     struct buf opening; /* of a notification, up to the update */
     struct buf held;
-    bool is_holding;
+    bool is_holding, is_replay;
+    bool is_after_prompt;     /* a block of the user's was the last thing shown */
     struct buf last_said;     /* the id of the agent's message, if that was the last thing shown */
     struct buf last_streamed; /* the id of the message that encode_text was last given */
     json_t *shown_plan;       /* its entries, or NULL */

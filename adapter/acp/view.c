@@ -184,6 +184,7 @@ static void start_replay(struct view *view, int64_t position, const json_t *requ
                               .request_id = json_ref(request_id),
                               .done = done};
     encoder_init(&replay->encoder, view->server->rpc, &view->server->client, info->id);
+    replay->encoder.is_replay = true;
     view->replay = replay;
     view->shown_revision = info->revision;
     encoder_hold(&view->live, true);

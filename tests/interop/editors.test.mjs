@@ -212,6 +212,14 @@ test('Neovim: adjacent messages are set apart by a blank line, which is not stor
   assert.deepEqual([said(client), await session.texts()], ['four', ['one', 'two', 'a', 'three', 'b', 'four']]);
 });
 
+test('Neovim: a replay, of which it shows only the text, parts the blocks of a prompt and the replies around a call', async (t) => {
+  const { box, client, session } = await opened(t, neovim);
+  box.say({ text: 'Looking.', ...calling('glob', { pattern: '*' }) }, { reasoning: 'hm', text: 'Done.' });
+  await session.turn([text('Rules.'), text('Look.')]);
+  assert.equal(said(client), 'Looking.Done.');
+  assert.deepEqual(shownTexts(await session.replay()), ['Rules.\n\nLook.', 'Looking.', 'hm', '\n\nDone.']);
+});
+
 test('Neovim: an edit asks with its diff first and one option of each kind, and goes to the disk', async (t) => {
   const { box, client, session } = await opened(t, neovim);
   const path = box.write('a.txt', 'old\n');
