@@ -4,7 +4,7 @@ import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
 import { Ledger } from '../support/kills/ledger.mjs';
-import { BEHIND, CAUGHT_UP, Victim } from '../support/kills/victim.mjs';
+import { Victim, isBehind } from '../support/kills/victim.mjs';
 import { holdsLockOn, isStopped, processesIn } from '../support/processes.mjs';
 import { seeded } from '../support/random.mjs';
 import { shell } from '../support/workbench.mjs';
@@ -111,7 +111,7 @@ async function beginStream(box) {
 }
 
 async function untilShownEarly(client) {
-  await client.until(() => client.stderr.lastIndexOf(BEHIND) > client.stderr.lastIndexOf(CAUGHT_UP));
+  await client.until(() => isBehind(client));
   const { length } = textOf(client.updates);
   await client.until(() => textOf(client.updates).length > length);
 }
@@ -147,15 +147,15 @@ for (const signal of ['SIGCONT', 'SIGKILL']) {
     client.notify('session/cancel', { sessionId });
     assert.equal((await cancelled).stopReason, 'cancelled');
     const waiting = client.prompt(sessionId, 'waits');
-    assert.equal((await client.request('session/list', {})).sessions.length > 0, true);
+    assert((await client.request('session/list', {})).sessions.length > 0);
     assert.equal(box.model.requests.length, 1, 'the model was asked before the prompt was saved');
 
     sleeper.client.child.kill(signal);
     assert.equal((await waiting).text, 'ok');
-    await streaming.client.until(() => streaming.client.stderr.includes(CAUGHT_UP));
+    await sleeper.saved;
+    await streaming.client.until(() => !isBehind(streaming.client));
     await streaming.client.crash();
     assert(textIn((await client.messages(streaming.sessionId)).at(-1)).startsWith(textOf(streaming.client.updates)));
-    await sleeper.saved;
     const { length } = await client.messages(sleeper.sessionId, { limit: 1e6 });
     assert(length === sleeper.sent || (signal === 'SIGKILL' && length === sleeper.sent - 500), `${length} of ${sleeper.sent} are stored`);
     assert.equal((await box.run(['check'])).code, 0);
@@ -174,12 +174,13 @@ for (const what of ['text', 'reasoning', 'output']) {
     client.prompt(sessionId, 'go').catch(() => {});
     await client.until(() => (what === 'output' ? ofKind(client.updates, 'tool_call').length : box.model.requests.length));
 
-    await suspendInSave(t, box);
+    const sleeper = await suspendInSave(t, box);
     const start = performance.now();
     box.write('released', '');
     release();
     await client.until(() => JSON.stringify(client.updates).includes('held-back'));
-    assert(performance.now() - start >= 100);
+    assert(performance.now() - start >= 100, 'it was shown before it was written');
+    await sleeper.client.crash();
   });
 }
 
@@ -197,7 +198,7 @@ test('text shown early in a turn that is then cancelled is stored, whoever reads
   const reader = await box.start();
   await reader.messages(sessionId);
   client.child.kill('SIGCONT');
-  await client.until(() => client.stderr.includes(CAUGHT_UP));
+  await client.until(() => !isBehind(client));
   await client.close();
   assert(textIn((await reader.messages(sessionId)).at(-1)).startsWith(text));
 });

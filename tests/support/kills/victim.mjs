@@ -8,12 +8,15 @@ import { stetBin } from '../harness.mjs';
 import { childrenOf } from '../processes.mjs';
 import { words, wordsIn } from './ledger.mjs';
 
-export const BEHIND = 'text is shown before it is written';
-export const CAUGHT_UP = 'No text is waiting';
+const BEHIND = 'text is shown before it is written';
+const CAUGHT_UP = 'No text is waiting';
 const CAPABILITIES = { _meta: { terminal_output: true } };
 /** What a process may be told because of the other seven. */
 const REFUSALS = ['session_busy', 'conflict'];
 let jobs = 0;
+
+/** Whether its log, at the level info, says that it has shown text which is not written yet. */
+export const isBehind = ({ stderr }) => stderr.lastIndexOf(BEHIND) > stderr.lastIndexOf(CAUGHT_UP);
 
 /** The command notes in a file that it ran, and may leave processes that only stet's death can end. */
 function scriptOf(job, random) {
@@ -59,7 +62,7 @@ export class Victim {
       await client.crash();
     }
     assert.doesNotMatch(client.stderr, /Sanitizer|runtime error:/);
-    this.wasBehind = client.stderr.lastIndexOf(BEHIND) > client.stderr.lastIndexOf(CAUGHT_UP);
+    this.wasBehind = isBehind(client);
     this.fellBehind = client.stderr.includes(BEHIND);
     const lastJob = [...this.#streamed].at(-1)?.split('-')[1];
     for (const word of this.#shown) {
