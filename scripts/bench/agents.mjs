@@ -19,6 +19,8 @@ export const isInstalled = (name) => partsOf(agents[name]).every(existsSync);
 const node = process.env.PEERS_NODE ?? process.execPath;
 const PATH = [dirname(node), peer('.bin'), '/usr/bin', '/bin'].join(':');
 const platform = `linux-${process.arch}`;
+/** A package's build for this platform, wherever npm has put it. */
+const nativePart = (owner, name) => [peer(owner, 'node_modules', name), peer(name)].find(existsSync);
 const hasNoTools = (request) => request.tools.length === 0;
 
 const codexConfig = (url) => ({
@@ -85,7 +87,7 @@ const peers = {
   'codex-zed': {
     packages: ['@zed-industries/codex-acp'],
     launch: ({ url }) => ({
-      command: peer(`@zed-industries/codex-acp/node_modules/@zed-industries/codex-acp-${platform}/bin/codex-acp`),
+      command: nativePart('@zed-industries/codex-acp', `@zed-industries/codex-acp-${platform}/bin/codex-acp`),
       env: { OPENAI_API_KEY: 'dummy' },
       files: codexConfig(url),
     }),
@@ -107,7 +109,7 @@ const peers = {
     unused: /-baseline$|-musl$/,
     isSideRequest: hasNoTools,
     launch: ({ url }) => ({
-      command: peer(`opencode-ai/node_modules/opencode-${platform}/bin/opencode`),
+      command: nativePart('opencode-ai', `opencode-${platform}/bin/opencode`),
       args: ['acp'],
       env: { OPENCODE_DISABLE_MODELS_FETCH: '1', OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_DISABLE_LSP_DOWNLOAD: '1' },
       files: {

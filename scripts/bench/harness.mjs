@@ -7,7 +7,7 @@ import { agents, isInstalled } from './agents.mjs';
 import { Client } from '../../tests/support/client.mjs';
 import { startModel } from './model.mjs';
 
-const loopbackOnly = () => Object.values(networkInterfaces()).flat().every((address) => address.internal);
+export const loopbackOnly = () => Object.values(networkInterfaces()).flat().every((address) => address.internal);
 
 /** Runs this script again in a new network namespace that has only loopback, if it can. */
 export function isolate() {

@@ -1,0 +1,308 @@
+// stet wrap: what passes through, and what is recorded of it.
+import assert from 'node:assert/strict';
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { describe, test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isAlive, ofKind, stetBin, textIn, textOf } from '../support/harness.mjs';
+import { call, callUpdate, chunk, outline, play, wrapping } from '../support/wrapping.mjs';
+
+const text = (words) => ({ type: 'content', content: { type: 'text', text: words } });
+const idsIn = (updates) => [...new Set(updates.map(({ update }) => update.toolCallId ?? (/^agent_/.test(update.sessionUpdate) && update.messageId)).filter(Boolean))];
+const permission = (toolCall) => ({ request: 'session/request_permission', params: { toolCall, options: [{ optionId: 'yes', name: 'Yes', kind: 'allow_once' }] } });
+
+describe('passing through', { concurrency: 4 }, () => {
+  test('the editor sees the agent, with history added and version 1 agreed', async (t) => {
+    const box = await wrapping(t);
+    const client = box.spawn(box.wrap());
+    const greeting = { protocolVersion: 2, clientCapabilities: { terminal: true, _meta: { odd: 1 } } };
+    const { protocolVersion, agentInfo, authMethods, agentCapabilities: offered } = await client.request('initialize', greeting);
+    assert.deepEqual([protocolVersion, agentInfo.name, authMethods], [1, 'fake', [{ id: 'key', name: 'Key' }]]);
+    assert.deepEqual([offered.loadSession, offered.promptCapabilities, offered._meta], [true, { audio: true }, { fake: true, stet: { version: 1 } }]);
+    for (const method of ['list', 'resume', 'fork', 'close', 'delete']) assert.deepEqual(offered.sessionCapabilities[method], {});
+    assert.deepEqual(box.heard('initialize'), [{ ...greeting, protocolVersion: 1 }]);
+    await client.until(() => client.stderr.includes('the agent has started'));
+  });
+
+  test('unknown methods, errors and the environment reach the other side', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    client.handlers['_editor/ask'] = (params) => params;
+    const { params, key } = await client.request('_fake/echo', { sessionId, _meta: { a: [1.5, null] } });
+    assert.match(params.sessionId, /^inner-/);
+    assert.deepEqual([params._meta, key], [{ a: [1.5, null] }, 'dummy']);
+    assert.deepEqual((await client.request('_fake/echo', [1, 2])).params, [1, 2]);
+    await assert.rejects(client.request('_fake/none', {}), { code: -32601, data: { from: 'fake' } });
+
+    const { result } = await play(client, sessionId, [{ request: '_editor/ask', params: { x: 1 } }, { request: '_editor/none' }, { notify: '_editor/note' }]);
+    assert.deepEqual(result._meta.answers, [{ sessionId, x: 1 }, { error: { code: -32601, message: 'Method not found' } }]);
+    assert.deepEqual(JSON.parse(client.strays.at(-1)), { jsonrpc: '2.0', method: '_editor/note', params: { sessionId } });
+  });
+
+  test('what cannot be understood is passed on, and only the rest is stored', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    client.onLine = undefined; // these lines break the schema on purpose
+    const odd = [{ sessionUpdate: 'hologram', depth: 3 }, { sessionUpdate: 'agent_message_chunk', content: 7 }, { sessionUpdate: 'tool_call' }, { sessionUpdate: 'plan', entries: 'none' }];
+    const { updates } = await play(client, sessionId, [
+      chunk('one '), ...odd.map((update) => ({ update })), { raw: 'Loading plugins...' }, chunk('two'),
+      call('c', { kind: 'teleport', locations: [{ path: '/a' }, { line: 1 }], status: 'completed', content: [{ type: 'scent' }, text('kept')] }),
+    ]);
+    for (const update of odd) assert.ok(updates.some((seen) => JSON.stringify(seen) === JSON.stringify({ sessionId, update })));
+    const messages = await client.messages(sessionId);
+    assert.deepEqual(outline(messages), ['user: go', 'assistant: one two', 'tool: kept']);
+    assert.deepEqual(messages[1].toolCalls[0].display, { title: 'A call', locations: [{ path: '/a' }] });
+    assert.deepEqual(client.strays, []);
+    await client.until(() => client.stderr.includes('Loading plugins...'));
+  });
+
+  test('a line that only looks like the chunk before it is not spliced', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const line = (middle) => ({ raw: `{"jsonrpc":"2.0","method":"session/update","params":{"sessionId":"SESSION","update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":${middle}}}}}` });
+    const { updates } = await play(client, sessionId, ['"a"', '"b\\n\\ud83d"', '"c","_meta":{"k":"v"},"z":"z"', '"d"', '"e"e"', '"f"', '"g\\"', '"\\u0000"'].map(line));
+    assert.equal(textOf(updates), 'ab\n\ufffdcdf\0');
+    assert.deepEqual(ofKind(updates, 'agent_message_chunk').map(({ content }) => content._meta?.k).filter(Boolean), ['v']);
+    assert.equal(textIn((await client.messages(sessionId))[1]), textOf(updates));
+  });
+
+  test('a cancel reaches the turn, the prompts behind it, and any request', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const running = play(client, sessionId, [chunk('half'), { wait: 'cancel' }]);
+    const queued = client.prompt(sessionId, 'queued');
+    await client.until(() => textOf(client.updates));
+    client.notify('session/cancel', { sessionId });
+    assert.deepEqual([(await running).result.stopReason, (await queued).stopReason], ['cancelled', 'cancelled']);
+    await Promise.all([client.prompt(sessionId, 'a'), client.prompt(sessionId, 'b')]);
+    assert.deepEqual(box.prompts(), [['go'], ['a'], ['b']]);
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: go', 'assistant: half', 'user: a', 'assistant: re: a', 'user: b', 'assistant: re: b']);
+
+    const hanging = client.request('_fake/hang', {});
+    client.notify('$/cancel_request', { requestId: client.lastId });
+    await assert.rejects(hanging, { code: -32800 });
+  });
+
+  test('updates from before the answer to session/new follow it, and make no history', async (t) => {
+    const box = await wrapping(t);
+    const client = await box.start(box.wrap({ early: [chunk('Welcome!').update], commands: ['own'] }));
+    const lines = [];
+    client.onLine = (line, answered) => lines.push(answered ?? JSON.parse(line).params.sessionId);
+    const { sessionId } = await client.newSession();
+    await client.until(() => textOf(client.updates) === 'Welcome!');
+    assert.deepEqual([...new Set(lines)], ['session/new', sessionId]);
+    assert.deepEqual((await client.request('session/list', {})).sessions, []);
+  });
+
+  test('an editor that does not read holds the agent back, and then gets everything', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    client.onLine = undefined;
+    client.child.stdout.pause();
+    const turn = play(client, sessionId, [{ stream: 20_000 }]);
+    await client.until(() => box.sql('SELECT count(*) FROM drafts') !== '0');
+    await sleep(500);
+    assert.ok(!box.hasStreamed());
+    client.child.stdout.resume();
+    const all = Array.from({ length: 20_000 }, (_, i) => `${i} `).join('');
+    assert.equal(textOf((await turn).updates), all);
+    assert.equal(textIn((await client.messages(sessionId))[1]), all);
+  });
+
+  test('on a terminal the command runs by itself, so that an editor can sign in with it', async (t) => {
+    const box = await wrapping(t);
+    const { stdout, error } = spawnSync('script', ['-qec', `'${stetBin}' wrap -- echo signed in`, '/dev/null'], { env: box.environment(), encoding: 'utf8' });
+    if (error) return t.skip('script(1) is not installed');
+    assert.match(stdout, /^signed in\r?$/m);
+    assert.equal((await box.run(['wrap'])).code, 2);
+  });
+});
+
+describe('recording', { concurrency: 4 }, () => {
+  const diff = { type: 'diff', path: '/p/a.c', oldText: 'a', newText: 'b' };
+  const entries = [{ content: 'Fix it', priority: 'high', status: 'pending' }];
+  const work = [
+    chunk('Hm.', { sessionUpdate: 'agent_thought_chunk', messageId: 't1' }), chunk('Let me ', { messageId: 'm1' }), chunk('look.', { messageId: 'm1' }),
+    call('read', { kind: 'read' }), permission({ toolCallId: 'edit', title: 'Edit a.c', kind: 'edit', content: [diff] }),
+    callUpdate('read', { title: 'Read a.c', rawInput: { path: 'a.c' } }), callUpdate('read', { status: 'completed', content: [text('int a;')], rawOutput: { bytes: 6 } }),
+    callUpdate('edit', { status: 'failed' }), { update: { sessionUpdate: 'plan', entries } }, chunk('Done.', { messageId: 'm2' }), chunk('Really.', { messageId: 'm3' }),
+  ];
+
+  for (const ending of ['its answer', 'kill -9']) {
+    test(`a turn that ends in ${ending} replays as it was shown, with the same ids`, async (t) => {
+      const box = await wrapping(t);
+      const { client, sessionId } = await box.open(box.wrap());
+      const turn = play(client, sessionId, ending === 'kill -9' ? [...work, { wait: 'cancel' }] : work).catch(() => {});
+      await (ending === 'kill -9' ? client.until(() => textOf(client.updates).endsWith('Really.')) : turn);
+      await client.kill();
+
+      const { updates, client: again } = await box.reopen(sessionId, box.wrap());
+      assert.deepEqual(idsIn(updates), idsIn(client.updates));
+      assert.deepEqual([textOf(updates), textOf(updates, 'agent_thought_chunk')], ['Let me look.Done.Really.', 'Hm.']);
+      const [read, edit] = ofKind(updates, 'tool_call_update');
+      assert.deepEqual([read.title, read.status, read.content, read.rawOutput], ['Read a.c', 'completed', [text('int a;')], { bytes: 6 }]);
+      assert.deepEqual([edit.toolCallId, edit.status, edit.content], [client.calls[0].params.toolCall.toolCallId, 'failed', [diff]]);
+      assert.deepEqual(ofKind(updates, 'tool_call')[0].rawInput, { path: 'a.c' });
+      assert.deepEqual(ofKind(updates, 'plan').at(-1).entries, entries);
+      const messages = await again.messages(sessionId);
+      assert.deepEqual(outline(messages), ['user: go', 'assistant: Let me look.', 'tool: int a;', 'tool: ', 'assistant: ', 'assistant: Done.', 'assistant: Really.']);
+      assert.equal(messages.at(-1).stopReason, ending === 'kill -9' ? 'interrupted' : 'end_turn');
+    });
+  }
+
+  test('the title, the usage and the name of the agent are kept, but a title of the user\'s wins', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap({ resume: true }));
+    const title = (words) => ({ update: { sessionUpdate: 'session_info_update', title: words } });
+    const usage = (amount) => ({ update: { sessionUpdate: 'usage_update', used: 5, size: 9, cost: { amount, currency: 'USD' } } });
+    const result = { stopReason: 'end_turn', usage: { inputTokens: 3, outputTokens: 2, totalTokens: 5 } };
+    await play(client, sessionId, [chunk('a'), title('Its title'), usage(0.5), { result }]);
+    assert.equal(box.sql('SELECT title FROM sessions'), 'Its title');
+    await client.prompt(sessionId, '/title Mine');
+    const { updates } = await play(client, sessionId, [chunk('b'), title('Another'), usage(0.75), { result }]);
+    assert.deepEqual(ofKind(updates, 'session_info_update').filter((update) => update.title), []);
+    assert.equal(box.sql('SELECT title, agent, input_tokens, output_tokens, cost FROM sessions'), 'Mine|fake|6|4|0.75');
+    const { client: again } = await box.reopen(sessionId, box.wrap({ resume: true }));
+    assert.deepEqual(await again.until(() => ofKind(again.updates, 'usage_update')[0]), usage(0.75).update);
+  });
+
+  test('terminal output is kept as text, whether the agent reads it, ignores it or draws it', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const outputs = { read: ['one\n', 'one\ntwo\n'], unread: ['unseen\n'] };
+    client.handlers['terminal/release'] = () => ({});
+    client.handlers['terminal/output'] = ({ terminalId }) => ({ output: outputs[terminalId].shift(), truncated: false, exitStatus: outputs[terminalId].length ? undefined : { exitCode: 0 } });
+    const shown = (terminalId) => call(terminalId, { kind: 'execute', content: [{ type: 'terminal', terminalId }] });
+    const ask = (method, terminalId) => ({ request: `terminal/${method}`, params: { terminalId } });
+    const drawn = (data) => callUpdate('drawn', { _meta: { terminal_output: { terminal_id: 'drawn', data } } });
+    const done = (id) => callUpdate(id, { status: 'completed' });
+    const live = await play(client, sessionId, [
+      ask('output', 'read'), shown('read'), ask('output', 'read'), ask('release', 'read'), done('read'),
+      shown('unread'), done('unread'), ask('release', 'unread'), shown('drawn'), drawn('x'), drawn('y'), done('drawn'),
+    ]);
+    assert.deepEqual(ofKind(live.updates, 'tool_call')[0].content, [{ type: 'terminal', terminalId: 'read' }]);
+    const { updates } = await box.reopen(sessionId, box.wrap());
+    assert.deepEqual(ofKind(updates, 'tool_call_update').map(({ content }) => content), ['one\ntwo', 'unseen', 'xy'].map((output) => [text(`\`\`\`\n${output}\n\`\`\``)]));
+    assert.doesNotMatch(JSON.stringify(updates), /terminal/);
+  });
+
+  test('what comes after the answer is recorded too, and a reused call id is a new call', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await play(client, sessionId, [call('c'), { result: { stopReason: 'end_turn' } }, { wait: 'file' }, callUpdate('c', { status: 'completed', content: [text('late')] }), chunk('Finished.')]);
+    box.go();
+    await client.until(() => textOf(client.updates));
+    await play(client, sessionId, [call('c', { status: 'completed' })], 'next');
+    assert.deepEqual(box.prompts(), [['go'], ['next']]);
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: go', 'assistant: ', 'tool: late', 'assistant: Finished.', 'user: next', 'assistant: ', 'tool: ']);
+    assert.equal(new Set(ofKind(client.updates, 'tool_call').map(({ toolCallId }) => toolCallId)).size, 2);
+  });
+
+  test('a load in mid-turn shows the reply so far, and the turn goes on', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const turn = play(client, sessionId, [chunk('first'), { wait: 'file' }, chunk(' second')]);
+    await client.until(() => textOf(client.updates));
+    const from = client.updates.length;
+    await client.load(sessionId);
+    box.go();
+    await turn;
+    assert.equal(textOf(client.updates.slice(from)), 'first second');
+  });
+
+  test('a busy store delays the prompt and the answer, and loses neither', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const lockStore = async () => {
+      const shell = spawn('sqlite3', ['-cmd', '.timeout 10000', box.db]);
+      t.after(() => shell.stdin.end());
+      shell.stdin.write("BEGIN IMMEDIATE; SELECT 'locked';\n");
+      await once(shell.stdout, 'data');
+      return () => once(shell.stdin.end() && shell, 'exit');
+    };
+    let unlock = await lockStore();
+    let isAnswered = false;
+    const turn = play(client, sessionId, [{ wait: 'file' }, chunk('said')]).then(() => (isAnswered = true));
+    await client.request('_fake/echo', {});
+    assert.deepEqual(box.prompts(), []);
+    await unlock();
+    await client.until(() => box.prompts().length);
+    unlock = await lockStore();
+    box.go();
+    await client.until(() => textOf(client.updates));
+    assert.ok(!isAnswered);
+    await unlock();
+    await turn;
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: go', 'assistant: said']);
+  });
+
+  test('text that cannot be written is not shown, and the turn says so', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    box.sql("CREATE TRIGGER full BEFORE INSERT ON drafts BEGIN SELECT raise(FAIL, 'no room'); END");
+    await assert.rejects(play(client, sessionId, [chunk('unwritten'), { wait: 'cancel' }]), { data: { reason: 'storage' } });
+    assert.equal(textOf(client.updates), '');
+    box.sql('DROP TRIGGER full');
+    assert.match((await client.prompt(sessionId, 'again')).text, /re: again$/);
+  });
+});
+
+describe('the agent as a process', { concurrency: 4 }, () => {
+  test('after a crash its words are kept, and the next prompt starts it, signed in', async (t) => {
+    const box = await wrapping(t);
+    const client = await box.start(box.wrap({ login: true, resume: true }));
+    await assert.rejects(client.newSession(), { code: -32000, message: 'Sign in first.' });
+    assert.equal(box.sql('SELECT count(*) FROM sessions'), '0');
+    await client.request('authenticate', { methodId: 'key' });
+    const { sessionId } = await client.newSession();
+    await assert.rejects(play(client, sessionId, [chunk('last words'), { exit: 3 }]), { message: /node exited with status 3/, data: { reason: 'agent' } });
+    assert.equal((await client.messages(sessionId))[1].stopReason, 'interrupted');
+    assert.match((await client.prompt(sessionId, 'again')).text, /re: again$/);
+    assert.match(box.prompts()[1][0], /last words/);
+  });
+
+  test('its question is withdrawn when it dies', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const { pid } = await client.request('_fake/echo', {});
+    client.handlers['session/request_permission'] = () => new Promise(() => process.kill(pid, 'SIGKILL'));
+    await assert.rejects(play(client, sessionId, [permission({ toolCallId: 'c' })]), { message: /signal 9/ });
+    assert.deepEqual(JSON.parse(client.strays[0]).params, { requestId: client.calls[0].id });
+  });
+
+  test('one that cannot start is named, and the history still loads', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await client.prompt(sessionId, 'hello');
+    for (const [options, message] of [[{ args: ['wrap', '--', 'no-such-agent'] }, /Cannot start no-such-agent/], [{ args: ['wrap', '--', 'false'] }, /false exited with status 1/], [box.wrap({ version: 2 }), /version 1/]]) {
+      const { client: broken, updates } = await box.reopen(sessionId, options);
+      assert.equal(textOf(updates), 're: hello');
+      await assert.rejects(broken.newSession(), { message });
+      await assert.rejects(broken.prompt(sessionId, 'anyone?'), { message, data: { reason: 'agent' } });
+      assert.match((await broken.prompt(sessionId, '/search hello')).text, /This session/);
+    }
+  });
+
+  for (const signal of ['SIGTERM', 'SIGKILL']) {
+    test(`it ends when stet gets ${signal}, even if it is stuck`, async (t) => {
+      const box = await wrapping(t);
+      const { client, sessionId } = await box.open(box.wrap());
+      const { pid } = await client.request('_fake/echo', {});
+      play(client, sessionId, [chunk('half'), { wait: 'cancel' }]).catch(() => {});
+      await client.until(() => textOf(client.updates));
+      process.kill(pid, 'SIGSTOP');
+      client.child.kill(signal);
+      const { client: again, updates } = await client.exited.then(() => box.reopen(sessionId, box.wrap()));
+      assert.equal(textOf(updates), 'half');
+      await again.until(() => !isAlive(pid));
+    });
+  }
+
+  test('requests that are piped in are all answered', async (t) => {
+    const box = await wrapping(t);
+    const requests = [['initialize', { protocolVersion: 1 }], ['session/new', { cwd: box.cwd, mcpServers: [] }], ['_fake/echo', {}]];
+    const input = requests.map(([method, params], id) => `${JSON.stringify({ jsonrpc: '2.0', id, method, params })}\n`).join('');
+    const { code, stdout } = await box.run(box.wrap().args, { input });
+    assert.deepEqual([code, stdout.trim().split('\n').map((line) => JSON.parse(line)).filter((line) => line.result).map(({ id }) => id).sort()], [0, [0, 1, 2]]);
+  });
+});

@@ -1,0 +1,142 @@
+// A small ACP agent for `stet wrap` to stand in front of. It answers "re: " and the prompt's last text.
+//   node agent.mjs FOLDER OPTIONS
+// FOLDER keeps its sessions, and heard.jsonl with every message that it was sent. OPTIONS is JSON, with any of:
+//   name, version   what it calls itself, and the protocol that it answers with
+//   resume, close   offer that method
+//   load            offer session/load: 'before' or 'after' says when it replays, and 'blank' that it does not
+//   commands        the names of its slash commands
+//   early           updates to send before it answers session/new
+//   login           refuse sessions until `authenticate`
+//   echo            repeat each prompt as user_message_chunk
+// A prompt's `_meta.steps` replaces the reply. Each step has one of:
+//   update, notify, request   sent with the session's id; the answers to requests come back in `_meta.answers`
+//   raw                       a line for stdout, in which SESSION stands for the id
+//   stream                    that many numbered chunks
+//   wait                      'cancel', or 'file' until FOLDER/go exists
+//   exit, error, result       end the process, or answer the prompt; steps after an answer still run
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+const [folder, optionsText = '{}'] = process.argv.slice(2);
+const options = JSON.parse(optionsText);
+const sessions = new Map();
+const waiting = new Map();
+let lastId = 0;
+let isSignedIn = !options.login;
+
+const send = (message) => process.stdout.write(`${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`);
+const update = (sessionId, update) => send({ method: 'session/update', params: { sessionId, update } });
+const chunk = (text, sessionUpdate = 'agent_message_chunk') => ({ sessionUpdate, content: { type: 'text', text } });
+const refusal = (code, message) => Object.assign(new Error(message), { code });
+const fileOf = (sessionId) => join(folder, `${sessionId}.log`);
+
+const request = (method, params) => new Promise((resolve) => {
+  waiting.set(`ask-${++lastId}`, resolve);
+  send({ id: `ask-${lastId}`, method, params });
+});
+
+function describe(sessionId) {
+  const { mode, model } = sessions.get(sessionId);
+  const named = (key) => (id) => ({ [key]: id, name: id });
+  return {
+    modes: { currentModeId: mode, availableModes: ['ask', 'plan'].map(named('id')) },
+    configOptions: [{ id: 'model', name: 'Model', type: 'select', currentValue: model, options: ['small', 'large'].map(named('value')) }],
+  };
+}
+
+function open(sessionId) {
+  if (!isSignedIn) throw refusal(-32000, 'Sign in first.');
+  if (!existsSync(fileOf(sessionId))) throw refusal(-32002, 'No such session.');
+  sessions.set(sessionId, { mode: 'ask', model: 'small' });
+  const availableCommands = (options.commands ?? []).map((name) => ({ name, description: 'Its own' }));
+  if (options.commands) update(sessionId, { sessionUpdate: 'available_commands_update', availableCommands });
+  return describe(sessionId);
+}
+
+async function play(id, sessionId, steps) {
+  const answers = [];
+  for (const step of steps) {
+    if (step.update) update(sessionId, step.update);
+    if (step.notify) send({ method: step.notify, params: { sessionId, ...step.params } });
+    if (step.request) answers.push(await request(step.request, { sessionId, ...step.params }));
+    if (step.raw) process.stdout.write(`${step.raw.replaceAll('SESSION', sessionId)}\n`);
+    for (let i = 0; i < (step.stream ?? 0); i++) if (!update(sessionId, chunk(`${i} `))) await once(process.stdout, 'drain');
+    if (step.stream) writeFileSync(join(folder, 'streamed'), '');
+    if (step.wait === 'cancel') await new Promise((resolve) => (sessions.get(sessionId).cancel = resolve));
+    while (step.wait === 'file' && !existsSync(join(folder, 'go'))) await sleep(5);
+    if (step.exit) await new Promise(() => process.stdout.write('', () => process.exit(step.exit)));
+    if (step.error || step.result) send({ id, error: step.error, result: step.result });
+  }
+  const stopReason = steps.some((step) => step.wait === 'cancel') ? 'cancelled' : 'end_turn';
+  if (!steps.some((step) => step.error || step.result)) send({ id, result: { stopReason, _meta: { answers } } });
+}
+
+const methods = {
+  initialize: () => ({
+    protocolVersion: options.version ?? 1,
+    agentInfo: { name: options.name ?? 'fake', version: '1' },
+    authMethods: [{ id: 'key', name: 'Key' }],
+    agentCapabilities: {
+      loadSession: Boolean(options.load),
+      promptCapabilities: { audio: true },
+      sessionCapabilities: { resume: options.resume && {}, close: options.close && {} },
+      _meta: { fake: true },
+    },
+  }),
+  authenticate() {
+    isSignedIn = true;
+    return {};
+  },
+  'session/new'() {
+    const sessionId = `inner-${randomUUID()}`;
+    writeFileSync(fileOf(sessionId), '');
+    const described = open(sessionId);
+    for (const early of options.early ?? []) update(sessionId, early);
+    return { sessionId, ...described };
+  },
+  'session/resume': ({ sessionId }) => open(sessionId),
+  'session/load'({ sessionId }) {
+    const described = open(sessionId);
+    const replay = () => update(sessionId, chunk(`replayed: ${readFileSync(fileOf(sessionId), 'utf8')}`));
+    if (options.load === 'before') replay();
+    if (options.load === 'after') setImmediate(replay);
+    return described;
+  },
+  'session/close': () => ({}),
+  'session/set_mode'({ sessionId, modeId }) {
+    sessions.get(sessionId).mode = modeId;
+    return {};
+  },
+  'session/set_config_option'({ sessionId, value }) {
+    sessions.get(sessionId).model = value;
+    return { configOptions: describe(sessionId).configOptions };
+  },
+  'session/cancel': ({ sessionId }) => void sessions.get(sessionId)?.cancel?.(),
+  'session/prompt'({ sessionId, prompt, _meta }, id) {
+    const reply = `re: ${prompt.at(-1).text}`;
+    if (options.echo) for (const content of prompt) update(sessionId, { sessionUpdate: 'user_message_chunk', content });
+    appendFileSync(fileOf(sessionId), reply);
+    play(id, sessionId, _meta?.steps ?? [{ update: chunk(reply) }]);
+  },
+  '_fake/echo': (params) => ({ params, pid: process.pid, key: process.env.STET_API_KEY }),
+  '_fake/hang': (params, id) => void waiting.set(id, () => send({ id, error: { code: -32800, message: 'Cancelled.' } })),
+  '$/cancel_request': ({ requestId }) => void waiting.get(requestId)?.(),
+};
+
+console.error('the agent has started');
+createInterface({ input: process.stdin }).on('close', () => process.exit(0)).on('line', (line) => {
+  appendFileSync(join(folder, 'heard.jsonl'), `${line}\n`);
+  const { id, method, params, result, error } = JSON.parse(line);
+  if (!method) return waiting.get(id)(error ? { error } : result);
+  try {
+    if (!methods[method]) throw refusal(-32601, 'Method not found.');
+    const answer = methods[method](params, id);
+    if (answer && id !== undefined) send({ id, result: answer });
+  } catch ({ code, message }) {
+    if (id !== undefined) send({ id, error: { code, message, data: { from: 'fake' } } });
+  }
+});

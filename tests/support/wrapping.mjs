@@ -1,0 +1,44 @@
+// A sandbox in which stet wraps the agent of agent.mjs.
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { repository, sandbox, textIn } from './harness.mjs';
+
+export const chunk = (text, more) => ({ update: { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text }, ...more } });
+export const call = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call', toolCallId, title: 'A call', ...more } });
+export const callUpdate = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call_update', toolCallId, ...more } });
+/** Stored messages as lines of "role: text". */
+export const outline = (messages) => messages.map((message) => `${message.role}: ${textIn(message)}`);
+
+/** Sends a prompt that the agent answers with `steps`. Resolves to { result, updates }. */
+export async function play(client, sessionId, steps, text = 'go') {
+  const from = client.updates.length;
+  const result = await client.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }], _meta: { steps } });
+  return { result, updates: client.updates.slice(from) };
+}
+
+/**
+ * The box of harness.mjs, and:
+ *   wrap(options)    what to give start, open or reopen to wrap the agent, with no model configured
+ *   heard(method)    the params of each such message that any of the agents was sent
+ *   prompts()        the texts of each prompt that they were sent
+ *   go()             ends a step that waits for the file
+ *   hasStreamed()    whether a `stream` step has written all of its chunks
+ */
+export async function wrapping(t) {
+  const box = await sandbox(t);
+  const folder = join(box.root, 'agent');
+  mkdirSync(folder);
+  const heard = (method) => readFileSync(join(folder, 'heard.jsonl'), 'utf8').trim().split('\n').map((line) => JSON.parse(line))
+    .filter((message) => message.method === method).map(({ params }) => params);
+  return Object.assign(box, {
+    folder,
+    heard,
+    wrap: (options = {}) => ({
+      args: ['wrap', '--', process.execPath, join(repository, 'tests/support/agent.mjs'), folder, JSON.stringify(options)],
+      env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined },
+    }),
+    prompts: () => heard('session/prompt').map(({ prompt }) => prompt.map((block) => block.text)),
+    go: () => writeFileSync(join(folder, 'go'), ''),
+    hasStreamed: () => existsSync(join(folder, 'streamed')),
+  });
+}
