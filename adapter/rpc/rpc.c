@@ -21,7 +21,7 @@ struct waiter {
     struct waiter *next;
     int64_t id;
     rpc_answer_fn *answer;
-    void *ctx;
+    void *ctx, *owned;
 };
 
 struct rpc {
@@ -201,15 +201,32 @@ static struct waiter *take_waiter(struct rpc *rpc, int64_t id)
     return NULL;
 }
 
+static void waiter_free(struct waiter **waiter)
+{
+    if (*waiter)
+        free((*waiter)->owned);
+    free(*waiter);
+}
+
 void rpc_forget(struct rpc *rpc, int64_t request)
 {
-    free(take_waiter(rpc, request));
+    struct waiter *waiter = take_waiter(rpc, request);
+    waiter_free(&waiter);
+}
+
+void rpc_hand_over(struct rpc *rpc, int64_t request, rpc_answer_fn *answer, void *ctx)
+{
+    rpc_forget(rpc, request);
+    struct waiter *waiter = xmalloc(sizeof *waiter);
+    *waiter =
+        (struct waiter){.next = rpc->waiters, .id = request, .answer = answer, .ctx = ctx, .owned = ctx};
+    rpc->waiters = waiter;
 }
 
 static void answer_waiter(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
 {
     int64_t number;
-    AUTO_FREE struct waiter *waiter = json_to_int(id, &number) ? take_waiter(rpc, number) : NULL;
+    CLEANUP(waiter_free) struct waiter *waiter = json_to_int(id, &number) ? take_waiter(rpc, number) : NULL;
     if (waiter)
         waiter->answer(waiter->ctx, error ? NULL : result ? result : json_null(), error);
 }
@@ -327,7 +344,7 @@ static void end_input(struct rpc *rpc)
     error_set(&why, ERR_AGENT, "The connection closed before an answer came.");
     json_auto_t *error = rpc_error_from(&why);
     while (rpc->waiters && !rpc->freed) {
-        AUTO_FREE struct waiter *waiter = take_waiter(rpc, rpc->waiters->id);
+        CLEANUP(waiter_free) struct waiter *waiter = take_waiter(rpc, rpc->waiters->id);
         waiter->answer(waiter->ctx, NULL, error);
     }
     if (!rpc->ended && !rpc->freed) {

@@ -39,6 +39,9 @@ void rpc_reply(struct rpc *rpc, const json_t *id, json_t *result);
 void rpc_reply_error(struct rpc *rpc, const json_t *id, json_t *error);
 /* Drops the answer to a request, whenever it comes. */
 void rpc_forget(struct rpc *rpc, int64_t request);
+/* Gives the answer to `answer` instead. Takes `ctx`, one allocation, and frees it whether or not one comes.
+ */
+void rpc_hand_over(struct rpc *rpc, int64_t request, rpc_answer_fn *answer, void *ctx);
 
 /* For messages encoded by hand: append whole lines, each with its newline, before returning to the loop. */
 struct buf *rpc_output(struct rpc *rpc);

@@ -232,6 +232,22 @@ test('Neovim: an edit asks with its diff first and one option of each kind, and 
   assert.deepEqual(options.map(({ kind }) => kind), ['allow_once', 'allow_always', 'reject_once', 'reject_always']);
 });
 
+test('a terminal that the editor creates after a cancel is released, and one that it never creates is no burden', async (t) => {
+  const { box, client, session } = await opened(t, { capabilities: { terminal: true }, env: { STET_MODE: 'auto' } });
+  const creations = [];
+  client.handlers['terminal/create'] = () => new Promise((resolve) => creations.push(resolve));
+  for (const count of [1, 2]) {
+    box.say(calling('shell', { command: 'true' }));
+    const turn = session.turn('go');
+    await client.until(() => creations.length === count);
+    session.cancel();
+    assert.equal(await turn, 'cancelled');
+  }
+  creations[0]({ terminalId: 'late' });
+  const { method, params } = await client.until(() => client.calls[2]);
+  assert.deepEqual([method, params], ['terminal/release', { sessionId: session.sessionId, terminalId: 'late' }]);
+});
+
 test('a load in the middle of a reply shows all of that reply, once', async (t) => {
   const { box, client, session } = await opened(t);
   await session.ask('_stet/session/save', { messages: longHistory(40) });

@@ -1,10 +1,12 @@
 #include "acp/own/terminal.h"
 
+#include <string.h>
+
 enum { OUTPUT_BYTES = 256 * 1024 };
 
 struct terminal {
     struct rpc *rpc;
-    struct view *view; /* NULL once aborted */
+    struct view *view;
     char *call_id;
     json_t *names; /* {sessionId, terminalId?} */
     json_t *exit;
@@ -41,7 +43,7 @@ static void release(struct terminal *terminal)
 
 static void finish(struct terminal *terminal, const json_t *result, const json_t *error)
 {
-    rpc_answer_fn *done = terminal->view ? terminal->done : ignore_answer;
+    rpc_answer_fn *done = terminal->done;
     void *ctx = terminal->ctx;
     release(terminal);
     done(ctx, result, error);
@@ -82,7 +84,7 @@ static void on_created(void *ctx, const json_t *result, const json_t *error)
     const char *id = json_get_string(result, "terminalId");
     json_put(terminal->names, "terminalId", json_text(id));
     json_auto_t *no_id = json_pack("{s:s}", "message", "The editor gave no terminal.");
-    if (!id || !terminal->view) {
+    if (!id) {
         finish(terminal, NULL, error ? error : no_id);
         return;
     }
@@ -115,13 +117,37 @@ struct terminal *terminal_start(struct view *view, struct call_ref call, const j
     return terminal;
 }
 
+/* A terminal that was aborted while it was being created can be ended only once it has an id. */
+struct orphan {
+    struct rpc *rpc;
+    char session_id[];
+};
+
+static void end_orphan(void *ctx, const json_t *result, const json_t *error)
+{
+    (void)error;
+    const struct orphan *orphan = ctx;
+    const char *id = json_get_string(result, "terminalId");
+    if (id)
+        rpc_request(orphan->rpc, "terminal/release",
+                    json_pack("{s:s,s:s}", "sessionId", orphan->session_id, "terminalId", id), ignore_answer,
+                    NULL);
+}
+
 void terminal_abort(struct terminal *terminal)
 {
-    terminal->view = NULL;
-    /* One that is still being created can be ended only once it has an id. */
-    if (!json_get(terminal->names, "terminalId"))
-        return;
-    rpc_forget(terminal->rpc, terminal->request);
-    request(terminal, "terminal/kill", ignore_answer);
+    struct rpc *rpc = terminal->rpc;
+    if (json_get(terminal->names, "terminalId")) {
+        rpc_forget(rpc, terminal->request);
+        request(terminal, "terminal/kill", ignore_answer);
+    } else {
+        const char *session = session_id(terminal->view->session);
+        size_t size = strlen(session) + 1;
+        struct orphan *orphan = xmalloc(sizeof *orphan + size);
+        orphan->rpc = rpc;
+        memcpy(orphan->session_id, session, size);
+        rpc_hand_over(rpc, terminal->request, end_orphan, orphan);
+        terminal->request = 0;
+    }
     release(terminal);
 }
