@@ -53,7 +53,11 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
         inner_set_login(wrap->inner, NULL);
     else if (result && link && choices_note_request(link, relay->method, relay->params, result))
         choices_store(link);
-    relay_answer(wrap->server->rpc, relay->id, result, error);
+    json_auto_t *renamed =
+        link && json_member_is(result, "sessionId", link->agents_id) ? json_shallow_copy(result) : NULL;
+    if (renamed)
+        json_put(renamed, "sessionId", json_text(session_id(link->view->session)));
+    relay_answer(wrap->server->rpc, relay->id, renamed ? renamed : result, error);
     relay_free(relay);
 }
 

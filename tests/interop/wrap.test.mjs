@@ -28,9 +28,9 @@ describe('passing through', { concurrency: 4 }, () => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());
     client.handlers['_editor/ask'] = (params) => params;
-    const { params, key } = await client.request('_fake/echo', { sessionId, _meta: { a: [1.5, null] } });
+    const { params, key, sessionId: echoed } = await client.request('_fake/echo', { sessionId, _meta: { a: [1.5, null] } });
     assert.match(params.sessionId, /^inner-/);
-    assert.deepEqual([params._meta, key], [{ a: [1.5, null] }, 'dummy']);
+    assert.deepEqual([params._meta, key, echoed], [{ a: [1.5, null] }, 'dummy', sessionId]);
     assert.deepEqual((await client.request('_fake/echo', [1, 2])).params, [1, 2]);
     await assert.rejects(client.request('_fake/none', {}), { code: -32601, data: { from: 'fake' } });
 
@@ -107,6 +107,20 @@ describe('passing through', { concurrency: 4 }, () => {
     const all = Array.from({ length: 20_000 }, (_, i) => `${i} `).join('');
     assert.equal(textOf((await turn).updates), all);
     assert.equal(textIn((await client.messages(sessionId))[1]), all);
+  });
+
+  test('an agent that does not read holds the editor back, and then gets everything', async (t) => {
+    const box = await wrapping(t);
+    const client = await box.start(box.wrap());
+    const { pid } = await client.request('_fake/echo', {});
+    process.kill(pid, 'SIGSTOP');
+    for (let i = 0; i < 40; i++) client.notify('_fake/note', { i, padding: 'x'.repeat(100_000) });
+    await sleep(300);
+    const unsent = client.child.stdin.writableLength;
+    process.kill(pid, 'SIGCONT');
+    await client.request('_fake/echo', {});
+    assert.ok(unsent > 2_000_000);
+    assert.deepEqual(box.heard('_fake/note').map(({ i }) => i), [...Array(40).keys()]);
   });
 
   test('on a terminal the command runs by itself, so that an editor can sign in with it', async (t) => {

@@ -122,7 +122,7 @@ const methods = {
     appendFileSync(fileOf(sessionId), reply);
     play(id, sessionId, _meta?.steps ?? [{ update: chunk(reply) }]);
   },
-  '_fake/echo': (params) => ({ params, pid: process.pid, key: process.env.STET_API_KEY }),
+  '_fake/echo': (params) => ({ params, sessionId: params.sessionId, pid: process.pid, key: process.env.STET_API_KEY }),
   '_fake/hang': (params, id) => void waiting.set(id, () => send({ id, error: { code: -32800, message: 'Cancelled.' } })),
   '$/cancel_request': ({ requestId }) => void waiting.get(requestId)?.(),
 };

@@ -137,7 +137,7 @@ function turnOf(plan, body) {
   };
 }
 
-async function stream(res, events, plan, closed) {
+export async function stream(res, events, plan, closed) {
   res.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-cache' }).flushHeaders();
   for (const event of events) {
     if (res.destroyed) return;
@@ -152,13 +152,13 @@ async function stream(res, events, plan, closed) {
   res.end();
 }
 
-function cut(text, count) {
+export function cut(text, count) {
   const points = count > 1 ? [...text] : [text];
   const at = (i) => Math.floor((i * points.length) / count);
   return Array.from({ length: count }, (_, i) => points.slice(at(i), at(i + 1)).join('')).filter(Boolean);
 }
 
-function sendJson(res, status, value, headers) {
+export function sendJson(res, status, value, headers) {
   res.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
 }
 
