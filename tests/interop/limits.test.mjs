@@ -7,7 +7,7 @@ import http from 'node:http';
 import { join } from 'node:path';
 import { Readable, pipeline } from 'node:stream';
 import { describe, test } from 'node:test';
-import { repository, sandbox, stetBin, textIn } from '../support/harness.mjs';
+import { repository, sandbox, stetBin, textIn, textOf } from '../support/harness.mjs';
 import { footprintOf } from '../support/processes.mjs';
 import { call, shell } from '../support/workbench.mjs';
 
@@ -20,7 +20,7 @@ const BASE = 96 * MiB;
 
 /** Options that start stet with `memory` bytes of address space, after the shell command `first`. */
 function capped(memory, first = ':') {
-  const cap = IS_SANITIZED ? '' : `ulimit -v ${Math.ceil(memory / KiB)} && `;
+  const cap = IS_SANITIZED ? '' : `ulimit -S -v ${Math.ceil(memory / KiB)} && `;
   return { command: '/bin/sh', args: ['-c', `${first} && ${cap}exec "$0" "$@"`, stetBin] };
 }
 
@@ -29,9 +29,9 @@ function runCapped(box, memory, ...words) {
   return spawnSync(command, [...args, ...words], { env: box.environment(), encoding: 'utf8' });
 }
 
-async function openCapped(t, memory, { first, env, capabilities } = {}) {
+async function openCapped(t, memory, { first, env, capabilities, params } = {}) {
   const box = await sandbox(t, { env: { STET_MODE: 'auto', ...env } });
-  const { client, sessionId } = await box.open({ ...capped(memory, first), capabilities });
+  const { client, sessionId } = await box.open({ ...capped(memory, first), capabilities, params });
   client.timeoutMs = 600_000;
   return {
     box, client, sessionId,
@@ -136,6 +136,37 @@ describe('past a limit', () => {
     cases.forEach(([, expected], i) => assert.match(results[i], expected));
     assert(results.every(({ length }) => length < 34 * KiB));
     measure('after');
+  });
+
+  test('the diff of a large change is cut at 256 KiB', async (t) => {
+    const { box, client, run } = await openCapped(t, BASE + 64 * MiB);
+    box.write('large.txt', 'old\n'.repeat(MiB));
+    await run(call('edit', { path: 'large.txt', old_text: 'old', new_text: 'new', replace_all: true }));
+    const { newText } = client.updates.findLast(({ update }) => update.content?.[0]?.type === 'diff').update.content[0];
+    assert.match(newText.slice(256 * KiB), /^\n\[\d+ more bytes are not shown\.\]\n$/);
+    assert(box.read('large.txt') === 'new\n'.repeat(MiB));
+  });
+
+  test("an MCP server's attachment over 8 MiB is left out, and its answer over 128 MiB refused", async (t) => {
+    const args = ['-c', 'ulimit -S -v "$(ulimit -H -v)"; exec "$0" "$@"', process.execPath, join(repository, 'tests/support/mcp/legacy-stdio.mjs'), 'lavish'];
+    const { run } = await openCapped(t, BASE + 192 * MiB, { params: { mcpServers: [{ name: 'big', command: '/bin/sh', args, env: [] }] } });
+    assert.match((await run(call('mcp__big__picture', { bytes: 8 * MiB })))[0], /left out, because it is too large/);
+    if (IS_LONG) assert.match((await run(call('mcp__big__picture', { bytes: 128 * MiB })))[0], /128 MiB/);
+    assert.deepEqual(await run(call('mcp__big__echo', { words: 'still here' })), ['still here']);
+  });
+
+  test('instructions over 256 KiB are left out, and the user is told', async (t) => {
+    const { box, client } = await openCapped(t, BASE);
+    sparse(box, 'AGENTS.md', 4 * GiB, 'Speak in rhyme.');
+    await client.prompt((await client.newSession()).sessionId, 'hello');
+    assert.match(textOf(client.updates), /AGENTS\.md is larger than the limit/);
+    assert.doesNotMatch(box.model.requests.at(-1).system, /rhyme/);
+  });
+
+  test('a search gives at most 1,000 hits', async (t) => {
+    const { client, sessionId } = await openCapped(t, BASE);
+    await client.request('_stet/session/append', { sessionId, messages: Array(1001).fill({ role: 'user', content: 'needle' }) });
+    assert.equal((await client.request('_stet/search', { query: 'needle', limit: 1e9 })).hits.length, 1000);
   });
 
   test('fetch cuts an endless page, and gives up on endless redirects', async (t) => {

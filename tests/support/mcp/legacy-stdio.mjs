@@ -1,4 +1,4 @@
-// usage: node legacy-stdio.mjs [ignores-discover|dies-of-discover|chatty]
+// usage: node legacy-stdio.mjs [ignores-discover|dies-of-discover|chatty|lavish]
 // Appends its pid and each message that it gets to received.jsonl in its working folder.
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
@@ -13,6 +13,7 @@ const server = new LegacyServer(send, {
     console.log(`printed ${process.env[name]}`);
     return text(`returned ${process.env[name]}`);
   },
+  ...(quirk === 'lavish' && { picture: ({ bytes }) => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'A'.repeat(bytes) }] }) }),
   crash: ({ name }) => {
     writeFileSync(2, `cannot use ${process.env[name]}\n`);
     process.exit(3);
