@@ -76,7 +76,7 @@ async function serveEndlessly(t, status, type, head = '') {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-describe('past a limit', () => {
+describe('past a limit', { concurrency: 3 }, () => {
   const refusalOf = async (client) => JSON.parse(await client.until(() => client.strays.shift()));
 
   test('a line over 128 MiB is refused before it ends, and its memory is given back', async (t) => {
@@ -208,7 +208,7 @@ describe('past a limit', () => {
   });
 });
 
-describe('a large job', () => {
+describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
   test('a huge prompt reaches the model, the store and a replay whole', async (t) => {
     const size = IS_LONG ? 50e6 : 5e6;
     const words = Array.from({ length: 50_000 }, (_, i) => `word${i}`).join(' ');
