@@ -223,7 +223,7 @@ enum exit_code cli_run(struct invocation *call)
 
     signal(SIGPIPE, SIG_IGN); /* the turn is saved whether or not anyone reads it */
     struct agent *agent = agent_new(ev_default_loop(0), call->config);
-    bool is_command = prefix && prompt.data[0] == '/';
+    bool is_command = prefix && str_starts(buf_text(&prompt), "/");
     AUTO_STORE struct store *store =
         is_command || agent_check_model(agent, &err)
             ? shell_open_store(call, prefix ? SHELL_EXISTING : SHELL_CREATE, &err)

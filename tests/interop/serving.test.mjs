@@ -89,7 +89,6 @@ test('a replay goes at the reader\'s pace, at one revision, and holds up no othe
 
   const { replay } = await startReplay();
   const queued = again.turn('queued');
-  await client.until(() => slow.child.stdin.writableLength === 0);
   assert.match(box.sql('PRAGMA wal_checkpoint(TRUNCATE)'), /^0\|/, 'no transaction is open');
   slow.child.stdout.resume();
   assert.equal(shownTexts(await replay).length, 400);
