@@ -2,6 +2,9 @@
 
 #include <stdio.h>
 #include <string.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 #include <unistd.h>
 
 static void *or_exit(void *memory)
@@ -59,6 +62,13 @@ char *xasprintf(const char *format, ...)
     char *text = xvasprintf(format, arguments);
     va_end(arguments);
     return text;
+}
+
+void mem_give_back(void)
+{
+#ifdef __GLIBC__
+    malloc_trim(0);
+#endif
 }
 
 void str_assign(char **owned, const char *text)

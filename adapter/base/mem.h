@@ -22,6 +22,9 @@ char *xmemdup(const void *bytes, size_t length) __attribute__((returns_nonnull))
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1, 2) __attribute__((returns_nonnull));
 char *xvasprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0) __attribute__((returns_nonnull));
 
+/* Returns freed memory to the system, where the allocator would keep it. */
+void mem_give_back(void);
+
 /* Replaces an owned string with a copy of `text`, which may be NULL or the string itself. */
 void str_assign(char **owned, const char *text);
 /* Both are false when an argument is NULL. */

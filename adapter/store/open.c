@@ -188,6 +188,11 @@ void store_close(struct store *store)
     free(store);
 }
 
+void store_drop_cache(struct store *store)
+{
+    sqlite3_db_release_memory(store->db);
+}
+
 const char *store_path(const struct store *store)
 {
     return store->path;

@@ -19,6 +19,9 @@ struct store *store_open(const char *path, double patience_seconds, struct error
 void store_close(struct store *store);             /* accepts NULL */
 const char *store_path(const struct store *store); /* with links resolved */
 
+/* Frees the pages that it has cached, for a process that is idle. */
+void store_drop_cache(struct store *store);
+
 /* Joins the calls in between into one transaction, or for reading into one snapshot. After a true
  * store_begin, store_end commits if `ok` and no write has failed, and says whether it did. */
 enum store_access { STORE_READ, STORE_WRITE };

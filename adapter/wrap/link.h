@@ -28,7 +28,7 @@ struct wrap {
     /* Output to the editor is held while any link waits for its draft. */
     int holds;
     size_t held_from;
-    struct delay editor_check;
+    struct delay editor_check, rest;
 
     /* The agent's last line as it came in and went out, and its link if it was a chunk of text. */
     struct link *streaming;
@@ -75,9 +75,10 @@ struct link {
     struct prompt *prompts; /* the one that is being worked on, and those that wait */
 };
 
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared */
 #define for_each_link(name, wrap)                                                                            \
     for (struct link *name = link_after(wrap, NULL); name; name = link_after(wrap, name))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* wrap.c */
 struct link *link_after(const struct wrap *wrap, const struct link *link);
@@ -85,6 +86,8 @@ struct link *link_after(const struct wrap *wrap, const struct link *link);
 struct link *link_of(const struct wrap *wrap, const json_t *params);
 /* Stops reading from either side while the other cannot keep up. */
 void wrap_check_pressure(struct wrap *wrap);
+/* After a save: gives memory back, unless another follows soon. */
+void wrap_rest_soon(struct wrap *wrap);
 
 /* handshake.c */
 method_fn wrap_initialize;
@@ -152,8 +155,8 @@ const char *turn_prompt_id(const struct link *link);
 bool turn_has_lock(const struct link *link);
 
 /* from_agent.c */
-bool from_agent_line(void *wrap, const char *line, size_t length);
-void from_agent_call(void *wrap, const json_t *id, const char *method, const json_t *params);
+bool from_agent_line(void *ctx, const char *line, size_t length);
+void from_agent_call(void *ctx, const json_t *id, const char *method, const json_t *params);
 void from_agent_release_early(struct wrap *wrap);
 
 /* relay.c: requests that pass through, in either direction. */

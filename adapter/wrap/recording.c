@@ -194,6 +194,7 @@ bool recording_save(struct link *link, const char *stop_reason, const json_t *co
         link->seen = session_info(link->view->session)->revision;
     str_assign(&link->title, NULL);
     view_saved(link->view);
+    wrap_rest_soon(link->wrap);
     recording_end(link);
     return true;
 }

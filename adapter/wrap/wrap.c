@@ -1,7 +1,7 @@
 /* The backend's table, and what concerns the connection as a whole. */
 #include "wrap/link.h"
 
-static const double editor_check_seconds = 1;
+static const double editor_check_seconds = 1, rest_seconds = 0.3;
 
 struct link *link_after(const struct wrap *wrap, const struct link *link)
 {
@@ -15,6 +15,19 @@ struct link *link_of(const struct wrap *wrap, const json_t *params)
 {
     const struct view *view = view_find(wrap->server, json_get_string(params, "sessionId"));
     return view ? view->worker : NULL;
+}
+
+static void rest(void *ctx)
+{
+    struct wrap *wrap = ctx;
+    struct error ignored; /* a save has opened it */
+    store_drop_cache(server_store(wrap->server, &ignored));
+    mem_give_back();
+}
+
+void wrap_rest_soon(struct wrap *wrap)
+{
+    delay_start(&wrap->rest, wrap->server->loop, rest_seconds, rest, wrap);
 }
 
 /* Pressure */
@@ -160,6 +173,7 @@ void wrap_disconnect(struct wrap *wrap)
     while (wrap->server && wrap->server->views)
         view_close(wrap->server->views);
     inner_disconnect(wrap->inner);
+    delay_stop(&wrap->rest);
 }
 
 void wrap_free(struct wrap *wrap)
