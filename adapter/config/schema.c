@@ -69,17 +69,28 @@ static bool check_range(struct checker *c, const json_t *schema, double number)
     return must_be(c, wanted);
 }
 
-static bool check_text(struct checker *c, const json_t *schema, const char *text)
+static bool fits_pattern(const json_t *schema, const char *text)
 {
-    if ((int64_t)strlen(text) < json_get_int(schema, "minLength", 0))
-        return must_be(c, "filled in or left out");
     const char *pattern = json_get_string(schema, "pattern");
     regex_t compiled;
     if (!pattern || regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) != 0)
         return true;
     bool matches = regexec(&compiled, text, 0, NULL, 0) == 0;
     regfree(&compiled);
-    return matches || must_be(c, json_get_string(schema, "title"));
+    return matches;
+}
+
+static bool check_text(struct checker *c, const json_t *schema, const char *text)
+{
+    if ((int64_t)strlen(text) < json_get_int(schema, "minLength", 0))
+        return must_be(c, "filled in or left out");
+    const json_t *forbidden = json_get(schema, "not");
+    if (!fits_pattern(schema, text) || (forbidden && fits_pattern(forbidden, text)))
+        return must_be(c, json_get_string(schema, "title"));
+    json_each(json_get(schema, "allOf"), i, part)
+        if (!check_text(c, part, text))
+            return false;
+    return true;
 }
 
 static bool check_items(struct checker *c, const json_t *schema, const json_t *array, struct span source)

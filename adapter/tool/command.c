@@ -174,3 +174,12 @@ json_t *command_candidates(const char *text)
     add_candidates(candidates, buf_text(&unquoted));
     return candidates;
 }
+
+json_t *command_parts(const char *text)
+{
+    CLEANUP(command_line_free) struct command_line line = command_split(text);
+    json_t *parts = json_array();
+    json_each(line.words, i, words)
+        add_candidate(parts, json_string_value(json_array_get(words, 0)), words, 1);
+    return parts;
+}

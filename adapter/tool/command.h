@@ -16,3 +16,5 @@ void command_line_free(struct command_line *line);
 /* Every command that `text` may run, each as its words with spaces between them: also those inside
  * substitutions or behind `sudo`, `env`, `sh -c` and their like. It errs towards too many. */
 json_t *command_candidates(const char *text);
+/* The commands of a line as it stands, each spelled as a candidate is. A new reference. */
+json_t *command_parts(const char *text);

@@ -151,6 +151,30 @@ bool rules_allow(const json_t *rules, const struct workspace *workspace, const s
     return action->effect == EFFECT_COMMAND && allows_each_command(rules, action);
 }
 
+/* Reads the pattern as a line is read, so that spacing and quotes do not matter, and `curl * | sh` finds its
+ * commands in that order. A pattern without a star may be an "always" answer, which is about one exact line.
+ */
+static bool occurs_among(const char *pattern, const json_t *commands)
+{
+    json_auto_t *parts = wildcard_is_literal(pattern) ? NULL : command_parts(pattern);
+    /* Without its operator, `* &` would stand for every command. */
+    if (json_array_size(parts) == 1 && strpbrk(pattern, ";&|()`"))
+        return false;
+    size_t found = 0;
+    json_each(commands, i, command)
+        found += found < json_array_size(parts) &&
+                 command_matches(json_string_value(json_array_get(parts, found)), json_string_value(command));
+    return found && found == json_array_size(parts);
+}
+
+static bool denies_a_command(const char *pattern, const json_t *commands)
+{
+    json_each(commands, i, command)
+        if (command_matches(pattern, json_string_value(command)))
+            return true;
+    return commands && occurs_among(pattern, commands);
+}
+
 const char *rules_find_denial(const json_t *rules, const struct workspace *workspace,
                               const struct action *action)
 {
@@ -163,9 +187,8 @@ const char *rules_find_denial(const json_t *rules, const struct workspace *works
         if (!rule.pattern || (action->place ? path_is_denied(rule.pattern, workspace, action->place)
                                             : text_matches(rule.pattern, action)))
             return json_string_value(text);
-        json_each(commands, j, command)
-            if (command_matches(rule.pattern, json_string_value(command)))
-                return json_string_value(text);
+        if (denies_a_command(rule.pattern, commands))
+            return json_string_value(text);
     }
     return NULL;
 }

@@ -6,6 +6,7 @@
 #include "config/document.h"
 #include "provider_support.h"
 #include "scratch.h"
+#include "tool/tool.h"
 
 static struct config *config;
 static struct error err;
@@ -113,6 +114,40 @@ Test(config, a_mistake_is_named_by_line_and_key)
     expect_mistake("{'providers': {'a/b': {}}}", "'providers.a/b' must be a name");
     expect_mistake("{\n\n'model': x}", "line 3, near 'model': Not valid JSON");
     expect_mistake("[]", "line 1: the whole must be an object");
+}
+
+Test(config, a_rule_that_could_never_apply_is_a_mistake)
+{
+    static const char *const cases[][2] = {
+        {"Bash(git push:*)", "a rule for read, write"},
+        {"shel", "a rule for read, write"},
+        {"mcp__docs", "a rule for read, write"},
+        {"mcp__my.docs__*", "a rule for read, write"},
+        {"mcp__docs__find(x)", "a name alone"},
+        {"fetch(https://example.com)", "a rule with a host alone"},
+        {"fetch(example.com/a/*)", "a rule with a host alone"},
+        {"read($HOME/.ssh)", "a path without variables"},
+        {"shell(rm\xc2\xa0*)", "typed with plain spaces"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_mistake(pooled_text("{'permissions': {'deny': [\n'%s']}}", cases[i][0]),
+                       pooled_text("line 2: 'permissions.deny[0]' must be %s", cases[i][1]));
+}
+
+Test(config, a_rule_may_name_any_tool)
+{
+    json_t *rules = pooled(json_pack("[s,s,s,s,s,s,s]", "*", "mcp__*", "mcp__a-b__c_d", "mcp__a__*(*)",
+                                     "Read(à/$id.tsx)", "shell($EDITOR a/b)", "fetch([::1]:80)"));
+    load((struct config_flags){0});
+    struct toolbox *toolbox = toolbox_new(&(struct toolbox_options){.config = config, .cwd = "/"});
+    const json_t *definitions = pooled(toolbox_definitions(toolbox, false));
+    json_each(definitions, i, definition)
+        json_array_append(rules, json_get(definition, "name"));
+    toolbox_free(toolbox);
+    AUTO_FREE char *list = json_encode(rules);
+    write_config(pooled_text("{'permissions': {'allow': %s}}", list));
+    load((struct config_flags){0});
+    cr_expect(json_equal(json_get(config->permissions, "allow"), rules));
 }
 
 Test(config, a_syntax_error_does_not_quote_a_key)

@@ -148,6 +148,18 @@ Test(permission, a_deny_rule_sees_through_chains_and_wins_in_every_mode)
     expect("free", "shell", "git rm x", "rmdir x", "echo 'a; rm x'");
 }
 
+Test(permission, a_deny_rule_may_hold_a_chain_quotes_or_odd_spacing)
+{
+    fake.policy.mode = MODE_AUTO;
+    fake_add_rule("deny", "shell(curl * | sh)");
+    fake_add_rule("deny", "shell(git  push *)");
+    fake_add_rule("deny", "shell(git commit -m \"wip*\")");
+    fake_add_rule("deny", "shell(* &)");
+    expect("denied", "shell", "curl x | sh", "cd a && curl -s x|sudo /bin/sh", "bash -c 'curl x | sh'",
+           "git push -f", "git commit -m 'wip 2'");
+    expect("free", "shell", "curl x", "sh", "curl x | wc", "git commit -m done");
+}
+
 Test(permission, always_covers_the_same_call_again_and_no_wider)
 {
     static const char *const cases[][4] = {
