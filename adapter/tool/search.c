@@ -131,21 +131,23 @@ static struct job *start_child(struct tool_run *run, const struct walk_request *
     AUTO_FREE char *target = xasprintf("./%s", request->file ? request->file : "");
     AUTO_FREE char *regex = request->regex ? xasprintf("--regexp=%s", request->regex) : NULL;
     /* Inside a repository, --no-require-git would also apply the .gitignore files above it. */
-    const char *argv[] = {ripgrep ? ripgrep : "the search",
-                          "--no-config",
-                          "--no-messages",
-                          "--no-ignore-messages",
-                          "--hidden",
-                          "--glob=!.git",
-                          "--sort=path",
-                          repository ? "--require-git" : "--no-require-git",
-                          "--with-filename",
-                          "--line-number",
-                          "--crlf",
-                          target,
-                          regex ? regex : "--files",
-                          regex ? "--null" : NULL,
-                          NULL};
+    const char *argv[] = {
+        ripgrep ? ripgrep : "the search",
+        "--no-config",
+        "--no-messages",
+        "--no-ignore-messages",
+        "--hidden",
+        "--glob=!.git",
+        "--glob=!*\n*", /* a record ends at a line feed, so such a name would pose as another */
+        "--sort=path",
+        repository ? "--require-git" : "--no-require-git",
+        "--with-filename",
+        "--line-number",
+        "--crlf",
+        target,
+        regex ? regex : "--files",
+        regex ? "--null" : NULL,
+        NULL};
     struct child_options options = {
         .argv = argv, .cwd = request->folder, .function = ripgrep ? NULL : walk_main, .argument = request};
     return job_start(&run->toolbox->jobs, run->toolbox->loop, options, TIMEOUT_SECONDS, &events, run, err);
@@ -157,6 +159,8 @@ static bool inspect_target(const char *path, bool *is_file, struct error *err)
     if (stat(path, &info) != 0)
         return fail_errno(err, "Cannot search %s", path);
     *is_file = !S_ISDIR(info.st_mode);
+    if (*is_file && strchr(strrchr(path, '/'), '\n'))
+        return fail(err, ERR_INVALID, "A file with a line break in its name cannot be searched. Use read.");
     CLEANUP(fd_close) int fd = *is_file ? file_open(path, err) : -1;
     return !*is_file || fd >= 0;
 }

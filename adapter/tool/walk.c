@@ -119,7 +119,7 @@ static int by_name(const struct dirent **a, const struct dirent **b)
 static int is_visited(const struct dirent *entry)
 {
     return !str_equal(entry->d_name, ".") && !str_equal(entry->d_name, "..") &&
-           !str_equal(entry->d_name, ".git");
+           !str_equal(entry->d_name, ".git") && !strchr(entry->d_name, '\n');
 }
 
 static void visit_folder(struct walk *walk, const char *folder)

@@ -8,6 +8,9 @@ static bool work_out(const json_t *arguments, const struct source *source, struc
 {
     const json_t *content = json_get(arguments, "content");
     const struct buf *before = source_text(source);
+    const char *path = json_get_string(arguments, "path");
+    if (path[strlen(path) - 1] == '/')
+        return fail(err, ERR_INVALID, "A path that ends in / names a folder. Write a file in it instead.");
     if (strstr(json_string_value(content), "[redacted]") && secret_appears_in(buf_text(before)))
         return fail(err, ERR_INVALID,
                     "It holds a key that you saw as [redacted], which would be lost. Use edit.");

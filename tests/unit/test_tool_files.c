@@ -85,6 +85,12 @@ Test(tool_files, no_tool_opens_the_store_under_any_name)
     cr_expect_str_eq(fake_call("grep", "{s:s}", "pattern", "stored"), "No matches.");
 }
 
+Test(tool_files, write_makes_no_file_of_a_path_that_names_a_folder)
+{
+    fake_expect_has(fake_call("write", "{s:s, s:s}", "path", "src/", "content", ""), "names a folder");
+    cr_expect_neq(access(scratch_path("work/src"), F_OK), 0);
+}
+
 Test(tool_files, write_makes_folders_and_keeps_the_absence_for_undo)
 {
     fake_call("write", "{s:s, s:s}", "path", "a/b/c", "content", "new");

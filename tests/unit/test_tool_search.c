@@ -93,6 +93,16 @@ Test(tool_search, grep_shows_nothing_of_secret_or_denied_files_unless_the_user_a
     expect_events("ask started done");
 }
 
+Test(tool_search, a_name_with_a_line_break_does_not_pose_as_another)
+{
+    scratch_write("work/private/a\n./notes", "TOKEN=1\n");
+    scratch_write("work/b\nc", "TOKEN=2\n");
+    fake_add_rule("deny", "read(private/**)");
+    cr_expect_str_eq(search("grep", "TOKEN", NULL, NULL), "No matches.");
+    cr_expect_str_eq(search("glob", "*", NULL, NULL), "No files match.");
+    fake_expect_has(search("grep", "TOKEN", "b\nc", NULL), "line break");
+}
+
 Test(tool_search, many_matches_and_long_lines_are_cut)
 {
     AUTO_BUF struct buf text = {0};
