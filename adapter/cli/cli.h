@@ -35,6 +35,8 @@ enum exit_code cli_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Names an unknown word, with the nearest of `known` (ending in NULL) if one is near. */
 enum exit_code cli_unknown(const char *what, const char *word, const char *const *known);
 
+bool cli_is_sessions_command(const char *word);
+
 enum exit_code cli_serve(struct invocation *call);
 enum exit_code cli_wrap(struct invocation *call);
 enum exit_code cli_run(struct invocation *call);

@@ -71,6 +71,8 @@ static enum exit_code run_subcommand(struct invocation *call, int at)
             return subcommands[i].run(call);
         known[i] = subcommands[i].name;
     }
+    if (cli_is_sessions_command(name))
+        return cli_usage("Unknown command '%s'. Did you mean 'sessions %s'?", name, name);
     return cli_unknown("command", name, known);
 }
 
@@ -83,13 +85,19 @@ static enum exit_code dispatch(struct invocation *call)
             puts("stet " STET_VERSION);
             return EXIT_OK;
         }
+        if (str_equal(word, "help") && at + 1 < call->argc && call->argv[at + 1][0] != '-') {
+            static char option[] = "--help";
+            memmove(&call->argv[at], &call->argv[at + 1], (size_t)(call->argc - at - 1) * sizeof *call->argv);
+            call->argv[call->argc - 1] = option;
+            return run_subcommand(call, at);
+        }
         if (asks_for(word, "--help", "-h") || str_equal(word, "help")) {
             print_help();
             return EXIT_OK;
         }
         if (word[0] != '-')
             return run_subcommand(call, at);
-        at += !strchr(word, '='); /* every global option takes a value */
+        at += !strchr(word, '=') && !str_equal(word, "--json"); /* every global option takes a value */
     }
     return cli_serve(call);
 }

@@ -1,13 +1,18 @@
 /* `stet run`: one turn from the shell. */
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include "agent/conversation.h"
 #include "agent/settings.h"
 #include "base/delay.h"
+#include "base/file.h"
 #include "base/utf8.h"
 #include "cli/shell.h"
+#include "exchange/document.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
 
@@ -108,12 +113,29 @@ static void on_event(void *ctx, const struct event *event)
     }
 }
 
+/* What a call would do: its diff, or else its arguments. A command's title already holds all of it. */
+static void show_request(const json_t *call)
+{
+    CLEANUP(call_view_free) struct call_view view;
+    call_view_make(&view, call);
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%s\n%s", title_of(call), str_equal(view.kind, "execute") ? "" : buf_text(&view.input));
+    json_each(view.diffs, i, diff)
+        buf_add_json_text(&text, json_get(diff, "hunks"));
+    buf_truncate(&text, text.length - (text.data[text.length - 1] == '\n'));
+    AUTO_BUF struct buf printable = {0}; /* so that a NUL does not hide the rest */
+    utf8_append_printable(&printable, text.data, text.length);
+    shell_note("%s", buf_text(&printable));
+}
+
 /* The loop stands still meanwhile, so Ctrl-C ends the process outright. Everything so far is saved. */
 static bool confirm(struct run *run, const json_t *call)
 {
-    const json_t *arguments = json_get(call, "arguments");
-    shell_note("%s\n%s", title_of(call), json_string_value(arguments));
     release_signals(run);
+    /* What was typed before the question is no answer to it. */
+    tcflush(STDIN_FILENO, TCIFLUSH);
+    clearerr(stdin);
+    show_request(call);
     bool allowed = shell_confirm("Allow?");
     catch_signals(run);
     return allowed;
@@ -124,12 +146,13 @@ static void answer_permission(void *ctx)
 {
     struct question *question = ctx;
     AUTO_FREE struct asking *asking = question->pending;
+    /* The question's own display has the whole command, the diff, and where a path or a redirect leads. */
+    json_auto_t *call = json_shallow_copy(question->call.call);
+    json_put(call, "display", json_ref(json_get(question->details, "display")));
     bool can_ask = isatty(STDIN_FILENO);
     if (!can_ask)
-        shell_note("Refused, since there is no terminal to ask on (see --mode): %s",
-                   title_of(question->call.call));
-    json_auto_t *answer =
-        json_string(can_ask && confirm(asking->run, question->call.call) ? "allow_once" : "reject_once");
+        shell_note("Refused, since there is no terminal to ask on (see --mode): %s", title_of(call));
+    json_auto_t *answer = json_string(can_ask && confirm(asking->run, call) ? "allow_once" : "reject_once");
     question->answer(question, answer, NULL);
 }
 
@@ -171,6 +194,14 @@ static bool take_turn(struct agent *agent, struct session *session, const struct
     return run.succeeded;
 }
 
+/* The prompt has used up standard input, but someone who watches on a terminal can still answer questions. */
+static void listen_to_terminal(void)
+{
+    CLEANUP(fd_close) int terminal = isatty(STDERR_FILENO) ? open("/dev/tty", O_RDONLY | O_CLOEXEC) : -1;
+    if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
+        dup2(terminal, STDIN_FILENO);
+}
+
 static bool read_prompt(const struct invocation *call, struct buf *prompt, struct error *err)
 {
     const size_t step = 64 * 1024;
@@ -183,7 +214,15 @@ static bool read_prompt(const struct invocation *call, struct buf *prompt, struc
         buf_advance(prompt, fread(buf_reserve(prompt, step), 1, step, stdin));
     if (ferror(stdin))
         return fail_errno(err, "Cannot read the prompt");
-    return prompt->length <= RPC_LINE_LIMIT || fail(err, ERR_TOO_LARGE, "A prompt may be at most 128 MiB.");
+    if (prompt->length > RPC_LINE_LIMIT)
+        return fail(err, ERR_TOO_LARGE, "A prompt may be at most 128 MiB.");
+    const char *encoding = text_utf16_encoding(prompt);
+    if (encoding && !utf8_convert(prompt, encoding))
+        return fail(err, ERR_INVALID, "The prompt looks like UTF-16 but is not valid; send it as UTF-8.");
+    if (str_starts(buf_text(prompt), UTF8_BOM))
+        buf_drop_front(prompt, strlen(UTF8_BOM));
+    listen_to_terminal();
+    return true;
 }
 
 static struct session *open_session(struct store *store, const char *prefix, struct error *err)

@@ -35,6 +35,14 @@ static const struct subcommand {
     {"stats", sessions_stats},
 };
 
+bool cli_is_sessions_command(const char *word)
+{
+    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
+        if (str_equal(subcommands[i].name, word))
+            return true;
+    return false;
+}
+
 /* The first word that is neither an option nor the value of one. */
 static int find_subcommand(const struct invocation *call)
 {

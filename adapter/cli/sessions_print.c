@@ -8,7 +8,7 @@
 #include "cli/sessions.h"
 #include "store/browse.h"
 
-enum { ID_WIDTH = 8, AGENT_WIDTH = 8, FOLDER_WIDTH = 22, LONGEST_CELL = 500 };
+enum { ID_WIDTH = 8, AGENT_WIDTH = 11, FOLDER_WIDTH = 22, LONGEST_CELL = 500 };
 
 json_t *sessions_describe(const struct session_info *info)
 {

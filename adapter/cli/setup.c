@@ -17,7 +17,10 @@ static const char HELP[] =
     "Usage: stet setup [--provider NAME] [--base-url URL] [--model MODEL]\n\n"
     "Asks for a provider, a key and a model, tries them, and saves them.\n"
     "A flag answers its question. Piped answers come one a line, in this order: provider,\n"
-    "base URL (not for hosted providers), key, model. An empty answer takes the default.\n";
+    "base URL (not for hosted providers), key, model. An empty answer takes the default.\n\n"
+    "Examples:\n"
+    "  stet setup\n"
+    "  stet setup --provider ollama --model qwen3\n";
 
 enum { MOST_SHOWN = 30 };
 

@@ -14,8 +14,9 @@
 enum { NAMED_CANDIDATES = 5, BAR_WIDTH = 24 };
 static const double redraw_seconds = 0.1;
 
-static int output_errno;    /* of the first write that failed */
-static double bar_drawn_at; /* 0 while no bar shows */
+static int output_errno; /* of the first write that failed */
+static bool bar_shows;
+static double bar_due_at;
 
 struct store *shell_open_store(const struct invocation *call, enum shell_open how, struct error *err)
 {
@@ -64,9 +65,11 @@ static bool may_decorate(int fd)
 
 static void erase_bar(void)
 {
-    if (bar_drawn_at > 0)
-        fputs("\r\033[K", stderr);
-    bar_drawn_at = 0;
+    if (!bar_shows)
+        return;
+    fputs("\r\033[K", stderr);
+    bar_shows = false;
+    bar_due_at = 0;
 }
 
 void shell_write(const char *bytes, size_t length)
@@ -167,11 +170,10 @@ void shell_note(const char *format, ...)
 
 void shell_progress(const char *label, int64_t done, int64_t total)
 {
-    static double next_look;
     double now = clock_monotonic();
-    if (now < next_look)
+    if (now < bar_due_at)
         return;
-    next_look = now + redraw_seconds;
+    bar_due_at = now + redraw_seconds;
     if (total <= 0 || !may_decorate(STDERR_FILENO))
         return;
     double share = done >= total ? 1 : done <= 0 ? 0 : (double)done / (double)total;
@@ -181,7 +183,7 @@ void shell_progress(const char *label, int64_t done, int64_t total)
     for (int cell = 0; cell < BAR_WIDTH; cell++)
         buf_putc(&line, cell < (int)(share * BAR_WIDTH) ? '#' : '.');
     fprintf(stderr, "\r%s] %3d%%\033[K", buf_text(&line), (int)(share * 100));
-    bar_drawn_at = now;
+    bar_shows = true;
 }
 
 bool shell_confirm(const char *question)
@@ -189,11 +191,12 @@ bool shell_confirm(const char *question)
     erase_bar();
     shell_flush();
     fprintf(stderr, "%s [y/N] ", question);
-    char line[64], word[sizeof line] = "";
-    bool answered = fgets(line, sizeof line, stdin) && sscanf(line, "%63s", word) == 1;
+    AUTO_FREE char *line = NULL;
+    size_t size = 0;
+    AUTO_FREE char *answer = getline(&line, &size, stdin) >= 0 ? config_trim(line) : NULL;
     if (feof(stdin) || !isatty(STDIN_FILENO))
         fputc('\n', stderr);
-    return answered && (strcasecmp(word, "y") == 0 || strcasecmp(word, "yes") == 0);
+    return answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0);
 }
 
 /* Numbers for people */

@@ -305,8 +305,11 @@ bool hermes_read(struct database *db, const struct import_sink *sink, struct err
         if (kinship_of(&lineage, session) == KIN_CONTINUATION &&
             root_of(&lineage, parent_of(&lineage, session)) != session)
             json_object_set(successors, json_get_string(session, "parent_session_id"), session);
-    json_object_foreach(sessions, id, session)
+    size_t done = 0;
+    json_object_foreach(sessions, id, session) {
+        import_note_progress(sink, done++, json_object_size(sessions));
         if (root_of(&lineage, session) == session && !read_chain(db, &lineage, session, sink, err))
             return false;
+    }
     return database_check(db, err);
 }

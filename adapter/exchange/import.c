@@ -24,6 +24,12 @@ static const struct {
     {claude_recognizes, claude_read},
 };
 
+void import_note_progress(const struct import_sink *sink, size_t done, size_t total)
+{
+    if (sink && sink->progress)
+        sink->progress(sink->ctx, (int64_t)done, (int64_t)total);
+}
+
 static text_reader *detect_text(struct span head)
 {
     for (const char *at = head.start, *end = at + head.length; at < end;) {
@@ -108,14 +114,15 @@ static bool read_folder(const char *folder, const struct import_sink *sink, stru
         if (!sink->failed(sink->ctx, err))
             return false;
     }
+    struct import_sink for_one_file = *sink;
+    for_one_file.progress = NULL;
     bool found = false;
     json_each(files, i, file) {
         const char *path = json_string_value(file);
         if (!may_hold_sessions(path))
             continue;
-        if (sink->progress)
-            sink->progress(sink->ctx, (int64_t)i, (int64_t)json_array_size(files));
-        bool ok = read_file(path, sink, err);
+        import_note_progress(sink, i, json_array_size(files));
+        bool ok = read_file(path, &for_one_file, err);
         if (!ok && err->kind == ERR_NOT_FOUND)
             continue;
         found = true;

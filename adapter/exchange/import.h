@@ -10,10 +10,12 @@ struct import_sink {
     void (*skipped)(void *ctx, const char *path, int64_t line, const char *reason);
     /* A file of a folder could not be read. False stops the import. */
     bool (*failed)(void *ctx, const struct error *err);
-    /* How many files of a folder have been looked at. May be NULL. */
+    /* How far one path has got: in files of a folder, sessions of a database, or bytes. May be NULL. */
     void (*progress)(void *ctx, int64_t done, int64_t total);
     void *ctx;
 };
+
+void import_note_progress(const struct import_sink *sink, size_t done, size_t total);
 
 /* Reads a file whose format it detects, standard input for "-", or every such file under a folder. */
 bool import_path(const char *path, const struct import_sink *sink, struct error *err);

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <iconv.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -17,6 +18,7 @@ struct lines {
     char *path;
     const struct import_sink *sink;
     int fd;
+    size_t bytes_read, file_size; /* a pipe's size is 0 */
     struct buf packed, encoded, text;
     size_t packed_at, text_at; /* the first byte not yet used */
     ZSTD_DStream *zstd;
@@ -31,6 +33,9 @@ struct lines {
 
 static bool read_more(struct lines *in, struct buf *out)
 {
+    if (in->file_ended) /* a terminal would wait for a second Ctrl-D */
+        return true;
+    import_note_progress(in->sink, in->bytes_read, in->file_size);
     ssize_t count;
     do
         count = read(in->fd, buf_reserve(out, STEP), STEP);
@@ -38,6 +43,7 @@ static bool read_more(struct lines *in, struct buf *out)
     if (count < 0)
         return fail_errno(&in->failure, "Cannot read %s", in->path);
     buf_advance(out, (size_t)count);
+    in->bytes_read += (size_t)count;
     in->file_ended = count == 0;
     return true;
 }
@@ -142,6 +148,8 @@ struct lines *lines_open(const char *path, const struct import_sink *sink, struc
         return NULL;
     struct lines *in = xmalloc(sizeof *in);
     *in = (struct lines){.path = xstrdup(is_stdin ? "standard input" : path), .sink = sink, .fd = fd};
+    struct stat info;
+    in->file_size = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
     if (!start(in)) {
         *err = in->failure;
         lines_close_at(&in);

@@ -225,8 +225,10 @@ bool opencode_read(struct database *db, const struct import_sink *sink, struct e
 {
     json_auto_t *sessions =
         database_rows(db, "SELECT * FROM session ORDER BY time_created, id", NULL, "summary_diffs");
-    json_each(sessions, i, session)
+    json_each(sessions, i, session) {
+        import_note_progress(sink, i, json_array_size(sessions));
         if (!read_session(db, session, sink, err))
             return false;
+    }
     return database_check(db, err);
 }

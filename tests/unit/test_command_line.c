@@ -298,6 +298,7 @@ Test(command_line, a_closed_pipe_ends_quietly_and_a_full_disk_does_not)
 Test(command_line, mistakes_are_named_and_exit_with_2)
 {
     expect_refusal("stet sessions lsit", 2, "Did you mean 'list'?");
+    expect_refusal("stet search a", 2, "Did you mean 'sessions search'?");
     expect_refusal("stet sessions", 2, "Name a command");
     expect_refusal("stet sessions list --jsno", 2, "Did you mean '--json'?");
     expect_refusal("stet sessions list --limit 0", 2, "--limit");
@@ -314,9 +315,49 @@ Test(command_line, mistakes_are_named_and_exit_with_2)
 
 Test(command_line, every_command_has_help_with_examples)
 {
-    succeed("for command in backup check recover sessions 'sessions list' 'sessions show' 'sessions search'"
+    succeed("for command in run setup import export backup check recover sessions 'sessions list' 'sessions "
+            "show' 'sessions search'"
             " 'sessions rename' 'sessions delete' 'sessions prune' 'sessions stats'; do"
             " stet $command --help | sed -n '/^Examples/,$p' | grep -q \"stet $command\" || exit; done");
+    expect_in(succeed("stet help sessions prune"), "Usage: stet sessions prune");
+}
+
+Test(command_line, json_may_come_before_the_command)
+{
+    add_three();
+    expect_text(ids_of("stet --json sessions list --agent codex"), "abd-month");
+}
+
+/* Importing */
+
+static void keep_two_foreign_histories(void)
+{
+    setenv("CLAUDE_CONFIG_DIR", scratch_path("claude"), 1);
+    setenv("CODEX_HOME", scratch_path("codex"), 1);
+    scratch_write(
+        "claude/projects/a.jsonl",
+        "{\"type\":\"user\",\"uuid\":\"u\",\"sessionId\":\"s\",\"message\":{\"content\":\"first\"}}\n");
+    scratch_write("codex/sessions/b.json", "[{\"role\":\"user\",\"content\":\"second\"}]");
+    setenv("HOME", scratch_dir(), 1);
+    unsetenv("OPENCODE_DB");
+    unsetenv("XDG_DATA_HOME");
+    unsetenv("HERMES_HOME");
+}
+
+Test(command_line, import_offers_each_usual_place_and_takes_one_line_as_one_answer)
+{
+    keep_two_foreign_histories();
+    cr_expect_null(strstr(on_terminal("stet import", pooled_text("n%100s\nn\n", "y")), "added"));
+    const char *shown = on_terminal("stet import", "n\n Yes\n");
+    expect_in(shown, "second (1 message)");
+    cr_expect_null(strstr(shown, "first"));
+}
+
+Test(command_line, import_draws_a_bar_for_one_file_and_ends_at_one_ctrl_d)
+{
+    keep_two_foreign_histories();
+    expect_in(on_terminal("stet import claude/projects/a.jsonl", ""), "Importing [");
+    expect_in(on_terminal("stet import -", "\x04"), "standard input is empty");
 }
 
 Test(command_line, no_command_that_reads_creates_a_store)
