@@ -71,7 +71,7 @@ test('a reader that stops is not buried by a command that prints without end', a
 });
 
 test('a replay goes at the reader\'s pace, at one revision, and holds up no other process', async (t) => {
-  const { box, client, session } = await opened(t);
+  const { box, session } = await opened(t);
   await session.ask('_stet/session/save', { messages: longHistory() });
   const slow = await box.connect();
   const again = slow.on(session.sessionId);
