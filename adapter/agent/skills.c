@@ -6,8 +6,9 @@
 #include <strings.h>
 
 #include "agent/workspace.h"
-#include "base/log.h"
+#include "base/digest.h"
 #include "base/utf8.h"
+#include "message/words.h"
 
 enum { LONGEST_NAME = 64, LONGEST_DESCRIPTION = 1024 };
 
@@ -20,22 +21,31 @@ static const char *next_line(const char *line)
 /* Where the body starts, and in `*front` where the front matter does, or NULL. */
 static const char *split_front_matter(const char *text, const char **front)
 {
-    text += strspn(text, " \t\n");
     const char *end = str_starts(text, "---") ? strstr(text, "\n---") : NULL;
     *front = end ? next_line(text) : NULL;
     return end ? next_line(end + 1) : text;
 }
 
+/* What follows "key:" in the front matter, or NULL. */
+static const char *find_key(const char *front, const char *key)
+{
+    for (const char *line = front; line && *line && !str_starts(line, "---"); line = next_line(line)) {
+        if (strncasecmp(line, key, strlen(key)) != 0)
+            continue;
+        const char *colon = line + strlen(key) + strspn(line + strlen(key), " \t");
+        if (*colon == ':')
+            return colon + 1;
+    }
+    return NULL;
+}
+
 /* The part of YAML that front matter uses: a scalar, plain, quoted or folded over indented lines. */
 static char *front_matter_value(const char *front, const char *key, size_t limit)
 {
-    const char *line = front;
-    while (line && *line && !str_starts(line, "---") &&
-           (strncasecmp(line, key, strlen(key)) != 0 || line[strlen(key)] != ':'))
-        line = next_line(line);
-    if (!line || !*line || str_starts(line, "---"))
+    const char *start = find_key(front, key);
+    if (!start)
         return NULL;
-    const char *start = line + strlen(key) + 1, *end = next_line(line);
+    const char *end = next_line(start);
     start += strspn(start, " \t");
     if (*start == '>' || *start == '|')
         start = end;
@@ -43,74 +53,131 @@ static char *front_matter_value(const char *front, const char *key, size_t limit
         end = next_line(end);
     while (end > start && isspace((unsigned char)end[-1]))
         end--;
-    if (end - start >= 2 && (*start == '"' || *start == '\'') && end[-1] == *start)
+    const char *quote = end - start >= 2 && strchr("\"'", *start) && end[-1] == *start ? start : NULL;
+    if (quote)
         start++, end--;
+
+    AUTO_BUF struct buf plain = {0};
+    for (const char *at = start; at < end; at++) {
+        at += quote && at + 1 < end && at[1] == *quote && *at == (*quote == '"' ? '\\' : '\'');
+        buf_putc(&plain, *at);
+    }
     AUTO_BUF struct buf value = {0};
-    utf8_append_line(&value, start, (size_t)(end - start), limit);
+    utf8_append_line(&value, buf_text(&plain), plain.length, limit);
     return value.length ? buf_take(&value) : NULL;
 }
 
-static bool read_skill_file(const char *root, const char *folder, struct buf *text, struct error *err)
+static bool is_ascii(const char *text)
 {
-    AUTO_FREE char *path = xasprintf("%s/SKILL.md", folder);
-    return workspace_read(root, path, text, err);
+    while (*text && isascii(*text))
+        text++;
+    return !*text;
 }
 
-static void add_skill(json_t *skills, const char *root, const char *place, const char *entry)
+/* `text` as a command can spell it, or NULL if it is in another script. */
+static char *spell(const char *text)
+{
+    AUTO_BUF struct buf name = {0};
+    if (is_ascii(text))
+        buf_puts(&name, text);
+    else if (words_fold(&name, text, strlen(text)))
+        buf_truncate(&name, name.length - 1);
+    if (!name.length || !is_ascii(name.data))
+        return NULL;
+    for (char *at = name.data; *at; at++)
+        *at = (char)(isalnum((unsigned char)*at) || *at == '_' ? tolower((unsigned char)*at) : '-');
+    return buf_take(&name);
+}
+
+static char *name_of(const char *front, const char *folder_name)
+{
+    AUTO_FREE char *given = front_matter_value(front, "name", LONGEST_NAME);
+    char *comment = given ? strstr(given, " #") : NULL;
+    if (comment)
+        *comment = '\0';
+    char *name = given ? spell(given) : NULL;
+    if (!name)
+        name = spell(folder_name);
+    return name ? name : xasprintf("skill-%.6s", digest_of(folder_name, strlen(folder_name)).hex);
+}
+
+struct findings {
+    json_t *skills;
+    json_t *problems; /* by folder: one in the user's home may be met twice, first as the repository's */
+};
+
+static void add_skill(struct findings *found, const char *root, const char *place, const char *entry)
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", place, entry);
+    AUTO_FREE char *file = workspace_find(folder, "SKILL.md");
     AUTO_BUF struct buf text = {0};
     struct error err;
-    if (!read_skill_file(root, folder, &text, &err)) {
-        log_info("Not a skill. %s", err.text);
+    if (!file)
+        return;
+    if (!workspace_read(root, file, &text, &err)) {
+        json_object_set_new_nocheck(found->problems, folder,
+                                    json_textf("A skill was left out. %s", err.text));
         return;
     }
+    json_object_del(found->problems, folder);
     const char *front, *body = split_front_matter(buf_text(&text), &front);
-    AUTO_FREE char *name = front_matter_value(front, "name", LONGEST_NAME);
+    AUTO_FREE char *name = name_of(front, entry);
     AUTO_FREE char *description = front_matter_value(front, "description", LONGEST_DESCRIPTION);
-    if (!name)
-        name = xstrdup(entry);
-    for (char *at = name; *at; at++)
-        *at = (char)(isalnum((unsigned char)*at) || *at == '_' ? tolower((unsigned char)*at) : '-');
     AUTO_BUF struct buf opening = {0};
     utf8_append_line(&opening, body, strlen(body), 2 * LONGEST_NAME);
-    if (!json_array_find(skills, "name", name))
-        json_array_append_new(skills, json_pack("{s:s,s:o,s:o,s:o*}", "name", name, "description",
-                                                json_text(description ? description : buf_text(&opening)),
-                                                "folder", json_text(folder), "root", json_text(root)));
+    if (!json_array_find(found->skills, "name", name))
+        json_array_append_new(found->skills,
+                              json_pack("{s:s,s:o,s:o,s:o,s:o*}", "name", name, "description",
+                                        json_text(description ? description : buf_text(&opening)), "folder",
+                                        json_text(folder), "file", json_text(file), "root", json_text(root)));
 }
 
-static void add_skills_under(json_t *skills, const char *root, const char *folder, const char *relative)
+static void add_skills_under(struct findings *found, const char *root, const char *folder,
+                             const char *relative)
 {
     AUTO_FREE char *place = folder ? xasprintf("%s/%s", folder, relative) : NULL;
     AUTO_FREE struct dirent **entries = NULL;
     int count = place ? scandir(place, &entries, NULL, alphasort) : 0;
     for (int i = 0; i < count; i++) {
         if (entries[i]->d_name[0] != '.')
-            add_skill(skills, root, place, entries[i]->d_name);
+            add_skill(found, root, place, entries[i]->d_name);
         free(entries[i]);
     }
 }
 
-json_t *skills_find(const struct config *config, const char *cwd)
+static struct findings search(const struct config *config, const char *cwd)
 {
     static const char *const places[] = {".agents/skills", ".stet/skills", ".claude/skills"};
-    json_t *skills = json_array();
+    struct findings found = {json_array(), json_object()};
     json_auto_t *folders = workspace_folders(cwd);
     const char *root = json_string_value(json_array_get(folders, 0));
     for (size_t i = json_array_size(folders); i--;)
         for (size_t p = 0; p < COUNT_OF(places); p++)
-            add_skills_under(skills, root, json_string_value(json_array_get(folders, i)), places[p]);
-    add_skills_under(skills, NULL, config->dir, "skills");
-    add_skills_under(skills, NULL, getenv("HOME"), places[0]);
-    return skills;
+            add_skills_under(&found, root, json_string_value(json_array_get(folders, i)), places[p]);
+    add_skills_under(&found, NULL, config->dir, "skills");
+    add_skills_under(&found, NULL, getenv("HOME"), places[0]);
+    return found;
+}
+
+json_t *skills_find(const struct config *config, const char *cwd)
+{
+    struct findings found = search(config, cwd);
+    json_decref(found.problems);
+    return found.skills;
+}
+
+json_t *skills_find_problems(const struct config *config, const char *cwd)
+{
+    struct findings found = search(config, cwd);
+    json_decref(found.skills);
+    return found.problems;
 }
 
 bool skill_append_text(struct buf *out, const json_t *skill, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     const char *front;
-    if (!read_skill_file(json_get_string(skill, "root"), json_get_string(skill, "folder"), &text, err))
+    if (!workspace_read(json_get_string(skill, "root"), json_get_string(skill, "file"), &text, err))
         return false;
     buf_puts(out, split_front_matter(buf_text(&text), &front));
     return true;

@@ -1,10 +1,11 @@
 #include "agent/system_prompt.h"
 
-#include <errno.h>
 #include <sys/utsname.h>
 
 #include "agent/news.h"
+#include "agent/skills.h"
 #include "agent/workspace.h"
+#include "base/utf8.h"
 
 static const char habits[] =
     "You are stet, a coding agent working in the user's editor.\n"
@@ -27,22 +28,29 @@ static const char as_delegate[] = "\nAnother agent gave you this task and sees o
 
 static void append_instructions(struct buf *out, struct conversation *c, const char *root, const char *folder)
 {
-    AUTO_FREE char *path = xasprintf("%s/AGENTS.md", folder);
+    AUTO_FREE char *path = workspace_find(folder, "AGENTS.md");
     AUTO_BUF struct buf text = {0};
     struct error err;
-    if (workspace_read(root, path, &text, &err))
-        buf_printf(out, "\n# Instructions from %s\n\n%s\n", path, buf_text(&text));
-    else if (err.kind != ERR_SYSTEM || (err.number != ENOENT && err.number != ENOTDIR))
+    if (path && !workspace_read(root, path, &text, &err))
         notify_user(c, "Instructions were left out. %s", err.text);
+    if (!text.length)
+        return;
+    if (!utf8_is_valid(text.data, text.length))
+        notify_user(c, "%s is not UTF-8, so the model cannot read all of its letters; save it as UTF-8.",
+                    path);
+    buf_printf(out, "\n# Instructions from %s\n\n%s\n", path, text.data);
 }
 
-static void append_skills(struct buf *out, const json_t *skills)
+static void append_skills(struct buf *out, struct conversation *c)
 {
-    if (json_array_size(skills))
+    json_auto_t *problems = skills_find_problems(c->agent->config, c->cwd);
+    for (void *at = json_object_iter(problems); at; at = json_object_iter_next(problems, at))
+        notify_user(c, "%s", json_string_value(json_object_iter_value(at)));
+    if (json_array_size(c->skills))
         buf_puts(out, "\n# Skills\n\nWhen a task fits one of these, read its file first and follow it.\n");
-    json_each(skills, i, skill)
-        buf_printf(out, "- %s (%s/SKILL.md): %s\n", json_get_string(skill, "name"),
-                   json_get_string(skill, "folder"), json_get_string(skill, "description"));
+    json_each(c->skills, i, skill)
+        buf_printf(out, "- %s (%s): %s\n", json_get_string(skill, "name"), json_get_string(skill, "file"),
+                   json_get_string(skill, "description"));
 }
 
 json_t *system_prompt_make(struct conversation *c, const json_t *custom, const json_t *situation)
@@ -62,7 +70,7 @@ json_t *system_prompt_make(struct conversation *c, const json_t *custom, const j
     json_each(folders, i, folder)
         append_instructions(&out, c, json_string_value(json_array_get(folders, 0)),
                             json_string_value(folder));
-    append_skills(&out, c->skills);
+    append_skills(&out, c);
     if (custom_text)
         buf_printf(&out, "\n%s\n", custom_text);
     return json_text_of(&out);

@@ -1,6 +1,9 @@
 #include "agent/workspace.h"
 
+#include <ctype.h>
+#include <dirent.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -24,6 +27,23 @@ json_t *workspace_folders(const char *cwd)
     return json_pack("[O*]", json_array_last(folders));
 }
 
+char *workspace_find(const char *folder, const char *name)
+{
+    char *path = xasprintf("%s/%s", folder, name);
+    if (access(path, F_OK) == 0)
+        return path;
+    free(path);
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return NULL;
+    const struct dirent *entry = readdir(entries);
+    while (entry && strcasecmp(entry->d_name, name) != 0)
+        entry = readdir(entries);
+    path = entry ? xasprintf("%s/%s", folder, entry->d_name) : NULL;
+    closedir(entries);
+    return path;
+}
+
 bool workspace_read(const char *root, const char *path, struct buf *out, struct error *err)
 {
     AUTO_FREE char *resolved = realpath(path, NULL);
@@ -32,13 +52,18 @@ bool workspace_read(const char *root, const char *path, struct buf *out, struct 
     const char *suffix = strrchr(resolved, '.');
     bool is_inside =
         root && str_starts(resolved, root) && (resolved[strlen(root)] == '/' || str_equal(root, "/"));
-    if (root && (!is_inside || !(str_equal(suffix, ".md") || str_equal(resolved, path))))
+    if (root && !(is_inside && suffix && strcasecmp(suffix, ".md") == 0))
         return fail(err, ERR_INVALID,
                     "%s is a link to something other than a Markdown file in the repository.", path);
-    if (!file_read_text(resolved, LARGEST_INSTRUCTIONS, out, err))
+    AUTO_BUF struct buf text = {0};
+    if (!file_read_text(resolved, LARGEST_INSTRUCTIONS, &text, err))
         return false;
-    secret_redact(out);
-    if (strlen(buf_text(out)) != out->length)
+    if (strlen(buf_text(&text)) != text.length)
         return fail(err, ERR_INVALID, "%s is not a text file.", path);
+    while (text.length && isspace((unsigned char)text.data[text.length - 1]))
+        buf_truncate(&text, text.length - 1);
+    for (size_t at = strspn(buf_text(&text), " \t\r\n"); at < text.length; at++)
+        buf_putc(out, (char)(text.data[at] == '\r' ? '\n' : text.data[at]));
+    secret_redact(out);
     return true;
 }

@@ -56,6 +56,37 @@ test('a skill is listed to the model, offered as a command, and stored as it was
   assert.match(last(box).raw, /Tag it first\./);
 });
 
+test('instructions and skills are found in any letter case, with any line ends and in any script', async (t) => {
+  const box = await sandbox(t);
+  box.write('Agents.MD', '\r\rONE\rTWO\r\r');
+  box.write(join(box.home, '.config/stet/AGENTS.md'), '\ufeff \n');
+  const file = box.write('.claude/skills/a/skill.md', '---\rname: lint # for now\rdescription : "Says \\"no\\" # twice"\r---\rLINT');
+  box.write('.claude/skills/b/SKILL.md', "---\nname: 发布\ndescription: 'It''s out'\n---\nRELEASE");
+  box.write('.claude/skills/Révision/SKILL.md', 'REVIEW it');
+  for (const name of ['发布', '测试']) box.write(`.agents/skills/${name}/SKILL.md`, name);
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, '/b');
+  const offered = ofKind(client.updates, 'available_commands_update')[0].availableCommands.slice(-5);
+  assert.deepEqual(offered.map(({ name, description }) => [name.replace(/-[0-9a-f]{6}$/, '-X'), description]),
+    [['skill-X', '发布'], ['skill-X', '测试'], ['revision', 'REVIEW it'], ['lint', 'Says "no" # twice'], ['b', 'It\'s out']]);
+  assert.match(last(box).prompt, /RELEASE$/);
+  assert.deepEqual(last(box).system.match(/# Instructions[^#]*/g), [`# Instructions from ${box.cwd}/Agents.MD\n\nONE\nTWO\n\n`]);
+  assert.ok(last(box).system.includes(file));
+});
+
+test('a skill that cannot be used, and a file that is not UTF-8, are named', async (t) => {
+  const box = await sandbox(t);
+  box.write('.agents/skills/README.md', 'no skill');
+  box.write('../elsewhere/SKILL.md', 'OUTSIDE');
+  symlinkSync(join(box.root, 'elsewhere'), join(box.cwd, '.agents/skills/linked'));
+  box.write('AGENTS.md', Buffer.from('Use caf\xe9 tabs', 'latin1'));
+  const { client, sessionId } = await box.open();
+  const { text } = await client.prompt(sessionId, 'hello');
+  assert.match(text, /AGENTS\.md is not UTF-8[^]*A skill was left out.*linked\/SKILL\.md is a link/);
+  assert.doesNotMatch(text, /README/);
+  assert.match(last(box).system, /Use caf. tabs/);
+});
+
 test('the informative commands answer without a model call, and a path is not a command', async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
