@@ -85,15 +85,24 @@ static bool answer(struct conversation *c, json_t *outcome, const char *text)
 
 /* Success */
 
+static bool last_turn_was_refused(const json_t *context)
+{
+    for (size_t i = json_array_size(context); i-- && !message_is_prompt(json_array_get(context, i));)
+        if (json_member_is(json_array_get(context, i), "stopReason", "refusal"))
+            return true;
+    return false;
+}
+
 /* Whatever the model made of them, the user's last request and the plan go on word for word. */
-static bool append_anchors(struct buf *text, struct conversation *c, struct error *err)
+static bool append_anchors(struct buf *text, struct conversation *c, const json_t *context, struct error *err)
 {
     const struct compaction *compaction = c->turn.compaction;
     struct store *store = session_store(c->session);
     json_auto_t *prompts = store_read_prompts(store, session_id(c->session), 1, err);
     json_auto_t *plan = prompts ? store_read_plan(store, session_id(c->session), err) : NULL;
     const json_t *last = json_array_get(prompts, 0);
-    if (last && json_get_int(last, "position", 0) < compaction->cut) {
+    if (last && json_get_int(last, "position", 0) < compaction->cut && !last_turn_was_refused(context) &&
+        message_is_for(json_get(last, "message"), "assistant")) {
         AUTO_BUF struct buf request = {0};
         content_append_text(&request, json_get(json_get(last, "message"), "content"));
         buf_puts(text, "\n\nThe user's latest request:\n");
@@ -114,7 +123,7 @@ static bool save_summary(struct conversation *c, struct error *err)
     AUTO_BUF struct buf text = {0};
     buf_add_json_text(&text, json_get(compaction->summary, "text"));
     const json_t *context = session_context(c->session, err);
-    if (!context || !append_anchors(&text, c, err))
+    if (!context || !append_anchors(&text, c, context, err))
         return false;
 
     /* By position, so that what was appended meanwhile is kept too. */
@@ -137,8 +146,9 @@ static bool save_summary(struct conversation *c, struct error *err)
     if (is_fallback)
         notify_user(c, "The provider was overloaded three times in a row, so a plain fallback summary was "
                        "made without a model.");
+    /* The summary may have swallowed news that still holds, such as the mode. */
     if (cause != REQUESTED)
-        return turn_go(c, request_send);
+        return turn_go(c, turn_next_step);
     return answer(
         c,
         json_pack("{s:b,s:s,s:b}", "compacted", true, "messageId", message_id(summary), "fallback",
@@ -185,7 +195,7 @@ static bool handle_failure(struct conversation *c, struct error *err)
     if (cause != NEAR_THE_END)
         return turn_end(c, NULL, &why);
     notify_user(c, "%s", why.text);
-    return turn_go(c, request_send);
+    return turn_go(c, turn_next_step);
 }
 
 static void on_summary(void *ctx, const json_t *summary, const struct model_failure *failure)
@@ -229,9 +239,10 @@ static bool begin(struct conversation *c, enum cause cause, struct error *err)
         .messages = json_array(),
         .previous = json_ref(context_summary(context)),
     };
-    for (size_t i = 0; i < cut; i++)
-        if (context_estimate(context, i, i + 1))
-            json_array_append(compaction->messages, json_array_get(context, i));
+    json_auto_t *earlier = context_without_refused(context, cut);
+    json_each(earlier, i, message)
+        if (context_estimate(earlier, i, i + 1))
+            json_array_append(compaction->messages, message);
     compaction->job = (struct summary_job){c->agent->providers,
                                            c->turn.model,
                                            session_id(c->session),
@@ -240,6 +251,7 @@ static bool begin(struct conversation *c, enum cause cause, struct error *err)
                                            c->turn.prompts->focus,
                                            limit};
     c->turn.compaction = compaction;
+    c->turn.tried_compaction = true;
     report(c, "in_progress", NULL, NULL);
     compaction->summarizer = summarizer_start(&compaction->job, on_summary, c);
     return true;
@@ -252,7 +264,6 @@ bool compaction_before_request(struct conversation *c, struct error *err)
 
 bool compaction_after_overflow(struct conversation *c, struct error *err)
 {
-    c->turn.may_compact = false;
     return begin(c, OVERFLOW, err);
 }
 

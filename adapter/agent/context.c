@@ -42,6 +42,29 @@ int64_t context_reported(const json_t *context)
     return -1;
 }
 
+json_t *context_without_refused(const json_t *context, size_t end)
+{
+    size_t count = json_array_size(context);
+    AUTO_FREE bool *refused = xzalloc(count * sizeof *refused);
+    bool in_refused_turn = false;
+    for (size_t i = count; i--;) {
+        const json_t *message = json_array_get(context, i);
+        in_refused_turn |= json_member_is(message, "stopReason", "refusal");
+        refused[i] = in_refused_turn && message_role(message) != ROLE_SUMMARY;
+        in_refused_turn = in_refused_turn && !message_is_prompt(message);
+    }
+    json_t *kept = json_array();
+    for (size_t i = 0; i < end && i < count; i++)
+        if (!refused[i])
+            json_array_append(kept, json_array_get(context, i));
+    return kept;
+}
+
+static bool is_news(const json_t *message)
+{
+    return message_role(message) == ROLE_USER && !message_is_prompt(message);
+}
+
 static bool has_history_before(const json_t *context, size_t cut)
 {
     return context_estimate(context, 0, cut) > 0;
@@ -62,7 +85,7 @@ size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_promp
         const json_t *message = json_array_get(context, i);
         enum role role = message_role(message);
         tokens += context_estimate(context, i, i + 1);
-        if (role == ROLE_TOOL || role == ROLE_SUMMARY || (role == ROLE_USER && !message_is_prompt(message)))
+        if (role == ROLE_TOOL || role == ROLE_SUMMARY || is_news(message))
             continue;
         bool is_prompt = role == ROLE_USER;
         bool fits = cut == count ? tokens <= limit / 2 || (spare_prompt && is_prompt)
@@ -72,6 +95,12 @@ size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_promp
         if (is_prompt || !has_prompt)
             cut = i;
         has_prompt |= is_prompt;
+    }
+    for (tokens = context_estimate(context, cut, count); cut && is_news(json_array_get(context, cut - 1));
+         cut--) {
+        tokens += context_estimate(context, cut - 1, cut);
+        if (tokens > limit / 2)
+            break;
     }
     return has_history_before(context, cut) ? cut : 0;
 }

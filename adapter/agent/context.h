@@ -13,6 +13,11 @@ int64_t context_tokens(const json_t *pin, const json_t *context);
 /* The last summary, or NULL. */
 const json_t *context_summary(const json_t *context);
 
+/* A new array of the messages before index `end`, less each turn that the model refused: ACP promises that
+ * it is not sent again, and the model would refuse whatever followed it. */
+json_t *context_without_refused(const json_t *context, size_t end);
+
 /* The index of the first message to keep in full, never a tool's result, for a window of `limit` tokens.
+ * News that came just before it is kept with it.
  * With `spare_prompt`, a prompt that ends the context is kept however large. 0: nothing to summarise. */
 size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_prompt);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <time.h>
 
+#include "agent/context.h"
 #include "agent/delegate.h"
 #include "agent/history_text.h"
 #include "agent/pin.h"
@@ -57,8 +58,9 @@ static bool gather_situation(struct conversation *c, json_t *tail, struct error 
     const json_t *context = session_context(c->session, err), *told = NULL;
     if (!context || !pin_read(c, err))
         return false;
-    for (size_t i = json_array_size(context); i-- && !told;)
-        told = stet_meta(json_array_get(context, i), "situation");
+    json_auto_t *sent = context_without_refused(context, SIZE_MAX);
+    for (size_t i = json_array_size(sent); i-- && !told;)
+        told = stet_meta(json_array_get(sent, i), "situation");
     if (!told)
         told = json_get(c->pin, "situation");
 
@@ -84,8 +86,8 @@ static bool gather_reaction(struct conversation *c, const json_t *reaction, json
     if (!json_is_null(told))
         return told != NULL;
     json_auto_t *target = store_read_message(store, session_id(c->session), id, NULL, err);
-    if (!target)
-        return false;
+    if (!target || !message_is_for(target, "assistant"))
+        return target != NULL;
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "[The user reacted with %s to %s message: \"", emoji,
                message_role(target) == ROLE_ASSISTANT ? "your" : "this");

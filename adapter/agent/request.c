@@ -1,5 +1,6 @@
 /* One exchange with the model: building the request, streaming the reply, and getting past a refusal. */
 #include "agent/compaction.h"
+#include "agent/context.h"
 #include "agent/pin.h"
 #include "agent/settings.h"
 #include "agent/state.h"
@@ -146,6 +147,7 @@ static bool save_reply(struct conversation *c, struct error *err)
     turn->left_out = NULL;
     turn->requests++;
     turn->refusal_attempts = turn->overflow_attempts = 0;
+    turn->tried_compaction = false;
     count_usage(turn, json_get(reply, "usage"));
     emit(c, (struct event){.kind = EVENT_USAGE});
 
@@ -274,7 +276,8 @@ static json_t *read_history(struct conversation *c, struct error *err)
     json_t *kind;
     json_object_foreach(c->turn.suspects, id, kind)
         json_put(refusals, id, json_integer(json_get_int(refusals, id, 0) | json_integer_value(kind)));
-    return repair_context(context, refusals, c->turn.model);
+    json_auto_t *sent = context_without_refused(context, SIZE_MAX);
+    return repair_context(sent, refusals, c->turn.model);
 }
 
 bool request_send(struct conversation *c, struct error *err)
@@ -289,10 +292,8 @@ bool request_send(struct conversation *c, struct error *err)
     turn->model = settings_model(c->agent, chooser, err);
     if (!turn->model || !pin_prepare(c, err))
         return false;
-    if (turn->may_compact && compaction_is_due(c)) {
-        turn->may_compact = false;
+    if (!turn->tried_compaction && compaction_is_due(c))
         return turn_go(c, compaction_before_request);
-    }
 
     json_auto_t *messages = read_history(c, err);
     if (!messages)

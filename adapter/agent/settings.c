@@ -51,7 +51,14 @@ bool settings_set_model(const struct agent *agent, struct session *session, cons
                         struct error *err)
 {
     AUTO_FREE char *model = providers_resolve(agent->providers, name, err);
-    return model && pick(session, "model", model, err);
+    if (!model)
+        return false;
+    AUTO_FREE char *old = settings_model(agent, session, err);
+    json_auto_t *change = json_pack("{s:o}", "model", json_text(model));
+    /* Failed compactions count against a model only while it stays in use. */
+    if (!str_equal(old, model))
+        json_put(change, "compactionModel", json_null());
+    return session_change_settings(session, change, err);
 }
 
 static const char *find_effort(const struct agent *agent, const char *model, const char *name)

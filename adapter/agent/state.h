@@ -49,7 +49,7 @@ struct turn {
     int refusal_attempts; /* how far down the list of suspects it is */
     const char *left_out; /* what the suspects turned out to be, until the user is told */
     int overflow_attempts;
-    bool may_compact;
+    bool tried_compaction;
 
     struct compaction *compaction;
     struct calls *calls;

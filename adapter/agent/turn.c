@@ -115,7 +115,6 @@ bool turn_save_prompt(struct conversation *c, struct error *err)
     if (!save_with_news(c, c->turn.prompts, c->turn.expansion, err))
         return false;
     show_held_notices(c);
-    c->turn.may_compact = true;
     return turn_go(c, request_send);
 }
 
@@ -145,7 +144,6 @@ bool turn_next_step(struct conversation *c, struct error *err)
         else if (!take_steering(c, link, err))
             return false;
     }
-    c->turn.may_compact = true;
     return save_with_news(c, NULL, NULL, err) && turn_go(c, request_send);
 }
 

@@ -113,6 +113,10 @@ test('a change of model resets the count of overloads', async (t) => {
   await client.prompt(sessionId, '/model other');
   await assert.rejects(compact());
   assert.equal(box.sql('SELECT compaction_failures FROM sessions'), '1');
+  await assert.rejects(compact());
+  for (const model of ['mock', 'other']) await client.prompt(sessionId, `/model ${model}`);
+  await assert.rejects(compact());
+  assert.equal(box.sql('SELECT compaction_failures FROM sessions'), '1', 'also when the model is changed back');
 });
 
 test('a result larger than the provider takes is summarised in pieces that fit, with the prompt and plan kept', async (t) => {
@@ -162,6 +166,38 @@ test('what is appended or queued during a compaction survives it', async (t) => 
   release('SUMMARY');
   await Promise.all([compacting, queued]);
   assert.match(lastTurn().raw, /SUMMARY.*appended.*queued/);
+});
+
+test('the request after a compaction has the mode, the news that came with the prompt, and steering', async (t) => {
+  const { state, client, sessionId, summaries, lastTurn } = await setUp(t, { turns: 1 });
+  await client.prompt(sessionId, '/mode plan');
+  await client.prompt(sessionId, 'hears of the mode');
+  state.turn = () => ({ text: filler('long', 20_000), usage: { input: 15_000 } });
+  await client.prompt(sessionId, 'fills the window');
+  await client.prompt(sessionId, '/react 👎');
+  let release;
+  state.summary = () => new Promise((resolve) => (release = resolve));
+  state.turn = () => 'ok';
+  const turn = client.prompt(sessionId, 'next');
+  await client.until(() => summaries().length);
+  const steering = client.prompt(sessionId, '/steer left');
+  await client.request('session/list', {});
+  const requests = [];
+  state.turn = (request) => requests.push(request) && 'ok';
+  release('SUMMARY');
+  await Promise.all([turn, steering]);
+  assert.match(requests[0].raw, /SUMMARY.*reacted with 👎.*next.*mode is \\"plan.*left/);
+  assert.equal(requests[0], lastTurn());
+});
+
+test('a message for the user alone is quoted neither by a summary nor by news of a reaction', async (t) => {
+  const { box, client, sessionId, compact } = await setUp(t, { turns: 2 });
+  const messages = [{ role: 'user', content: 'PRIVATE', audience: ['user'] }, { role: 'assistant', content: filler('long', 40_000) }];
+  const { ids } = await client.request('_stet/session/append', { sessionId, messages });
+  await client.request('_stet/message/react', { sessionId, messageId: ids[0], emoji: '👍' });
+  assert.ok((await compact()).compacted);
+  await client.prompt(sessionId, 'next');
+  assert.deepEqual(box.model.requests.filter((request) => request.raw.includes('PRIVATE')).length, 0);
 });
 
 test('a cancelled compaction changes nothing', async (t) => {
