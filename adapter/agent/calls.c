@@ -1,6 +1,7 @@
 /* The tool calls of one reply: read-only ones side by side, the others one at a time, each saved as it ends.
  */
 #include "agent/call.h"
+#include "agent/delegate.h"
 #include "base/log.h"
 #include "message/message.h"
 #include "message/repair.h"
@@ -21,8 +22,10 @@ static bool is_read_only(const struct call_run *run)
 
 static json_t *result_message(const struct call_run *run, const json_t *content, bool is_error)
 {
-    return json_pack("{s:s,s:s,s:O,s:O,s:b}", "id", run->result_id.text, "role", "tool", "content", content,
-                     "toolCallId", json_get(run->ref.call, "id"), "isError", is_error);
+    json_t *meta = is_error && !run->has_begun ? json_pack("{s:{s:b}}", "stet", "notRun", true) : NULL;
+    return json_pack("{s:s,s:s,s:O,s:O,s:b,s:o*}", "id", run->result_id.text, "role", "tool", "content",
+                     content, "toolCallId", json_get(run->ref.call, "id"), "isError", is_error, "_meta",
+                     meta);
 }
 
 static json_t *failure_message(const struct call_run *run, const char *text)
@@ -146,7 +149,10 @@ void calls_start(struct conversation *c, const json_t *reply)
             (struct call_run){.c = c, .ref = {message_id(reply), i, call}, .result_id = id_ordered()};
         emit(c, (struct event){EVENT_CALL, .call = calls->runs[i].ref});
     }
-    advance(c);
+    if (delegate_is_undone(c))
+        turn_end(c, "cancelled", NULL);
+    else
+        advance(c);
 }
 
 void calls_show_written(struct conversation *c)

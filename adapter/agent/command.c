@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/secret.h"
 #include "message/message.h"
 
 static const char blanks[] = " \t\r\n";
@@ -28,7 +29,10 @@ static struct slash_line parse_block(const json_t *content, size_t index)
     size_t rest_length = strlen(rest);
     while (rest_length && strchr(blanks, rest[rest_length - 1]))
         rest_length--;
-    line.argument = xmemdup(rest, rest_length);
+    struct buf argument = {0};
+    buf_add(&argument, rest, rest_length);
+    secret_redact(&argument);
+    line.argument = buf_take(&argument);
     return line;
 }
 

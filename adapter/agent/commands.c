@@ -5,6 +5,7 @@
 #include "agent/command.h"
 #include "agent/compaction.h"
 #include "agent/context.h"
+#include "agent/delegate.h"
 #include "agent/news.h"
 #include "agent/pin.h"
 #include "agent/settings.h"
@@ -204,6 +205,7 @@ static bool run_built_in(struct conversation *c, const struct command *command, 
     int64_t revision = session_info(c->session)->revision;
     if (!command_run(command, &call, err))
         return false;
+    delegates_cancel_undone(c);
     acknowledge(c);
     emit(c, (struct event){EVENT_REWRITTEN, .revision = revision});
     if (session_info(c->session)->revision != revision)
@@ -218,6 +220,14 @@ static bool run_built_in(struct conversation *c, const struct command *command, 
     return turn_go(c, prompt_or_skill);
 }
 
+/* A lone word that is no command. "/tmp is full" is a prompt, and so is a path that follows a mention. */
+static bool is_slip(const struct conversation *c, const struct slash_line *line)
+{
+    const json_t *content = c->turn.prompts->content;
+    return line->name && !*line->argument && !find_skill(c, line->name) &&
+           line->block == content_words_start(content) && line->block + 1 == json_array_size(content);
+}
+
 bool command_or_prompt(struct conversation *c, struct error *err)
 {
     CLEANUP(slash_line_free) struct slash_line line = slash_line_parse(c->turn.prompts->content);
@@ -229,9 +239,7 @@ bool command_or_prompt(struct conversation *c, struct error *err)
         c->turn.prompts->focus = *line.argument ? xstrdup(line.argument) : NULL;
         return turn_go(c, compaction_by_request);
     }
-    /* "/tmp is full" is a prompt. A lone unknown word is a slip. */
-    if (!line.name || *line.argument || find_skill(c, line.name) ||
-        json_array_size(c->turn.prompts->content) > line.block + 1)
+    if (!is_slip(c, &line))
         return prompt_or_skill(c, err);
     acknowledge(c);
     AUTO_FREE char *reply = xasprintf("Unknown command /%s. /help lists the commands.", line.name);

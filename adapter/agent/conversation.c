@@ -102,9 +102,8 @@ struct conversation *conversation_new(struct agent *agent, struct session *sessi
     return complete(c);
 }
 
-struct conversation *conversation_new_delegate(struct conversation *parent, struct call_ref call,
-                                               struct session *session, const struct observer *observer,
-                                               void *ctx)
+struct conversation *conversation_new_delegate(struct conversation *parent, struct session *session,
+                                               const struct observer *observer, void *ctx)
 {
     struct conversation *c = xmalloc(sizeof *c);
     *c = (struct conversation){
@@ -113,7 +112,6 @@ struct conversation *conversation_new_delegate(struct conversation *parent, stru
         .observer = observer,
         .ctx = ctx,
         .parent = parent,
-        .parent_call = call,
         .cwd = xstrdup(parent->cwd),
         .directories = json_ref(parent->directories),
         /* A terminal in the editor would take the place of the delegate's progress. */
@@ -243,6 +241,7 @@ void conversation_cancel_ticket(struct conversation *c, const void *ticket)
     for (const struct prompt *prompt = c->turn.prompts; prompt; prompt = prompt->next) {
         if (prompt->ticket == ticket) {
             turn_end(c, "cancelled", NULL);
+            delegates_cancel(c);
             return;
         }
     }

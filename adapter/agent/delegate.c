@@ -5,6 +5,7 @@
 #include "agent/news.h"
 #include "base/utf8.h"
 #include "message/message.h"
+#include "session/history.h"
 
 enum { LONGEST_REPORT = 32 * 1024, LONGEST_TITLE = 120 };
 
@@ -14,7 +15,7 @@ struct delegate {
     struct session *session;
     struct call_run *run; /* NULL in the background */
     char *message_id;     /* of the call that began it */
-    json_t *call;
+    size_t call_index;
     char *failure;
     struct delay finish;
 };
@@ -52,7 +53,6 @@ void delegate_abort(struct delegate *delegate)
     conversation_free(delegate->child);
     delay_stop(&delegate->finish);
     session_close(delegate->session);
-    json_decref(delegate->call);
     free(delegate->message_id);
     free(delegate->failure);
     free(delegate);
@@ -62,6 +62,42 @@ void delegates_cancel(struct conversation *parent)
 {
     while (parent->delegates)
         delegate_abort(parent->delegates);
+}
+
+static const char *origin_of(const struct session_info *child)
+{
+    return json_get_string(json_get(child->settings, "delegation"), "messageId");
+}
+
+/* The message, if the session has set it aside. Else NULL. */
+static json_t *read_if_set_aside(const struct session *session, const char *message_id)
+{
+    struct error ignored; /* what cannot be read is taken to stand */
+    int64_t position = 0;
+    json_auto_t *message = message_id ? store_read_message(session_store(session), session_id(session),
+                                                           message_id, &position, &ignored)
+                                      : NULL;
+    return position < 0 ? json_ref(message) : NULL;
+}
+
+static bool is_undone(const struct conversation *parent, const char *origin)
+{
+    json_auto_t *message = read_if_set_aside(parent->session, origin);
+    return message != NULL;
+}
+
+bool delegate_is_undone(const struct conversation *c)
+{
+    return c->parent && is_undone(c->parent, origin_of(session_info(c->session)));
+}
+
+void delegates_cancel_undone(struct conversation *parent)
+{
+    for (struct delegate *delegate = parent->delegates, *next; delegate; delegate = next) {
+        next = delegate->next;
+        if (delegate_is_undone(delegate->child))
+            delegate_abort(delegate);
+    }
 }
 
 static void finish(void *ctx)
@@ -104,7 +140,7 @@ static void ask(void *ctx, struct question *question)
 {
     struct delegate *delegate = ctx;
     question->call.message_id = delegate->message_id;
-    question->call.index = delegate->child->parent_call.index;
+    question->call.index = delegate->call_index;
     delegate->parent->observer->ask(delegate->parent->ctx, question);
 }
 
@@ -119,9 +155,12 @@ struct delegate *delegate_start(struct call_run *run, const char *task, bool bac
     static const struct observer observer = {on_event, ask, withdraw};
     struct conversation *parent = run->c;
     const struct session_info *info = session_info(parent->session);
-    json_auto_t *settings = json_pack("{s:{s:b},s:O*}", "delegation", "background", background,
-                                      "systemPrompt", json_get(info->settings, "systemPrompt"));
-    struct session_info seed = {.cwd = parent->cwd,
+    json_auto_t *settings =
+        json_pack("{s:{s:b,s:s},s:O*}", "delegation", "background", background, "messageId",
+                  run->ref.message_id, "systemPrompt", json_get(info->settings, "systemPrompt"));
+    struct id id = history_delegate_id(run->ref.message_id, run->ref.index);
+    struct session_info seed = {.id = id.text,
+                                .cwd = parent->cwd,
                                 .agent = "stet",
                                 .parent = info->id,
                                 .parent_kind = "delegate",
@@ -136,10 +175,9 @@ struct delegate *delegate_start(struct call_run *run, const char *task, bool bac
                                   .session = session,
                                   .run = background ? NULL : run,
                                   .message_id = xstrdup(run->ref.message_id),
-                                  .call = json_ref(run->ref.call)};
+                                  .call_index = run->ref.index};
     parent->delegates = delegate;
-    struct call_ref origin = {delegate->message_id, run->ref.index, delegate->call};
-    delegate->child = conversation_new_delegate(parent, origin, session, &observer, delegate);
+    delegate->child = conversation_new_delegate(parent, session, &observer, delegate);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text(task)));
     conversation_prompt(delegate->child, content, NULL, delegate);
     return delegate;
@@ -151,7 +189,7 @@ static bool collect_background(void *ctx, const struct session_info *info)
 {
     if (str_equal(info->parent_kind, "delegate") &&
         json_get_bool(json_get(info->settings, "delegation"), "background"))
-        json_array_insert_new(ctx, 0, json_string(info->id));
+        json_array_insert_new(ctx, 0, json_pack("{s:s,s:s*}", "id", info->id, "origin", origin_of(info)));
     return true;
 }
 
@@ -167,7 +205,11 @@ static bool gather_one(struct conversation *parent, const char *id, json_t *tail
 {
     struct store *store = session_store(parent->session);
     AUTO_FREE char *key = xasprintf("delegate:%s", id);
+    if (json_array_find(session_context(parent->session, err), "externalId", key))
+        return true;
     json_auto_t *delivered = store_find_external(store, session_id(parent->session), key, err);
+    /* An undo of a later turn has taken the result away, though the task is still asked for. */
+    json_array_append_new(tail, read_if_set_aside(parent->session, json_string_value(delivered)));
     if (!json_is_null(delivered) || is_running_here(parent, id))
         return delivered != NULL;
     AUTO_SESSION struct session *child = session_open(store, id, err);
@@ -196,8 +238,9 @@ bool delegates_gather(struct conversation *parent, json_t *tail, struct error *e
         .parent = session_id(parent->session), .archived = ARCHIVED_INCLUDE, .with_hidden = true};
     if (!store_list_sessions(session_store(parent->session), &filter, collect_background, children, err))
         return false;
-    json_each(children, i, id)
-        if (!gather_one(parent, json_string_value(id), tail, err))
+    json_each(children, i, child)
+        if (!is_undone(parent, json_get_string(child, "origin")) &&
+            !gather_one(parent, json_get_string(child, "id"), tail, err))
             return false;
     return true;
 }

@@ -8,6 +8,11 @@ struct delegate *delegate_start(struct call_run *run, const char *task, bool bac
 void delegate_abort(struct delegate *delegate); /* accepts NULL */
 void delegates_cancel(struct conversation *parent);
 
-/* Appends a hidden message for each background result that the parent has not had. Its externalId makes that
- * happen exactly once, whichever process ran the task and however it ended. */
+/* Whether `c` is a delegate whose call has left its parent's transcript, so that its work is not wanted. */
+bool delegate_is_undone(const struct conversation *c);
+void delegates_cancel_undone(struct conversation *parent);
+
+/* Appends a hidden message for each background result whose call is in the parent's transcript, while the
+ * result is not. Its externalId makes that happen exactly once, whichever process ran the task and however it
+ * ended. */
 bool delegates_gather(struct conversation *parent, json_t *tail, struct error *err);

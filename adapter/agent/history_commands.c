@@ -33,6 +33,13 @@ static bool parse_move(const char *argument, struct move *move, struct error *er
     return true;
 }
 
+/* For a command that moves by one step only. */
+static bool parse_step(const char *argument, struct move *move, struct error *err)
+{
+    return parse_move(argument, move, err) &&
+           (move->number < 0 || fail(err, ERR_INVALID, "This command takes no number. Nothing was changed."));
+}
+
 static const char *plural(int64_t count)
 {
     return count == 1 ? "" : "s";
@@ -101,7 +108,7 @@ static bool undo(struct command_call *call, struct error *err)
 static bool retry(struct command_call *call, struct error *err)
 {
     struct move move;
-    json_auto_t *prompts = parse_move(call->argument, &move, err) ? read_prompts(call, 1, err) : NULL;
+    json_auto_t *prompts = parse_step(call->argument, &move, err) ? read_prompts(call, 1, err) : NULL;
     if (!prompts || !go_back(call, json_array_get(prompts, 0), "retry", move.keep_files, err))
         return false;
     call->prompt = json_ref(json_get(json_get(json_array_get(prompts, 0), "message"), "content"));
@@ -153,7 +160,7 @@ static bool redo(struct command_call *call, struct error *err)
 {
     struct move move;
     int64_t revision;
-    return parse_move(call->argument, &move, err) && history_find_redo(call->session, &revision, err) &&
+    return parse_step(call->argument, &move, err) && history_find_redo(call->session, &revision, err) &&
            restore_to(call, revision, "redo", move.keep_files, err);
 }
 
@@ -185,10 +192,14 @@ static bool history(struct command_call *call, struct error *err)
 
 static bool reset(struct command_call *call, struct error *err)
 {
+    if (*call->argument)
+        return fail(err, ERR_INVALID, "/reset takes no words after it. Nothing was changed.");
     json_auto_t *nothing = message_new(ROLE_SUMMARY, NULL);
     json_put(nothing, "display", json_pack("{s:[]}", "entries"));
-    buf_puts(&call->reply,
-             "The model starts afresh from here. The history stays, and /search still finds it.");
+    buf_printf(&call->reply,
+               "The model starts afresh from here. The history stays, and `/restore %" PRId64
+               "` reverses this.",
+               session_info(call->session)->revision);
     return session_add(call->session, nothing, "reset", err);
 }
 
@@ -225,8 +236,9 @@ static bool title(struct command_call *call, struct error *err)
 
 static bool search(struct command_call *call, struct error *err)
 {
-    bool here = str_starts(call->argument, "--here ");
-    const char *query = call->argument + (here ? strlen("--here ") : 0);
+    size_t first = strcspn(call->argument, " \t\r\n");
+    bool here = first == strlen("--here") && str_starts(call->argument, "--here");
+    const char *query = call->argument + (here ? first : 0);
     if (!*query)
         return fail(err, ERR_INVALID, "/search takes the words to look for.");
     return history_text_search(&call->reply, call->session, query, here ? call->cwd : NULL, err);

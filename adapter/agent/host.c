@@ -155,9 +155,7 @@ static struct tool_policy policy(void *ctx)
 
 static json_t *store_file(struct call_run *run, const struct errand *errand, struct error *err)
 {
-    /* What a delegate changes is undone with the call that began it. */
-    struct call_ref call = run->c->parent ? run->c->parent_call : run->ref;
-    bool kept = files_keep(session_store(run->c->session), call.message_id, (int64_t)call.index,
+    bool kept = files_keep(session_store(run->c->session), run->ref.message_id, (int64_t)run->ref.index,
                            errand->texts[0], errand->files[0], errand->files[1], err);
     return kept ? json_true() : NULL;
 }

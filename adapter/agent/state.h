@@ -61,7 +61,6 @@ struct conversation {
     const struct observer *observer;
     void *ctx;
     struct conversation *parent; /* of a delegate, whose permissions and servers it uses */
-    struct call_ref parent_call;
 
     char *cwd;
     json_t *directories;
@@ -83,9 +82,8 @@ struct conversation {
 };
 
 /* conversation.c */
-struct conversation *conversation_new_delegate(struct conversation *parent, struct call_ref call,
-                                               struct session *session, const struct observer *observer,
-                                               void *ctx);
+struct conversation *conversation_new_delegate(struct conversation *parent, struct session *session,
+                                               const struct observer *observer, void *ctx);
 void emit(struct conversation *c, struct event event);
 void notify_user(struct conversation *c, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Appends to the transcript and returns the messages as stored. */

@@ -7,6 +7,7 @@
 #include "base/file.h"
 #include "base/secret.h"
 #include "message/message.h"
+#include "session/history.h"
 
 enum { LARGEST_FILE = 1024 * 1024 * 1024 };
 
@@ -21,40 +22,71 @@ bool files_keep(struct store *store, const char *message_id, int64_t call, const
     return store_keep_file(store, message_id, call, path, before, after, err);
 }
 
-/* A content is named by its hash, and a missing file by "". */
+/* What the calls of a stretch of transcript did. */
 struct plan {
     struct store *store;
-    json_t *steps; /* [{path, from, to}], in the order of the calls */
+    json_t *steps; /* [{path, before?, after?}], in the order of the calls */
     int64_t commands;
-    struct error *err;
-    bool failed;
 };
 
+/* A content is named by its hash, and a missing file by "". */
 static const char *hash_of(const json_t *change, const char *side)
 {
     const char *hash = json_get_string(change, side);
     return hash ? hash : "";
 }
 
-static void add_changes_of(struct plan *plan, const char *id, json_t *changes)
-{
-    json_auto_t *found = plan->failed ? NULL : store_read_file_changes(plan->store, id, plan->err);
-    plan->failed = !found;
-    json_array_extend(changes, found);
-}
-
-static bool gather(void *ctx, int64_t position, struct span text)
+/* Adds {messageId, index, id, isCommand, isDelegate} for each call. */
+static bool collect_calls(void *ctx, int64_t position, struct span text)
 {
     (void)position;
-    struct plan *plan = ctx;
-    if (!span_member(text, "toolCalls").start)
+    json_t *calls = ctx;
+    bool was_not_run =
+        span_is(span_member(span_member(span_member(text, "_meta"), "stet"), "notRun"), "true");
+    if (!was_not_run && !span_member(text, "toolCalls").start)
         return true;
     json_auto_t *message = json_parse(text.start, text.length, NULL);
-    json_each(json_get(message, "toolCalls"), i, call)
-        plan->commands += json_member_is(call, "name", "shell") ||
+    for (size_t i = json_array_size(calls); was_not_run && i--;) {
+        if (json_equal(json_get(json_array_get(calls, i), "id"), json_get(message, "toolCallId"))) {
+            json_put(json_array_get(calls, i), "isCommand", json_false());
+            break;
+        }
+    }
+    json_each(json_get(message, "toolCalls"), i, call) {
+        bool is_command = json_member_is(call, "name", "shell") ||
                           json_member_is(json_get(call, "display"), "kind", "execute");
-    add_changes_of(plan, message_id(message), plan->steps);
-    return !plan->failed;
+        json_array_append_new(calls,
+                              json_pack("{s:s,s:I,s:O*,s:b,s:b}", "messageId", message_id(message), "index",
+                                        (json_int_t)i, "id", json_get(call, "id"), "isCommand", is_command,
+                                        "isDelegate", json_member_is(call, "name", "delegate")));
+    }
+    return true;
+}
+
+static bool gather(struct plan *plan, const char *session, int64_t revision, int64_t position,
+                   bool with_delegates, struct error *err)
+{
+    json_auto_t *calls = json_array();
+    if (!store_scan(plan->store, session, revision, position, collect_calls, calls, err))
+        return false;
+    json_each(calls, i, call) {
+        const char *message_id = json_get_string(call, "messageId");
+        int64_t index = json_get_int(call, "index", 0);
+        json_auto_t *changes = store_read_file_changes(plan->store, message_id, err);
+        if (!changes)
+            return false;
+        json_each(changes, j, change)
+            if (json_get_int(change, "call", 0) == index)
+                json_array_append(plan->steps, change);
+        plan->commands += json_get_bool(call, "isCommand");
+        /* A call that was refused has no session. */
+        if (with_delegates && json_get_bool(call, "isDelegate") &&
+            !gather(plan, history_delegate_id(message_id, (size_t)index).text, CURRENT_REVISION, 0, false,
+                    err) &&
+            err->kind != ERR_NOT_FOUND)
+            return false;
+    }
+    return true;
 }
 
 /* Joins a step to the route of its file: {from, to, broken}. A gap means that someone else changed the file
@@ -109,23 +141,16 @@ static void follow_route(struct store *store, const char *path, const json_t *ro
                               json_pack("{s:o,s:o}", "path", json_text(path), "reason", json_text(why.text)));
 }
 
-static bool gather_from(struct session *session, int64_t revision, int64_t position, struct plan *plan)
-{
-    return store_scan(plan->store, session_id(session), revision, position, gather, plan, plan->err) &&
-           !plan->failed;
-}
-
 json_t *files_follow(struct session *session, int64_t from_revision, bool keep_files, struct error *err)
 {
     struct store *store = session_store(session);
     json_auto_t *undone = json_array();
     json_auto_t *redone = json_array();
-    struct plan back = {.store = store, .steps = undone, .err = err},
-                forth = {.store = store, .steps = redone, .err = err};
+    struct plan back = {.store = store, .steps = undone}, forth = {.store = store, .steps = redone};
     struct divergence since;
     if (!store_read_divergence(store, session_id(session), from_revision, &since, err) ||
-        !gather_from(session, from_revision, since.common, &back) ||
-        !gather_from(session, CURRENT_REVISION, since.common, &forth))
+        !gather(&back, session_id(session), from_revision, since.common, true, err) ||
+        !gather(&forth, session_id(session), CURRENT_REVISION, since.common, true, err))
         return NULL;
 
     json_auto_t *routes = json_object();

@@ -8,7 +8,8 @@ bool files_keep(struct store *store, const char *message_id, int64_t call, const
                 struct span before, struct span after, struct error *err);
 
 /* After the transcript has gone from `from_revision` to where it is now, undoes the `write` and `edit` calls
- * that left it and redoes those that came back. A file that has changed since is left alone.
+ * that left it and redoes those that came back, with the calls of their delegates. A file that has changed
+ * since is left alone.
  *
  * Returns {restored: [path], skipped: [{path, reason}], commands}. `commands` counts the commands among the
  * calls that left, whose effects cannot be undone. With `keep_files` only that is counted. */

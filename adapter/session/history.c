@@ -1,7 +1,8 @@
 /* Going back, forward again, and sideways. */
 #include "session/history.h"
 
-#include "base/digest.h"
+#include <string.h>
+
 #include "message/message.h"
 
 static json_t *read_live_message(struct session *session, const char *id, int64_t *position,
@@ -74,6 +75,16 @@ bool history_find_redo(struct session *session, int64_t *revision, struct error 
             return true;
         }
     }
+}
+
+struct id history_delegate_id(const char *message_id, size_t call)
+{
+    enum { DIGITS = 32 };
+    AUTO_FREE char *name = xasprintf("%s %zu", message_id, call);
+    struct digest digest = digest_of(name, strlen(name));
+    struct id id = {0};
+    memcpy(id.text, digest.hex, DIGITS);
+    return id;
 }
 
 static bool copy_session(struct session *source, const char *id, const char *cwd, const char *before_id,

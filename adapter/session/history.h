@@ -1,6 +1,7 @@
 /* The ways of changing a history, each one call of save_session.
  * `expected` is the revision that the session must be at, or CURRENT_REVISION for any. */
 #pragma once
+#include "base/digest.h"
 #include "session/session.h"
 
 /* Makes the transcript exactly `messages`, which come from outside. Returns their ids. */
@@ -16,6 +17,10 @@ bool history_restore(struct session *session, int64_t revision, const char *caus
                      struct error *err);
 /* The revision that a redo goes back to, or ERR_INVALID if there is nothing to redo. */
 bool history_find_redo(struct session *session, int64_t *revision, struct error *err);
+
+/* The id of the session that a `delegate` call makes. It follows from the call, so that a fork finds it too.
+ */
+struct id history_delegate_id(const char *message_id, size_t call);
 
 /* A new session that shares the transcript, or the part before `before_id`, and needs no turn lock.
  * `cwd` and `before_id` may be NULL. The caller closes the result. */

@@ -1,4 +1,4 @@
-// Working habits: instructions, skills, pins, queueing, steering, delegates, and histories that providers refuse.
+// Working habits: instructions, skills, pins, queueing, steering, and histories that providers refuse.
 import assert from 'node:assert/strict';
 import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
@@ -8,7 +8,6 @@ import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
 const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
 const last = (box) => box.model.requests.at(-1);
 const image = (label) => ({ type: 'image', mimeType: 'image/png', data: Buffer.from(`\x89PNG\r\n\x1a\n${'\0'.repeat(16)}${label.repeat(500)}`, 'latin1').toString('base64') });
-const isDelegate = (request) => !request.tools.includes('delegate');
 
 /** A reply that waits until the test lets it go. */
 function gate() {
@@ -93,7 +92,8 @@ test('the informative commands answer without a model call, and a path is not a 
   const answers = { '/help': /`\/undo \[N\]/, '/MODEL': /openai-compatible\/mock/, '/tools': /`shell`/, '/context': /of 1000000 tokens/, '/version': /^stet \d/ };
   for (const [command, answer] of Object.entries(answers)) assert.match((await client.prompt(sessionId, command)).text, answer);
   assert.equal(box.model.requests.length, 0);
-  for (const prompt of ['/tmp is full', '/usr/bin']) assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
+  const mention = [{ type: 'text', text: 'copy ' }, { type: 'resource_link', name: 'a', uri: 'file:///a' }, { type: 'text', text: ' /tmp' }];
+  for (const prompt of ['/tmp is full', '/usr/bin', mention]) assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
 });
 
 test('a mentioned file reaches the model with a path that its tools can take', async (t) => {
@@ -188,56 +188,17 @@ test('a refusal that has nothing to do with an image does not cost the image', a
   assert.ok(last(box).raw.includes(image('good').data));
 });
 
-test('a delegate works in a hidden session under its parent\'s permissions, and its edits can be undone', async (t) => {
+test('a turn that the model refused stays in the history, but is not sent again, nor summarised', async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
-  box.say(call('delegate', { task: 'write a.txt' }), call('write', { path: 'a.txt', content: 'hi' }), 'REPORT', 'done');
-  const { updates, text } = await client.prompt(sessionId, 'go');
-  assert.deepEqual([text, box.read('a.txt'), last(box).messages.at(-1).text], ['done', 'hi', 'REPORT']);
-  const [{ toolCallId }, ...others] = ofKind(updates, 'tool_call');
-  assert.deepEqual([others, client.calls.map(({ params }) => [params.sessionId, params.toolCall.toolCallId])], [[], [[sessionId, toolCallId]]]);
-  assert.ok(ofKind(updates, 'tool_call_update').some((u) => !u.status && JSON.stringify(u.content).includes('a.txt')), 'progress is shown');
-  assert.equal((await client.request('session/list', {})).sessions.length, 1);
-  assert.match((await client.prompt(sessionId, '/undo')).text, /put back:\n- .*a\.txt/);
-  await client.request('session/delete', { sessionId });
-  assert.equal(box.sql('SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM messages) + (SELECT count(*) FROM blobs)'), '0');
+  box.say('re one', call('glob', { pattern: 'NASTY' }), { text: 'no', finish: 'refusal' });
+  await client.prompt(sessionId, 'one');
+  assert.equal((await client.prompt(sessionId, 'NASTY')).stopReason, 'refusal');
+  const again = await box.reopen(sessionId);
+  assert.equal(textOf(again.updates, 'user_message_chunk'), 'oneNASTY');
+  await again.client.prompt(sessionId, 'three');
+  assert.deepEqual(last(box).messages.filter((m) => m.role !== 'system').map((m) => m.text), ['one', 're one', 'three']);
+  await again.client.prompt(sessionId, '/compact');
+  assert.match(last(box).prompt, /re one/);
+  assert.doesNotMatch(last(box).prompt, /NASTY/);
 });
-
-test('cancelling a turn cancels its delegate', async (t) => {
-  const box = await sandbox(t);
-  const { client, sessionId } = await box.open();
-  box.say(call('delegate', { task: 'think' }), { text: 'hm', hang: true });
-  const turn = client.prompt(sessionId, 'go');
-  const request = await client.until(() => box.model.requests.find(isDelegate));
-  client.notify('session/cancel', { sessionId });
-  assert.equal((await turn).stopReason, 'cancelled');
-  await request.closed;
-  assert.equal((await client.prompt(sessionId, 'next')).text, 'ok');
-});
-
-for (const ending of ['finishes', 'finishes before a crash', 'dies in a crash']) {
-  test(`a background delegate that ${ending} is reported to its parent exactly once`, async (t) => {
-    const box = await sandbox(t);
-    const held = gate();
-    const script = [call('delegate', { task: 'dig', background: true })];
-    box.model.reply = (request) => (isDelegate(request) ? held.reply() : script.shift() ?? 'ok');
-    const opened = await box.open();
-    const { sessionId } = opened;
-    let { client } = opened;
-    await client.prompt(sessionId, 'go');
-    await client.until(() => held.open);
-    if (ending !== 'dies in a crash') {
-      held.open('GOLD');
-      await client.until(() => box.sql("SELECT count(*) FROM messages WHERE body LIKE '%GOLD%'") === '1');
-    }
-    assert.equal(textOf(client.updates), 'ok', 'nothing is said between turns');
-    if (ending !== 'finishes') {
-      await client.kill();
-      ({ client } = await box.reopen(sessionId));
-    }
-    assert.match((await client.prompt(sessionId, 'news?')).text, /background task "dig" has/);
-    await (await box.reopen(sessionId)).client.prompt(sessionId, 'more?');
-    assert.equal(last(box).raw.match(ending === 'dies in a crash' ? /stopped before it was done/g : /GOLD/g).length, 1);
-    assert.equal(box.model.requests.filter(isDelegate).length, 1);
-  });
-}

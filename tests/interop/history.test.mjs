@@ -42,7 +42,8 @@ test('a command that cannot be carried out says why and changes nothing', async 
   const { send, request } = await withTurns(t, ['a']);
   const answers = { '/undo 2': /only 1 turn/, '/undo 0': /from 1 up/, '/undo two': /neither a number/, '/rewind 9': /1 to 1/,
     '/restore 99': /no revision 99/, '/restore': /takes a revision/, '/search': /takes the words/, '/fork 5': /1 to 1/,
-    '/react': /takes an emoji/, '/steer': /takes the words/, '/mode loud': /no mode/, '/undoo': /Unknown command/ };
+    '/react': /takes an emoji/, '/steer': /takes the words/, '/mode loud': /no mode/, '/undoo': /Unknown command/,
+    '/reset the counter': /takes no words/, '/redo 2': /takes no number/, '/retry 2': /takes no number/, '/search --here': /takes the words/ };
   for (const [command, answer] of Object.entries(answers)) assert.match(await send(command), answer);
   assert.equal((await request('_stet/session/messages')).revision, 2);
 });
@@ -68,7 +69,7 @@ test('retry asks again once, and keeps the first answer set aside', async (t) =>
 
 test('reset gives a clean context in the same session', async (t) => {
   const { box, sessionId, send } = await withTurns(t, ['a']);
-  await send('/reset');
+  assert.match(await send('/reset'), /\/restore 2/);
   await send('b');
   assert.deepEqual(sentText(box), ['b']);
   assert.equal(textOf((await box.reopen(sessionId)).updates), 're aok');
@@ -104,6 +105,13 @@ test('files go back with undo and forward with redo, in another process too', as
   assert.equal(box.read('a.txt'), 'three\n');
 });
 
+test('a command that was not allowed is not said to have run', async (t) => {
+  const { box, send } = await withTurns(t, []);
+  box.say(call('shell', { command: 'false' }), 'ok', call('shell', { command: 'true' }));
+  for (const prompt of ['fails', '/mode plan', 'is refused']) await send(prompt);
+  assert.match(await send('/undo 2'), /ran 1 command,/);
+});
+
 test('a file that has changed since is left alone and named', async (t) => {
   const { box, send } = await withTurns(t, []);
   box.say(call('write', { path: 'a.txt', content: 'agent' }), call('write', { path: 'b.txt', content: 'agent' }));
@@ -121,6 +129,7 @@ test('a file that holds stet\'s key is not copied into the store, and undo says 
   await send(`turn debugging on; the key is ${key}`);
   assert.match(await send('/undo'), /left alone:\n- .*\.env \(it holds a key/);
   assert.equal(box.read('.env'), `KEY=${key}\nDEBUG=1\n`);
+  assert.equal(await send(`/title ${key}`), 'The title is "[redacted]".');
   assert.equal(box.sql(`SELECT count(*) FROM blobs WHERE instr(data, '${key}')`), '0');
   assert.equal(box.sql(`SELECT count(*) FROM messages WHERE instr(body, '${key}')`), '0');
 });
