@@ -2,19 +2,20 @@
 #include "cli/shell.h"
 #include "store/maintenance.h"
 
-static const char help[] = "Usage: stet check [--json]\n"
-                           "\n"
-                           "Tests the store: SQLite's integrity, each message's checksum, each blob's hash,\n"
-                           "the counters, the revisions and the search index. It only reads, and editors\n"
-                           "can go on writing. Exits with 0 if all is sound, and with 1 on damage.\n"
-                           "\n"
-                           "Options:\n"
-                           "  --json       print {ok, sessions, messages, problemCount, problems}\n"
-                           "  --db FILE    the store to test (default: STET_DB, or the usual one)\n"
-                           "\n"
-                           "Examples:\n"
-                           "  stet check || stet recover recovered.db\n"
-                           "  stet check --db backup.db\n";
+static const char help[] =
+    "Usage: stet check [--json]\n"
+    "\n"
+    "Tests the store: SQLite's integrity, each message's checksum, each blob's hash,\n"
+    "the counters, the revisions and the search index. It changes no data, and editors\n"
+    "can go on writing. Exits with 0 if all is sound, and with 1 on damage.\n"
+    "\n"
+    "Options:\n"
+    "  --json       print {ok, sessions, messages, problemCount, problems}\n"
+    "  --db FILE    the store to test (default: STET_DB, or the usual one)\n"
+    "\n"
+    "Examples:\n"
+    "  stet check || stet recover recovered.db\n"
+    "  stet check --db backup.db\n";
 
 static void print_findings(const json_t *findings)
 {
