@@ -128,24 +128,37 @@ static bool check_member(struct checker *c, const json_t *schema, const char *ke
     return check_text(c, json_get(schema, "propertyNames"), key) && check(c, rules, value, source);
 }
 
+/* Makes the member `name` the place that a mistake is reported at, and gives its key. */
+static json_t *enter_member(struct checker *c, size_t path_length, struct span name)
+{
+    AUTO_BUF struct buf key = {0};
+    span_append_text(&key, (struct span){name.start - 1, name.length + 2});
+    c->at = name.start;
+    buf_truncate(&c->path, path_length);
+    buf_printf(&c->path, "%s%s", path_length ? "." : "", buf_text(&key));
+    return json_text(buf_text(&key));
+}
+
 static bool check_members(struct checker *c, const json_t *schema, const json_t *object, struct span source)
 {
     size_t path_length = c->path.length;
     json_auto_t *seen = json_object();
     struct span name, member;
+    /* Repeats come first: `object` has the last value of a key, which the text of the first does not match.
+     */
     for (struct span_cursor cursor = span_enter(source); span_next(&cursor, &name, &member);) {
-        AUTO_BUF struct buf decoded = {0};
-        span_append_text(&decoded, (struct span){name.start - 1, name.length + 2});
-        const char *key = buf_text(&decoded);
-        c->at = name.start;
-        buf_printf(&c->path, "%s%s", path_length ? "." : "", key);
-        if (json_object_get(seen, key))
+        json_auto_t *key = enter_member(c, path_length, name);
+        if (json_object_get(seen, json_string_value(key)))
             return fail(c->err, ERR_INVALID, "\"%s\" is given twice.", c->path.data);
-        json_put(seen, key, json_true());
-        if (!check_member(c, schema, key, json_object_get(object, key), member))
-            return false;
-        buf_truncate(&c->path, path_length);
+        json_put(seen, json_string_value(key), json_true());
     }
+    for (struct span_cursor cursor = span_enter(source); span_next(&cursor, &name, &member);) {
+        json_auto_t *key = enter_member(c, path_length, name);
+        const char *text = json_string_value(key);
+        if (!check_member(c, schema, text, json_object_get(object, text), member))
+            return false;
+    }
+    buf_truncate(&c->path, path_length);
     return true;
 }
 

@@ -105,6 +105,7 @@ Test(config, a_mistake_is_named_by_line_and_key)
     expect_mistake("{'permissions': {'deny': ['fetch',\n'shell(rm']}}",
                    "line 2: 'permissions.deny[1]' must be a rule");
     expect_mistake("{'mode': 'ask',\n'mode': 'auto'}", "line 2: 'mode' is given twice");
+    expect_mistake("{'providers': [''],\n'providers': {'a': {}}}", "line 2: 'providers' is given twice");
     expect_mistake("{'mode': 'yolo'}", "'mode' must be one of ask, edit, plan, auto");
     expect_mistake("{'contextWindow': '8000'}", "'contextWindow' must be a whole number");
     expect_mistake("{'maxRetries': -1}", "'maxRetries' must be from 0 to 100");
