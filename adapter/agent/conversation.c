@@ -129,6 +129,8 @@ void conversation_free(struct conversation *c)
         return;
     conversation_cancel(c);
     delay_stop(&c->next_turn);
+    if (!c->parent)
+        draft_drain(c->draft); /* nobody has seen a delegate's text */
     draft_free(c->draft);
     toolbox_free(c->toolbox);
     if (!c->parent)

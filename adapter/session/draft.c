@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "store/retry.h"
 
-static const double longest_hold_seconds = 0.1;
+static const double longest_hold_seconds = 0.1, longest_drain_seconds = 2;
 
 struct draft {
     struct ev_loop *loop;
@@ -121,6 +121,19 @@ void draft_set_message(struct draft *draft, const char *message_id, const json_t
 void draft_forget(struct draft *draft, const char *message_id)
 {
     drop_pieces(draft, message_id);
+}
+
+void draft_drain(struct draft *draft)
+{
+    if (!draft->is_behind)
+        return;
+    log_warn("Waiting for the store, to write text that has been shown.");
+    struct error err;
+    const double deadline = clock_monotonic() + longest_drain_seconds;
+    while (!draft_flush(draft, &err) && err.kind == ERR_STORE_BUSY && clock_monotonic() < deadline)
+        ev_sleep(LOOP_PATIENCE_SECONDS);
+    if (draft->count)
+        log_error("The end of a reply was shown but could not be written. %s", err.text);
 }
 
 void draft_free(struct draft *draft)

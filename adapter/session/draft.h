@@ -23,3 +23,6 @@ void draft_forget(struct draft *draft, const char *message_id);
 /* Writes what waits, now, without a release. Before the next session_lock, so that it is recovered in order.
  */
 bool draft_flush(struct draft *draft, struct error *err);
+/* Before draft_free. If text was released that a busy store has yet to take, blocks for up to 2 s to write
+ * it, since nothing will be left to try later. */
+void draft_drain(struct draft *draft);

@@ -4,6 +4,7 @@ import { mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'node:test';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
+import { holders } from '../support/locks.mjs';
 
 const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
 const last = (box) => box.model.requests.at(-1);
@@ -202,3 +203,18 @@ test('a turn that the model refused stays in the history, but is not sent again,
   assert.match(last(box).prompt, /re one/);
   assert.doesNotMatch(last(box).prompt, /NASTY/);
 });
+
+for (const ending of ['the session is closed', 'stet is told to exit']) {
+  test(`text that was shown while the store was busy is still written when ${ending}`, async (t) => {
+    const box = await sandbox(t, { env: { STET_LOG: 'warn' } });
+    const { client, sessionId } = await box.open();
+    let release;
+    box.say(async () => (release = await holders['another stet'](t, box)) && { text: 'shown', hang: true });
+    client.prompt(sessionId, 'go').catch(() => {});
+    await client.until(() => textOf(client.updates));
+    const ended = ending.includes('closed') ? client.request('session/close', { sessionId }) : client.child.kill('SIGTERM') && client.exited;
+    await client.until(() => client.stderr.includes('Waiting for the store'));
+    await Promise.all([release(), ended]);
+    assert.equal(textOf((await box.reopen(sessionId)).updates), 'shown');
+  });
+}
