@@ -184,6 +184,8 @@ json_t *encoder_describe_call(const struct encoder *e, struct call_ref call, con
     json_t *update = json_pack("{s:s}", "toolCallId", id);
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         json_put(update, shown[i], json_ref(json_get(display, shown[i])));
+    if (json_is_string(json_get(display, "name")))
+        json_put(update, "name", json_ref(json_get(display, "name")));
     if (json_get(display, "content"))
         json_put(update, "content", e->dialect->call_content(json_get(display, "content")));
     return update;

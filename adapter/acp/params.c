@@ -52,15 +52,35 @@ bool param_directories(const json_t *params, const json_t **directories, struct 
     return valid || fail(err, ERR_INVALID, "`additionalDirectories` must be a list of absolute paths.");
 }
 
-bool param_prompt(const json_t *params, const json_t **content, struct error *err)
+static bool is_of_unknown_type(const json_t *block)
 {
-    *content = json_get(params, "prompt");
-    if (!json_array_size(*content))
+    static const char *const known[] = {"text", "image", "audio", "resource_link", "resource"};
+    const char *type = json_get_string(block, "type");
+    for (size_t i = 0; i < COUNT_OF(known); i++)
+        if (str_equal(type, known[i]))
+            return false;
+    return type != NULL;
+}
+
+static bool check_prompt(const json_t *content, bool allows_unknown, struct error *err)
+{
+    if (!json_array_size(content))
         return fail(err, ERR_INVALID, "`prompt` must be a list of one or more content blocks.");
-    json_each(*content, i, block) {
+    json_each(content, i, block) {
         const char *problem = content_block_problem(block);
-        if (problem)
+        if (problem && !(allows_unknown && is_of_unknown_type(block)))
             return fail(err, ERR_INVALID, "Block %zu of the prompt is wrong: %s.", i, problem);
     }
     return true;
+}
+
+bool param_prompt(const json_t *params, const json_t **content, struct error *err)
+{
+    *content = json_get(params, "prompt");
+    return check_prompt(*content, false, err);
+}
+
+bool param_prompt_for_another(const json_t *params, struct error *err)
+{
+    return check_prompt(json_get(params, "prompt"), true, err);
 }

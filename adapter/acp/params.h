@@ -19,3 +19,5 @@ bool param_path(const json_t *params, const char *key, enum presence presence, c
 bool param_directories(const json_t *params, const json_t **directories, struct error *err);
 /* `prompt`, as a list of valid content blocks. */
 bool param_prompt(const json_t *params, const json_t **content, struct error *err);
+/* Checks it in the same way, but lets blocks be of a type that stet does not know. */
+bool param_prompt_for_another(const json_t *params, struct error *err);

@@ -26,7 +26,8 @@ struct view *view_open(struct server *server, struct session *session)
                           .server = server,
                           .session = session,
                           .shown_revision = session_info(session)->revision,
-                          .open_calls = json_array()};
+                          .open_calls = json_array(),
+                          .unsaved_ids = json_object()};
     encoder_init(&view->live, server->rpc, &server->client, session_id(session));
     server->views = view;
     return view;
@@ -53,9 +54,17 @@ struct view *view_of_call(const struct call *call, struct error *err)
     return NULL;
 }
 
+bool view_flush(struct view *view, struct error *err)
+{
+    const struct backend *backend = view ? view->server->backend : NULL;
+    return !backend || !backend->flush || backend->flush(view, err) || err->kind != ERR_STORE_BUSY;
+}
+
 struct session *session_of_call(const struct call *call, struct error *err)
 {
     const char *id;
+    struct error ignored; /* a read does not wait for the store */
+    view_flush(view_find(call->server, json_get_string(call->params, "sessionId")), &ignored);
     struct store *store =
         param_string(call->params, "sessionId", REQUIRED, &id, err) ? server_store(call->server, err) : NULL;
     struct session *session = store ? session_open(store, id, err) : NULL;
@@ -139,8 +148,12 @@ static void end_replay(struct view *view, const struct error *err)
  */
 static bool was_streamed(const struct replay *replay, struct span message)
 {
-    const struct buf *id = &replay->view->live.last_streamed;
-    return !replay->done && id->length && span_is(span_member(message, "id"), id->data);
+    if (replay->done)
+        return false;
+    struct span id = span_member(message, "id");
+    AUTO_FREE char *key = id.start ? xmemdup(id.start, id.length) : NULL;
+    return key && (str_equal(key, buf_text(&replay->view->live.last_streamed)) ||
+                   json_get(replay->view->unsaved_ids, key));
 }
 
 static bool send_message(void *ctx, int64_t position, struct span message)
@@ -194,9 +207,10 @@ static void start_replay(struct view *view, int64_t position, const json_t *requ
 
 void view_replay(struct view *view, const json_t *request_id, replayed_fn *done)
 {
+    /* The editor starts afresh, without even the terminals of calls that are running. */
     json_array_clear(view->open_calls);
-    json_object_clear(
-        view->live.running); /* the editor starts afresh, without the terminals of those calls */
+    json_object_clear(view->unsaved_ids);
+    json_object_clear(view->live.running);
     str_assign(&view->shown_title, NULL);
     start_replay(view, 0, request_id, done);
 }
@@ -250,6 +264,7 @@ static bool announce_changes(struct view *view, int64_t *common)
     if (since.common < since.count) {
         json_array_clear(view->open_calls);
         buf_clear(&view->live.last_streamed);
+        json_object_clear(view->unsaved_ids);
         if (view->server->client.knows_stet)
             encode_notify(
                 &view->live, "_stet/session/changed",
@@ -274,6 +289,12 @@ void view_saved(struct view *view)
     if (session_info(view->session)->revision == view->shown_revision + 1)
         view->shown_revision++;
     view_show_title(view);
+}
+
+void view_note_unsaved(struct view *view, const json_t *message)
+{
+    AUTO_FREE char *id = json_encode(json_get(message, "id"));
+    json_put(view->unsaved_ids, id, json_true());
 }
 
 void view_changed_by_editor(struct view *view, int64_t before)
@@ -316,6 +337,7 @@ void view_close(struct view *view)
     encoder_free(&view->live);
     session_close(view->session);
     json_decref(view->open_calls);
+    json_decref(view->unsaved_ids);
     free(view->shown_title);
     free(view);
 }

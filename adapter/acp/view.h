@@ -19,6 +19,7 @@ struct view {
     int64_t shown_revision;
     char *shown_title;
     json_t *open_calls;
+    json_t *unsaved_ids; /* as JSON text, the keys of an object */
     struct replay *replay;
     bool owes_catch_up, is_paused;
 };
@@ -26,6 +27,8 @@ struct view {
 /* Takes the session. The editor is taken to know it as it is now. */
 struct view *view_open(struct server *server, struct session *session);
 void view_close(struct view *view);
+/* See `flush` in struct backend. Fails only with ERR_STORE_BUSY, and accepts NULL. */
+bool view_flush(struct view *view, struct error *err);
 struct view *view_find(const struct server *server, const char *session_id); /* or NULL */
 /* The open view named by `sessionId`, or ERR_NOT_FOUND. */
 struct view *view_of_call(const struct call *call, struct error *err);
@@ -46,6 +49,8 @@ void view_catch_up(struct view *view);
 
 /* The session was saved once more, by a turn that shows what it saves. */
 void view_saved(struct view *view);
+/* The editor was shown a message that could not be saved. When its draft is recovered, that is no news. */
+void view_note_unsaved(struct view *view, const json_t *message);
 /* The editor itself has changed the transcript from `before`, and needs to hear only what that set aside. */
 void view_changed_by_editor(struct view *view, int64_t before);
 void view_show_title(struct view *view); /* if the editor has not seen it */

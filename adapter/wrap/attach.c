@@ -1,14 +1,25 @@
 /* Giving a link a session of the agent's: the one that it had, by resume or by load, else a new one. */
+#include "base/clock.h"
 #include "wrap/link.h"
 
 /* Some agents go on with their replay after they have answered a load. This much silence ends it. */
 static const double quiet_seconds = 0.15;
+/* How long the agent has to close a session, and to open it again, before a new one takes its place. */
+static const double closing_seconds = 5, reopening_seconds = 60;
+static const double closing_check_seconds = 0.01;
 
 json_t *link_params(const struct link *link, const json_t *params)
 {
     json_t *copy = json_shallow_copy(params);
     json_put(copy, "sessionId", json_text(link->agents_id));
+    recorder_restore_call(link->recorder, copy);
     return copy;
+}
+
+void link_listen(struct link *link)
+{
+    link->has_prompted = true;
+    link->is_muted = false;
 }
 
 const json_t *link_memory(const struct link *link)
@@ -37,9 +48,17 @@ static void finish(struct link *link, const json_t *error)
 
 /* Letting go */
 
-static void ignore_answer(void *ctx, const json_t *result, const json_t *error)
+struct closing {
+    struct wrap *wrap;
+    char *agents_id;
+};
+
+static void on_closed(void *ctx, const json_t *result, const json_t *error)
 {
-    (void)ctx, (void)result, (void)error;
+    (void)result, (void)error;
+    AUTO_FREE struct closing *closing = ctx;
+    json_object_del(closing->wrap->closing, closing->agents_id);
+    free(closing->agents_id);
 }
 
 static void retire(struct link *link)
@@ -48,18 +67,24 @@ static void retire(struct link *link)
     if (!link->agents_id)
         return;
     json_put(wrap->retired, link->agents_id, json_integer(link->seen));
-    if (inner_offers(wrap->inner, "close"))
+    if (inner_offers(wrap->inner, "close")) {
+        struct closing *closing = xmalloc(sizeof *closing);
+        *closing = (struct closing){wrap, xstrdup(link->agents_id)};
+        json_put(wrap->closing, link->agents_id, json_real(clock_monotonic() + closing_seconds));
         inner_send(wrap->inner,
                    (struct inner_request){.method = "session/close",
-                                          .answer = ignore_answer,
-                                          .params = json_pack("{s:s}", "sessionId", link->agents_id)});
+                                          .params = json_pack("{s:s}", "sessionId", link->agents_id),
+                                          .answer = on_closed,
+                                          .ctx = closing});
+    }
     str_assign(&link->agents_id, NULL);
 }
 
 void link_detach(struct link *link)
 {
     inner_forget(link->wrap->inner, link);
-    delay_stop(&link->quiet);
+    delay_stop(&link->attach_timer);
+    relay_let_go(link->wrap, session_id(link->view->session));
     retire(link);
     link->attachment = DETACHED;
 }
@@ -74,6 +99,10 @@ void link_cancel(struct link *link)
 
 void link_lose_agent(struct link *link)
 {
+    json_auto_t *running = recorder_running_calls(link->recorder);
+    json_each(running, i, id)
+        encode_update(&link->view->live, "tool_call_update",
+                      json_pack("{s:O,s:s}", "toolCallId", id, "status", "failed"));
     str_assign(&link->agents_id, NULL);
     if (link->attachment == ATTACHED)
         link->attachment = DETACHED;
@@ -161,23 +190,37 @@ static void open_new(struct link *link)
     ask(link, "session/new", json_ref(link->setup), on_new);
 }
 
+static void start_over(void *ctx)
+{
+    struct link *link = ctx;
+    inner_forget(link->wrap->inner, link);
+    retire(link);
+    open_new(link);
+}
+
+static void ask_to_reopen(struct link *link, const char *method, rpc_answer_fn *answer)
+{
+    ask(link, method, link_params(link, link->setup), answer);
+    delay_start(&link->attach_timer, link->wrap->server->loop, reopening_seconds, start_over, link);
+}
+
 static void await_quiet(void *ctx)
 {
     struct link *link = ctx;
     if (link->agents_id && link->replay_is_active) {
         link->replay_is_active = false;
-        delay_start(&link->quiet, link->wrap->server->loop, quiet_seconds, await_quiet, link);
+        delay_start(&link->attach_timer, link->wrap->server->loop, quiet_seconds, await_quiet, link);
     } else if (link->agents_id && link->has_replayed) {
         apply_choices(link);
     } else {
-        retire(link); /* it has found nothing under that id, and did not say so */
-        open_new(link);
+        start_over(link); /* it has found nothing under that id, and did not say so */
     }
 }
 
 static void on_loaded(void *ctx, const json_t *result, const json_t *error)
 {
     struct link *link = ctx;
+    delay_stop(&link->attach_timer);
     if (error) {
         open_new(link);
         return;
@@ -191,7 +234,7 @@ static void load_or_open_new(struct link *link)
 {
     link->has_replayed = false;
     if (link->agents_id && json_get_bool(inner_capabilities(link->wrap->inner), "loadSession"))
-        ask(link, "session/load", link_params(link, link->setup), on_loaded);
+        ask_to_reopen(link, "session/load", on_loaded);
     else
         open_new(link);
 }
@@ -199,6 +242,7 @@ static void load_or_open_new(struct link *link)
 static void on_resumed(void *ctx, const json_t *result, const json_t *error)
 {
     struct link *link = ctx;
+    delay_stop(&link->attach_timer);
     if (error) {
         load_or_open_new(link);
         return;
@@ -224,33 +268,48 @@ static const char *resumable_id(const struct link *link)
     return id;
 }
 
-static void on_agent_ready(void *ctx, const json_t *welcome, const json_t *error)
+static void reopen_or_open_new(void *ctx)
 {
     struct link *link = ctx;
-    const json_t *memory = link_memory(link);
-    if (!welcome) {
-        finish(link, error);
+    const char *id = resumable_id(link);
+    /* An agent works on requests side by side, so its close could end the session that it has just resumed.
+     */
+    const json_t *closed_by = id ? json_get(link->wrap->closing, id) : NULL;
+    if (closed_by && clock_monotonic() < json_real_value(closed_by)) {
+        delay_start(&link->attach_timer, link->wrap->server->loop, closing_check_seconds, reopen_or_open_new,
+                    link);
         return;
     }
-    if (!link->choices)
-        link->choices = json_is_object(json_get(memory, "choices"))
-                            ? json_deep_copy(json_get(memory, "choices"))
-                            : json_object();
-    link->has_prompted = false;
-    str_assign(&link->agents_id, resumable_id(link));
-    if (!link->agents_id) {
+    if (!id || closed_by) {
         open_new(link);
         return;
     }
-    json_object_del(link->wrap->retired, link->agents_id);
+    const json_t *memory = link_memory(link);
+    str_assign(&link->agents_id, id);
+    json_object_del(link->wrap->retired, id);
     link->seen = session_info(link->view->session)->revision;
     link->is_muted = true;
     link->was_handed_over = json_get_bool(memory, "handedOver");
     recording_recall_usage(link, json_get(memory, "usage"));
     if (inner_offers(link->wrap->inner, "resume"))
-        ask(link, "session/resume", link_params(link, link->setup), on_resumed);
+        ask_to_reopen(link, "session/resume", on_resumed);
     else
         load_or_open_new(link);
+}
+
+static void on_agent_ready(void *ctx, const json_t *welcome, const json_t *error)
+{
+    struct link *link = ctx;
+    const json_t *choices = json_get(link_memory(link), "choices");
+    if (!welcome) {
+        finish(link, error);
+        return;
+    }
+    if (!link->choices)
+        link->choices = json_is_object(choices) ? json_deep_copy(choices) : json_object();
+    link->has_prompted = link->seems_dead = false;
+    recorder_forget_call_ids(link->recorder);
+    reopen_or_open_new(link);
 }
 
 void link_attach(struct link *link)

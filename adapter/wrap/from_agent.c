@@ -122,6 +122,8 @@ static bool take_update(struct link *link, json_t *update)
 static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
 {
     json_t *update = json_get(params, "update");
+    if (is_kind(update, "subagent_update"))
+        json_put(wrap->subagents, json_get_string(update, "sessionId"), json_true());
     rename_session(wrap, update, "senderSessionId");
     rename_session(wrap, update, "recipientSessionId");
     if (link && !take_update(link, update))
@@ -136,15 +138,20 @@ static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
 
 /* Calls */
 
-/* The one link that waits to learn its session's id, or NULL. `count` gets how many wait. */
-static struct link *nameless_link(const struct wrap *wrap, size_t *count)
+/* For a session of the agent's that no link has: how many links wait to learn their session's id, and so may
+ * turn out to have it. `one` gets one of those. */
+static size_t count_claimants(const struct wrap *wrap, const char *agents_id, struct link **one)
 {
-    struct link *found = NULL;
-    *count = 0;
-    for_each_link(link, wrap)
-        if (link->attachment == ATTACHING && !link->agents_id)
-            found = ++*count == 1 ? link : NULL;
-    return found;
+    size_t count = 0;
+    if (!agents_id || json_get(wrap->subagents, agents_id))
+        return 0;
+    for_each_link(link, wrap) {
+        if (link->attachment == ATTACHING && !link->agents_id) {
+            *one = link;
+            count++;
+        }
+    }
+    return count;
 }
 
 static void rename_ids(struct link *link, const char *method, json_t *params)
@@ -163,15 +170,14 @@ static void take_request(struct wrap *wrap, const json_t *id, const char *method
 {
     const char *agents_id = json_get_string(params, "sessionId");
     struct link *link = link_of_agents(wrap, agents_id);
-    size_t nameless;
-    if (agents_id && !link && json_get(wrap->retired, agents_id)) {
-        struct error err;
-        error_set(&err, ERR_CANCELLED, "The session is closed.");
-        rpc_reply_error(inner_rpc(wrap->inner), id, rpc_error_from(&err));
+    struct link *claimant = NULL;
+    if (agents_id && json_get(wrap->retired, agents_id)) {
+        relay_turn_away(wrap, id, method);
         return;
     }
-    if (agents_id && !link) /* it may need the answer before it can name the session */
-        link = nameless_link(wrap, &nameless);
+    /* It may need the answer before it can name the session. */
+    if (!link && count_claimants(wrap, agents_id, &claimant) == 1)
+        link = claimant;
     if (link)
         rename_ids(link, method, params);
     if (str_starts(method, "elicitation/"))
@@ -184,13 +190,12 @@ static void take_notification(struct wrap *wrap, const char *method, json_t *par
     const char *agents_id = json_get_string(params, "sessionId");
     struct link *link = link_of_agents(wrap, agents_id);
     bool is_update = str_equal(method, "session/update");
-    size_t nameless;
-    nameless_link(wrap, &nameless);
+    struct link *claimant;
     if (agents_id && json_get(wrap->retired, agents_id))
         return;
     if (link && link->is_muted && is_update && is_history(json_get(params, "update"))) {
         link->has_replayed = link->replay_is_active = true;
-    } else if (link ? link->attachment == ATTACHING : agents_id && nameless) {
+    } else if (link ? link->attachment == ATTACHING : count_claimants(wrap, agents_id, &claimant) > 0) {
         json_array_append_new(wrap->early, json_pack("[s,O]", method, params));
     } else if (str_equal(method, "$/cancel_request")) {
         relay_cancel_in_editor(wrap, json_get(params, "requestId"));

@@ -5,7 +5,7 @@
 #include "agent/history_text.h"
 #include "message/message.h"
 
-enum { MOST_MESSAGES = 1000, MESSAGE_BYTES = 12 * 1024, RESULT_BYTES = 1024 };
+enum { MOST_MESSAGES = 1000, MESSAGE_BYTES = 12 * 1024, ARGUMENTS_BYTES = 1024, RESULT_BYTES = 1024 };
 
 static const char opening[] = "<earlier_conversation>\nThis conversation began elsewhere, and you are taking "
                               "it over. Here is a record of it, in "
@@ -21,9 +21,30 @@ static json_t *read_page(struct session *session, struct page_query query, struc
     return store_read_page(session_store(session), session_id(session), &query, err);
 }
 
+/* A wrapped agent's title is often just a path, and one call that writes a file could fill the account. */
+static json_t *call_in_brief(const json_t *call)
+{
+    const json_t *display = json_get(call, "display"), *arguments = json_get(call, "arguments");
+    const char *kind = json_get_string(display, "kind"), *title = json_get_string(display, "title");
+    json_t *brief = json_shallow_copy(call);
+    if (!json_get(call, "name") && kind)
+        json_put(brief, "name", json_textf("%s: %s", kind, title ? title : ""));
+    AUTO_BUF struct buf clipped = {0};
+    if (arguments)
+        history_text_clip(&clipped, json_string_value(arguments), json_string_length(arguments),
+                          ARGUMENTS_BYTES);
+    json_put(brief, "arguments", json_text_of(&clipped));
+    return brief;
+}
+
 static void append_message(struct buf *out, const json_t *message)
 {
-    history_text_message(out, message, message_role(message) == ROLE_TOOL ? RESULT_BYTES : MESSAGE_BYTES);
+    json_auto_t *brief = json_shallow_copy(message);
+    json_t *calls = json_array();
+    json_each(json_get(message, "toolCalls"), i, call)
+        json_array_append_new(calls, call_in_brief(call));
+    json_put(brief, "toolCalls", calls);
+    history_text_message(out, brief, message_role(message) == ROLE_TOOL ? RESULT_BYTES : MESSAGE_BYTES);
 }
 
 /* The first of `messages` that is told, if what comes after it may take up `room`. */

@@ -29,7 +29,9 @@ struct inner {
     const char *const *argv;
     const struct inner_events *events;
     void *ctx;
-    json_t *greeting, *login, *welcome;
+    json_t *greeting, *welcome;
+    json_t *settings; /* [{key, method, params}], in the order in which they were last made */
+    size_t repeated;  /* how many of them this process was sent */
 
     enum { STOPPED, STARTING, READY, DISCONNECTED } state;
     struct child *child;
@@ -254,13 +256,19 @@ bool inner_is_awaited(const struct inner *inner)
 
 /* Starting */
 
-/* If the login no longer works, the next request says so. */
-static void become_ready(void *ctx, const json_t *result, const json_t *error)
+/* If one no longer works, as a login may not, the next request says so. */
+static void repeat_next_setting(void *ctx, const json_t *result, const json_t *error)
 {
     (void)result, (void)error;
     struct inner *inner = ctx;
+    const json_t *setting = json_array_get(inner->settings, inner->repeated++);
     if (rpc_has_ended(inner->rpc))
         return;
+    if (setting) {
+        rpc_request(inner->rpc, json_get_string(setting, "method"), json_ref(json_get(setting, "params")),
+                    repeat_next_setting, inner);
+        return;
+    }
     inner->state = READY;
     send_waiting(inner);
 }
@@ -280,10 +288,8 @@ static void on_welcome(void *ctx, const json_t *result, const json_t *error)
     }
     json_decref(inner->welcome);
     inner->welcome = json_ref(result);
-    if (inner->login)
-        rpc_request(inner->rpc, "authenticate", json_ref(inner->login), become_ready, inner);
-    else
-        become_ready(inner, result, NULL);
+    inner->repeated = 0;
+    repeat_next_setting(inner, NULL, NULL);
 }
 
 static void on_call(void *ctx, const json_t *id, const char *method, const json_t *params)
@@ -339,14 +345,29 @@ static void start(void *ctx)
 void inner_set_greeting(struct inner *inner, const json_t *params)
 {
     json_decref(inner->greeting);
-    inner->greeting = json_shallow_copy(params);
+    inner->greeting = json_deep_copy(params);
     json_put(inner->greeting, "protocolVersion", json_integer(1));
+    /* A cursor marks a place to fork at, and stet forks by itself. */
+    json_object_del(json_get(json_get(inner->greeting, "clientCapabilities"), "session"), "cursors");
 }
 
-void inner_set_login(struct inner *inner, const json_t *params)
+void inner_note_setting(struct inner *inner, const char *method, const json_t *params)
 {
-    json_decref(inner->login);
-    inner->login = json_ref(params);
+    const char *provider = json_get_string(params, "providerId");
+    bool is_logout = str_equal(method, "logout");
+    AUTO_FREE char *key =
+        is_logout || str_equal(method, "authenticate") ? xstrdup("login")
+        : provider && (str_equal(method, "providers/set") || str_equal(method, "providers/disable"))
+            ? xasprintf("provider:%s", provider)
+            : NULL;
+    if (!key)
+        return;
+    for (size_t i = json_array_size(inner->settings); i--;)
+        if (json_member_is(json_array_get(inner->settings, i), "key", key))
+            json_array_remove(inner->settings, i);
+    if (!is_logout)
+        json_array_append_new(inner->settings,
+                              json_pack("{s:s,s:s,s:O*}", "key", key, "method", method, "params", params));
 }
 
 const char *inner_name(const struct inner *inner)
@@ -379,7 +400,8 @@ struct inner *inner_new(struct ev_loop *loop, const char *const *argv, const str
                         void *ctx)
 {
     struct inner *inner = xmalloc(sizeof *inner);
-    *inner = (struct inner){.loop = loop, .argv = argv, .events = events, .ctx = ctx};
+    *inner =
+        (struct inner){.loop = loop, .argv = argv, .events = events, .ctx = ctx, .settings = json_array()};
     return inner;
 }
 
@@ -409,7 +431,7 @@ void inner_free(struct inner *inner)
     }
     child_end(inner->child, grace_seconds);
     json_decref(inner->greeting);
-    json_decref(inner->login);
+    json_decref(inner->settings);
     json_decref(inner->welcome);
     free(inner);
 }

@@ -29,9 +29,10 @@ void inner_disconnect(struct inner *inner);
 /* After inner_disconnect: gives the agent a moment to finish by itself, and ends it. */
 void inner_free(struct inner *inner);
 
-/* The params that each start repeats: of `initialize`, and of an `authenticate` that worked or NULL. */
+/* The params of `initialize`, which each start repeats. */
 void inner_set_greeting(struct inner *inner, const json_t *params);
-void inner_set_login(struct inner *inner, const json_t *params);
+/* A request has worked. If it set something for the whole process, each start repeats it too. */
+void inner_note_setting(struct inner *inner, const char *method, const json_t *params);
 
 /* The agent's own name for itself, else that of its command. */
 const char *inner_name(const struct inner *inner);

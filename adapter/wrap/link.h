@@ -22,8 +22,11 @@ struct wrap {
     struct server *server; /* NULL until the editor has initialized */
     struct inner *inner;
     struct relay *relays;
-    json_t *early;   /* [method, params] for each notification about a session that is still being opened */
-    json_t *retired; /* the agent's sessions that were let go, each with the revision that it had seen */
+    json_t *early;     /* [method, params] for each notification about a session that is still being opened */
+    json_t *retired;   /* the agent's sessions that were let go, each with the revision that it had seen */
+    json_t *closing;   /* those of them that it has yet to close, each with when to stop waiting for that */
+    json_t *subagents; /* the sessions that it has announced as such */
+    json_t *terminals; /* {sessionId, terminalId} for each that it holds in the editor */
 
     /* Output to the editor is held while any link waits for its draft. */
     int holds;
@@ -53,7 +56,8 @@ struct link {
     bool is_muted; /* until its next prompt, what it says is its own replay */
     bool has_replayed, replay_is_active;
     bool has_prompted, was_handed_over;
-    struct delay quiet;
+    bool seems_dead; /* its last prompt drew no word */
+    struct delay attach_timer;
 
     /* choices.c and commands.c */
     json_t *described; /* the agent's modes and options, as in its answer to session/new */
@@ -103,7 +107,9 @@ void link_attach(struct link *link);
 void link_detach(struct link *link);
 void link_lose_agent(struct link *link);
 void link_cancel(struct link *link); /* the agent's turn */
-/* A copy of `params` that names the agent's session. */
+/* What the agent says from now on is new, and part of the conversation. */
+void link_listen(struct link *link);
+/* A copy of `params` that names the agent's session, and its call. */
 json_t *link_params(const struct link *link, const json_t *params);
 /* What the store remembers of the agent's side, or NULL if that was another agent. */
 const json_t *link_memory(const struct link *link);
@@ -135,9 +141,11 @@ bool recording_is_ready(struct link *link);
  * session holds the whole transcript. */
 bool recording_save(struct link *link, const char *stop_reason, const json_t *counts, bool was_seen,
                     struct error *err);
-bool recording_save_late(struct link *link, struct error *err); /* the same, for one between turns */
-void recording_end(struct link *link);                          /* of one in which nothing was said */
-/* Ends it without a save. Whoever locks the session next commits the drafts. */
+/* The same, for one between turns. */
+bool recording_save_late(struct link *link, struct error *err);
+/* Whatever it holds that was not saved stays in drafts, which whoever locks the session next commits. */
+void recording_end(struct link *link);
+/* The same after a save has failed, so that the agent knows more than the transcript does. */
 void recording_abandon(struct link *link);
 void recording_note_title(struct link *link, json_t *update);
 void recording_note_usage(struct link *link, const json_t *update);
@@ -165,6 +173,9 @@ void relay_to_editor(struct wrap *wrap, const json_t *id, const char *method,
                      json_t *params); /* takes params */
 void relay_cancel_in_editor(struct wrap *wrap, const json_t *agents_id);
 void relay_attached(struct link *link, const json_t *error);
-void relay_lose_agent(struct wrap *wrap);
+/* Withdraws the agent's requests and releases its terminals: those of one session, or all for NULL. */
+void relay_let_go(struct wrap *wrap, const char *session_id);
+/* Answers a request of the agent's about a session that was let go. */
+void relay_turn_away(struct wrap *wrap, const json_t *id, const char *method);
 /* Passes on one of the two. */
 void relay_answer(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error);

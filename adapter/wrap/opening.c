@@ -166,7 +166,8 @@ bool wrap_fork(const struct call *call, struct error *err)
     return open_agents_side(link, call->id, OPENING_FORK);
 }
 
-/* An open session keeps the agent's side, unless it is idle and the request has other servers or folders. */
+/* An open session keeps the agent's side, unless it is idle and the request has other servers or folders, or
+ * that side may have died while the agent lives on. */
 static struct link *reopen(const struct call *call, struct error *err)
 {
     const char *cwd;
@@ -181,7 +182,7 @@ static struct link *reopen(const struct call *call, struct error *err)
         return NULL;
     }
     json_auto_t *setup = setup_of(call);
-    if (link && (link->prompts || json_equal(setup, link->setup)))
+    if (link && (link->prompts || (json_equal(setup, link->setup) && !link->seems_dead)))
         return session_refresh(link->view->session, err) ? link : NULL;
     if (link)
         view_close(link->view);

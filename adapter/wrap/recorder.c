@@ -246,6 +246,31 @@ void recorder_rename_call(const struct recorder *recorder, json_t *object)
     json_put(object, "toolCallId", id ? json_ref(json_get(recorder->call_ids, id)) : NULL);
 }
 
+void recorder_restore_call(const struct recorder *recorder, json_t *object)
+{
+    const char *agents_id;
+    json_t *id;
+    if (!json_get(object, "toolCallId"))
+        return;
+    json_object_foreach(recorder->call_ids, agents_id, id)
+        if (json_equal(id, json_get(object, "toolCallId")))
+            json_put(object, "toolCallId", json_string(agents_id));
+}
+
+void recorder_forget_call_ids(struct recorder *recorder)
+{
+    json_object_clear(recorder->call_ids);
+}
+
+json_t *recorder_running_calls(const struct recorder *recorder)
+{
+    json_t *ids = json_array();
+    for (const struct tool_call *call = recorder->calls; call; call = call->next)
+        if (call->announcement && call->status == CALL_OPEN)
+            json_array_append_new(ids, json_string(call->id));
+    return ids;
+}
+
 enum mention { ANNOUNCES, ASKS, UPDATES };
 
 static void take_call(struct recorder *recorder, json_t *update, enum mention mention)
@@ -266,7 +291,7 @@ static void take_call(struct recorder *recorder, json_t *update, enum mention me
     if (!call)
         return;
 
-    bool changed = tool_call_merge(call, update) || is_new;
+    bool changed = tool_call_merge(call, update, mention == ASKS) || is_new;
     if (changed && call->announcement)
         draft_outline(recorder, call->announcement);
     if (changed && call->result)

@@ -28,6 +28,12 @@ void recorder_take_output(struct recorder *recorder, const char *terminal_id, co
 bool recorder_misses_output(const struct recorder *recorder, const char *terminal_id);
 /* Replaces the `toolCallId` in `object`, if that call is known. */
 void recorder_rename_call(const struct recorder *recorder, json_t *object);
+/* The reverse, for what goes to the agent. */
+void recorder_restore_call(const struct recorder *recorder, json_t *object);
+/* For another session of the agent's, which may use the same ids for other calls. */
+void recorder_forget_call_ids(struct recorder *recorder);
+/* The ids of the calls that have begun since the last recorder_clear, and not ended. */
+json_t *recorder_running_calls(const struct recorder *recorder);
 
 bool recorder_is_empty(const struct recorder *recorder);
 /* What has been recorded since the last recorder_clear, ready to be saved. The last reply gets `stop_reason`

@@ -190,6 +190,7 @@ bool recording_save(struct link *link, const char *stop_reason, const json_t *co
         if (json_get(message, "usage"))
             link->unsaved_cost = 0;
     }
+    recorder_clear(link->recorder);
     if (was_seen)
         link->seen = session_info(link->view->session)->revision;
     str_assign(&link->title, NULL);
@@ -233,7 +234,7 @@ bool recording_is_ready(struct link *link)
         return true;
     /* A greeting is no part of the conversation, and would be stored again by each load. */
     if (!link->has_prompted || turn_has_lock(link))
-        return false;
+        return link->has_prompted;
     if (!link->is_recording && !recording_begin(link, &err)) {
         log_warn("What the agent says between turns is not recorded. %s", err.text);
         return false;
@@ -245,6 +246,9 @@ bool recording_is_ready(struct link *link)
 
 void recording_end(struct link *link)
 {
+    json_auto_t *unsaved = recorder_messages(link->recorder, NULL, NULL);
+    json_each(unsaved, i, message)
+        view_note_unsaved(link->view, message);
     link->wrap->streaming = NULL;
     retry_stop(&link->late_save);
     recorder_clear(link->recorder);

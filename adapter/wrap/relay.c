@@ -1,4 +1,5 @@
 /* Requests that pass through. Each side numbers its own, so a relay remembers whose answer is whose. */
+#include "acp/release.h"
 #include "wrap/link.h"
 
 struct relay {
@@ -47,11 +48,9 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
     struct relay *relay = ctx;
     struct wrap *wrap = relay->wrap;
     struct link *link = link_of(wrap, relay->params);
-    if (result && str_equal(relay->method, "authenticate"))
-        inner_set_login(wrap->inner, relay->params);
-    else if (result && str_equal(relay->method, "logout"))
-        inner_set_login(wrap->inner, NULL);
-    else if (result && link && choices_note_request(link, relay->method, relay->params, result))
+    if (result)
+        inner_note_setting(wrap->inner, relay->method, relay->params);
+    if (result && link && choices_note_request(link, relay->method, relay->params, result))
         choices_store(link);
     json_auto_t *renamed =
         link && json_member_is(result, "sessionId", link->agents_id) ? json_shallow_copy(result) : NULL;
@@ -67,8 +66,10 @@ static json_t *params_for_agent(const struct link *link, const json_t *params)
     return link ? link_params(link, params) : json_ref(params);
 }
 
-static void send_to_agent(struct relay *relay, const struct link *link)
+static void send_to_agent(struct relay *relay, struct link *link)
 {
+    if (link && str_starts(relay->method, "_")) /* it may set the agent to work, as a prompt does */
+        link_listen(link);
     relay->state = AWAITS_AGENT;
     inner_send(relay->wrap->inner,
                (struct inner_request){relay->method, params_for_agent(link, relay->params), relay->id,
@@ -81,6 +82,10 @@ bool relay_to_agent(const struct call *call, struct error *err)
     struct link *link = link_of(wrap, call->params);
     if (str_starts(call->method, "_stet/"))
         return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
+    /* The agent has never heard stet's id, and would refuse it in whatever way it likes. */
+    if (str_starts(call->method, "session/set_") &&
+        !json_get(wrap->subagents, json_get_string(call->params, "sessionId")) && !view_of_call(call, err))
+        return false;
     if (call->id) {
         struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));
         if (link && link->attachment != ATTACHED)
@@ -110,6 +115,25 @@ void relay_attached(struct link *link, const json_t *error)
 
 /* From the agent */
 
+static void note_terminal(const struct relay *relay, const json_t *result)
+{
+    const char *session = json_get_string(relay->params, "sessionId"),
+               *id = json_get_string(result, "terminalId");
+    if (session && id)
+        json_array_append_new(relay->wrap->terminals,
+                              json_pack("{s:s,s:s}", "sessionId", session, "terminalId", id));
+}
+
+static void forget_terminal(struct wrap *wrap, const json_t *names)
+{
+    for (size_t i = json_array_size(wrap->terminals); i--;) {
+        const json_t *terminal = json_array_get(wrap->terminals, i);
+        if (json_equal(json_get(terminal, "sessionId"), json_get(names, "sessionId")) &&
+            json_equal(json_get(terminal, "terminalId"), json_get(names, "terminalId")))
+            json_array_remove(wrap->terminals, i);
+    }
+}
+
 static void on_editors_answer(void *ctx, const json_t *result, const json_t *error)
 {
     struct relay *relay = ctx;
@@ -121,6 +145,8 @@ static void on_editors_answer(void *ctx, const json_t *result, const json_t *err
         wrap->streaming = NULL;
         recorder_take_output(link->recorder, terminal, result);
     }
+    if (str_equal(relay->method, "terminal/create"))
+        note_terminal(relay, result);
     if (relay->id)
         relay_answer(inner_rpc(wrap->inner), relay->id, result, error);
     relay_free(relay);
@@ -136,11 +162,13 @@ static void send_to_editor(struct wrap *wrap, const json_t *id, const char *meth
 
 void relay_to_editor(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
 {
-    /* The user has seen that output in the editor, even if the agent never asked for it. */
-    const struct link *link = link_of(wrap, params);
-    if (link && str_equal(method, "terminal/release") &&
-        recorder_misses_output(link->recorder, json_get_string(params, "terminalId")))
-        send_to_editor(wrap, NULL, "terminal/output", json_ref(params));
+    if (str_equal(method, "terminal/release")) {
+        /* The user has seen that output in the editor, even if the agent never asked for it. */
+        const struct link *link = link_of(wrap, params);
+        if (link && recorder_misses_output(link->recorder, json_get_string(params, "terminalId")))
+            send_to_editor(wrap, NULL, "terminal/output", json_ref(params));
+        forget_terminal(wrap, params);
+    }
     send_to_editor(wrap, id, method, params);
 }
 
@@ -157,14 +185,53 @@ void relay_cancel_in_editor(struct wrap *wrap, const json_t *agents_id)
             cancel_in_editor(relay);
 }
 
-void relay_lose_agent(struct wrap *wrap)
+/* Letting go. The editor cannot tell that the agent's session is gone, and would keep its dialogs open and
+ * its commands running. */
+
+void relay_turn_away(struct wrap *wrap, const json_t *id, const char *method)
+{
+    struct rpc *agent = inner_rpc(wrap->inner);
+    struct error err;
+    error_set(&err, ERR_CANCELLED, "The session is closed.");
+    if (str_equal(method, "session/request_permission"))
+        rpc_reply(agent, id, json_pack("{s:{s:s}}", "outcome", "outcome", "cancelled"));
+    else
+        rpc_reply_error(agent, id, rpc_error_from(&err));
+}
+
+static void withdraw(struct relay *relay)
+{
+    struct wrap *wrap = relay->wrap;
+    const char *session = json_get_string(relay->params, "sessionId");
+    if (!str_equal(relay->method, "terminal/release"))
+        cancel_in_editor(relay);
+    if (session && str_equal(relay->method, "terminal/create"))
+        release_terminal_once_created(wrap->server->rpc, relay->editors_id, session);
+    else
+        rpc_forget(wrap->server->rpc, relay->editors_id);
+    if (relay->id && inner_rpc(wrap->inner))
+        relay_turn_away(wrap, relay->id, relay->method);
+    relay_free(relay);
+}
+
+static bool is_about(const json_t *params, const char *session_id)
+{
+    return !session_id || json_member_is(params, "sessionId", session_id);
+}
+
+void relay_let_go(struct wrap *wrap, const char *session_id)
 {
     for (struct relay *relay = wrap->relays, *next; relay; relay = next) {
         next = relay->next;
-        if (relay->state != AWAITS_EDITOR)
+        if (relay->state == AWAITS_EDITOR && is_about(relay->params, session_id))
+            withdraw(relay);
+    }
+    for (size_t i = json_array_size(wrap->terminals); i--;) {
+        const json_t *terminal = json_array_get(wrap->terminals, i);
+        if (!is_about(terminal, session_id))
             continue;
-        cancel_in_editor(relay);
-        rpc_forget(wrap->server->rpc, relay->editors_id);
-        relay_free(relay);
+        release_terminal(wrap->server->rpc, json_get_string(terminal, "sessionId"),
+                         json_get_string(terminal, "terminalId"));
+        json_array_remove(wrap->terminals, i);
     }
 }

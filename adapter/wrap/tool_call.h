@@ -5,9 +5,10 @@
 
 struct tool_call {
     struct tool_call *next;
-    char *id;          /* stet's, in the store and in the editor */
-    json_t *display;   /* what can be stored of it */
-    struct buf output; /* of its terminals, since the last save */
+    char *id;            /* stet's, in the store and in the editor */
+    json_t *display;     /* what can be stored of it */
+    struct buf output;   /* of its terminals, since the last save */
+    bool shows_question; /* its content is that of a request for permission, and no output */
     enum { CALL_OPEN, CALL_COMPLETED, CALL_FAILED } status;
     struct entry *announcement, *result; /* the recorder's: NULL before it begins, and once it is saved */
 };
@@ -16,7 +17,7 @@ struct tool_call *tool_call_new(char *id); /* takes `id` */
 void tool_call_free(struct tool_call *call);
 
 /* Takes up what can be stored of a ToolCallUpdate, and says whether that changed anything. */
-bool tool_call_merge(struct tool_call *call, const json_t *update);
+bool tool_call_merge(struct tool_call *call, const json_t *update, bool is_question);
 /* The item for a message's `toolCalls`. */
 json_t *tool_call_stored(const struct tool_call *call);
 /* The tool message that answers it, with or without the terminals' output. */

@@ -11,6 +11,8 @@
 /* In order. The turn lock is held from STEP_COMMAND on, and the agent has the prompt from STEP_RUN on. */
 enum step { STEP_LOCK, STEP_COMMAND, STEP_ATTACH, STEP_FORWARD, STEP_RUN, STEP_SAVE };
 
+enum { NOT_FOUND_CODE = -32002 };
+
 struct prompt {
     struct prompt *next;
     struct link *link;
@@ -20,6 +22,7 @@ struct prompt {
     struct id message_id;
     bool has_account, owes_account; /* it carries the hand-over, or leaves that to the next prompt */
     json_t *result, *error;         /* the agent's answer */
+    bool was_cut_off;               /* by the end of the agent, or of its session */
 };
 
 static void advance(void *ctx);
@@ -122,11 +125,29 @@ static bool attach(struct prompt *prompt, struct error *err)
     return true;
 }
 
+/* The agent's own error would tell the editor that stet's session is gone. */
+static json_t *lost_session_error(const struct link *link, const json_t *error)
+{
+    const char *reason = json_get_string(error, "message");
+    struct error err;
+    error_set(&err, ERR_AGENT,
+              "The agent %.300s has lost this session (%.200s). The next prompt hands the conversation over "
+              "to a new one.",
+              inner_name(link->wrap->inner), reason ? reason : "not found");
+    return rpc_error_from(&err);
+}
+
 static void on_answer(void *ctx, const json_t *result, const json_t *error)
 {
     struct prompt *prompt = ctx;
+    struct link *link = prompt->link;
+    bool is_lost =
+        json_get_int(error, "code", 0) == NOT_FOUND_CODE && !json_get(json_get(error, "data"), "uri");
     prompt->result = json_ref(result);
-    prompt->error = json_ref(error);
+    prompt->error = is_lost ? lost_session_error(link, error) : json_ref(error);
+    prompt->was_cut_off = is_lost || !link->agents_id;
+    link->seems_dead =
+        recorder_is_empty(link->recorder) && !json_member_is(result, "stopReason", "cancelled");
     prompt->step = STEP_SAVE;
     advance(prompt); /* at once, so that the answer keeps its place among the agent's lines */
 }
@@ -151,6 +172,15 @@ static void hand_over(struct prompt *prompt, json_t *params, const struct buf *a
     encode_notice(&link->view->live, notice);
 }
 
+static json_t *known_blocks(const json_t *content)
+{
+    json_t *known = json_array();
+    json_each(content, i, block)
+        if (!content_block_problem(block))
+            json_array_append(known, block);
+    return known;
+}
+
 static bool forward(struct prompt *prompt, struct error *err)
 {
     struct link *link = prompt->link;
@@ -160,8 +190,8 @@ static bool forward(struct prompt *prompt, struct error *err)
     if (link->seen == SEEN_NOTHING && !handover_write(&account, link->view->session, err))
         return false;
     prompt->message_id = id_ordered();
-    json_auto_t *message = json_pack("{s:s,s:s,s:O}", "id", prompt->message_id.text, "role", "user",
-                                     "content", json_get(prompt->params, "prompt"));
+    json_auto_t *message = json_pack("{s:s,s:s,s:o}", "id", prompt->message_id.text, "role", "user",
+                                     "content", known_blocks(json_get(prompt->params, "prompt")));
     if (!session_add(link->view->session, message, "prompt", err))
         return false;
     view_saved(link->view);
@@ -172,8 +202,7 @@ static bool forward(struct prompt *prompt, struct error *err)
         hand_over(prompt, params, &account);
     retry_stop(&prompt->retry);
     prompt->step = STEP_RUN;
-    link->has_prompted = true;
-    link->is_muted = false;
+    link_listen(link);
     inner_send(link->wrap->inner,
                (struct inner_request){"session/prompt", params, prompt->id, on_answer, prompt});
     wrap_check_pressure(link->wrap);
@@ -185,7 +214,7 @@ static bool agent_has_seen_all(const struct prompt *prompt)
 {
     const struct link *link = prompt->link;
     bool fell_short = prompt->error || json_member_is(prompt->result, "stopReason", "cancelled");
-    return link->agents_id && !link->failure && !prompt->owes_account &&
+    return !prompt->was_cut_off && !link->failure && !prompt->owes_account &&
            !(prompt->has_account && fell_short && recorder_is_empty(link->recorder));
 }
 
@@ -193,14 +222,14 @@ static bool save(struct prompt *prompt, struct error *err)
 {
     struct link *link = prompt->link;
     bool was_seen = agent_has_seen_all(prompt);
-    const char *stop_reason = !link->agents_id ? "interrupted"
+    const char *stop_reason = prompt->was_cut_off ? "interrupted"
                               : prompt->error || link->failure
                                   ? "error"
                                   : json_get_string(prompt->result, "stopReason");
     json_auto_t *failure = json_ref(link->failure);
     if (!recording_save(link, stop_reason, json_get(prompt->result, "usage"), was_seen, err))
         return false;
-    if (!was_seen && !prompt->owes_account)
+    if (!was_seen && (prompt->was_cut_off || !prompt->owes_account))
         link->seen = SEEN_UNKNOWN;
     finish(prompt, prompt->result, failure ? failure : prompt->error);
     return true;
@@ -230,9 +259,8 @@ static void advance(void *ctx)
 
 bool wrap_prompt(const struct call *call, struct error *err)
 {
-    const json_t *content;
     struct view *view = view_of_call(call, err);
-    if (!view || !param_prompt(call->params, &content, err))
+    if (!view || !param_prompt_for_another(call->params, err))
         return false;
     struct link *link = view->worker;
     struct prompt *prompt = xmalloc(sizeof *prompt), **end = &link->prompts;

@@ -132,6 +132,12 @@ static bool is_working(const struct server *server)
     return inner_is_awaited(wrap->inner);
 }
 
+static bool flush(struct view *view, struct error *err)
+{
+    struct link *link = view->worker;
+    return turn_has_lock(link) ? draft_flush(link->draft, err) : recording_save_late(link, err);
+}
+
 const struct backend wrap_backend = {
     .methods = methods,
     .unknown = relay_to_agent,
@@ -139,6 +145,7 @@ const struct backend wrap_backend = {
     .is_working = is_working,
     .set_paused = set_paused,
     .close = link_free,
+    .flush = flush,
 };
 
 /* Lifetime */
@@ -149,9 +156,10 @@ static void on_agent_ended(void *ctx)
     wrap->streaming = NULL;
     json_array_clear(wrap->early);
     json_object_clear(wrap->retired);
+    json_object_clear(wrap->subagents);
     for_each_link(link, wrap)
         link_lose_agent(link);
-    relay_lose_agent(wrap);
+    relay_let_go(wrap, NULL);
     if (wrap->server)
         wrap_check_pressure(wrap);
 }
@@ -163,7 +171,11 @@ struct wrap *wrap_new(struct ev_loop *loop, const char *const *argv)
                                                .drained = on_agent_drained,
                                                .ended = on_agent_ended};
     struct wrap *wrap = xmalloc(sizeof *wrap);
-    *wrap = (struct wrap){.early = json_array(), .retired = json_object()};
+    *wrap = (struct wrap){.early = json_array(),
+                          .retired = json_object(),
+                          .closing = json_object(),
+                          .subagents = json_object(),
+                          .terminals = json_array()};
     wrap->inner = inner_new(loop, argv, &events, wrap);
     return wrap;
 }
@@ -179,8 +191,9 @@ void wrap_disconnect(struct wrap *wrap)
 void wrap_free(struct wrap *wrap)
 {
     inner_free(wrap->inner);
-    json_decref(wrap->early);
-    json_decref(wrap->retired);
+    json_t *const owned[] = {wrap->early, wrap->retired, wrap->closing, wrap->subagents, wrap->terminals};
+    for (size_t i = 0; i < COUNT_OF(owned); i++)
+        json_decref(owned[i]);
     buf_free(&wrap->chunk_in.before);
     buf_free(&wrap->chunk_in.after);
     buf_free(&wrap->chunk_out.before);

@@ -4,7 +4,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
 import { ofKind, textOf } from '../support/harness.mjs';
-import { call, chunk, outline, play, wrapping } from '../support/wrapping.mjs';
+import { call, callUpdate, chunk, outline, permission, play, text, wrapping } from '../support/wrapping.mjs';
 
 const handedOver = /handed this conversation over/;
 
@@ -18,10 +18,10 @@ async function begin(t, options) {
 
 /** Sends a prompt. Resolves to the lines of conversation in the account that came with it, or to undefined. */
 async function accountWith(box, client, sessionId, words) {
-  const { text } = await client.prompt(sessionId, words);
+  const turn = await client.prompt(sessionId, words);
   const sent = box.prompts().at(-1);
   assert.equal(sent.pop(), words);
-  assert.equal(handedOver.test(text), sent.length > 0);
+  assert.equal(handedOver.test(turn.text), sent.length > 0);
   return sent[0] && [...sent[0].matchAll(/^(?:User|Assistant):\n(.*)/gm)].map(([, line]) => line);
 }
 
@@ -77,6 +77,42 @@ describe('reattaching', { concurrency: 4 }, () => {
     assert.deepEqual(await accountWith(box, client, sessionId, 'four'), ['one', 're: one', 'two', 're: two', 'go', 'go']);
   });
 
+  test('an agent that has lost the session in use is handed the conversation', async (t) => {
+    const { box, client, sessionId } = await begin(t, { resume: true });
+    await client.request('_fake/play', { sessionId, steps: [{ forget: true }] });
+    await assert.rejects(client.prompt(sessionId, 'three'), { message: /has lost this session/, data: { reason: 'agent' } });
+    assert.deepEqual((await accountWith(box, client, sessionId, 'four')).slice(4), ['three']);
+  });
+
+  test('after a prompt that drew no word, a load opens the agent\'s session afresh', async (t) => {
+    const { box, client, sessionId } = await begin(t, { resume: true });
+    await client.load(sessionId);
+    assert.equal(box.heard('session/resume').length, 0);
+    await play(client, sessionId, [{ forget: true }]);
+    await client.load(sessionId);
+    assert.equal(await accountWith(box, client, sessionId, 'three'), undefined);
+  });
+
+  test('a session is not resumed while the agent is still closing it', async (t) => {
+    const { box, client, sessionId } = await begin(t, { resume: true, close: 'slow' });
+    await client.request('session/close', { sessionId });
+    const loaded = client.load(sessionId);
+    for (let i = 0; i < 2; i++) await client.request('_fake/echo', {});
+    assert.equal(box.heard('session/resume').length, 0);
+    box.go();
+    await loaded;
+    assert.equal(await accountWith(box, client, sessionId, 'three'), undefined);
+  });
+
+  test('work that an extension method starts after a load is shown and recorded', async (t) => {
+    const { box, client, sessionId } = await begin(t, { resume: true });
+    await client.close();
+    const { client: again } = await box.reopen(sessionId, box.wrap({ resume: true }));
+    await again.request('_fake/play', { sessionId, steps: [chunk('going on')] });
+    assert.match(textOf(again.updates), /going on$/);
+    assert.equal(outline(await again.messages(sessionId)).at(-1), 'assistant: going on');
+  });
+
   test('the mode and the options that were picked outlast a hand-over and a restart', async (t) => {
     const { box, client, sessionId } = await begin(t, { close: true });
     await client.request('session/set_mode', { sessionId, modeId: 'plan' });
@@ -122,12 +158,35 @@ describe('changes that the agent did not see', { concurrency: 4 }, () => {
 
   test('a session moves to stet\'s own agent and back', async (t) => {
     const { box, client, sessionId } = await begin(t, { resume: true });
-    await play(client, sessionId, [call('a', { status: 'completed', content: [{ type: 'content', content: { type: 'text', text: 'its output' } }] }), call('unfinished')]);
+    await play(client, sessionId, [call('a', { status: 'completed', content: [text('its output')] }), call('unfinished')]);
     const { client: own } = await box.reopen(sessionId);
     box.say('from stet');
     await own.prompt(sessionId, 'and you?');
     assert.match(box.model.requests.at(-1).raw, /re: two.*its output/s);
     assert.deepEqual((await accountWith(box, client, sessionId, 'back')).slice(-2), ['and you?', 'from stet']);
+  });
+
+  test('the next agent learns what each call was given and what came of it, and a replay stays as it was', async (t) => {
+    const { box, client, sessionId } = await begin(t);
+    await play(client, sessionId, [
+      permission({ toolCallId: 'a', title: 'note.txt', name: 'cat', kind: 'read', rawInput: { path: 'note.txt' }, content: [text('May I?')] }),
+      callUpdate('a', { status: 'completed', rawOutput: { exit_code: 0, stdout: 'zebra' } }),
+      call('b', { title: 'make_issue', status: 'completed', rawInput: { body: 'x'.repeat(5000) }, rawOutput: { number: 7 } }),
+    ]);
+    assert.equal((await client.request('_stet/search', { query: 'zebra' })).hits.length, 1);
+
+    const { client: own, updates } = await box.reopen(sessionId);
+    const [{ name, rawInput }] = ofKind(updates, 'tool_call');
+    assert.deepEqual([name, rawInput], ['cat', { path: 'note.txt' }]);
+    assert.deepEqual(ofKind(updates, 'tool_call_update').map(({ content }) => content), [[text('May I?')], []]);
+    await own.prompt(sessionId, 'and you?');
+    const { messages } = box.model.requests.at(-1).body;
+    assert.deepEqual(messages.flatMap((message) => message.tool_calls ?? []).map((made) => [made.function.name, made.function.arguments.slice(0, 19)]), [['read', '{"path":"note.txt"}'], ['make_issue', '{"body":"xxxxxxxxxx']]);
+    assert.deepEqual(messages.filter(({ role }) => role === 'tool').map(({ content }) => content), ['zebra', '{"number":7}']);
+
+    await client.prompt(sessionId, 'back');
+    const [account] = box.prompts().at(-1);
+    assert.match(account, /\[call\] read: note.txt {"path":"note.txt"}\n\nTool result:\nzebra\n.*\[call\] make_issue {"body":"x+\n\[\d+ bytes left out/s);
   });
 
   test('a long account keeps the start and the end within its bound', async (t) => {
@@ -167,6 +226,7 @@ describe('commands and methods', { concurrency: 4 }, () => {
     await client.request('session/close', { sessionId });
     assert.equal((await turn).result.stopReason, 'cancelled');
     await assert.rejects(client.prompt(sessionId, 'closed'), { code: -32002 });
+    await assert.rejects(client.request('session/set_mode', { sessionId, modeId: 'plan' }), { code: -32002 });
     await client.request('session/resume', { sessionId, cwd: box.cwd });
     assert.equal((await accountWith(box, client, sessionId, 'three')).at(-1), 'half');
     assert.equal((await client.request('_stet/search', { query: 'half' })).hits.length, 1);

@@ -1,15 +1,13 @@
 // stet wrap: what passes through, and what is recorded of it.
 import assert from 'node:assert/strict';
-import { spawn, spawnSync } from 'node:child_process';
-import { once } from 'node:events';
+import { spawnSync } from 'node:child_process';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isAlive, ofKind, stetBin, textIn, textOf } from '../support/harness.mjs';
-import { call, callUpdate, chunk, outline, play, wrapping } from '../support/wrapping.mjs';
+import { holders } from '../support/locks.mjs';
+import { call, callUpdate, chunk, outline, permission, play, text, wrapping } from '../support/wrapping.mjs';
 
-const text = (words) => ({ type: 'content', content: { type: 'text', text: words } });
 const idsIn = (updates) => [...new Set(updates.map(({ update }) => update.toolCallId ?? (/^agent_/.test(update.sessionUpdate) && update.messageId)).filter(Boolean))];
-const permission = (toolCall) => ({ request: 'session/request_permission', params: { toolCall, options: [{ optionId: 'yes', name: 'Yes', kind: 'allow_once' }] } });
 
 describe('passing through', { concurrency: 4 }, () => {
   test('the editor sees the agent, with history added and version 1 agreed', async (t) => {
@@ -54,6 +52,33 @@ describe('passing through', { concurrency: 4 }, () => {
     assert.deepEqual(messages[1].toolCalls[0].display, { title: 'A call', locations: [{ path: '/a' }] });
     assert.deepEqual(client.strays, []);
     await client.until(() => client.stderr.includes('Loading plugins...'));
+  });
+
+  test('a prompt keeps a block that stet does not know, and a call\'s id is the agent\'s again on its way back', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open({ ...box.wrap(), capabilities: { session: { cursors: {}, notices: {} } } });
+    assert.deepEqual(box.heard('initialize')[0].clientCapabilities, { session: { notices: {} } });
+    const prompt = [{ type: 'skill', name: 'review' }, { type: 'text', text: 'this' }];
+    await client.prompt(sessionId, prompt);
+    await assert.rejects(client.prompt(sessionId, [{ type: 'text' }]), { code: -32602 });
+    assert.deepEqual(box.heard('session/prompt').map((params) => params.prompt), [prompt]);
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: this', 'assistant: re: this']);
+
+    const [{ toolCallId }] = ofKind((await play(client, sessionId, [call('its-own')])).updates, 'tool_call');
+    assert.equal((await client.request('_fake/echo', { sessionId, toolCallId })).params.toolCallId, 'its-own');
+  });
+
+  test('a subagent is not mistaken for a session that is being opened', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    client.onLine = undefined;
+    client.handlers['_editor/ask'] = (params) => params;
+    const opened = client.newSession({ _meta: { isSlow: true } });
+    const child = { sessionId: 'child' };
+    const { result } = await play(client, sessionId, [{ update: { sessionUpdate: 'subagent_update', ...child } }, { notify: '_editor/note', params: child }, { request: '_editor/ask', params: child }]);
+    assert.deepEqual([result._meta.answers, client.strays.map((line) => JSON.parse(line).params)], [[child], [child]]);
+    box.go();
+    await opened;
   });
 
   test('a line that only looks like the chunk before it is not spliced', async (t) => {
@@ -212,6 +237,43 @@ describe('recording', { concurrency: 4 }, () => {
     assert.equal(new Set(ofKind(client.updates, 'tool_call').map(({ toolCallId }) => toolCallId)).size, 2);
   });
 
+  test('what came after the answer does not keep the session busy, and is in a fork', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await client.prompt(sessionId, 'one');
+    const sayLate = (words) => client.request('_fake/play', { sessionId, steps: [chunk(words)] });
+    await sayLate('late');
+    await client.request('_stet/session/append', { sessionId, messages: [{ role: 'user', content: 'added' }] });
+    await sayLate('later');
+    const fork = await client.request('session/fork', { sessionId, cwd: box.cwd });
+    assert.deepEqual(outline(await client.messages(fork.sessionId)).slice(2), ['assistant: late', 'user: added', 'assistant: later']);
+  });
+
+  test('text that waits for a busy store outlasts a close, and a prompt that waits for it too', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await client.prompt(sessionId, 'one');
+    const unlock = await holders['another SQLite program'](t, box);
+    const waiting = client.prompt(sessionId, 'two');
+    await client.request('_fake/play', { sessionId, steps: [chunk('meanwhile')] });
+    const closed = client.request('session/close', { sessionId });
+    await client.request('_fake/echo', {});
+    await unlock();
+    await Promise.all([waiting, closed]);
+    assert.ok(outline(await client.messages(sessionId)).includes('assistant: meanwhile'));
+  });
+
+  test('a turn that could not be saved is recovered, and not shown a second time', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    box.sql("CREATE TRIGGER full BEFORE INSERT ON revisions WHEN new.cause = 'reply' BEGIN SELECT raise(FAIL, 'no room'); END");
+    await assert.rejects(play(client, sessionId, [chunk('first'), call('c', { status: 'completed' }), chunk('second')]), { data: { reason: 'storage' } });
+    box.sql('DROP TRIGGER full');
+    const { updates } = await client.prompt(sessionId, 'again');
+    assert.doesNotMatch(JSON.stringify(updates), /first|second|tool_call/);
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: go', 'assistant: first', 'tool: ', 'assistant: second', 'user: again', 'assistant: re: again']);
+  });
+
   test('a load in mid-turn shows the reply so far, and the turn goes on', async (t) => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());
@@ -227,13 +289,7 @@ describe('recording', { concurrency: 4 }, () => {
   test('a busy store delays the prompt and the answer, and loses neither', async (t) => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());
-    const lockStore = async () => {
-      const shell = spawn('sqlite3', ['-cmd', '.timeout 10000', box.db]);
-      t.after(() => shell.stdin.end());
-      shell.stdin.write("BEGIN IMMEDIATE; SELECT 'locked';\n");
-      await once(shell.stdout, 'data');
-      return () => once(shell.stdin.end() && shell, 'exit');
-    };
+    const lockStore = () => holders['another SQLite program'](t, box);
     let unlock = await lockStore();
     let isAnswered = false;
     const turn = play(client, sessionId, [{ wait: 'file' }, chunk('said')]).then(() => (isAnswered = true));
@@ -262,25 +318,64 @@ describe('recording', { concurrency: 4 }, () => {
 });
 
 describe('the agent as a process', { concurrency: 4 }, () => {
-  test('after a crash its words are kept, and the next prompt starts it, signed in', async (t) => {
+  test('after a crash its words are kept, and the next prompt starts it, set up as before', async (t) => {
     const box = await wrapping(t);
     const client = await box.start(box.wrap({ login: true, resume: true }));
     await assert.rejects(client.newSession(), { code: -32000, message: 'Sign in first.' });
     assert.equal(box.sql('SELECT count(*) FROM sessions'), '0');
+    const provider = { providerId: 'main', apiType: 'openai', baseUrl: box.model.url };
+    await client.request('providers/set', provider);
     await client.request('authenticate', { methodId: 'key' });
     const { sessionId } = await client.newSession();
     await assert.rejects(play(client, sessionId, [chunk('last words'), { exit: 3 }]), { message: /node exited with status 3/, data: { reason: 'agent' } });
     assert.equal((await client.messages(sessionId))[1].stopReason, 'interrupted');
     assert.match((await client.prompt(sessionId, 'again')).text, /re: again$/);
     assert.match(box.prompts()[1][0], /last words/);
+    assert.deepEqual(box.heard('providers/set'), [provider, provider]);
   });
 
-  test('its question is withdrawn when it dies', async (t) => {
+  test('its question is withdrawn when it dies, and its call fails', async (t) => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());
     const { pid } = await client.request('_fake/echo', {});
     client.handlers['session/request_permission'] = () => new Promise(() => process.kill(pid, 'SIGKILL'));
     await assert.rejects(play(client, sessionId, [permission({ toolCallId: 'c' })]), { message: /signal 9/ });
+    assert.deepEqual(JSON.parse(client.strays[0]).params, { requestId: client.calls[0].id });
+    assert.deepEqual(ofKind(client.updates, 'tool_call_update'), [{ sessionUpdate: 'tool_call_update', toolCallId: client.calls[0].params.toolCall.toolCallId, status: 'failed' }]);
+
+    delete client.handlers['session/request_permission'];
+    await play(client, sessionId, [permission({ toolCallId: 'c' })]);
+    assert.notEqual(client.calls[1].params.toolCall.toolCallId, client.calls[0].params.toolCall.toolCallId);
+  });
+
+  for (const ending of ['it dies', 'the session is closed']) {
+    test(`its commands in the editor end when ${ending}, even one that is still being started`, async (t) => {
+      const box = await wrapping(t);
+      const { client, sessionId } = await box.open(box.wrap());
+      const { pid } = await client.request('_fake/echo', {});
+      let start;
+      client.handlers['terminal/release'] = () => ({});
+      client.handlers['terminal/create'] = ({ command }) => (command === 'slow' ? new Promise((resolve) => (start = resolve)) : { terminalId: command });
+      const create = (command) => ({ request: 'terminal/create', params: { command } });
+      const turn = play(client, sessionId, [create('done'), { request: 'terminal/release', params: { terminalId: 'done' } }, create('running'), create('slow')]).catch(() => {});
+      await client.until(() => start);
+      if (ending === 'it dies') process.kill(pid, 'SIGKILL');
+      else await client.request('session/close', { sessionId });
+      await turn;
+      start({ terminalId: 'slow' });
+      const released = () => client.calls.filter(({ method }) => method === 'terminal/release').map(({ params }) => params);
+      await client.until(() => released().length === 3, 5000);
+      assert.deepEqual(released(), ['done', 'running', 'slow'].map((terminalId) => ({ sessionId, terminalId })));
+    });
+  }
+
+  test('a close withdraws its question, and tells it so', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    client.handlers['session/request_permission'] = () => new Promise(() => client.request('session/close', { sessionId }));
+    await play(client, sessionId, [permission({ toolCallId: 'c' })]);
+    await client.request('_fake/echo', {});
+    assert.deepEqual(box.heard(), [{ outcome: { outcome: 'cancelled' } }]);
     assert.deepEqual(JSON.parse(client.strays[0]).params, { requestId: client.calls[0].id });
   });
 

@@ -2,7 +2,7 @@
 //   node agent.mjs FOLDER OPTIONS
 // FOLDER keeps its sessions, and heard.jsonl with every message that it was sent. OPTIONS is JSON, with any of:
 //   name, version   what it calls itself, and the protocol that it answers with
-//   resume, close   offer that method
+//   resume, close   offer that method; with 'slow', a close takes until FOLDER/go exists
 //   load            offer session/load: 'before' or 'after' says when it replays, and 'blank' that it does not
 //   commands        the names of its slash commands
 //   early           updates to send before it answers session/new
@@ -13,7 +13,9 @@
 //   raw                       a line for stdout, in which SESSION stands for the id
 //   stream                    that many numbered chunks
 //   wait                      'cancel', or 'file' until FOLDER/go exists
+//   forget                    lose the session, as an agent does whose engine has died
 //   exit, error, result       end the process, or answer the prompt; steps after an answer still run
+// The method `_fake/play` takes such `steps` too. With `_meta.isSlow`, session/new waits for FOLDER/go.
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -33,6 +35,10 @@ const update = (sessionId, update) => send({ method: 'session/update', params: {
 const chunk = (text, sessionUpdate = 'agent_message_chunk') => ({ sessionUpdate, content: { type: 'text', text } });
 const refusal = (code, message) => Object.assign(new Error(message), { code });
 const fileOf = (sessionId) => join(folder, `${sessionId}.log`);
+
+async function untilGo() {
+  while (!existsSync(join(folder, 'go'))) await sleep(5);
+}
 
 const request = (method, params) => new Promise((resolve) => {
   waiting.set(`ask-${++lastId}`, resolve);
@@ -67,7 +73,8 @@ async function play(id, sessionId, steps) {
     for (let i = 0; i < (step.stream ?? 0); i++) if (!update(sessionId, chunk(`${i} `))) await once(process.stdout, 'drain');
     if (step.stream) writeFileSync(join(folder, 'streamed'), '');
     if (step.wait === 'cancel') await new Promise((resolve) => (sessions.get(sessionId).cancel = resolve));
-    while (step.wait === 'file' && !existsSync(join(folder, 'go'))) await sleep(5);
+    if (step.wait === 'file') await untilGo();
+    if (step.forget) sessions.delete(sessionId);
     if (step.exit) await new Promise(() => process.stdout.write('', () => process.exit(step.exit)));
     if (step.error || step.result) send({ id, error: step.error, result: step.result });
   }
@@ -91,7 +98,8 @@ const methods = {
     isSignedIn = true;
     return {};
   },
-  'session/new'() {
+  'session/new'({ _meta }, id) {
+    if (_meta?.isSlow) return void untilGo().then(() => send({ id, result: methods['session/new']({}) }));
     const sessionId = `inner-${randomUUID()}`;
     writeFileSync(fileOf(sessionId), '');
     const described = open(sessionId);
@@ -106,7 +114,11 @@ const methods = {
     if (options.load === 'after') setImmediate(replay);
     return described;
   },
-  'session/close': () => ({}),
+  'session/close'({ sessionId }, id) {
+    if (options.close !== 'slow') return {};
+    untilGo().then(() => send({ id, result: sessions.delete(sessionId) && {} }));
+  },
+  'providers/set': () => ({}),
   'session/set_mode'({ sessionId, modeId }) {
     sessions.get(sessionId).mode = modeId;
     return {};
@@ -117,12 +129,14 @@ const methods = {
   },
   'session/cancel': ({ sessionId }) => void sessions.get(sessionId)?.cancel?.(),
   'session/prompt'({ sessionId, prompt, _meta }, id) {
+    if (!sessions.has(sessionId)) throw refusal(-32002, 'No such session.');
     const reply = `re: ${prompt.at(-1).text}`;
     if (options.echo) for (const content of prompt) update(sessionId, { sessionUpdate: 'user_message_chunk', content });
     appendFileSync(fileOf(sessionId), reply);
     play(id, sessionId, _meta?.steps ?? [{ update: chunk(reply) }]);
   },
   '_fake/echo': (params) => ({ params, sessionId: params.sessionId, pid: process.pid, key: process.env.STET_API_KEY }),
+  '_fake/play': ({ sessionId, steps }, id) => void play(id, sessionId, steps),
   '_fake/hang': (params, id) => void waiting.set(id, () => send({ id, error: { code: -32800, message: 'Cancelled.' } })),
   '$/cancel_request': ({ requestId }) => void waiting.get(requestId)?.(),
 };

@@ -3,23 +3,26 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { repository, sandbox, textIn } from './harness.mjs';
 
-export const chunk = (text, more) => ({ update: { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text }, ...more } });
+export const chunk = (words, more) => ({ update: { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: words }, ...more } });
 export const call = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call', toolCallId, title: 'A call', ...more } });
 export const callUpdate = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call_update', toolCallId, ...more } });
+export const permission = (toolCall) => ({ request: 'session/request_permission', params: { toolCall, options: [{ optionId: 'yes', name: 'Yes', kind: 'allow_once' }] } });
+/** An item of a call's content. */
+export const text = (words) => ({ type: 'content', content: { type: 'text', text: words } });
 /** Stored messages as lines of "role: text". */
 export const outline = (messages) => messages.map((message) => `${message.role}: ${textIn(message)}`);
 
 /** Sends a prompt that the agent answers with `steps`. Resolves to { result, updates }. */
-export async function play(client, sessionId, steps, text = 'go') {
+export async function play(client, sessionId, steps, words = 'go') {
   const from = client.updates.length;
-  const result = await client.request('session/prompt', { sessionId, prompt: [{ type: 'text', text }], _meta: { steps } });
+  const result = await client.request('session/prompt', { sessionId, prompt: [{ type: 'text', text: words }], _meta: { steps } });
   return { result, updates: client.updates.slice(from) };
 }
 
 /**
  * The box of harness.mjs, and:
  *   wrap(options)    what to give start, open or reopen to wrap the agent, with no model configured
- *   heard(method)    the params of each such message that any of the agents was sent
+ *   heard(method)    the params of each such message that any of the agents was sent; with no method, the answers
  *   prompts()        the texts of each prompt that they were sent
  *   go()             ends a step that waits for the file
  *   hasStreamed()    whether a `stream` step has written all of its chunks
@@ -28,8 +31,8 @@ export async function wrapping(t) {
   const box = await sandbox(t);
   const folder = join(box.root, 'agent');
   mkdirSync(folder);
-  const heard = (method) => readFileSync(join(folder, 'heard.jsonl'), 'utf8').trim().split('\n').map((line) => JSON.parse(line))
-    .filter((message) => message.method === method).map(({ params }) => params);
+  const heard = (method) => readFileSync(join(folder, 'heard.jsonl'), 'utf8').split('\n').slice(0, -1).map((line) => JSON.parse(line))
+    .filter((message) => message.method === method).map(({ params, result, error }) => params ?? result ?? error);
   return Object.assign(box, {
     folder,
     heard,

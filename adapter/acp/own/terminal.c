@@ -1,6 +1,6 @@
 #include "acp/own/terminal.h"
 
-#include <string.h>
+#include "acp/release.h"
 
 enum { OUTPUT_BYTES = 256 * 1024 };
 
@@ -18,22 +18,16 @@ struct terminal {
     void *ctx;
 };
 
-static void ignore_answer(void *ctx, const json_t *result, const json_t *error)
-{
-    (void)ctx, (void)result, (void)error;
-}
-
 static void request(struct terminal *terminal, const char *method, rpc_answer_fn *answer)
 {
     terminal->request = rpc_request(terminal->rpc, method, json_ref(terminal->names), answer, terminal);
 }
 
-/* Releasing also kills a command that still runs. */
 static void release(struct terminal *terminal)
 {
     rpc_forget(terminal->rpc, terminal->request);
-    if (json_get(terminal->names, "terminalId"))
-        request(terminal, "terminal/release", ignore_answer);
+    release_terminal(terminal->rpc, session_id(terminal->view->session),
+                     json_get_string(terminal->names, "terminalId"));
     delay_stop(&terminal->timeout);
     json_decref(terminal->names);
     json_decref(terminal->exit);
@@ -117,23 +111,6 @@ struct terminal *terminal_start(struct view *view, struct call_ref call, const j
     return terminal;
 }
 
-/* A terminal that was aborted while it was being created can be ended only once it has an id. */
-struct orphan {
-    struct rpc *rpc;
-    char session_id[];
-};
-
-static void end_orphan(void *ctx, const json_t *result, const json_t *error)
-{
-    (void)error;
-    const struct orphan *orphan = ctx;
-    const char *id = json_get_string(result, "terminalId");
-    if (id)
-        rpc_request(orphan->rpc, "terminal/release",
-                    json_pack("{s:s,s:s}", "sessionId", orphan->session_id, "terminalId", id), ignore_answer,
-                    NULL);
-}
-
 void terminal_abort(struct terminal *terminal)
 {
     struct rpc *rpc = terminal->rpc;
@@ -141,12 +118,7 @@ void terminal_abort(struct terminal *terminal)
         rpc_forget(rpc, terminal->request);
         request(terminal, "terminal/kill", ignore_answer);
     } else {
-        const char *session = session_id(terminal->view->session);
-        size_t size = strlen(session) + 1;
-        struct orphan *orphan = xmalloc(sizeof *orphan + size);
-        orphan->rpc = rpc;
-        memcpy(orphan->session_id, session, size);
-        rpc_hand_over(rpc, terminal->request, end_orphan, orphan);
+        release_terminal_once_created(rpc, terminal->request, session_id(terminal->view->session));
         terminal->request = 0;
     }
     release(terminal);
