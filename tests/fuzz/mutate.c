@@ -115,7 +115,7 @@ static void nest_deeply(struct buf *input)
     const size_t depth = JSON_DEPTH_LIMIT - 1 - seeded_below(8);
     for (size_t i = 0; i < 2 * depth; i++)
         buf_putc(&nest, i < depth ? '[' : ']');
-    replace(input, pick_value((struct span){buf_text(input), input->length}), span_of(nest.data), 1);
+    replace(input, pick_value((struct span){buf_text(input), input->length}), span_of(buf_text(&nest)), 1);
 }
 
 static void change_once(struct buf *input, struct span donor)
