@@ -241,7 +241,7 @@ static bool search(struct command_call *call, struct error *err)
     const char *query = call->argument + (here ? first : 0);
     if (!*query)
         return fail(err, ERR_INVALID, "/search takes the words to look for.");
-    return history_text_search(&call->reply, call->session, query, here ? call->cwd : NULL, err);
+    return history_text_search(&call->reply, call->session, query, here ? call->cwd : NULL, ROLE_USER, err);
 }
 
 static json_t *read_latest_reply(const struct command_call *call, struct error *err)

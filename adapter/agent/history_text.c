@@ -55,9 +55,13 @@ void history_text_message(struct buf *out, const json_t *message, size_t limit)
 }
 
 bool history_text_search(struct buf *out, struct session *session, const char *query, const char *cwd,
-                         struct error *err)
+                         enum role reader, struct error *err)
 {
-    struct search_query search = {.text = query, .length = strlen(query), .cwd = cwd, .limit = SEARCH_HITS};
+    struct search_query search = {.text = query,
+                                  .length = strlen(query),
+                                  .cwd = cwd,
+                                  .for_model = reader != ROLE_USER,
+                                  .limit = SEARCH_HITS};
     json_auto_t *hits = store_search(session_store(session), &search, err);
     if (hits && !json_array_size(hits))
         buf_printf(out, "Nothing in the history%s has all of those words.", cwd ? " of this workspace" : "");

@@ -1,5 +1,6 @@
 /* The history as plain text, for people and for models. */
 #pragma once
+#include "message/message.h"
 #include "session/session.h"
 
 /* The start of a message, on one line. */
@@ -9,6 +10,6 @@ void history_text_excerpt(struct buf *out, const json_t *message);
 void history_text_message(struct buf *out, const json_t *message, size_t limit);
 /* `text`, with the middle left out past `limit` bytes. */
 void history_text_clip(struct buf *out, const char *text, size_t length, size_t limit);
-/* The best hits, one a line. A NULL `cwd` searches everywhere. */
+/* The best hits for the `reader`, one a line. A NULL `cwd` searches everywhere. */
 bool history_text_search(struct buf *out, struct session *session, const char *query, const char *cwd,
-                         struct error *err);
+                         enum role reader, struct error *err);

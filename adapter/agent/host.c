@@ -176,8 +176,8 @@ static void keep_file(void *ctx, const char *path, struct file_state before, str
 static json_t *find_in_history(struct call_run *run, const struct errand *errand, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    bool found =
-        history_text_search(&text, run->c->session, errand->texts[0], errand->flag ? NULL : run->c->cwd, err);
+    bool found = history_text_search(&text, run->c->session, errand->texts[0],
+                                     errand->flag ? NULL : run->c->cwd, ROLE_ASSISTANT, err);
     return found ? json_text_of(&text) : NULL;
 }
 

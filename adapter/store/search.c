@@ -113,7 +113,7 @@ static const char best_matches[] =
     "  WHERE message = e.message AND session = s.key AND removed_in IS NULL) AS live"
     " FROM json_each(?3) found CROSS JOIN messages m ON m.key = CAST(found.key AS INTEGER)"
     " CROSS JOIN entries e INDEXED BY entries_by_message ON e.message = m.key"
-    " CROSS JOIN sessions s ON s.key = e.session WHERE " IN_SCOPE
+    " CROSS JOIN sessions s ON s.key = e.session WHERE " IN_SCOPE " AND NOT (?5 AND m.audience IS 'user')"
     " ORDER BY found.value / (found.value + 0.3 + 0.9 * m.word_count / 100) DESC, live DESC, m.key DESC,"
     " s.key DESC LIMIT ?4";
 
@@ -152,8 +152,8 @@ json_t *store_search(struct store *store, const struct search_query *query, stru
         json_auto_t *found = newest_matches(&txn, match.data, &scope, most);
         AUTO_FREE char *found_text = json_encode(found);
         free(scope.messages);
-        sqlite3_stmt *row =
-            txn_query(&txn, best_matches, "kssi", scope.session, scope.cwd, found_text, query->limit);
+        sqlite3_stmt *row = txn_query(&txn, best_matches, "kssii", scope.session, scope.cwd, found_text,
+                                      query->limit, (int64_t)query->for_model);
         while (txn_row(&txn, row))
             json_array_append_new(hits, describe_hit(&txn, row, phrases));
     }

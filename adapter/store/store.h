@@ -212,6 +212,7 @@ struct search_query {
     const char *text; /* literal words and quoted phrases, all required */
     size_t length;
     const char *session_id, *cwd; /* NULL: any */
+    bool for_model;               /* leaves out what is hidden from models */
     int64_t limit;
 };
 /* [{sessionId, messageId, role, snippet, highlights, live, title?}], best first. */

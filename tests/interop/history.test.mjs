@@ -186,6 +186,17 @@ test('search finds set-aside messages, and the tool keeps to its workspace unles
   assert.deepEqual([/menu/.test(here), /elsewhere/.test(here), /elsewhere/.test(everywhere)], [true, false, true]);
 });
 
+test('what is hidden from the model is found by the user, and not by the tool', async (t) => {
+  const { box, client, sessionId, send } = await withTurns(t, ['a plain memo']);
+  await client.request('_stet/session/append', { sessionId, messages: [{ role: 'user', content: 'a private memo', audience: ['user'] }] });
+  assert.match(await send('/search memo'), /private/);
+  box.say(call('search_history', { query: 'memo' }));
+  await send('recall');
+  const { messages, raw } = box.model.requests.at(-1);
+  assert.match(messages.at(-1).text, /plain memo/);
+  assert.doesNotMatch(raw, /private memo/);
+});
+
 test('a reaction is told to the model once, after a restart too, without changing what came before', async (t) => {
   const { box, sessionId, send } = await withTurns(t, ['a']);
   await send('/react 👎');
