@@ -40,8 +40,8 @@ struct backend {
 
     void (*set_paused)(struct view *view, bool paused);
     void (*close)(struct view *view); /* ends all work, answers what is open, and frees view->worker */
-    /* Optional. Gives the store now whatever the editor was shown and the backend was keeping for later. */
-    bool (*flush)(struct view *view, struct error *err);
+    /* Optional. Before a request reads or changes the session: tries a save that it had put off. */
+    void (*settle)(struct view *view);
     /* Optional. Whether messages can be appended although a turn here holds the session. */
     bool (*accepts_append)(const struct view *view);
 };

@@ -110,8 +110,7 @@ static bool close_and_reply(const struct call *call)
 static bool on_close(const struct call *call, struct error *err)
 {
     const char *id;
-    return param_string(call->params, "sessionId", REQUIRED, &id, err) && view_flush(open_view(call), err) &&
-           close_and_reply(call);
+    return param_string(call->params, "sessionId", REQUIRED, &id, err) && close_and_reply(call);
 }
 
 /* A delegate belongs to its parent's turn. */

@@ -54,17 +54,12 @@ struct view *view_of_call(const struct call *call, struct error *err)
     return NULL;
 }
 
-bool view_flush(struct view *view, struct error *err)
-{
-    const struct backend *backend = view ? view->server->backend : NULL;
-    return !backend || !backend->flush || backend->flush(view, err) || err->kind != ERR_STORE_BUSY;
-}
-
 struct session *session_of_call(const struct call *call, struct error *err)
 {
     const char *id;
-    struct error ignored; /* a read does not wait for the store */
-    view_flush(view_find(call->server, json_get_string(call->params, "sessionId")), &ignored);
+    struct view *view = view_find(call->server, json_get_string(call->params, "sessionId"));
+    if (view && call->server->backend->settle)
+        call->server->backend->settle(view);
     struct store *store =
         param_string(call->params, "sessionId", REQUIRED, &id, err) ? server_store(call->server, err) : NULL;
     struct session *session = store ? session_open(store, id, err) : NULL;

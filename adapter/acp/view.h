@@ -27,8 +27,6 @@ struct view {
 /* Takes the session. The editor is taken to know it as it is now. */
 struct view *view_open(struct server *server, struct session *session);
 void view_close(struct view *view);
-/* See `flush` in struct backend. Fails only with ERR_STORE_BUSY, and accepts NULL. */
-bool view_flush(struct view *view, struct error *err);
 struct view *view_find(const struct server *server, const char *session_id); /* or NULL */
 /* The open view named by `sessionId`, or ERR_NOT_FOUND. */
 struct view *view_of_call(const struct call *call, struct error *err);

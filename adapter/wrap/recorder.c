@@ -11,6 +11,9 @@
 /* The parts of a reply, in the order in which a replay shows them. Going back begins a new message. */
 enum stage { STAGE_THOUGHT, STAGE_ATTACHMENT, STAGE_TEXT, STAGE_CALLS, STAGE_PLAN };
 
+/* Each change to a call drafts its whole message again, so past this size further calls get another. */
+enum { OUTLINE_BYTES = 16 * 1024 };
+
 /* A message that is not saved yet: a reply, or the result of the call that it `answers`. */
 struct entry {
     struct entry *next;
@@ -22,7 +25,7 @@ struct entry {
     struct buf reasoning, text;
     json_t *attachments, *plan;
     struct tool_call **calls;
-    size_t call_count;
+    size_t call_count, outline_bytes;
 };
 
 struct terminal {
@@ -62,7 +65,8 @@ static struct entry *reply_at(struct recorder *recorder, enum stage stage, const
     struct entry *entry = recorder->last;
     bool is_another = entry && stage == entry->stage && agents_id && entry->agents_id &&
                       !str_equal(agents_id, entry->agents_id);
-    if (!entry || entry->answers || entry->stage > stage || is_another)
+    bool is_full = entry && stage == STAGE_CALLS && entry->outline_bytes > OUTLINE_BYTES;
+    if (!entry || entry->answers || entry->stage > stage || is_another || is_full)
         entry = begin_entry(recorder);
     if (agents_id || stage != entry->stage) /* a thought and its reply may have an id each */
         str_assign(&entry->agents_id, agents_id);
@@ -93,11 +97,12 @@ static json_t *message_of(const struct entry *entry, bool with_text)
     return message;
 }
 
-static void draft_outline(struct recorder *recorder, const struct entry *entry)
+static void draft_outline(struct recorder *recorder, struct entry *entry)
 {
     json_auto_t *outline = message_of(entry, false);
     AUTO_BUF struct buf text = {0};
     json_append(&text, outline);
+    entry->outline_bytes = text.length;
     recorder->sink(recorder->ctx, entry->id.text, DRAFT_MESSAGE, (struct span){text.data, text.length});
 }
 

@@ -263,7 +263,7 @@ void recording_end(struct link *link)
 void recording_abandon(struct link *link)
 {
     struct error err;
-    if (!draft_flush(link->draft, &err) && link->is_holding && err.kind != ERR_STORE_BUSY)
+    if (!draft_flush(link->draft, &err) && link->is_holding)
         withdraw_held_updates(link);
     link->seen = SEEN_UNKNOWN;
     recording_end(link);

@@ -308,6 +308,7 @@ void turn_cancel_waiting(struct link *link, const json_t *id)
 void turn_close(struct link *link)
 {
     struct error err;
+    draft_drain(link->draft);
     turn_cancel_waiting(link, NULL);
     struct prompt *prompt = link->prompts;
     if (!prompt) {
@@ -321,12 +322,13 @@ void turn_close(struct link *link)
     }
     /* The agent has not finished with this turn, so there is no telling what it keeps of it. */
     link->seen = SEEN_UNKNOWN;
-    if (recording_save(link, json_get_string(prompt->result, "stopReason"), NULL, false, &err)) {
-        finish(prompt, prompt->result, prompt->error);
-    } else {
+    bool is_saved = recording_save(link, json_get_string(prompt->result, "stopReason"), NULL, false, &err);
+    if (!is_saved)
         recording_abandon(link);
+    if (is_saved || (prompt->step == STEP_RUN && err.kind == ERR_STORE_BUSY)) /* its drafts will do */
+        finish(prompt, prompt->result, prompt->error);
+    else
         finish_with_error(prompt, &err);
-    }
 }
 
 const char *turn_prompt_id(const struct link *link)

@@ -132,10 +132,11 @@ static bool is_working(const struct server *server)
     return inner_is_awaited(wrap->inner);
 }
 
-static bool flush(struct view *view, struct error *err)
+static void settle(struct view *view)
 {
-    struct link *link = view->worker;
-    return turn_has_lock(link) ? draft_flush(link->draft, err) : recording_save_late(link, err);
+    struct error ignored; /* its own timer tries again */
+    if (!turn_has_lock(view->worker))
+        recording_save_late(view->worker, &ignored);
 }
 
 const struct backend wrap_backend = {
@@ -145,7 +146,7 @@ const struct backend wrap_backend = {
     .is_working = is_working,
     .set_paused = set_paused,
     .close = link_free,
-    .flush = flush,
+    .settle = settle,
 };
 
 /* Lifetime */

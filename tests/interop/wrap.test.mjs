@@ -249,18 +249,31 @@ describe('recording', { concurrency: 4 }, () => {
     assert.deepEqual(outline(await client.messages(fork.sessionId)).slice(2), ['assistant: late', 'user: added', 'assistant: later']);
   });
 
-  test('text that waits for a busy store outlasts a close, and a prompt that waits for it too', async (t) => {
+  for (const ending of ['a close', 'SIGTERM']) {
+    test(`what was shown while the store was busy, and a prompt waited for it, outlasts ${ending}`, async (t) => {
+      const box = await wrapping(t);
+      const { client, sessionId } = await box.open({ ...box.wrap(), env: { STET_LOG: 'warn' } });
+      await client.prompt(sessionId, 'one');
+      const unlock = await holders['another SQLite program'](t, box);
+      const waiting = client.prompt(sessionId, 'two');
+      await client.request('_fake/play', { sessionId, steps: [chunk('meanwhile')] });
+      const ended = ending === 'a close' ? client.request('session/close', { sessionId }) : client.child.kill('SIGTERM') && client.exited;
+      await client.until(() => client.stderr.includes('Waiting for the store'));
+      await unlock();
+      await Promise.all([waiting, ended]);
+      assert.equal(textOf((await box.reopen(sessionId)).updates), 're: onemeanwhile');
+    });
+  }
+
+  test('a large call is not drafted again with each update of the call beside it', async (t) => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());
-    await client.prompt(sessionId, 'one');
-    const unlock = await holders['another SQLite program'](t, box);
-    const waiting = client.prompt(sessionId, 'two');
-    await client.request('_fake/play', { sessionId, steps: [chunk('meanwhile')] });
-    const closed = client.request('session/close', { sessionId });
-    await client.request('_fake/echo', {});
-    await unlock();
-    await Promise.all([waiting, closed]);
-    assert.ok(outline(await client.messages(sessionId)).includes('assistant: meanwhile'));
+    const progress = Array.from({ length: 10 }, (_, i) => [callUpdate('small', { content: [text(`${i}`)] }), { request: '_editor/none' }]).flat();
+    const turn = play(client, sessionId, [call('large', { rawInput: { text: 'x'.repeat(100_000) } }), call('small'), ...progress, chunk('end'), { wait: 'file' }]);
+    await client.until(() => textOf(client.updates));
+    assert.ok(Number(box.sql('SELECT sum(length(data)) FROM drafts')) < 200_000);
+    box.go();
+    await turn;
   });
 
   test('a turn that could not be saved is recovered, and not shown a second time', async (t) => {
