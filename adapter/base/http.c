@@ -197,11 +197,16 @@ static curl_socket_t open_socket(void *ctx, curlsocktype purpose, struct curl_so
 static void on_transfer_ended(void *owner, CURLcode result)
 {
     struct http_call *call = owner;
+    const char *reason = *call->reason ? call->reason : libcurl.easy_strerror(result);
     if (result != CURLE_OK && call->lacked_descriptor)
         error_set(&call->error, ERR_SYSTEM, "%s", too_many_files_text);
+    else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
+        error_set(
+            &call->error, ERR_INVALID,
+            "The certificate of %s is not trusted (%s); SSL_CERT_FILE can name a file of other authorities.",
+            call->host, reason);
     else if (result != CURLE_OK)
-        error_set(&call->error, ERR_SYSTEM, "The request to %s failed: %s", call->host,
-                  *call->reason ? call->reason : libcurl.easy_strerror(result));
+        error_set(&call->error, ERR_SYSTEM, "The request to %s failed: %s", call->host, reason);
     end_transfer(call);
     deliver_soon(call);
 }
@@ -262,6 +267,9 @@ static void set_options(struct http_call *call, const struct http_request *reque
     libcurl.easy_setopt(transfer, CURLOPT_OPENSOCKETFUNCTION, open_socket);
     libcurl.easy_setopt(transfer, CURLOPT_OPENSOCKETDATA, call);
     libcurl.easy_setopt(transfer, CURLOPT_USERAGENT, "stet/" STET_VERSION);
+    /* Over HTTP/2, libcurl 7.88 does not tell the server of an abort until it next uses the connection, so a
+     * cancelled model would go on writing, and charging. */
+    libcurl.easy_setopt(transfer, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
     libcurl.easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
     libcurl.easy_setopt(transfer, CURLOPT_TCP_KEEPALIVE, 1L);
     libcurl.easy_setopt(transfer, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
@@ -271,6 +279,9 @@ static void set_options(struct http_call *call, const struct http_request *reque
 #if LIBCURL_VERSION_NUM >= 0x075700
     libcurl.easy_setopt(transfer, CURLOPT_QUICK_EXIT, 1L); /* an abort does not wait for a name lookup */
 #endif
+    const char *authorities = getenv("SSL_CERT_FILE"); /* curl's command reads this, but not its library */
+    if (authorities && *authorities)
+        libcurl.easy_setopt(transfer, CURLOPT_CAINFO, authorities);
     if (is_loopback(call->host))
         libcurl.easy_setopt(transfer, CURLOPT_PROXY, "");
     if (request->body) {
