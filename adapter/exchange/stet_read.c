@@ -30,10 +30,11 @@ bool stet_recognizes(struct span line)
     return span_is(span_member(line, "type"), "\"stet\"");
 }
 
+/* 0 for unknown, which a time before 1970 is too: it could not be written again. */
 static int64_t time_of(const json_t *record, const char *key)
 {
     int64_t time;
-    return clock_parse(json_get_string(record, key), &time) ? time : 0;
+    return clock_parse(json_get_string(record, key), &time) && time > 0 ? time : 0;
 }
 
 static int64_t next_position(const struct reader *r)

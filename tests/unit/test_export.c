@@ -102,6 +102,18 @@ Test(export, a_store_that_is_sent_now_and_then_always_exports_the_same_bytes_on_
     }
 }
 
+Test(export, a_time_before_1970_does_not_keep_a_session_from_travelling_unchanged)
+{
+    say(the.store, "s", "a");
+    sample_sql("UPDATE sessions SET updated_at = 1000");
+    char *text = (char *)exported(the.store, "s", export_jsonl);
+    strstr(text, "1970-01-01T00:00:01")[1] = '0';
+    must(store_delete_session(the.store, "s", &the.err));
+    expect_text(import_text(text), "added");
+    transfer(the.store, other_store(), "s");
+    expect_text(exported(other_store(), "s", export_jsonl), exported(the.store, "s", export_jsonl));
+}
+
 Test(export, a_longer_copy_extends_and_a_shorter_one_adds_nothing)
 {
     say(the.store, "s", "a b");
