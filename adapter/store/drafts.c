@@ -2,16 +2,26 @@
 #include "message/message.h"
 #include "store/rows.h"
 
+/* Finding the outlines that a new one supersedes reads the whole draft, which only a large one repays. */
+enum { LARGE_OUTLINE = 16 * 1024 };
+
 bool store_add_draft(struct store *store, const char *id, const struct draft_piece *pieces, size_t count,
                      struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_DRAFT, err);
     int64_t session = session_key(&txn, id);
     int64_t last = txn_int(&txn, "SELECT max(sequence) FROM drafts WHERE session = ?", "i", session);
-    for (const struct draft_piece *piece = pieces; piece < pieces + count; piece++)
+    for (const struct draft_piece *piece = pieces; piece < pieces + count; piece++) {
+        /* The emptied rows stay, since the first gives the message its place. */
+        if (piece->part == DRAFT_MESSAGE && piece->data.length >= LARGE_OUTLINE)
+            txn_run(&txn,
+                    "UPDATE drafts SET data = x'' WHERE session = ? AND message_id = ? AND part = 0 AND "
+                    "length(data)",
+                    "is", session, piece->message_id);
         txn_run(&txn, "INSERT INTO drafts VALUES (?, ?, ?, ?, ?)", "iisib", session, ++last,
                 piece->message_id, (int64_t)piece->part,
                 (struct span){buf_text(&piece->data), piece->data.length});
+    }
     return txn_end(&txn);
 }
 

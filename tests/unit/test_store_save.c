@@ -226,3 +226,16 @@ Test(save, odd_text_and_large_attachments_come_back_as_they_went_in)
     expect_text(sample_sql("SELECT count(*) FROM blobs; SELECT max(length(body)) < 1000 FROM messages"),
                 "1 1");
 }
+
+Test(save, a_large_message_that_is_drafted_again_and_again_is_kept_once_in_its_place)
+{
+    for (int i = 0; i < 50; i++) {
+        AUTO_BUF struct buf outline = {0};
+        buf_printf(&outline, "{\"role\":\"assistant\",\"content\":\"%0100000d\"}", i);
+        struct draft_piece pieces[] = {{"large", DRAFT_MESSAGE, outline}, {"later", DRAFT_TEXT, {0}}};
+        must(store_add_draft(the.store, "s", pieces, i ? 1 : 2, &the.err));
+    }
+    expect_text(sample_sql("SELECT total(length(data)) < 101000 FROM drafts"), "1");
+    const json_t *first = json_array_get(pooled(store_read_drafts(the.store, "s", &the.err)), 0);
+    expect_text(json_get_string(json_array_get(json_get(first, "content"), 0), "text") + 99997, "049");
+}
