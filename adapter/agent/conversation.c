@@ -266,6 +266,11 @@ bool conversation_is_working(const struct conversation *c)
     return c->turn.prompts || c->queue;
 }
 
+bool conversation_has_delegates(const struct conversation *c)
+{
+    return c->delegates != NULL;
+}
+
 bool conversation_is_compacting(const struct conversation *c)
 {
     return c->turn.compaction != NULL;

@@ -36,6 +36,7 @@ void conversation_cancel_ticket(struct conversation *conversation, const void *t
 void conversation_set_paused(struct conversation *conversation, bool paused);
 
 bool conversation_is_working(const struct conversation *conversation);
+bool conversation_has_delegates(const struct conversation *conversation);
 /* While it only waits for a summary, messages can safely be appended to its session. */
 bool conversation_is_compacting(const struct conversation *conversation);
 

@@ -121,3 +121,11 @@ test('an undo, in a fork too, counts a delegate\'s commands and spares a change 
   await client.prompt(fork, '/redo');
   assert.equal(box.read('b.txt'), '2');
 });
+
+test('loading its parent again leaves a background delegate running', async (t) => {
+  const { box, client, sessionId, finish } = await withBackgroundTask(t);
+  await client.load(sessionId);
+  await finish('TREASURE');
+  await client.prompt(sessionId, 'next');
+  assert.match(last(box).raw, /TREASURE/);
+});

@@ -162,7 +162,8 @@ static struct view *reopen(const struct call *call, struct error *err)
         error_set(err, ERR_STORE_BUSY, "This session is still being loaded or compacted; try again.");
         return NULL;
     }
-    if (view && conversation_is_working(worker->conversation))
+    if (view &&
+        (conversation_is_working(worker->conversation) || conversation_has_delegates(worker->conversation)))
         return view;
     if (view)
         view_close(view);
