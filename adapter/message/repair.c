@@ -50,16 +50,26 @@ static json_t *note(const char *text)
     return content_text_block(json_string(text));
 }
 
+/* Base64 that was wrapped into lines is refused, so that is written afresh. */
+static json_t *unwrapped_base64(const json_t *data, const struct buf *bytes)
+{
+    if (json_string_length(data) == (bytes->length + 2) / 3 * 4)
+        return json_ref(data);
+    AUTO_BUF struct buf text = {0};
+    base64_append(&text, bytes->data, bytes->length);
+    return json_text_of(&text);
+}
+
 static json_t *repair_image(const json_t *data, bool allowed)
 {
-    enum { SNIFFED = 16 };
-    AUTO_BUF struct buf head = {0};
-    size_t length = json_string_length(data);
-    base64_append_decoded(&head, json_string_value(data), length < SNIFFED ? length : SNIFFED);
-    const char *type = image_media_type(buf_text(&head), head.length);
-    if (!type || !allowed)
+    AUTO_BUF struct buf bytes = {0};
+    bool is_usable =
+        allowed && base64_append_decoded(&bytes, json_string_value(data), json_string_length(data));
+    const char *type = is_usable ? image_media_type(buf_text(&bytes), bytes.length) : NULL;
+    if (!type)
         return note("[An image was left out, because the model cannot take it.]");
-    return json_pack("{s:s,s:O,s:s}", "type", "image", "data", data, "mimeType", type);
+    return json_pack("{s:s,s:o,s:s}", "type", "image", "data", unwrapped_base64(data, &bytes), "mimeType",
+                     type);
 }
 
 static json_t *repair_block(const json_t *block, bool images_allowed)
@@ -221,6 +231,18 @@ static void add_assistant(struct repair *r, const json_t *message, size_t at)
     }
 }
 
+/* Most of a long history is plain text that needs no repair, and is shared instead of built again. */
+static bool needs_no_repair(const json_t *message, enum role role)
+{
+    const json_t *content = json_get(message, "content"), *block = json_array_get(content, 0);
+    const json_t *text = json_get(block, "text");
+    if (json_array_size(content) != 1 || !json_member_is(block, "type", "text") ||
+        utf8_is_blank(json_string_value(text), json_string_length(text)) || json_get(message, "providerData"))
+        return false;
+    return role == ROLE_USER ||
+           (role == ROLE_ASSISTANT && !json_get(message, "toolCalls") && !json_get(message, "reasoning"));
+}
+
 json_t *repair_context(const json_t *context, const json_t *refusals, const char *model)
 {
     json_auto_t *call_ids = json_object();
@@ -241,7 +263,9 @@ json_t *repair_context(const json_t *context, const json_t *refusals, const char
         enum role role = message_role(message);
         if (!message_is_for(message, "assistant"))
             continue;
-        if (role == ROLE_USER)
+        if (json_array_size(r.out) && needs_no_repair(message, role))
+            json_array_append(r.out, message);
+        else if (role == ROLE_USER)
             add_user(&r, repair_content(&r, message, "(empty message)"));
         else if (role == ROLE_SYSTEM)
             add_introduced(&r, message, "[System note]");

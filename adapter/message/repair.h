@@ -22,6 +22,7 @@ enum refusal {
  * - `reasoning` and `providerData` (of the message and of its calls) remain only on a finished reply by
  *   `model`; `prefixChanged: true` marks such a reply if what came before it is no longer the same.
  *
+ * A message that needs no repair is the stored one, so it may have other fields, which mean nothing here.
  * Repairing a longer context gives a longer array with the same start, so provider caches stay warm. */
 json_t *repair_context(const json_t *context, const json_t *refusals, const char *model);
 

@@ -116,3 +116,14 @@ Test(repair, an_image_gets_its_true_type_and_a_refused_one_is_left_out)
                     "[An image was left out, because the model cannot take it.]");
     }
 }
+
+Test(repair, an_image_that_is_spoiled_past_its_start_is_left_out_and_a_wrapped_one_is_unwrapped)
+{
+    const char *shape =
+        "{'role':'user','content':[{'type':'image','mimeType':'image/gif','data':'R0lGODlhAAAAAAAA%s'}]}";
+    expect_text(texts_of(repaired(pooled_text(shape, "A?AA"), NULL)),
+                "[An image was left out, because the model cannot take it.]");
+    json_t *content =
+        json_get(json_array_get(repaired(pooled_text(shape, "\\r\\nAAAA\\n"), NULL), 0), "content");
+    expect_text(json_get_string(json_array_get(content, 0), "data"), "R0lGODlhAAAAAAAAAAAA");
+}
