@@ -212,8 +212,8 @@ struct search_query {
     const char *text; /* literal words and quoted phrases, all required */
     size_t length;
     const char *session_id, *cwd; /* NULL: any */
-    bool for_model;               /* leaves out what is hidden from models */
     int64_t limit;
+    bool for_model; /* leaves out what is hidden from models */
 };
 /* [{sessionId, messageId, role, snippet, highlights, live, title?}], best first. */
 json_t *store_search(struct store *store, const struct search_query *query, struct error *err);
