@@ -28,7 +28,7 @@ const MB = 1e6;
 
 const range = (count) => Array.from({ length: count }, (_, i) => i);
 const median = (values) => {
-  const sorted = values.toSorted((a, b) => a - b);
+  const sorted = [...values].sort((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 };
 

@@ -72,7 +72,10 @@ async function serveEndlessly(t, status, type, head = '') {
     pipeline(new Readable({ read() { this.push(letters); } }), response, () => {});
   }).listen(0, '127.0.0.1');
   await once(server, 'listening');
-  t.after(() => server.close().closeAllConnections());
+  t.after(() => {
+    server.close();
+    server.closeAllConnections();
+  });
   return `http://127.0.0.1:${server.address().port}`;
 }
 

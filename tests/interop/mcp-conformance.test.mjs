@@ -4,6 +4,7 @@ import assert from 'node:assert/strict';
 import { test } from 'node:test';
 import { cannotIsolate, isolated, run } from '../support/mcp/isolation.mjs';
 import { supportFile } from '../support/mcp/session.mjs';
+import { nodeOfAtLeast } from '../support/node.mjs';
 
 const SCENARIOS = {
   '2025-11-25': ['initialize', 'tools_call', 'sse-retry', 'json-schema-2020-12-preservation'],
@@ -19,8 +20,7 @@ const SCENARIOS = {
 };
 
 const suite = supportFile('../../node_modules/@modelcontextprotocol/conformance/dist/index.js');
-const node = process.env.STET_NODE22 || (parseInt(process.versions.node) >= 22 && process.execPath);
-const skip = !node && 'the suite needs Node 22; set STET_NODE22 to its path';
+const { node, skip } = nodeOfAtLeast(22);
 
 for (const [version, scenarios] of Object.entries(SCENARIOS)) {
   for (const scenario of scenarios) {

@@ -4,6 +4,7 @@ import { test } from 'node:test';
 import { legacyOverHttp, modernOverHttp, serveHttp } from '../support/mcp/http.mjs';
 import { cannotIsolate, isolated, run } from '../support/mcp/isolation.mjs';
 import { eventually, openSession, supportFile } from '../support/mcp/session.mjs';
+import { nodeOfAtLeast } from '../support/node.mjs';
 
 const AUTHORIZATION = 'Bearer token-of-the-server-0123456789';
 const remote = ({ url }, name = 's') => ({
@@ -95,8 +96,9 @@ test('an endpoint that refuses, redirects or is no MCP server is named, without 
   assert.ok(!session.everythingSaid().includes('token-of-the-server'));
 });
 
-test('the reference server works over HTTP', { skip: cannotIsolate }, () => {
-  const { status, stdout, stderr } = run(isolated([process.execPath, supportFile('everything-over-http.mjs')]));
+const { node, skip } = nodeOfAtLeast(20);
+test('the reference server works over HTTP', { skip: cannotIsolate || skip }, () => {
+  const { status, stdout, stderr } = run(isolated([node, supportFile('everything-over-http.mjs')]));
   assert.equal(status, 0, stderr);
   assert.match(stdout, /^Echo: over HTTP\n.*is 5.*\nLong running operation completed/);
 });

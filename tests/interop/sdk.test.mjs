@@ -12,6 +12,7 @@ import * as v2 from '@agentclientprotocol/sdk/experimental/v2';
 import { isAlive, repository, sandbox, stetBin } from '../support/harness.mjs';
 import { eventually } from '../support/mcp/session.mjs';
 import { calling, hanging, shownTexts, text } from '../support/wire.mjs';
+import { nodeOfAtLeast } from '../support/node.mjs';
 
 /** Checks stet's lines against the schema, and learns from the client's lines what they answer. */
 function lineChecker(box, version) {
@@ -124,14 +125,15 @@ for (const [provider, api, version] of [['openai-compatible', 'chat', 1], ['open
   });
 }
 
-test('acpx talks, stet is killed in a reply, and a new one carries on', async (t) => {
+const { node, skip } = nodeOfAtLeast(20);
+test('acpx talks, stet is killed in a reply, and a new one carries on', { skip }, async (t) => {
   const box = await sandbox(t);
   const launcher = box.write('launch', `#!/bin/bash\necho $$ > pid\nexec "$STET" < <(tee "sent.$$") > >(tee "received.$$")\n`);
   chmodSync(launcher, 0o700);
   const acpx = (...args) => new Promise((resolve) => {
     const command = [join(repository, 'tests/node_modules/acpx/dist/cli.js'), '--agent', launcher, '--approve-all', '--ttl', '20', '--format', 'quiet', ...args];
     const env = box.environment({ STET: stetBin, TMPDIR: box.root });
-    execFile(process.env.STET_NODE22 ?? process.execPath, command, { cwd: box.cwd, env }, (error, stdout, stderr) => resolve({ error, stdout, stderr })).stdin.end();
+    execFile(node, command, { cwd: box.cwd, env }, (error, stdout, stderr) => resolve({ error, stdout, stderr })).stdin.end();
   });
   const succeed = async (...args) => {
     const { error, stdout } = await acpx(...args);

@@ -29,7 +29,7 @@ test('the list comes in pages, newest activity first', async (t) => {
   assert.deepEqual([first.sessions.length, second.nextCursor, all[0].sessionId], [200, undefined, session.sessionId]);
   assert.deepEqual([all.length, new Set(all.map(({ sessionId }) => sessionId)).size], [205, 205]);
   const times = all.map(({ updatedAt }) => Date.parse(updatedAt));
-  assert.deepEqual(times, times.toSorted((a, b) => b - a));
+  assert.deepEqual(times, [...times].sort((a, b) => b - a));
 });
 
 test('fifty sessions are in a turn at once, each with its own reply', async (t) => {

@@ -56,7 +56,10 @@ export async function startModel(reply = () => 'ok') {
     routes: {},
     models: undefined,
     reply,
-    close: () => new Promise((resolve) => server.close(resolve).closeAllConnections()),
+    close: () => new Promise((resolve) => {
+      server.close(resolve);
+      server.closeAllConnections();
+    }),
   };
   return model;
 }

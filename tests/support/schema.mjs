@@ -39,7 +39,7 @@ function checkPart(version, method, suffix, value) {
   return name && check(`v${version}#/$defs/${name}`, value);
 }
 
-const isWellFormed = (value) => (typeof value === 'string' ? value.isWellFormed() : Object.values(value ?? {}).every(isWellFormed));
+const isWellFormed = (value) => (typeof value === 'string' ? !/\p{Surrogate}/u.test(value) : Object.values(value ?? {}).every(isWellFormed));
 
 /** What is wrong with a line, or undefined. `answered` is the method of the request that it answers. */
 export function lineProblem(line, answered, version = 1) {
