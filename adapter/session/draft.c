@@ -50,7 +50,8 @@ static void catch_up(struct draft *draft)
 static void drop_pieces(struct draft *draft, const char *message_id)
 {
     size_t kept = 0;
-    for (struct draft_piece *piece = draft->pieces; piece < draft->pieces + draft->count; piece++) {
+    for (size_t i = 0; i < draft->count; i++) {
+        struct draft_piece *piece = &draft->pieces[i];
         if (message_id && !str_equal(piece->message_id, message_id)) {
             draft->pieces[kept++] = *piece;
         } else {
