@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/secret.h"
 #include "sample_store.h"
 #include "session/files.h"
 
@@ -214,4 +215,56 @@ Test(history, a_call_that_writes_twice_keeps_the_first_before_and_the_last_after
     must(undo(prompt));
     follow(false);
     expect_text(content_of("a"), "old");
+}
+
+Test(history, a_file_that_gains_or_loses_a_key_is_not_copied_and_is_left_alone)
+{
+    static const char key[] = "a-key-of-some-length";
+    secret_register(key);
+    const char *prompt = turn_that_writes("other", "old", "new");
+    const char *reply = message_id(json_array_last(sample_transcript()));
+    must(files_keep(the.store, reply, 0, scratch_write("gains", key), span_of("plain"), span_of(key),
+                    &the.err));
+    must(files_keep(the.store, reply, 0, scratch_write("loses", "plain"), span_of(key), span_of("plain"),
+                    &the.err));
+    expect_text(sample_sql("SELECT count(*) FROM blobs WHERE instr(data, 'a-key')"), "0");
+    must(undo(prompt));
+    cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 2);
+    expect_text(pooled_text("%s %s %s", content_of("other"), content_of("gains"), content_of("loses")),
+                "old a-key-of-some-length plain");
+}
+
+Test(history, a_command_that_was_refused_is_not_counted)
+{
+    const char *prompt = turn_that_writes("a", "old", "new");
+    sample_append(
+        pooled_json("[{'role':'assistant','toolCalls':[{'id':'3','name':'x','arguments':'','display':{'kind':"
+                    "'execute'}}]},"
+                    "{'role':'tool','toolCallId':'2','content':'no','_meta':{'stet':{'notRun':true}}},"
+                    "{'role':'tool','toolCallId':'stray','content':'no','_meta':{'stet':{'notRun':true}}}]"));
+    must(undo(prompt));
+    cr_expect_eq(json_get_int(follow(true), "commands", 0), 1);
+}
+
+Test(history, the_edits_and_commands_of_a_delegate_follow_the_call_that_began_it)
+{
+    json_t *ids = sample_append(pooled_json("[{'role':'user','content':'go'},{'role':'assistant','toolCalls':"
+                                            "[{'id':'refused','name':'delegate','arguments':''},{'id':'run','"
+                                            "name':'delegate','arguments':''}]}]"));
+    struct session *parent = the.session;
+    the.session = sample_new_session(history_delegate_id(id_at(ids, 1), 1).text, "/work");
+    json_t *child_ids = sample_append(
+        pooled_json("[{'role':'assistant','toolCalls':[{'id':'1','name':'write','arguments':''},"
+                    "{'id':'2','name':'shell','arguments':''}]}]"));
+    must(store_keep_file(the.store, id_at(child_ids, 0), 0, scratch_write("a", "new"), span_of("old"),
+                         span_of("new"), &the.err));
+    session_close(the.session);
+    the.session = parent;
+
+    must(undo(id_at(ids, 0)));
+    cr_expect_eq(json_get_int(follow(false), "commands", 0), 1);
+    expect_text(content_of("a"), "old");
+    must(redo());
+    follow(false);
+    expect_text(content_of("a"), "new");
 }

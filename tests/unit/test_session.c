@@ -207,6 +207,21 @@ Test(session, text_is_released_unwritten_while_the_store_stays_busy_and_written_
     draft_free(draft);
 }
 
+Test(session, draining_gives_up_on_a_store_that_stays_busy_and_writes_to_one_that_is_free)
+{
+    struct draft *draft = start_draft("Hello");
+    draft_drain(draft);
+    expect_text(stored_drafts(), ""); /* nothing has been shown yet */
+    must(store_begin(other_store, STORE_WRITE, &the.err));
+    ev_run(EV_DEFAULT, 0);
+    draft_drain(draft);
+    must(store_end(other_store, true, &the.err));
+    expect_text(stored_drafts(), "");
+    draft_drain(draft);
+    expect_text(stored_drafts(), "Hello");
+    draft_free(draft);
+}
+
 Test(session, text_that_cannot_be_written_is_released_with_the_error)
 {
     struct draft *draft = start_draft("Hello");
