@@ -121,7 +121,7 @@ static bool on_session(void *ctx, const struct archive *archive, struct error *e
     struct import *import = ctx;
     struct merge_result result;
     bool ok = merge_archive(import->store, archive, &result, err);
-    AUTO_FREE char *id = result.id;
+    AUTO_FREE char *id __attribute__((unused)) = result.id;
     if (!ok) {
         /* A full disk would fail every other session too. A session that is busy or bad fails alone. */
         import->store_failed = err->kind == ERR_STORAGE || err->kind == ERR_STORE_BUSY;
