@@ -91,6 +91,8 @@ static bool choose_journal(struct store *store, struct error *err)
         txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
     txn_script(&setup,
                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
+    /* A turn touches few pages, and the system caches the rest once for every process. */
+    txn_script(&setup, "PRAGMA cache_size = -768");
     return !setup.failed;
 }
 
