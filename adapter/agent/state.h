@@ -69,7 +69,8 @@ struct conversation {
     struct mcp *mcp;
     struct toolbox *toolbox;
     struct draft *draft;
-    json_t *pin; /* as of this turn */
+    json_t *pin;
+    int64_t pin_revision; /* the last at which `pin` was known to be the stored one */
 
     struct prompt *queue;
     struct turn turn;

@@ -153,8 +153,10 @@ static void clear_turn(struct conversation *c)
 {
     struct turn *turn = &c->turn;
     retry_stop(&turn->retry);
-    if (turn->holds_lock)
+    if (turn->holds_lock) {
+        c->pin_revision = session_info(c->session)->revision;
         session_unlock(c->session);
+    }
     free(turn->model);
     json_decref(turn->expansion);
     json_decref(turn->outcome);
@@ -185,9 +187,11 @@ static bool take_lock(struct conversation *c, struct error *err)
     if (!draft_flush(c->draft, err) || !session_lock(c->session, err))
         return false;
     c->turn.holds_lock = true;
-    /* Another process may have pinned anew. */
-    json_decref(c->pin);
-    c->pin = NULL;
+    /* Another process may have pinned anew, but only after saving a prompt. */
+    if (session_info(c->session)->revision != c->pin_revision) {
+        json_decref(c->pin);
+        c->pin = NULL;
+    }
     emit(c, (struct event){.kind = EVENT_LOCKED});
     return turn_go(c, take_prompt);
 }

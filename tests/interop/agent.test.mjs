@@ -132,6 +132,16 @@ test('a tool that is no longer allowed is dropped from the pin, and the system p
   assert.deepEqual([after.tools, after.system], [before.tools.filter((name) => name !== 'fetch'), before.system]);
 });
 
+test('a process takes up the pin that another has made since its last turn', async (t) => {
+  const box = await sandbox(t);
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, '/context');
+  await (await box.reopen(sessionId)).client.prompt(sessionId, 'one');
+  box.write('AGENTS.md', 'too late for this session');
+  await client.prompt(sessionId, 'two');
+  assert.equal(box.model.requests[1].system, box.model.requests[0].system);
+});
+
 test('a prompt sent mid-turn waits its turn, and /steer joins the running one at its next step', async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
