@@ -378,6 +378,14 @@ void http_abort(struct http_call *call)
         free_call(call);
 }
 
+struct buf http_take_body(struct http_call *call)
+{
+    end_transfer(call);
+    struct buf body = call->request_body;
+    call->request_body = (struct buf){0};
+    return body;
+}
+
 static void stop_lingering(void *call)
 {
     free_call(call);

@@ -40,3 +40,5 @@ void http_abort(struct http_call *call);
 void http_release(struct http_call *call);
 /* The wait in seconds that the response asks for with Retry-After, or a negative number. */
 double http_retry_after(const struct http_call *call);
+/* Stops the transfer and gives its request's body back, to be sent again. The call must then be aborted. */
+struct buf http_take_body(struct http_call *call);

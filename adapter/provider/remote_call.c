@@ -12,7 +12,7 @@ struct remote_call {
     const struct api *api;
     enum dialect dialect;
     char *url, **headers;
-    struct buf body;
+    struct buf body; /* with the HTTP call during an attempt */
     int64_t retries;
 
     /* The current attempt. */
@@ -120,7 +120,9 @@ static void end_attempt(struct remote_call *call, const struct error *err)
     if (!reply->verdict.failure.error.kind)
         judge_ending(call, err);
     double wait = retry_wait(call);
-    if (reply->is_whole) {
+    if (wait >= 0) {
+        call->body = http_take_body(call->http);
+    } else if (reply->is_whole) {
         http_release(call->http);
         call->http = NULL;
         learn_window(base);
@@ -203,11 +205,9 @@ static void send_request(void *ctx)
     static const struct http_events events = {on_head, on_data, on_done};
     struct remote_call *call = ctx;
     const struct providers *providers = call->base.providers;
-    struct buf body = {0};
-    buf_add(&body, call->body.data, call->body.length);
     const struct http_request request = {.url = call->url,
                                          .headers = (const char *const *)call->headers,
-                                         .body = &body,
+                                         .body = &call->body,
                                          .stall_seconds = providers->config->stall_seconds};
     call->http = http_start(providers->http, &request, &events, call);
     set_paused(&call->base);
