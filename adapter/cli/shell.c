@@ -21,10 +21,15 @@ static double bar_due_at;
 struct store *shell_open_store(const struct invocation *call, enum shell_open how, struct error *err)
 {
     const char *path = call->config->db;
-    if (how == SHELL_CREATE || access(path, F_OK) == 0 || errno != ENOENT)
-        return store_open(path, STORE_BUSY_SECONDS, err);
-    error_set(err, ERR_NOT_FOUND, "There is no store at %s yet; name another with --db or STET_DB.", path);
-    return NULL;
+    if (how != SHELL_CREATE && access(path, F_OK) != 0 && errno == ENOENT) {
+        error_set(err, ERR_NOT_FOUND, "There is no store at %s yet; name another with --db or STET_DB.",
+                  path);
+        return NULL;
+    }
+    struct store *store = store_open(path, STORE_BUSY_SECONDS, err);
+    if (store)
+        store_set_cache(store, CACHE_FOR_BULK);
+    return store;
 }
 
 void shell_close_store(struct store **store)

@@ -78,11 +78,30 @@ static size_t append_voicing_mark(struct buf *out, const char *text, size_t leng
     return size;
 }
 
+static bool is_ascii_word_byte(char byte)
+{
+    return (byte >= 'a' && byte <= 'z') || (byte >= '0' && byte <= '9');
+}
+
+/* Most words are lower-case ASCII, which needs no folding. Returns the length of that start of `text`. */
+static size_t append_plain_start(struct buf *out, const char *text, size_t length)
+{
+    size_t plain = 0;
+    while (plain < length && plain < LONGEST_WORD && is_ascii_word_byte(text[plain]))
+        plain++;
+    buf_add(out, text, plain);
+    return plain;
+}
+
 /* Appends the next word and a space. False at the end of the text. */
 static bool read_word(struct reader *r, struct buf *out)
 {
     const size_t mark = out->length;
     size_t at = r->end;
+    while (at < r->length && r->text[at] == ' ')
+        at++;
+    r->start = at;
+    at += append_plain_start(out, r->text + at, r->length - at);
     for (size_t size; at < r->length; at += size) {
         int32_t code;
         size = utf8_decode(r->text + at, r->length - at, &code);

@@ -91,8 +91,7 @@ static bool choose_journal(struct store *store, struct error *err)
         txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
     txn_script(&setup,
                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
-    /* A turn touches few pages, and the system caches the rest once for every process. */
-    txn_script(&setup, "PRAGMA cache_size = -768");
+    store_set_cache(store, CACHE_FOR_TURNS);
     return !setup.failed;
 }
 
@@ -188,6 +187,12 @@ void store_close(struct store *store)
     free(store->statements);
     free(store->path);
     free(store);
+}
+
+void store_set_cache(struct store *store, enum store_cache kibibytes)
+{
+    AUTO_FREE char *pragma = xasprintf("PRAGMA cache_size = -%d", (int)kibibytes);
+    sqlite3_exec(store->db, pragma, NULL, NULL, NULL); /* any size is correct, so a failure harms nothing */
 }
 
 void store_drop_cache(struct store *store)

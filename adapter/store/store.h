@@ -19,6 +19,10 @@ struct store *store_open(const char *path, double patience_seconds, struct error
 void store_close(struct store *store);             /* accepts NULL */
 const char *store_path(const struct store *store); /* with links resolved */
 
+/* In KiB. A turn touches few pages, and the system caches the rest once for every process. A command that
+ * writes much would spill a small cache into the log again and again. A store opens with the first. */
+enum store_cache { CACHE_FOR_TURNS = 768, CACHE_FOR_BULK = 16384 };
+void store_set_cache(struct store *store, enum store_cache kibibytes);
 /* Frees the pages that it has cached, for a process that is idle. */
 void store_drop_cache(struct store *store);
 
