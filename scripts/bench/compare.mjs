@@ -2,14 +2,13 @@
 //   node compare.mjs [agent...] [--json] [--only startup,history,stream,list,cancel,size]
 //                    [--runs 5] [--turns 200] [--chunks 20000] [--sessions 100]
 // Times are medians, taken at the client. RSS and CPU are sums over the process tree.
-import { createHash } from 'node:crypto';
 import { lstatSync, readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { agents, partsOf } from './agents.mjs';
 import { textOf } from '../../tests/support/client.mjs';
-import { choose, describe, isolate, table, withAgent } from './harness.mjs';
+import { choose, describe, isolate, median, range, table, withAgent, word } from './harness.mjs';
 
 isolate();
 const number = (value) => ({ type: 'string', default: String(value) });
@@ -26,14 +25,6 @@ const WINDOW = Math.min(20, Math.floor((TURNS - 1) / 2));
 const SETTLE_MS = 500;
 const MB = 1e6;
 
-const range = (count) => Array.from({ length: count }, (_, i) => i);
-const median = (values) => {
-  const sorted = [...values].sort((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-};
-
-// Text that never repeats, so that no loop detector stops the turn.
-const word = (seed) => `${createHash('sha1').update(String(seed)).digest('hex').slice(0, 7)} `;
 const question = (turn) => `Question ${turn} ends here.`;
 const answer = (turn) => `${range(255).map((i) => word(`${turn}.${i}`)).join('')}the end.`;
 

@@ -1,11 +1,21 @@
-// What compare.mjs and survive.mjs share: isolation, a throwaway home for each run, tables.
+// What the benchmarks against peers share: isolation, a throwaway home for each run, tables.
 import { spawnSync } from 'node:child_process';
+import { createHash } from 'node:crypto';
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agents, isInstalled } from './agents.mjs';
 import { Client } from '../../tests/support/client.mjs';
 import { startModel } from './model.mjs';
+
+export const range = (count) => Array.from({ length: count }, (_, i) => i);
+export const median = (values) => {
+  const sorted = [...values].sort((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+};
+
+// Text that never repeats, so that no loop detector stops the turn.
+export const word = (seed) => `${createHash('sha1').update(String(seed)).digest('hex').slice(0, 7)} `;
 
 export const loopbackOnly = () => Object.values(networkInterfaces()).flat().every((address) => address.internal);
 
