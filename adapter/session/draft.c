@@ -6,6 +6,11 @@
 
 static const double longest_hold_seconds = 0.1, longest_drain_seconds = 2;
 
+/* A burst is a long run of small pieces, each right behind the last one's write. A transaction for each would
+ * cost more than the text, so they are gathered for a moment. */
+enum { BURST_WRITES = 32, SMALL_PIECE = 1024 };
+static const double burst_gap_seconds = 0.002, gathering_seconds = 0.005;
+
 struct draft {
     struct ev_loop *loop;
     struct session *session;
@@ -15,6 +20,8 @@ struct draft {
     size_t count;
     struct delay write;
     double busy_since; /* 0 while the store is free */
+    double written_at;
+    size_t rapid_writes; /* in a row */
     bool owes_release;
     bool is_behind; /* some of `pieces` has been released */
 };
@@ -78,8 +85,8 @@ static void write_pieces(void *ctx)
     struct draft *draft = ctx;
     struct error err;
     bool written = draft_flush(draft, &err), busy = !written && err.kind == ERR_STORE_BUSY;
+    const double now = draft->written_at = clock_monotonic();
     if (busy) {
-        double now = clock_monotonic();
         if (draft->busy_since == 0)
             draft->busy_since = now;
         bool overdue = now - draft->busy_since >= longest_hold_seconds;
@@ -93,6 +100,16 @@ static void write_pieces(void *ctx)
         draft->owes_release = false;
         draft->release(draft->ctx, written || busy ? NULL : &err);
     }
+}
+
+static void schedule_write(struct draft *draft, size_t length)
+{
+    bool is_rapid = length < SMALL_PIECE && clock_monotonic() - draft->written_at < burst_gap_seconds;
+    draft->rapid_writes = is_rapid ? draft->rapid_writes + 1 : 0;
+    if (draft->rapid_writes > BURST_WRITES)
+        delay_start(&draft->write, draft->loop, gathering_seconds, write_pieces, draft);
+    else
+        delay_soon(&draft->write, draft->loop, write_pieces, draft);
 }
 
 void draft_add(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
@@ -109,7 +126,7 @@ void draft_add(struct draft *draft, const char *message_id, enum draft_part part
     buf_add(&last->data, bytes, length);
     draft->owes_release = true;
     if (!delay_is_waiting(&draft->write))
-        delay_soon(&draft->write, draft->loop, write_pieces, draft);
+        schedule_write(draft, length);
 }
 
 void draft_set_message(struct draft *draft, const char *message_id, const json_t *message)

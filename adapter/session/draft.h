@@ -1,5 +1,6 @@
 /* Streamed text on its way to the store, so that it is written before it is shown. What arrives in one
- * pass of the loop is written together. The owner holds the session's turn lock while it adds. */
+ * pass of the loop, or in 5 ms of a burst, is written together. The owner holds the session's turn lock while
+ * it adds. */
 #pragma once
 #include <ev.h>
 

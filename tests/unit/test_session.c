@@ -193,6 +193,17 @@ Test(session, streamed_text_is_written_before_it_is_released_and_one_pass_is_one
     expect_text(sample_sql("SELECT message_id FROM drafts"), "m2");
 }
 
+Test(session, each_piece_of_a_burst_is_written_before_it_is_released)
+{
+    struct draft *draft = start_draft("");
+    for (size_t count = 1; count <= 100; count++) {
+        draft_add(draft, "m1", DRAFT_TEXT, "x", 1);
+        ev_run(EV_DEFAULT, 0);
+        cr_assert_eq(strlen(released.stored), count);
+    }
+    draft_free(draft);
+}
+
 Test(session, text_is_released_unwritten_while_the_store_stays_busy_and_written_afterwards)
 {
     struct draft *draft = start_draft("Hello");
