@@ -9,6 +9,7 @@ import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client } from '../../tests/support/client.mjs';
+import { median } from './harness.mjs';
 import { saveTimeChart } from './scale.chart.mjs';
 
 const { values: options } = parseArgs({
@@ -24,7 +25,6 @@ process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
 const large = resolve(options.store ?? join(folder, 'large.db'));
 
 const run = (command, ...args) => execFileSync(command, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
-const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 const rounded = (value) => Number(value.toPrecision(3));
 
 function report(what, value, unit, limit, detail = '') {
