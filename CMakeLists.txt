@@ -34,7 +34,7 @@ embed_text(adapter/store/check.sql store_check_sql)
 foreach(step gather join annotate report)
   embed_text(adapter/store/recover/${step}.sql recover_${step}_sql)
 endforeach()
-embed_text(adapter/exchange/page.css export_page_style)
+embed_text(adapter/exchange/export/page.css export_page_style)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapter/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")

@@ -5,7 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "agent/workspace.h"
+#include "agent/project.h"
 #include "base/digest.h"
 #include "base/utf8.h"
 #include "message/words.h"
@@ -109,12 +109,12 @@ struct findings {
 static void add_skill(struct findings *found, const char *root, const char *place, const char *entry)
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", place, entry);
-    AUTO_FREE char *file = workspace_find(folder, "SKILL.md");
+    AUTO_FREE char *file = project_find(folder, "SKILL.md");
     AUTO_BUF struct buf text = {0};
     struct error err;
     if (!file)
         return;
-    if (!workspace_read(root, file, &text, &err)) {
+    if (!project_read(root, file, &text, &err)) {
         json_object_set_new_nocheck(found->problems, folder,
                                     json_textf("A skill was left out. %s", err.text));
         return;
@@ -149,7 +149,7 @@ static struct findings search(const struct config *config, const char *cwd)
 {
     static const char *const places[] = {".agents/skills", ".stet/skills", ".claude/skills"};
     struct findings found = {json_array(), json_object()};
-    json_auto_t *folders = workspace_folders(cwd);
+    json_auto_t *folders = project_folders(cwd);
     const char *root = json_string_value(json_array_get(folders, 0));
     for (size_t i = json_array_size(folders); i--;)
         for (size_t p = 0; p < COUNT_OF(places); p++)
@@ -177,7 +177,7 @@ bool skill_append_text(struct buf *out, const json_t *skill, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     const char *front;
-    if (!workspace_read(json_get_string(skill, "root"), json_get_string(skill, "file"), &text, err))
+    if (!project_read(json_get_string(skill, "root"), json_get_string(skill, "file"), &text, err))
         return false;
     buf_puts(out, split_front_matter(buf_text(&text), &front));
     return true;

@@ -3,8 +3,8 @@
 #include <sys/utsname.h>
 
 #include "agent/news.h"
+#include "agent/project.h"
 #include "agent/skills.h"
-#include "agent/workspace.h"
 #include "base/utf8.h"
 
 static const char habits[] =
@@ -28,10 +28,10 @@ static const char as_delegate[] = "\nAnother agent gave you this task and sees o
 
 static void append_instructions(struct buf *out, struct conversation *c, const char *root, const char *folder)
 {
-    AUTO_FREE char *path = workspace_find(folder, "AGENTS.md");
+    AUTO_FREE char *path = project_find(folder, "AGENTS.md");
     AUTO_BUF struct buf text = {0};
     struct error err;
-    if (path && !workspace_read(root, path, &text, &err))
+    if (path && !project_read(root, path, &text, &err))
         notify_user(c, "Instructions were left out. %s", err.text);
     if (!text.length)
         return;
@@ -66,7 +66,7 @@ json_t *system_prompt_make(struct conversation *c, const json_t *custom, const j
     situation_append_changes(&out, NULL, situation);
     if (c->agent->config->dir)
         append_instructions(&out, c, NULL, c->agent->config->dir);
-    json_auto_t *folders = workspace_folders(c->cwd);
+    json_auto_t *folders = project_folders(c->cwd);
     json_each(folders, i, folder)
         append_instructions(&out, c, json_string_value(json_array_get(folders, 0)),
                             json_string_value(folder));

@@ -1,5 +1,5 @@
 /* `stet export` */
-#include "exchange/export.h"
+#include "exchange/export/export.h"
 #include <unistd.h>
 
 #include "cli/shell.h"

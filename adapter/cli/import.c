@@ -1,5 +1,5 @@
 /* `stet import` */
-#include "exchange/import.h"
+#include "exchange/import/import.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -7,7 +7,7 @@
 
 #include "base/clock.h"
 #include "cli/shell.h"
-#include "exchange/merge.h"
+#include "exchange/import/merge.h"
 
 enum { SKIPS_SHOWN_PER_FILE = 10 };
 

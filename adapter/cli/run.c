@@ -12,7 +12,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "cli/shell.h"
-#include "exchange/document.h"
+#include "exchange/export/document.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
 

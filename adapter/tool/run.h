@@ -2,7 +2,7 @@
 #pragma once
 #include "base/delay.h"
 #include "tool/job.h"
-#include "tool/permission.h"
+#include "tool/permission/permission.h"
 
 enum parameter_type {
     PARAMETER_STRING, /* not empty, and without NUL */

@@ -8,8 +8,8 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/output.h"
-#include "tool/pattern.h"
-#include "tool/walk.h"
+#include "workspace/pattern.h"
+#include "workspace/walk.h"
 
 enum { TIMEOUT_SECONDS = 60, LONGEST_RECORD = 16 * 1024, LONGEST_MATCH = 400, LONGEST_GLOB = 1024 };
 

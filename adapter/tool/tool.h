@@ -4,7 +4,7 @@
  *   {title?, kind?, locations?: [{path, line?}], content?: [diff or content], entries?: [plan entry]} */
 #pragma once
 #include "config/config.h"
-#include "tool/mcp/mcp.h"
+#include "mcp/mcp.h"
 
 struct toolbox;
 struct tool_run;

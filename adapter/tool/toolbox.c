@@ -4,7 +4,7 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/arguments.h"
-#include "tool/rule.h"
+#include "tool/permission/rule.h"
 
 enum { LONGEST_TITLE = 200 };
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "exchange/merge.h"
+#include "exchange/import/merge.h"
 #include "session/files.h"
 
 static bool create_store(void)

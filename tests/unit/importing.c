@@ -1,7 +1,7 @@
 #include "importing.h"
 
-#include "exchange/import.h"
-#include "exchange/merge.h"
+#include "exchange/import/import.h"
+#include "exchange/import/merge.h"
 
 static struct store *other;
 static json_t *ids;

@@ -1,6 +1,6 @@
 /* Export and import on the sample store, for their tests. Results are pooled. */
 #pragma once
-#include "exchange/export.h"
+#include "exchange/export/export.h"
 #include "sample_store.h"
 
 /* Reads a path and merges it into the store, which must succeed. Returns what happened: "added",

@@ -2,12 +2,12 @@
 #include <criterion/criterion.h>
 #include <string.h>
 
-#include "tool/mcp/content.h"
-#include "tool/mcp/headers.h"
-#include "tool/mcp/mcp.h"
-#include "tool/mcp/names.h"
-#include "tool/mcp/redact.h"
-#include "tool/mcp/schema.h"
+#include "mcp/content.h"
+#include "mcp/headers.h"
+#include "mcp/mcp.h"
+#include "mcp/names.h"
+#include "mcp/redact.h"
+#include "mcp/schema.h"
 
 /* JSON written with single quotes. */
 static json_t *parse(const char *text)

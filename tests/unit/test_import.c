@@ -7,7 +7,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/utf8.h"
-#include "exchange/folder.h"
+#include "exchange/import/folder.h"
 #include "importing.h"
 #include "seeded.h"
 

@@ -2,7 +2,7 @@
 
 #include "fake_host.h"
 #include "scratch.h"
-#include "tool/command.h"
+#include "tool/permission/command.h"
 
 static void open_asking(void)
 {

@@ -4,8 +4,8 @@
 #include "fake_host.h"
 #include "scratch.h"
 #include "tool/output.h"
-#include "tool/pattern.h"
-#include "tool/workspace.h"
+#include "workspace/pattern.h"
+#include "workspace/workspace.h"
 
 TestSuite(tool_search, .init = fake_open, .fini = fake_close, .timeout = 60);
 

@@ -2,8 +2,8 @@
 #include "acp/own/worker.h"
 #include "acp/params.h"
 #include "acp/setup.h"
+#include "mcp/mcp.h"
 #include "message/message.h"
-#include "tool/mcp/mcp.h"
 
 /* One editor drops updates until it has handled the answer, so commands are announced a second time. */
 static const double second_announcement_seconds = 0.3;

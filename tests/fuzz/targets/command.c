@@ -1,13 +1,13 @@
 /* What a model puts in a tool's arguments: a command line, a wildcard, a URL and a regex. */
-#include "tool/command.h"
+#include "tool/permission/command.h"
 
 #include <string.h>
 
 #include "base/utf8.h"
 #include "fuzz.h"
-#include "tool/pattern.h"
-#include "tool/regex.h"
 #include "tool/url.h"
+#include "workspace/pattern.h"
+#include "workspace/regex.h"
 
 /* A rule is matched against a command's source, so that must be the command and nothing more. */
 static void require_source_is_one_command(const char *source, const json_t *words)

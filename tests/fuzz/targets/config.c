@@ -7,7 +7,7 @@
 #include "config/document.h"
 #include "fuzz.h"
 #include "message/message.h"
-#include "provider/script.h"
+#include "provider/script/script.h"
 
 static void require_refusal_names(const struct error *err, const char *path)
 {

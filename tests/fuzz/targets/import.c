@@ -1,13 +1,13 @@
 /* Whatever an importer accepts is stored soundly, adds nothing the second time, and survives an export. */
-#include "exchange/import.h"
+#include "exchange/import/import.h"
 
 #include <sqlite3.h>
 #include <string.h>
 
 #include "base/utf8.h"
-#include "exchange/database.h"
-#include "exchange/export.h"
-#include "exchange/merge.h"
+#include "exchange/export/export.h"
+#include "exchange/import/database.h"
+#include "exchange/import/merge.h"
 #include "fuzz.h"
 
 struct destination {

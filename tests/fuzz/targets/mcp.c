@@ -2,11 +2,11 @@
 #include <string.h>
 
 #include "fuzz.h"
+#include "mcp/content.h"
+#include "mcp/headers.h"
+#include "mcp/names.h"
+#include "mcp/schema.h"
 #include "message/message.h"
-#include "tool/mcp/content.h"
-#include "tool/mcp/headers.h"
-#include "tool/mcp/names.h"
-#include "tool/mcp/schema.h"
 
 static void require_usable_names(const json_t *given)
 {

@@ -6,8 +6,8 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "exchange/import.h"
-#include "exchange/merge.h"
+#include "exchange/import/import.h"
+#include "exchange/import/merge.h"
 #include "fuzz.h"
 #include "store/maintenance.h"
 #include "store/recover/btree.h"

@@ -1,0 +1,13 @@
+/* Where a project keeps its instructions. */
+#pragma once
+#include "base/json.h"
+
+/* The folders from the repository's root down to `cwd`, with links resolved. Outside a repository, `cwd`
+ * alone. */
+json_t *project_folders(const char *cwd);
+/* The path of the file `name` in `folder`, in whatever letter case it has, or NULL. The caller frees it. */
+char *project_find(const char *folder, const char *name);
+/* Fills `out` with a text file, without blank space at its ends, unless a link leads it out of `root`: a
+ * cloned repository must not be able to send a file from elsewhere to the model. `root` may be NULL for the
+ * user's own files. */
+bool project_read(const char *root, const char *path, struct buf *out, struct error *err);

@@ -1,0 +1,105 @@
+/* A session as an object, and as a row of a table. */
+#include <string.h>
+#include <time.h>
+#include <utf8proc.h>
+
+#include "base/clock.h"
+#include "base/utf8.h"
+#include "cli/sessions/sessions.h"
+#include "store/browse.h"
+
+enum { ID_WIDTH = 8, AGENT_WIDTH = 11, FOLDER_WIDTH = 22, LONGEST_CELL = 500 };
+
+json_t *sessions_describe(const struct session_info *info)
+{
+    return json_pack("{s:o,s:o?,s:o,s:o,s:s,s:s,s:I,s:I,s:I,s:I,s:o*,s:b,s:o*,s:o*}", "sessionId",
+                     json_text(info->id), "title", json_text(info->title), "cwd", json_text(info->cwd),
+                     "agent", json_text(info->agent), "createdAt", clock_format(info->created_at).text,
+                     "updatedAt", clock_format(info->updated_at).text, "revision", (json_int_t)info->revision,
+                     "messageCount", (json_int_t)info->message_count, "inputTokens",
+                     (json_int_t)info->input_tokens, "outputTokens", (json_int_t)info->output_tokens, "cost",
+                     json_real(info->cost), "archived", info->archived, "parent", json_text(info->parent),
+                     "parentKind", json_text(info->parent_kind));
+}
+
+struct shell_phrase sessions_local_time(const char *rfc3339)
+{
+    struct shell_phrase phrase = {""};
+    int64_t time;
+    struct tm local;
+    if (clock_parse(rfc3339, &time) && localtime_r(&(time_t){(time_t)(time / 1000)}, &local))
+        strftime(phrase.text, sizeof phrase.text, "%Y-%m-%d %H:%M", &local);
+    return phrase;
+}
+
+static int columns_of(const char *text)
+{
+    int columns = 0;
+    int32_t code;
+    for (size_t size; *text && (size = utf8_decode(text, strlen(text), &code)); text += size)
+        columns += utf8proc_charwidth(code);
+    return columns;
+}
+
+void sessions_print_cell(const char *text, int width)
+{
+    AUTO_BUF struct buf line = {0};
+    utf8_append_line(&line, text, text ? strlen(text) : 0, LONGEST_CELL);
+    /* The end of a path or a name tells the most, so the start is what is cut. */
+    const char *shown = buf_text(&line);
+    int columns = columns_of(shown);
+    bool is_cut = width && columns > width;
+    for (int32_t code; is_cut && columns >= width; columns -= utf8proc_charwidth(code))
+        shown += utf8_decode(shown, strlen(shown), &code);
+    shell_printf("%s%s%*s", is_cut ? "…" : "", shown, width ? width - columns - is_cut : 0, "");
+}
+
+void sessions_print_id(struct store *store, const char *id)
+{
+    struct error ignored;
+    size_t length = store_measure_prefix(store, id, &ignored);
+    length = !length ? SIZE_MAX : length < ID_WIDTH ? ID_WIDTH : length;
+    length = strnlen(id, length);
+    while (utf8_complete(id, length) < length && id[length])
+        length++;
+    shell_style(STYLE_YELLOW);
+    shell_printf("%-*.*s", ID_WIDTH, (int)length, id);
+    shell_style(STYLE_PLAIN);
+}
+
+void sessions_print_heading(void)
+{
+    shell_style(STYLE_BOLD);
+    shell_printf("%-*s  %-16s  %8s  %-*s  %-*s  TITLE", ID_WIDTH, "ID", "LAST ACTIVE", "MESSAGES",
+                 AGENT_WIDTH, "AGENT", FOLDER_WIDTH, "FOLDER");
+    shell_style(STYLE_PLAIN);
+    shell_printf("\n");
+}
+
+static char *shorten_home(const char *path)
+{
+    const char *home = getenv("HOME");
+    const char *rest = home && strlen(home) > 1 && str_starts(path, home) ? path + strlen(home) : NULL;
+    return rest && (!*rest || *rest == '/') ? xasprintf("~%s", rest) : xstrdup(path);
+}
+
+void sessions_print_row(struct store *store, const json_t *session)
+{
+    AUTO_FREE char *folder = shorten_home(json_get_string(session, "cwd"));
+    const char *kind = json_get_string(session, "parentKind");
+    sessions_print_id(store, json_get_string(session, "sessionId"));
+    shell_printf("  %s  %8lld  ", sessions_local_time(json_get_string(session, "updatedAt")).text,
+                 (long long)json_get_int(session, "messageCount", 0));
+    sessions_print_cell(json_get_string(session, "agent"), AGENT_WIDTH);
+    shell_printf("  ");
+    sessions_print_cell(folder, FOLDER_WIDTH);
+    shell_printf("  ");
+    sessions_print_cell(json_get_string(session, "title"), 0);
+    shell_style(STYLE_DIM);
+    if (kind)
+        shell_printf(" (%s)", kind);
+    if (json_get_bool(session, "archived"))
+        shell_printf(" (archived)");
+    shell_style(STYLE_PLAIN);
+    shell_printf("\n");
+}

@@ -1,0 +1,205 @@
+/* stet sessions prune */
+#include <time.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "cli/backup.h"
+#include "cli/sessions/sessions.h"
+#include "store/browse.h"
+#include "store/maintenance.h"
+
+/* Editors retry a busy store from a timer, so a long run of deletes must leave them gaps. */
+static const double busy_seconds = 0.2, pause_seconds = 0.03;
+
+static const char help[] = "Usage: stet sessions prune OPTIONS\n"
+                           "\n"
+                           "Shows the sessions that match all of the options, asks, takes a backup, deletes\n"
+                           "them, and gives the space back. Nothing is ever pruned without this command.\n"
+                           "\n"
+                           "Options:\n" SELECTION_HELP "  --archived          only archived sessions\n"
+                           "  --empty             only sessions that never held a message\n"
+                           "  --dry-run           only show them\n"
+                           "  --yes               do not ask\n"
+                           "  --backup FILE       where the backup goes (default: beside the store)\n"
+                           "  --no-backup         take none\n"
+                           "  --space-only        delete no session; wipe what earlier deletes left\n"
+                           "  --json              print one object a session, then a summary\n"
+                           "\n"
+                           "Examples:\n"
+                           "  stet sessions prune --older-than 1y --dry-run\n"
+                           "  stet sessions prune --cwd ~/old-project --backup ~/before-prune.db\n";
+
+struct prune {
+    struct selection selection;
+    bool archived, empty, dry_run, yes, no_backup, space_only, json;
+    const char *backup_path;
+    struct store *store;
+    json_t *chosen, *summary;
+};
+
+static void prune_free(struct prune *prune)
+{
+    selection_free(&prune->selection);
+    store_close(prune->store);
+    json_decref(prune->chosen);
+    json_decref(prune->summary);
+}
+
+static bool choose(void *ctx, const json_t *session)
+{
+    struct prune *prune = ctx;
+    /* A delegate goes with its parent, and only so. */
+    if (json_member_is(session, "parentKind", "delegate") ||
+        (prune->empty && json_get_int(session, "revision", 0)))
+        return true;
+    if (!prune->json && !json_array_size(prune->chosen))
+        sessions_print_heading();
+    if (prune->json)
+        shell_json(session);
+    else
+        sessions_print_row(prune->store, session);
+    json_array_append_new(prune->chosen, json_ref(session));
+    return true;
+}
+
+static char *name_backup(const struct store *store)
+{
+    char stamp[32];
+    struct tm local;
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    char *path = xasprintf("%s.before-prune-%s", store_path(store), stamp);
+    for (int number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%s.before-prune-%s-%d", store_path(store), stamp, number);
+    }
+    return path;
+}
+
+static bool back_up(struct prune *prune, struct error *err)
+{
+    if (prune->no_backup)
+        return true;
+    AUTO_FREE char *path = prune->backup_path ? xstrdup(prune->backup_path) : name_backup(prune->store);
+    json_auto_t *backup = backup_write(prune->store, path, err);
+    if (!backup)
+        return fail(err, err->kind, "Nothing was pruned. %s", err->text);
+    json_object_set(prune->summary, "backup", json_get(backup, "file"));
+    if (!prune->json)
+        shell_printf("Backed up to %s; remove that file when you no longer need it.\n",
+                     json_get_string(backup, "file"));
+    return true;
+}
+
+/* Only as it was shown and backed up: one that has moved on since is in use. */
+static bool delete_chosen(struct prune *prune, struct error *err)
+{
+    json_int_t deleted = 0;
+    double rested_at = clock_monotonic();
+    json_each(prune->chosen, i, chosen) {
+        shell_progress("Deleting", (int64_t)i, (int64_t)json_array_size(prune->chosen));
+        const char *id = json_get_string(chosen, "sessionId");
+        AUTO_SESSION struct session *session = session_open(prune->store, id, err);
+        if (session && sessions_remove(session, json_get_int(chosen, "revision", 0), err)) {
+            deleted++;
+        } else if (err->kind == ERR_SESSION_BUSY || err->kind == ERR_CONFLICT) {
+            json_array_append_new(json_get(prune->summary, "kept"), json_string(id));
+            shell_note("Kept %s, which is in use.", id);
+        } else if (err->kind != ERR_NOT_FOUND) {
+            return fail(err, err->kind, "Stopped after %s. %s", shell_count(deleted, "session").text,
+                        err->text);
+        }
+        if (clock_monotonic() - rested_at > busy_seconds) {
+            usleep((useconds_t)(pause_seconds * 1e6));
+            rested_at = clock_monotonic();
+        }
+    }
+    json_put(prune->summary, "pruned", json_integer(deleted));
+    return true;
+}
+
+static bool carry_out(struct prune *prune, struct error *err)
+{
+    int64_t before = store_disk_bytes(prune->store);
+    bool is_final = false;
+    if (!prune->space_only && !(back_up(prune, err) && delete_chosen(prune, err)))
+        return false;
+    if (!store_reclaim(prune->store, &is_final, err))
+        return fail(err, err->kind,
+                    "The space was not given back; `stet sessions prune --space-only` tries again. %s",
+                    err->text);
+    int64_t after = store_disk_bytes(prune->store);
+    json_object_update_new(prune->summary, json_pack("{s:I,s:I,s:b}", "bytesBefore", (json_int_t)before,
+                                                     "bytesAfter", (json_int_t)after, "wiped", is_final));
+    if (prune->json)
+        shell_json(prune->summary);
+    else
+        shell_printf("Pruned %s. The store went from %s to %s.\n",
+                     shell_count(json_get_int(prune->summary, "pruned", 0), "session").text,
+                     shell_size(before).text, shell_size(after).text);
+    if (!is_final)
+        shell_note(
+            "Another process is still reading the old pages. When it has ended, run `stet sessions prune "
+            "--space-only`.");
+    return true;
+}
+
+static bool run(struct prune *prune, struct error *err)
+{
+    if (prune->space_only)
+        return prune->dry_run || carry_out(prune, err);
+    struct session_filter filter = {.archived = prune->archived ? ARCHIVED_ONLY : ARCHIVED_INCLUDE,
+                                    .with_hidden = true};
+    if (!selection_each(prune->store, &prune->selection, filter, choose, prune, err))
+        return false;
+    int64_t count = (int64_t)json_array_size(prune->chosen);
+    if (!count || prune->dry_run) {
+        shell_note("%s would be pruned.", count ? shell_count(count, "session").text : "No session");
+        return true;
+    }
+    AUTO_FREE char *question = xasprintf("Delete %s%s?", shell_count(count, "session").text,
+                                         prune->no_backup ? " for good, with no backup" : ", after a backup");
+    if (!prune->yes && !shell_confirm(question))
+        return fail(err, ERR_CANCELLED, "Nothing was pruned. In a script, add --yes.");
+    return carry_out(prune, err);
+}
+
+enum exit_code sessions_prune(struct invocation *call)
+{
+    CLEANUP(prune_free) struct prune prune = {0};
+    const struct option_spec options[] = {SELECTION_OPTIONS(prune.selection),
+                                          {"--archived", NULL, &prune.archived},
+                                          {"--empty", NULL, &prune.empty},
+                                          {"--dry-run", NULL, &prune.dry_run},
+                                          {"--yes", NULL, &prune.yes},
+                                          {"--backup", &prune.backup_path, NULL},
+                                          {"--no-backup", NULL, &prune.no_backup},
+                                          {"--space-only", NULL, &prune.space_only},
+                                          {"--json", NULL, &prune.json},
+                                          {0}};
+    cli_parse(call, options, help);
+    const struct selection *typed = &prune.selection;
+    bool selects =
+        typed->cwd || typed->agent || typed->older_than || typed->newer_than || prune.archived || prune.empty;
+    struct error err;
+    if (call->argc)
+        return cli_usage(
+            "stet sessions prune takes only options; to name sessions, use stet sessions delete ID.");
+    if (!selects && !prune.space_only)
+        return cli_usage("Say what to prune, such as --older-than 1y. See --help.");
+    if (prune.space_only && (selects || prune.backup_path))
+        return cli_usage(
+            "--space-only deletes no session, so it takes no choice of sessions and no --backup.");
+    if (prune.backup_path && prune.no_backup)
+        return cli_usage("Give either --backup or --no-backup.");
+    if (!selection_resolve(&prune.selection, &err))
+        return cli_usage("%s", err.text);
+
+    prune.chosen = json_array();
+    prune.summary = json_pack("{s:i,s:[]}", "pruned", 0, "kept");
+    prune.store = sessions_open_store(call, &err);
+    if (!prune.store && err.kind == ERR_NOT_FOUND) {
+        shell_note("No session would be pruned.");
+        return EXIT_OK;
+    }
+    return shell_finish(prune.store && run(&prune, &err), &err);
+}

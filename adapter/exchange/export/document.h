@@ -1,0 +1,51 @@
+/* A transcript as a person reads it: what the Markdown and HTML exports share. */
+#pragma once
+#include "base/clock.h"
+#include "exchange/export/export.h"
+#include "message/message.h"
+
+struct document_style {
+    void (*head)(struct buf *out, const struct session_info *info);
+    /* `message` is one that the user can see. Each of its calls has its `result`, if there is one, so a
+     * tool's message comes by itself only when it answers no call. `speaker` is NULL while the same one goes
+     * on. */
+    void (*message)(struct buf *out, const json_t *message, const char *speaker);
+    const char *end;
+};
+
+bool document_write(struct store *store, const char *id, const struct document_style *style,
+                    const struct export_output *output, struct error *err);
+
+/* "2025-03-14 09:26 UTC" */
+struct timestamp document_time(int64_t time);
+/* The bytes of a JSON string; empty for any other value. */
+struct span document_text(const json_t *string);
+struct span document_c_text(const char *text);
+/* The next line of `rest`, without its ending. False when there is none. */
+bool document_next_line(struct span *rest, struct span *line);
+
+/* A part of a message's text: prose, or the inside of a fenced block of code. */
+struct passage {
+    struct span text;
+    bool is_code;
+    struct span language; /* only letters, digits and "+-#" */
+};
+bool document_next_passage(struct span *rest, struct passage *passage);
+
+/* A call as it is shown. */
+struct call_view {
+    struct span title;
+    const char *kind;
+    const char *status; /* NULL if it succeeded */
+    struct buf input;   /* its arguments, one a line; empty when diffs or a plan say the same */
+    json_t *diffs;      /* [{path, hunks}] */
+    json_t *blocks;     /* its output */
+    const json_t *plan;
+};
+void call_view_make(struct call_view *view, const json_t *call);
+void call_view_free(struct call_view *view);
+
+/* Whether a block is an image that a browser shows without running or loading anything. */
+bool document_is_safe_image(const json_t *block);
+/* Appends a block as text: itself, or the name of an attachment in brackets. */
+void document_append_block(struct buf *out, const json_t *block);

@@ -1,0 +1,200 @@
+/* Writing stet's own JSONL. Nothing in it depends on the store's keys or on the time of the export, so the
+ * same history always gives the same bytes. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/digest.h"
+#include "exchange/export/export.h"
+#include "session/session.h"
+
+struct writer {
+    struct store *store;
+    const struct export_output *output;
+    struct error *err;
+    struct buf line;
+    bool reader_left, met_damage;
+    const char *session;
+    json_t *written; /* a set: the ids of the session's messages so far, and the hashes of its blobs */
+    json_t *callers; /* the ids of those messages that have calls */
+};
+
+static void end_line(struct writer *w)
+{
+    buf_putc(&w->line, '\n');
+    w->reader_left = w->reader_left || !w->output->write(w->output->ctx, w->line.data, w->line.length);
+    buf_clear(&w->line);
+}
+
+/* Takes the reference. */
+static void write_record(struct writer *w, json_t *record)
+{
+    json_append(&w->line, record);
+    json_decref(record);
+    end_line(w);
+}
+
+static bool is_first_mention(struct writer *w, const char *name)
+{
+    bool is_first = !json_get(w->written, name);
+    json_put(w->written, name, json_true());
+    return is_first;
+}
+
+static json_t *time_text(int64_t time)
+{
+    return json_string(clock_format(time).text);
+}
+
+static bool write_row(struct writer *w)
+{
+    CLEANUP(session_info_free) struct session_info info = {0};
+    json_auto_t *pin = store_read_session(w->store, w->session, &info, w->err)
+                           ? store_read_pin(w->store, w->session, w->err)
+                           : NULL;
+    if (!pin)
+        return false;
+    json_t *row = json_pack("{s:s}", "type", "session");
+    json_put(row, "id", json_text(info.id));
+    json_put(row, "cwd", json_text(info.cwd));
+    json_put(row, "agent", json_text(info.agent));
+    json_put(row, "title", json_text(info.title));
+    json_put(row, "titleIsFixed", json_boolean(info.title_is_fixed));
+    json_put(row, "parent", json_text(info.parent));
+    json_put(row, "parentKind", json_text(info.parent_kind));
+    json_put(row, "archived", json_boolean(info.archived));
+    json_put(row, "createdAt", time_text(info.created_at));
+    json_put(row, "updatedAt", time_text(info.updated_at));
+    json_put(row, "compactionFailures",
+             info.compaction_failures ? json_integer(info.compaction_failures) : NULL);
+    json_put(row, "compactionRetryAt", info.compaction_retry_at ? time_text(info.compaction_retry_at) : NULL);
+    json_put(row, "settings", json_ref(info.settings));
+    json_put(row, "pin", json_is_null(pin) ? NULL : json_ref(pin));
+    write_record(w, row);
+    return true;
+}
+
+static bool write_message(void *ctx, int64_t position, struct span message)
+{
+    struct writer *w = ctx;
+    AUTO_BUF struct buf id = {0};
+    span_append_text(&id, span_member(message, "id"));
+    buf_printf(&w->line, "{\"type\":\"message\",\"position\":%" PRId64 ",", position);
+    if (is_first_mention(w, buf_text(&id))) {
+        buf_puts(&w->line, "\"message\":");
+        buf_add(&w->line, message.start, message.length);
+        w->met_damage |=
+            span_is(span_member(span_member(span_member(message, "_meta"), "stet"), "damaged"), "true");
+        if (span_member(message, "toolCalls").start)
+            json_array_append_new(w->callers, json_text_of(&id));
+    } else {
+        buf_puts(&w->line, "\"messageId\":");
+        json_append_string(&w->line, buf_text(&id), id.length);
+    }
+    buf_putc(&w->line, '}');
+    end_line(w);
+    return !w->reader_left;
+}
+
+static bool write_revisions(struct writer *w)
+{
+    json_auto_t *revisions = store_read_revisions(w->store, w->session, INT64_MAX, INT64_MAX, w->err);
+    for (size_t i = json_array_size(revisions); i-- && !w->reader_left;) {
+        json_t *revision = json_array_get(revisions, i), *record = json_pack("{s:s}", "type", "revision");
+        json_object_update(record, revision);
+        write_record(w, record);
+        if (!store_scan(w->store, w->session, json_get_int(revision, "revision", 0),
+                        json_get_int(revision, "kept", 0), write_message, w, w->err))
+            return false;
+    }
+    return revisions != NULL;
+}
+
+static bool write_blob(struct writer *w, const char *hash)
+{
+    AUTO_BUF struct buf bytes = {0};
+    if (!hash || json_get(w->written, hash))
+        return true;
+    if (!store_read_blob(w->store, hash, &bytes, w->err)) {
+        w->met_damage = true;
+        return false;
+    }
+    json_put(w->written, hash, json_true());
+    buf_printf(&w->line, "{\"type\":\"blob\",\"hash\":\"%s\",\"data\":\"", hash);
+    base64_append(&w->line, buf_text(&bytes), bytes.length);
+    buf_puts(&w->line, "\"}");
+    end_line(w);
+    return true;
+}
+
+static bool write_file_changes(struct writer *w, const json_t *message_id)
+{
+    json_auto_t *changes = store_read_file_changes(w->store, json_string_value(message_id), w->err);
+    json_each(changes, i, change) {
+        if (!write_blob(w, json_get_string(change, "before")) ||
+            !write_blob(w, json_get_string(change, "after")))
+            continue;
+        json_t *record = json_pack("{s:s,s:O}", "type", "file", "messageId", message_id);
+        json_object_update(record, change);
+        write_record(w, record);
+    }
+    return changes != NULL;
+}
+
+static bool write_annotations(struct writer *w)
+{
+    json_each(w->callers, i, id)
+        if (!write_file_changes(w, id))
+            return false;
+    json_auto_t *reactions = store_read_reactions(w->store, w->session, w->err);
+    json_each(reactions, i, reaction)
+        write_record(w, json_pack("{s:s,s:O,s:O,s:O,s:o}", "type", "reaction", "messageId",
+                                  json_get(reaction, "messageId"), "author", json_get(reaction, "author"),
+                                  "emoji", json_get(reaction, "emoji"), "createdAt",
+                                  time_text(json_get_int(reaction, "time", 0))));
+    json_auto_t *refusals = reactions ? store_read_refusals(w->store, w->session, w->err) : NULL;
+    const char *id;
+    json_t *kinds;
+    json_object_foreach(refusals, id, kinds)
+        write_record(w, json_pack("{s:s,s:s,s:O}", "type", "refusal", "messageId", id, "kinds", kinds));
+    return refusals != NULL;
+}
+
+static bool write_session(struct writer *w, const char *id)
+{
+    json_auto_t *written = json_object();
+    json_auto_t *callers = json_array();
+    w->session = id;
+    w->written = written;
+    w->callers = callers;
+    return write_row(w) && write_revisions(w) && write_annotations(w);
+}
+
+static bool settle_all(struct store *store, const char *id, struct error *err)
+{
+    json_auto_t *ids = store_read_family(store, id, err);
+    json_each(ids, i, member) {
+        AUTO_SESSION struct session *session = session_open(store, json_string_value(member), err);
+        if (session ? !session_settle(session, err) : err->kind != ERR_NOT_FOUND)
+            return false;
+    }
+    return ids != NULL;
+}
+
+bool export_jsonl(struct store *store, const char *id, const struct export_output *output, struct error *err)
+{
+    if (!settle_all(store, id, err) || !store_begin(store, STORE_READ, err))
+        return false;
+    struct writer w = {.store = store, .output = output, .err = err};
+    json_auto_t *ids = store_read_family(store, id, err);
+    bool ok = ids != NULL;
+    if (ok)
+        write_record(&w, json_pack("{s:s,s:i}", "type", "stet", "version", EXPORT_VERSION));
+    for (size_t i = 0; ok && i < json_array_size(ids) && !w.reader_left; i++)
+        ok = write_session(&w, json_string_value(json_array_get(ids, i)));
+    buf_free(&w.line);
+    return store_end(store, ok, err) &&
+           (!w.met_damage ||
+            fail(err, ERR_STORAGE,
+                 "The export lacks what is damaged in the store, and holds all the rest; run `stet check`."));
+}

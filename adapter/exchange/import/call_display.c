@@ -1,0 +1,137 @@
+#include "exchange/import/call_display.h"
+
+#include <string.h>
+
+#include "base/utf8.h"
+#include "exchange/import/foreign.h"
+
+enum { LONGEST_TITLE = 120 };
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+static const char *kind_of(const char *name)
+{
+    static const struct {
+        const char *kind, *names[10];
+    } kinds[] = {
+        {"read", {"read", "read_file", "view_image", "notebookread", "ls", "list", "list_dir"}},
+        {"edit", {"edit", "multiedit", "write", "write_file", "patch", "apply_patch", "notebookedit"}},
+        {"search", {"grep", "glob", "search_files", "grep_files", "session_search", "toolsearch"}},
+        {"execute",
+         {"bash", "shell", "shell_command", "exec_command", "write_stdin", "terminal", "execute_code"}},
+        {"fetch", {"fetch", "webfetch", "websearch", "web_search", "web_extract"}},
+        {"think", {"todowrite", "todo", "update_plan", "task", "agent", "delegate_task", "spawn_agent"}},
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        for (const char *const *known = kinds[i].names; *known; known++)
+            if (strcasecmp(name, *known) == 0)
+                return kinds[i].kind;
+    return "other";
+}
+
+static json_t *first_of(const json_t *input, const char *const *keys)
+{
+    while (*keys && !json_is_string(json_get(input, *keys)))
+        keys++;
+    return *keys ? json_get(input, *keys) : NULL;
+}
+
+static json_t *title_of(const char *name, const char *kind, const json_t *input, const json_t *path)
+{
+    const json_t *subject = first_of(input, WORDS("command", "cmd", "pattern", "query", "url"));
+    subject = subject ? subject : path ? path : first_of(input, WORDS("description", "goal"));
+    AUTO_BUF struct buf words = {0};
+    buf_add_json_text(&words, subject);
+    json_each(json_get(input, "command"), i, word) {
+        buf_putc(&words, ' ');
+        buf_add_json_text(&words, word);
+    }
+    bool is_command = str_equal(kind, "execute") && words.length;
+    AUTO_FREE char *text = xasprintf("%s %s", is_command ? "" : name, buf_text(&words));
+    AUTO_BUF struct buf title = {0};
+    utf8_append_line(&title, text, strlen(text), LONGEST_TITLE);
+    return json_text_of(&title);
+}
+
+static void add_diff(json_t *diffs, const json_t *path, const json_t *old_text, const json_t *new_text)
+{
+    if (path && new_text)
+        json_array_append_new(diffs, json_pack("{s:s,s:O,s:O*,s:O}", "type", "diff", "path", path, "oldText",
+                                               old_text, "newText", new_text));
+}
+
+static void add_edit(json_t *diffs, const json_t *path, const json_t *edit)
+{
+    add_diff(diffs, path, first_of(edit, WORDS("old_string", "oldString", "old_text")),
+             first_of(edit, WORDS("new_string", "newString", "new_text", "content")));
+}
+
+/* The "*** Begin Patch" format, one diff a file. A line that starts with "*** " ends the file before it. */
+static void add_patch(json_t *diffs, const char *patch)
+{
+    json_auto_t *path = NULL;
+    AUTO_BUF struct buf before = {0};
+    AUTO_BUF struct buf after = {0};
+    for (size_t length; *patch; patch += length + (patch[length] == '\n')) {
+        length = strcspn(patch, "\n");
+        if (*patch == ' ' || *patch == '-')
+            buf_printf(&before, "%.*s\n", (int)length - 1, patch + 1);
+        if (*patch == ' ' || *patch == '+')
+            buf_printf(&after, "%.*s\n", (int)length - 1, patch + 1);
+        if (!str_starts(patch, "*** ") || str_starts(patch, "*** Move to:"))
+            continue;
+        json_auto_t *old_text = before.length ? json_text_of(&before) : NULL;
+        json_auto_t *new_text = json_text_of(&after);
+        add_diff(diffs, path, old_text, new_text);
+        buf_clear(&before);
+        buf_clear(&after);
+        json_decref(path);
+        const char *name = memmem(patch, length, "File: ", strlen("File: "));
+        path = name ? json_textn(name + strlen("File: "), strcspn(name, "\n") - strlen("File: ")) : NULL;
+    }
+}
+
+static json_t *diffs_of(const json_t *input, const json_t *path)
+{
+    json_t *diffs = json_array();
+    const char *patch = json_c_string(first_of(input, WORDS("input", "patch", "patchText")));
+    if (patch)
+        add_patch(diffs, patch);
+    add_edit(diffs, path, input);
+    json_each(json_get(input, "edits"), i, edit)
+        add_edit(diffs, path, edit);
+    return diffs;
+}
+
+static json_t *plan_of(const json_t *input)
+{
+    json_t *entries = json_array();
+    json_each(json_get(input, json_get(input, "todos") ? "todos" : "plan"), i, item) {
+        const json_t *content = first_of(item, WORDS("content", "step"));
+        const char *status = json_get_string(item, "status");
+        if (content)
+            json_array_append_new(
+                entries,
+                json_pack("{s:O,s:s,s:s}", "content", content, "priority", "medium", "status",
+                          word_is_listed(status, WORDS("in_progress", "completed")) ? status : "pending"));
+    }
+    return entries;
+}
+
+json_t *call_display(const char *name, const json_t *input)
+{
+    const char *kind = kind_of(name);
+    const json_t *path = first_of(input, WORDS("file_path", "filePath", "path", "notebook_path"));
+    json_auto_t *diffs = str_equal(kind, "edit") ? diffs_of(input, path) : NULL;
+    json_auto_t *plan = str_equal(kind, "think") ? plan_of(input) : NULL;
+    path = path ? path : json_get(json_array_get(diffs, 0), "path");
+
+    json_t *display = json_pack("{s:o,s:s}", "title", title_of(name, kind, input, path), "kind", kind);
+    if (str_starts(json_c_string(path), "/"))
+        json_put(display, "locations", json_pack("[{s:O}]", "path", path));
+    if (json_array_size(diffs))
+        json_object_set(display, "content", diffs);
+    if (json_array_size(plan))
+        json_object_set(display, "entries", plan);
+    return display;
+}

@@ -1,0 +1,55 @@
+/* Building a session from another program's records. Every id derives from the source, so reading it again
+ * gives the same session. Until foreign_deliver, a message may still be changed and has no id. */
+#pragma once
+#include "exchange/import/import.h"
+#include "message/message.h"
+
+struct foreign {
+    const char *agent, *path; /* borrowed */
+    struct archive archive;   /* a reader sets the cwd, the title and the like in its `info` */
+    json_t *messages;         /* `keepFrom` names an externalId, and `reactions` may stand in a message */
+    json_t *key_counts;
+};
+
+void foreign_init(struct foreign *foreign, const char *agent, const char *path);
+void foreign_free(struct foreign *foreign);
+/* `kind` is "fork" or "delegate". Does nothing for a NULL `source_id`. */
+void foreign_set_parent(struct foreign *foreign, const char *source_id, const char *kind);
+/* Hands the session to `sink`, unless it has no messages. */
+bool foreign_deliver(struct foreign *foreign, const char *source_id, const struct import_sink *sink,
+                     struct error *err);
+
+/* Where a message comes from. A `key` that repeats gets a number, and a `time` of 0 is unknown. */
+struct origin {
+    const char *key;
+    int64_t time;
+};
+
+/* Each appends a message and returns it, borrowed. `content` is as for foreign_content, and may be NULL. */
+json_t *foreign_add(struct foreign *foreign, enum role role, struct origin origin, const json_t *content);
+json_t *foreign_add_result(struct foreign *foreign, struct origin origin, const char *call_id,
+                           const json_t *content, bool is_error);
+/* Context that the program put in the user's mouth. Only the model sees it. */
+json_t *foreign_add_injected(struct foreign *foreign, struct origin origin, const json_t *content);
+/* A user's message, after the blocks that open with one of `injected` (ending in NULL) as a hidden one. */
+void foreign_add_prompt(struct foreign *foreign, struct origin origin, const json_t *content,
+                        const char *const *injected);
+
+/* ACP blocks from a string, or from the parts of any of the model APIs. A new reference. */
+json_t *foreign_content(const json_t *content);
+
+/* These add to a message, all but the first to an assistant's, and borrow their arguments. */
+void foreign_add_content(json_t *reply, const json_t *content);
+void foreign_add_reasoning(json_t *reply, const json_t *text);
+/* `arguments` is JSON text, or any other value. */
+void foreign_add_call(json_t *reply, const char *id, const char *name, const json_t *arguments);
+/* A list of calls in the shape of Chat Completions. */
+void foreign_add_openai_calls(json_t *reply, const json_t *calls);
+void foreign_set_usage(json_t *reply, double input_tokens, double output_tokens, double cost);
+
+/* A member as a time: RFC 3339, or a number of `unit` milliseconds. 0 if it is neither. */
+int64_t foreign_time(const json_t *object, const char *key, double unit);
+/* A member as a number, or 0. */
+double foreign_number(const json_t *object, const char *key);
+/* Whether `word` is in a list that ends in NULL. */
+bool word_is_listed(const char *word, const char *const *list);

@@ -1,0 +1,79 @@
+/* The content parts of the model APIs, as ACP blocks. */
+#include <string.h>
+
+#include "exchange/import/foreign.h"
+
+static const char *first_string(const json_t *object, const char *const *keys)
+{
+    while (*keys && !json_get_string(object, *keys))
+        keys++;
+    return *keys ? json_get_string(object, *keys) : NULL;
+}
+
+static json_t *binary_block(const char *media_type, const char *base64, const char *name)
+{
+    bool is_image = str_starts(media_type, "image/");
+    if (is_image || str_starts(media_type, "audio/"))
+        return json_pack("{s:s,s:o,s:o}", "type", is_image ? "image" : "audio", "mimeType",
+                         json_text(media_type), "data", json_text(base64));
+    return json_pack("{s:s,s:{s:o,s:o*,s:o}}", "type", "resource", "resource", "uri",
+                     json_text(name ? name : "attachment"), "mimeType", json_text(media_type), "blob",
+                     json_text(base64));
+}
+
+/* A `data:` address is unpacked. Any other stays a link, and is never fetched. */
+static json_t *url_block(const char *url, const char *name)
+{
+    const char *marker = str_starts(url, "data:") ? strstr(url, ";base64,") : NULL;
+    if (!marker)
+        return json_pack("{s:s,s:o,s:o}", "type", "resource_link", "uri", json_text(url), "name",
+                         json_text(name ? name : url));
+    const char *type = url + strlen("data:");
+    AUTO_FREE char *media_type = xmemdup(type, strcspn(type, ";"));
+    return binary_block(media_type, marker + strlen(";base64,"), name);
+}
+
+static json_t *attachment_block(const json_t *part)
+{
+    static const char *const holders[] = {"source", "image_url", "file", "input_audio"};
+    const json_t *holder = part;
+    for (size_t i = 0; i < COUNT_OF(holders); i++)
+        if (json_is_object(json_get(part, holders[i])) && !json_get(part, "url"))
+            holder = json_get(part, holders[i]);
+    const char *name = first_string(holder, (const char *[]){"filename", "name", NULL});
+    const char *url = first_string(holder, (const char *[]){"url", "image_url", "file_data", "uri", NULL});
+    const char *data = json_get_string(holder, "data");
+    if (data && holder != part && json_member_is(holder, "type", "text"))
+        return content_text_block(json_text(data));
+    if (data)
+        return binary_block(first_string(holder, (const char *[]){"media_type", "mimeType", "mime", NULL}),
+                            data, name);
+    return url ? url_block(url, name) : NULL;
+}
+
+static json_t *block_from(const json_t *part)
+{
+    const json_t *text =
+        json_is_string(part) ? part : json_get(part, json_get(part, "refusal") ? "refusal" : "text");
+    if (json_is_string(text))
+        return json_string_length(text) ? content_text_block(json_ref(text)) : NULL;
+    if (!content_block_problem(part))
+        return json_ref(part);
+    json_t *block = attachment_block(part);
+    if (block || json_is_null(part))
+        return block;
+    /* What is unknown stays readable and searchable as its JSON. */
+    AUTO_BUF struct buf raw = {0};
+    json_append(&raw, part);
+    return content_text_block(json_text_of(&raw));
+}
+
+json_t *foreign_content(const json_t *content)
+{
+    json_t *blocks = json_array();
+    if (content && !json_is_array(content))
+        json_array_append_new(blocks, block_from(content));
+    json_each(content, i, part)
+        json_array_append_new(blocks, block_from(part));
+    return blocks;
+}

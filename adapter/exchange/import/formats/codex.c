@@ -1,0 +1,287 @@
+/* Codex's rollout files: a log of what the model was sent and said, among events for its own screen. */
+#include <string.h>
+
+#include "exchange/import/folder.h"
+#include "exchange/import/foreign.h"
+#include "exchange/import/formats/formats.h"
+
+enum { MOST_BASES = 64 };
+
+static const char *const bookkeeping[] = {"world_state", "token_usage_record", "ghost_snapshot",
+                                          "compaction",  "compaction_summary", NULL};
+static const char *const injected[] = {
+    "<environment_context>",
+    "<user_instructions>",
+    "# AGENTS.md instructions",
+    "<turn_aborted>",
+    "<skill>",
+    "<subagent_notification>",
+    "<user_shell_command>",
+    "<image",
+    "</image>",
+    NULL,
+};
+
+struct codex {
+    struct foreign foreign;
+    const struct import_sink *sink;
+    char *home; /* the folder that holds sessions/, or else the file's own */
+    char *id, *model;
+    json_t *reply;      /* the one that further items add to, or NULL */
+    json_t *last_reply; /* the one that a count of tokens is about, or NULL */
+    int bases;
+};
+
+static void codex_free(struct codex *c)
+{
+    foreign_free(&c->foreign);
+    free(c->home);
+    free(c->id);
+    free(c->model);
+}
+
+bool codex_recognizes(struct span line)
+{
+    struct span type = span_member(line, "type");
+    return span_is(type, "\"session_meta\"") || span_is(type, "\"response_item\"");
+}
+
+static json_t *open_reply(struct codex *c, struct origin origin)
+{
+    if (!c->reply) {
+        c->reply = c->last_reply = foreign_add(&c->foreign, ROLE_ASSISTANT, origin, NULL);
+        json_put(c->reply, "model", json_text(c->model));
+    }
+    return c->reply;
+}
+
+static void add_message(struct codex *c, const json_t *item, struct origin origin)
+{
+    if (json_member_is(item, "role", "assistant")) {
+        if (json_array_size(json_get(c->reply, "content")))
+            c->reply = NULL;
+        foreign_add_content(open_reply(c, origin), json_get(item, "content"));
+    } else if (json_member_is(item, "role", "user")) { /* other roles hold Codex's own instructions */
+        c->reply = c->last_reply = NULL;
+        foreign_add_prompt(&c->foreign, origin, json_get(item, "content"), injected);
+    }
+}
+
+static void add_reasoning(struct codex *c, const json_t *item, struct origin origin)
+{
+    json_each(json_get(item, json_array_size(json_get(item, "content")) ? "content" : "summary"), i, part)
+        foreign_add_reasoning(open_reply(c, origin), json_get(part, "text"));
+}
+
+static void add_call(struct codex *c, const json_t *item, struct origin origin)
+{
+    const char *name = json_member_is(item, "type", "local_shell_call")   ? "shell"
+                       : json_member_is(item, "type", "tool_search_call") ? "tool_search"
+                                                                          : json_get_string(item, "name");
+    json_auto_t *free_text =
+        json_get(item, "input") ? json_pack("{s:O}", "input", json_get(item, "input")) : NULL;
+    const json_t *arguments =
+        free_text ? free_text : json_get(item, json_get(item, "action") ? "action" : "arguments");
+    foreign_add_call(open_reply(c, origin), json_get_string(item, "call_id"), name, arguments);
+}
+
+/* Codex tells of a command's failure only in the lines before its output. */
+static bool reports_failure(const json_t *output)
+{
+    static const char *const markers[] = {"Process exited with code ", "Exit code: "};
+    const char *text = json_c_string(output), *end = text ? strstr(text, "Output:") : NULL;
+    for (size_t i = 0; end && i < COUNT_OF(markers); i++) {
+        const char *marker = memmem(text, (size_t)(end - text), markers[i], strlen(markers[i]));
+        if (marker)
+            return marker[strlen(markers[i])] != '0';
+    }
+    return false;
+}
+
+static void add_result(struct codex *c, const json_t *item, struct origin origin)
+{
+    const json_t *output = json_get(item, json_get(item, "output") ? "output" : "tools");
+    c->reply = NULL;
+    foreign_add_result(&c->foreign, origin, json_get_string(item, "call_id"), output,
+                       reports_failure(output));
+}
+
+/* The provider ran it, so no result follows in the file. */
+static void add_web_search(struct codex *c, const json_t *item, struct origin origin)
+{
+    json_auto_t *outcome = json_string("The results of this search were not recorded.");
+    foreign_add_call(open_reply(c, origin), "web_search", "web_search", json_get(item, "action"));
+    foreign_add_result(&c->foreign, origin, "web_search", outcome, false);
+    c->reply = NULL;
+}
+
+static void add_item(struct codex *c, struct lines *lines, const json_t *item, struct origin origin)
+{
+    static const struct {
+        const char *type;
+        void (*add)(struct codex *c, const json_t *item, struct origin origin);
+    } kinds[] = {
+        {"message", add_message},
+        {"reasoning", add_reasoning},
+        {"function_call", add_call},
+        {"custom_tool_call", add_call},
+        {"local_shell_call", add_call},
+        {"tool_search_call", add_call},
+        {"web_search_call", add_web_search},
+        {"function_call_output", add_result},
+        {"custom_tool_call_output", add_result},
+        {"tool_search_output", add_result},
+    };
+    size_t i = 0;
+    while (i < COUNT_OF(kinds) && !json_member_is(item, "type", kinds[i].type))
+        i++;
+    if (i < COUNT_OF(kinds))
+        kinds[i].add(c, item, origin);
+    else if (!word_is_listed(json_get_string(item, "type"), bookkeeping))
+        lines_skip_unknown(lines, item);
+}
+
+static void add_summary(struct codex *c, const json_t *compacted, struct origin origin)
+{
+    c->reply = c->last_reply = NULL;
+    json_t *summary = foreign_add(&c->foreign, ROLE_SUMMARY, origin, json_get(compacted, "message"));
+    if (json_array_size(json_get(summary, "content")))
+        return;
+    json_auto_t *note =
+        json_string("Codex compacted the conversation here, into a summary that only its provider "
+                    "can read. It also kept these messages of the user:");
+    foreign_add_content(summary, note);
+    json_each(json_get(compacted, "replacement_history"), i, item)
+        if (json_member_is(item, "role", "user"))
+            foreign_add_content(summary, json_get(item, "content"));
+}
+
+static void take_event(struct codex *c, const json_t *event)
+{
+    const json_t *usage = json_get(json_get(event, "info"), "last_token_usage");
+    if (usage && c->last_reply) {
+        foreign_set_usage(c->last_reply, foreign_number(usage, "input_tokens"),
+                          foreign_number(usage, "output_tokens"), 0);
+        c->last_reply = NULL;
+    }
+    if (!json_member_is(event, "type", "thread_rolled_back"))
+        return;
+    json_t *messages = c->foreign.messages;
+    c->reply = c->last_reply = NULL;
+    for (int64_t turns = json_get_int(event, "num_turns", 0); turns > 0 && json_array_size(messages);) {
+        turns -= message_is_prompt(json_array_last(messages));
+        json_array_remove(messages, json_array_size(messages) - 1);
+    }
+}
+
+static void read_rollout(struct codex *c, struct lines *lines, int64_t end_offset);
+
+static char *find_rollout(const struct codex *c, const char *id)
+{
+    AUTO_FREE char *ending = xasprintf("%s.jsonl", id);
+    AUTO_FREE char *packed = xasprintf("%s.zst", ending);
+    json_auto_t *files = folder_files(c->home, NULL);
+    json_each(files, i, file)
+        if (path_ends(json_string_value(file), ending) || path_ends(json_string_value(file), packed))
+            return xstrdup(json_string_value(file));
+    return NULL;
+}
+
+/* A fork, or a thread that was reverted, begins in another file. */
+static void read_base(struct codex *c, struct lines *lines, const json_t *base)
+{
+    const char *id = json_get_string(base, "thread_id");
+    struct error why;
+    AUTO_FREE char *path = id && *id && c->bases++ < MOST_BASES ? find_rollout(c, id) : NULL;
+    AUTO_LINES struct lines *earlier = path ? lines_open(path, c->sink, &why) : NULL;
+    if (earlier)
+        read_rollout(c, earlier, json_get_int(base, "end_byte_offset", INT64_MAX));
+    if (!earlier || !lines_check(earlier, &why))
+        lines_skip(lines, "the history begins in another rollout, which is missing or cannot be read");
+}
+
+static void take_meta(struct codex *c, const json_t *meta)
+{
+    const json_t *spawn = json_get(json_get(json_get(meta, "source"), "subagent"), "thread_spawn");
+    c->id = xstrdup(json_get_string(meta, "id"));
+    str_assign(&c->foreign.archive.info.cwd, json_get_string(meta, "cwd"));
+    c->foreign.archive.info.created_at = foreign_time(meta, "timestamp", 1);
+    foreign_set_parent(&c->foreign, json_get_string(meta, "forked_from_id"), "fork");
+    foreign_set_parent(&c->foreign, json_get_string(spawn ? spawn : meta, "parent_thread_id"), "delegate");
+}
+
+static void take_record(struct codex *c, struct lines *lines, const json_t *record)
+{
+    const char *type = json_get_string(record, "type");
+    const json_t *payload = json_get(record, "payload");
+    struct origin origin = {json_get_string(record, "timestamp"), foreign_time(record, "timestamp", 1)};
+    if (str_equal(type, "session_meta")) {
+        if (!c->id)
+            take_meta(c, payload);
+        if (json_get(payload, "history_base") && !json_array_size(c->foreign.messages))
+            read_base(c, lines, json_get(payload, "history_base"));
+    } else if (str_equal(type, "response_item")) {
+        /* The `compacted` record that follows repeats a compaction's output. */
+        if (!json_get_bool(json_get(record, "metadata"), "compaction_output"))
+            add_item(c, lines, payload, origin);
+    } else if (str_equal(type, "compacted")) {
+        add_summary(c, payload, origin);
+    } else if (str_equal(type, "event_msg")) {
+        take_event(c, payload);
+    } else if (str_equal(type, "turn_context")) {
+        str_assign(&c->model, json_get_string(payload, "model"));
+    } else if (!word_is_listed(type, bookkeeping)) {
+        lines_skip_unknown(lines, record);
+    }
+}
+
+static void read_rollout(struct codex *c, struct lines *lines, int64_t end_offset)
+{
+    for (json_t *record; lines_offset(lines) < end_offset && (record = lines_next_record(lines));
+         json_decref(record))
+        take_record(c, lines, record);
+}
+
+static void find_home(struct codex *c, const char *path)
+{
+    c->home = realpath(path, NULL);
+    if (!c->home) {
+        c->home = xstrdup("");
+        return;
+    }
+    char *end = strrchr(c->home, '/');
+    for (char *at = c->home; (at = strchr(at, '/')); at++)
+        if (str_starts(at, "/sessions/") || str_starts(at, "/archived_sessions/"))
+            end = at;
+    c->foreign.archive.info.archived = str_starts(end, "/archived_sessions/");
+    *end = '\0';
+}
+
+static void find_title(struct codex *c)
+{
+    struct error ignored;
+    AUTO_FREE char *path = xasprintf("%s/session_index.jsonl", c->home);
+    AUTO_LINES struct lines *index = lines_open(path, NULL, &ignored);
+    for (struct span line; index && lines_next(index, &line);) {
+        json_auto_t *entry = memmem(line.start, line.length, c->id, strlen(c->id))
+                                 ? json_parse(line.start, line.length, NULL)
+                                 : NULL;
+        if (json_member_is(entry, "id", c->id))
+            str_assign(&c->foreign.archive.info.title, json_get_string(entry, "thread_name"));
+    }
+}
+
+bool codex_read(struct lines *lines, const struct import_sink *sink, struct error *err)
+{
+    CLEANUP(codex_free) struct codex c = {.sink = sink};
+    foreign_init(&c.foreign, "codex", lines_path(lines));
+    find_home(&c, lines_path(lines));
+    read_rollout(&c, lines, INT64_MAX);
+    if (!c.id) /* the first line is lost */
+        c.id =
+            xstrdup(id_of_content(json_array_size(c.foreign.messages) ? json_array_get(c.foreign.messages, 0)
+                                                                      : json_null())
+                        .text);
+    find_title(&c);
+    return foreign_deliver(&c.foreign, c.id, sink, err) && lines_check(lines, err);
+}

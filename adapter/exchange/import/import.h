@@ -1,0 +1,24 @@
+/* Reading sessions from files. Nothing here needs a store, and no source is ever written to. */
+#pragma once
+#include "exchange/import/archive.h"
+
+/* Where a reader's findings go. Each callback borrows its arguments. */
+struct import_sink {
+    /* One session at a time, so that memory follows the largest. False stops the import. */
+    bool (*session)(void *ctx, const struct archive *archive, struct error *err);
+    /* A record was left out. `line` is 0 in a source that has no lines. */
+    void (*skipped)(void *ctx, const char *path, int64_t line, const char *reason);
+    /* A file of a folder could not be read. False stops the import. */
+    bool (*failed)(void *ctx, const struct error *err);
+    /* How far one path has got: in files of a folder, sessions of a database, or bytes. May be NULL. */
+    void (*progress)(void *ctx, int64_t done, int64_t total);
+    void *ctx;
+};
+
+void import_note_progress(const struct import_sink *sink, size_t done, size_t total);
+
+/* Reads a file whose format it detects, standard input for "-", or every such file under a folder. */
+bool import_path(const char *path, const struct import_sink *sink, struct error *err);
+
+/* [{agent, path}] for the histories of other agents that exist in their usual places. */
+json_t *import_usual_places(void);

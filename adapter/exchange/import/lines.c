@@ -1,0 +1,265 @@
+#include "exchange/import/lines.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <iconv.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/utf8.h"
+#include "base/zstd_loader.h"
+
+enum { STEP = 128 * 1024, MAGIC_BYTES = 4, LONGEST_LINE = 512 * 1024 * 1024 };
+
+/* Bytes go from the file to `packed`, from there to `encoded`, and from there to `text`. */
+struct lines {
+    char *path;
+    const struct import_sink *sink;
+    int fd;
+    size_t bytes_read, file_size; /* a pipe's size is 0 */
+    struct buf packed, encoded, text;
+    size_t packed_at, text_at; /* the first byte not yet used */
+    ZSTD_DStream *zstd;
+    bool is_in_frame, has_more_output;
+    bool knows_encoding, is_utf16;
+    iconv_t utf16;
+    char line_end;
+    bool file_ended, ended, failed;
+    int64_t number, offset;
+    struct error failure;
+};
+
+static bool read_more(struct lines *in, struct buf *out)
+{
+    if (in->file_ended) /* a terminal would wait for a second Ctrl-D */
+        return true;
+    import_note_progress(in->sink, in->bytes_read, in->file_size);
+    ssize_t count;
+    do
+        count = read(in->fd, buf_reserve(out, STEP), STEP);
+    while (count < 0 && errno == EINTR);
+    if (count < 0)
+        return fail_errno(&in->failure, "Cannot read %s", in->path);
+    buf_advance(out, (size_t)count);
+    in->bytes_read += (size_t)count;
+    in->file_ended = count == 0;
+    return true;
+}
+
+/* One bounded step, so that a small file that unpacks to a huge one never has to fit in memory. */
+static bool unpack_more(struct lines *in)
+{
+    if (in->packed_at == in->packed.length && !in->has_more_output) {
+        buf_truncate(&in->packed, 0);
+        in->packed_at = 0;
+        if (!read_more(in, &in->packed))
+            return false;
+        if (in->file_ended)
+            return !in->is_in_frame ||
+                   fail(&in->failure, ERR_INVALID, "%s is a zstd file that is cut short.", in->path);
+    }
+    ZSTD_inBuffer from = {in->packed.data, in->packed.length, in->packed_at};
+    ZSTD_outBuffer to = {buf_reserve(&in->encoded, STEP), STEP, 0};
+    size_t code = libzstd.decompressStream(in->zstd, &to, &from);
+    if (libzstd.isError(code))
+        return fail(&in->failure, ERR_INVALID, "%s is a damaged zstd file.", in->path);
+    buf_advance(&in->encoded, to.pos);
+    in->packed_at = from.pos;
+    in->is_in_frame = code != 0;
+    in->has_more_output = code != 0 && to.pos == to.size;
+    return true;
+}
+
+static bool choose_encoding(struct lines *in)
+{
+    const char *encoding = text_utf16_encoding(&in->encoded);
+    in->knows_encoding = true;
+    if (!encoding)
+        return true;
+    in->utf16 = iconv_open("UTF-8", encoding);
+    in->is_utf16 = (intptr_t)in->utf16 != -1;
+    return in->is_utf16 || fail(&in->failure, ERR_INVALID, "%s is UTF-16; save it as UTF-8.", in->path);
+}
+
+static bool decode(struct lines *in)
+{
+    size_t unread = in->encoded.length;
+    if (!in->knows_encoding && unread < MAGIC_BYTES && !in->file_ended)
+        return true;
+    if (!in->knows_encoding && !choose_encoding(in))
+        return false;
+    if (!in->is_utf16) {
+        buf_add(&in->text, buf_text(&in->encoded), unread);
+        buf_truncate(&in->encoded, 0);
+        return true;
+    }
+    size_t size = unread * 2, room = size;
+    char *from = in->encoded.data, *to = buf_reserve(&in->text, size);
+    bool valid = iconv(in->utf16, &from, &unread, &to, &room) != (size_t)-1 || errno == EINVAL;
+    buf_advance(&in->text, size - room);
+    buf_drop_front(&in->encoded, in->encoded.length - unread);
+    return valid ||
+           fail(&in->failure, ERR_INVALID,
+                "%s looks like UTF-16 or UTF-32, but is not valid UTF-16; save it as UTF-8.", in->path);
+}
+
+static void fill(struct lines *in)
+{
+    if (in->text_at)
+        buf_drop_front(&in->text, in->text_at);
+    in->text_at = 0;
+    if (in->text.length > LONGEST_LINE)
+        in->failed =
+            !fail(&in->failure, ERR_TOO_LARGE, "%s holds a record over the limit of 512 MiB.", in->path);
+    else
+        in->failed = !(in->zstd ? unpack_more(in) : read_more(in, &in->encoded)) || !decode(in);
+    in->ended = in->failed || in->file_ended;
+}
+
+static bool start(struct lines *in)
+{
+    while (in->encoded.length < MAGIC_BYTES && !in->file_ended)
+        if (!read_more(in, &in->encoded))
+            return false;
+    if (str_starts(buf_text(&in->encoded), "\x28\xb5\x2f\xfd")) {
+        if (!libzstd_load(&in->failure))
+            return false;
+        in->zstd = libzstd.createDStream();
+        in->packed = in->encoded;
+        in->encoded = (struct buf){0};
+    }
+    if (str_starts(lines_peek(in, MAGIC_BYTES).start, UTF8_BOM))
+        in->text_at = strlen(UTF8_BOM);
+    struct span head = lines_peek(in, STEP);
+    bool has_cr_alone = !memchr(head.start, '\n', head.length) && strstr(head.start, "}\r{");
+    in->line_end = has_cr_alone ? '\r' : '\n';
+    return !in->failed || head.length; /* what came before a failure is still read */
+}
+
+struct lines *lines_open(const char *path, const struct import_sink *sink, struct error *err)
+{
+    bool is_stdin = str_equal(path, "-");
+    int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : file_open(path, err);
+    if (fd < 0 && is_stdin)
+        error_set_errno(err, "Cannot read standard input");
+    if (fd < 0)
+        return NULL;
+    struct lines *in = xmalloc(sizeof *in);
+    *in = (struct lines){.path = xstrdup(is_stdin ? "standard input" : path), .sink = sink, .fd = fd};
+    struct stat info;
+    in->file_size = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
+    if (!start(in)) {
+        *err = in->failure;
+        lines_close_at(&in);
+    }
+    return in;
+}
+
+void lines_close_at(struct lines **lines)
+{
+    struct lines *in = *lines;
+    if (!in)
+        return;
+    if (in->zstd)
+        libzstd.freeDStream(in->zstd);
+    if (in->is_utf16)
+        iconv_close(in->utf16);
+    fd_close(&in->fd);
+    buf_free(&in->packed);
+    buf_free(&in->encoded);
+    buf_free(&in->text);
+    free(in->path);
+    free(in);
+    *lines = NULL;
+}
+
+const char *lines_path(const struct lines *lines)
+{
+    return lines->path;
+}
+
+struct span lines_peek(struct lines *lines, size_t length)
+{
+    while (lines->text.length - lines->text_at < length && !lines->ended)
+        fill(lines);
+    return (struct span){buf_text(&lines->text) + lines->text_at, lines->text.length - lines->text_at};
+}
+
+static bool take_line(struct lines *in, struct span *line)
+{
+    const char *end = NULL;
+    for (size_t searched = 0;; searched = line->length) {
+        *line = lines_peek(in, searched + 1);
+        end = memchr(line->start + searched, in->line_end, line->length - searched);
+        if (end || line->length == searched)
+            break;
+    }
+    if (end)
+        line->length = (size_t)(end - line->start) + 1;
+    else if (in->failed || !line->length)
+        return false;
+    in->text_at += line->length;
+    in->offset += (int64_t)line->length;
+    in->number++;
+    return true;
+}
+
+bool lines_next(struct lines *lines, struct span *line)
+{
+    while (take_line(lines, line))
+        if (!utf8_is_blank(line->start, line->length))
+            return true;
+    return false;
+}
+
+json_t *lines_next_record(struct lines *lines)
+{
+    struct span line;
+    while (lines_next(lines, &line)) {
+        json_t *record = json_parse(line.start, line.length, NULL);
+        if (json_is_object(record))
+            return record;
+        bool is_cut = !record && line.start[line.length - 1] != lines->line_end;
+        lines_skip(lines, is_cut ? "the last line is cut short" : "it is not a JSON object");
+        json_decref(record);
+    }
+    return NULL;
+}
+
+void lines_skip(struct lines *lines, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *reason = xvasprintf(format, arguments);
+    va_end(arguments);
+    if (lines->sink)
+        lines->sink->skipped(lines->sink->ctx, lines->path, lines->number, reason);
+}
+
+void lines_skip_unknown(struct lines *lines, const json_t *record)
+{
+    const char *type = json_get_string(record, "type");
+    if (type)
+        lines_skip(lines, "unknown record type \"%.64s\"", type);
+    else
+        lines_skip(lines, "the record has no type");
+}
+
+int64_t lines_number(const struct lines *lines)
+{
+    return lines->number;
+}
+
+int64_t lines_offset(const struct lines *lines)
+{
+    return lines->offset;
+}
+
+bool lines_check(const struct lines *lines, struct error *err)
+{
+    if (lines->failed)
+        *err = lines->failure;
+    return !lines->failed;
+}

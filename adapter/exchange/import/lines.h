@@ -1,0 +1,27 @@
+/* A text file read piece by piece, as UTF-8 whether it was saved with a BOM, as UTF-16 or with zstd. */
+#pragma once
+#include "exchange/import/import.h"
+
+struct lines;
+
+/* "-" is standard input. What is skipped goes to `sink`, which may be NULL. The caller closes the result. */
+struct lines *lines_open(const char *path, const struct import_sink *sink, struct error *err);
+void lines_close_at(struct lines **lines); /* accepts a NULL in it */
+#define AUTO_LINES CLEANUP(lines_close_at)
+
+const char *lines_path(const struct lines *lines);
+/* At least `length` bytes of what is unread, or all of it, before a NUL. Borrowed until the next read. */
+struct span lines_peek(struct lines *lines, size_t length);
+/* The next line that is not blank, borrowed until the next read. False at the end, or after a failure. */
+bool lines_next(struct lines *lines, struct span *line);
+/* The next line that is a JSON object, as a new reference. Others are skipped and reported. */
+json_t *lines_next_record(struct lines *lines);
+/* Reports the last line as left out. */
+void lines_skip(struct lines *lines, const char *format, ...) PRINTF_LIKE(2, 3);
+/* The same, for a record whose `type` the reader does not know. */
+void lines_skip_unknown(struct lines *lines, const json_t *record);
+/* The number of the last line, and the bytes of text up to its end. */
+int64_t lines_number(const struct lines *lines);
+int64_t lines_offset(const struct lines *lines);
+/* False if reading has ended for any reason but the end of the file. */
+bool lines_check(const struct lines *lines, struct error *err);

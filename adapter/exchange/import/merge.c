@@ -1,0 +1,200 @@
+#include "exchange/import/merge.h"
+
+#include "exchange/import/merge_plan.h"
+#include "session/session.h"
+
+enum { MOST_ATTEMPTS = 4 };
+
+struct merge {
+    struct store *store;
+    const struct archive *archive;
+    struct merge_result *result;
+    struct error *err;
+    struct merge_plan plan; /* for the session `result->id` */
+    char *diverged_from;    /* NULL while that is the archive's own */
+};
+
+static void merge_free(struct merge *m)
+{
+    merge_plan_free(&m->plan);
+    free(m->diverged_from);
+}
+
+static bool plan_for(struct merge *m, const char *id)
+{
+    str_assign(&m->result->id, id);
+    merge_plan_free(&m->plan);
+    return merge_plan_make(&m->plan, m->store, m->result->id, m->archive, m->err);
+}
+
+static bool find_target(struct merge *m)
+{
+    const struct session_info *given = &m->archive->info;
+    str_assign(&m->diverged_from, NULL);
+    if (!plan_for(m, given->id))
+        return false;
+    /* A fork that an import made elsewhere may be coming home to the very session that it was made from. */
+    if (m->plan.step == STEP_CREATE && given->parent && str_equal(given->parent_kind, "import")) {
+        if (!plan_for(m, given->parent))
+            return false;
+        if (m->plan.step != STEP_NOTHING && !plan_for(m, given->id))
+            return false;
+    }
+    while (m->plan.step == STEP_FORK) {
+        str_assign(&m->diverged_from, m->result->id);
+        if (!plan_for(m, m->plan.fork.text))
+            return false;
+    }
+    return true;
+}
+
+static bool create_session(struct merge *m)
+{
+    CLEANUP(session_info_free) struct session_info rival = {0};
+    if (store_read_session(m->store, m->result->id, &rival, m->err))
+        return fail_conflict(m->err, rival.revision);
+    struct session_info seed = m->archive->info;
+    seed.id = m->result->id;
+    if (m->diverged_from) {
+        seed.parent = m->diverged_from;
+        seed.parent_kind = "import";
+    }
+    return store_create_session(m->store, &seed, m->err);
+}
+
+static bool replay(struct merge *m)
+{
+    CLEANUP(session_info_free)
+    struct session_info info = {.id = xstrdup(m->result->id), .revision = m->plan.stored.revision};
+    m->result->messages = 0;
+    json_each(m->plan.revisions, i, revision) {
+        const struct replacement change = {
+            .revision = info.revision,
+            .keep = json_get_int(revision, "kept", 0),
+            .tail = json_get(revision, "messages"),
+            .cause = json_get_string(revision, "cause"),
+            .time = json_get_int(revision, "time", 0),
+        };
+        json_auto_t *stored = store_replace_messages(m->store, &info, &change, m->err);
+        if (!stored)
+            return false;
+        json_each(change.tail, j, item)
+            m->result->messages += json_is_object(item) && !json_get(m->plan.held, archive_item_id(item));
+    }
+    return true;
+}
+
+/* The copy that is further on also has the later settings. A chosen title never gives way to an automatic
+ * one. */
+static bool restore_row(struct merge *m)
+{
+    const struct session_info *stored = &m->plan.stored;
+    struct session_info row = m->archive->info;
+    row.id = m->result->id;
+    if (stored->title_is_fixed && !row.title_is_fixed) {
+        row.title = stored->title;
+        row.title_is_fixed = true;
+    }
+    return store_restore_row(m->store, &row, m->err) &&
+           (!m->archive->pin || store_set_pin(m->store, row.id, m->archive->pin, m->err));
+}
+
+static struct span decode_blob(const struct archive *archive, const char *hash, struct buf *bytes)
+{
+    if (!hash)
+        return (struct span){0};
+    const json_t *base64 = json_get(archive->blobs, hash);
+    base64_append_decoded(bytes, json_string_value(base64), json_string_length(base64));
+    return (struct span){buf_text(bytes), bytes->length};
+}
+
+static bool restore_file(struct merge *m, const json_t *file)
+{
+    const char *id = merge_plan_id(&m->plan, json_get_string(file, "messageId")),
+               *path = json_get_string(file, "path");
+    const int64_t call = json_get_int(file, "call", 0);
+    json_auto_t *known = store_read_file_changes(m->store, id, m->err);
+    json_each(known, i, change)
+        if (json_get_int(change, "call", 0) == call && json_member_is(change, "path", path))
+            return true;
+    AUTO_BUF struct buf before = {0};
+    AUTO_BUF struct buf after = {0};
+    return known && store_keep_file(m->store, id, call, path,
+                                    decode_blob(m->archive, json_get_string(file, "before"), &before),
+                                    decode_blob(m->archive, json_get_string(file, "after"), &after), m->err);
+}
+
+static bool restore_history(struct merge *m)
+{
+    if (!replay(m) || (!m->archive->is_foreign && !restore_row(m)))
+        return false;
+    json_each(m->archive->files, i, file)
+        if (!restore_file(m, file))
+            return false;
+    json_auto_t *refusals = json_object();
+    const char *id;
+    json_t *kinds;
+    json_object_foreach(m->archive->refusals, id, kinds)
+        json_object_set(refusals, merge_plan_id(&m->plan, id), kinds);
+    return store_add_refusals(m->store, m->result->id, refusals, m->err);
+}
+
+/* A title and reactions can be new in a copy that has no new message. */
+static bool has_new_title(const struct merge *m)
+{
+    const struct session_info *given = &m->archive->info, *stored = &m->plan.stored;
+    return given->title && !stored->title_is_fixed && !str_equal(given->title, stored->title) &&
+           (given->title_is_fixed || given->updated_at >= stored->updated_at);
+}
+
+static bool restore_labels(struct merge *m)
+{
+    const struct session_info *given = &m->archive->info;
+    json_each(m->archive->reactions, i, item) {
+        const struct reaction reaction = {merge_plan_id(&m->plan, json_get_string(item, "messageId")),
+                                          json_get_string(item, "author"), json_get_string(item, "emoji"),
+                                          json_get_int(item, "time", 0)};
+        if (!store_restore_reaction(m->store, m->result->id, &reaction, m->err))
+            return false;
+    }
+    return !has_new_title(m) ||
+           store_set_title(m->store, m->result->id, given->title, given->title_is_fixed, m->err);
+}
+
+static bool carry_out(struct merge *m)
+{
+    const enum merge_step step = m->plan.step;
+    m->result->outcome = step == STEP_NOTHING  ? MERGE_UNCHANGED
+                         : step == STEP_EXTEND ? MERGE_EXTENDED
+                         : m->diverged_from    ? MERGE_FORKED
+                                               : MERGE_ADDED;
+    if (step == STEP_NOTHING && !has_new_title(m) && !json_array_size(m->archive->reactions))
+        return true;
+    /* Closing it gives the turn lock back. */
+    AUTO_SESSION struct session *session =
+        step == STEP_EXTEND ? session_open(m->store, m->result->id, m->err) : NULL;
+    if (step == STEP_EXTEND && !(session && session_lock_at(session, m->plan.stored.revision, m->err)))
+        return false;
+    if (!store_begin(m->store, STORE_WRITE, m->err))
+        return false;
+    bool ok = (step != STEP_CREATE || create_session(m)) && (step == STEP_NOTHING || restore_history(m)) &&
+              restore_labels(m);
+    return store_end(m->store, ok, m->err);
+}
+
+bool merge_archive(struct store *store, const struct archive *archive, struct merge_result *result,
+                   struct error *err)
+{
+    *result = (struct merge_result){0};
+    CLEANUP(merge_free) struct merge m = {.store = store, .archive = archive, .result = result, .err = err};
+    /* The comparing is done before the write, so that it keeps no editor waiting. If one saves meanwhile,
+     * again. */
+    for (int attempt = 1;; attempt++) {
+        if (!store_begin(store, STORE_READ, err) || !store_end(store, find_target(&m), err))
+            return false;
+        if (carry_out(&m))
+            return true;
+        if (err->kind != ERR_CONFLICT || attempt == MOST_ATTEMPTS)
+            return false;
+    }
+}

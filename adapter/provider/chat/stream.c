@@ -1,0 +1,209 @@
+/* Reads a Chat Completions stream, with the liberties that compatible servers take. */
+#include "base/json_span.h"
+#include "provider/api.h"
+#include "provider/chat/think_tags.h"
+
+/* The value of `wanted`, unless the object says anything else of note. */
+static struct span sole_news(struct span object, const char *wanted)
+{
+    struct span key, value, found = {0};
+    for (struct span_cursor cursor = span_enter(object); span_next(&cursor, &key, &value);) {
+        if (span_is(key, wanted))
+            found = value;
+        else if (!span_is(value, "null") && (*value.start == '{' || *value.start == '[' ||
+                                             span_is(key, "error") || span_is(key, "finish_reason") ||
+                                             span_is(key, "refusal") || str_starts(key.start, "reasoning")))
+            return (struct span){0};
+    }
+    return found;
+}
+
+/* Nearly every chunk is a little text and nothing else, and is not worth parsing. */
+static bool read_plain_text(struct reply *reply, const struct sse_event *event)
+{
+    struct span_cursor choices = span_enter(sole_news((struct span){event->data, event->length}, "choices"));
+    struct span choice;
+    return span_next(&choices, NULL, &choice) &&
+           span_append_text(think_tags_inbox(reply), sole_news(sole_news(choice, "delta"), "content"));
+}
+
+static void read_content(struct reply *reply, const json_t *delta)
+{
+    const json_t *content = json_get(delta, "content");
+    buf_add_json_text(think_tags_inbox(reply), content);
+    json_each(content, i, part) { /* Mistral sends parts */
+        buf_add_json_text(think_tags_inbox(reply), json_get(part, "text"));
+        json_each(json_get(part, "thinking"), j, thought)
+            buf_add_json_text(&reply->reasoning, json_get(thought, "text"));
+    }
+    if (json_string_length(json_get(delta, "refusal"))) {
+        buf_add_json_text(think_tags_inbox(reply), json_get(delta, "refusal"));
+        reply->stop = STOP_REFUSAL;
+    }
+}
+
+/* OpenRouter streams the text of one detail in pieces, and its signature last. */
+static void read_reasoning_detail(json_t *details, const json_t *piece)
+{
+    const char *type = json_get_string(piece, "type");
+    const char *field = str_equal(type, "reasoning.text")      ? "text"
+                        : str_equal(type, "reasoning.summary") ? "summary"
+                                                               : NULL;
+    json_t *last = json_array_last(details);
+    if (!field || !json_member_is(last, "type", type) ||
+        json_get_int(last, "index", 0) != json_get_int(piece, "index", 0)) {
+        json_array_append_new(details, json_shallow_copy(piece));
+        return;
+    }
+    AUTO_BUF struct buf joined = {0};
+    buf_add_json_text(&joined, json_get(last, field));
+    buf_add_json_text(&joined, json_get(piece, field));
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)piece, key, value)
+        if (!json_is_null(value) && !str_equal(json_c_string(value), ""))
+            json_object_set(last, key, value);
+    json_put(last, field, json_stringn_nocheck(buf_text(&joined), joined.length));
+}
+
+static void read_reasoning(struct reply *reply, const json_t *delta)
+{
+    static const char *const fields[] = {"reasoning_content", "reasoning", "reasoning_text"};
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        if (json_string_length(json_get(delta, fields[i]))) {
+            buf_add_json_text(&reply->reasoning, json_get(delta, fields[i]));
+            json_put(reply_data(reply), "reasoningField", json_text(fields[i]));
+            break;
+        }
+    }
+    json_each(json_get(delta, "reasoning_details"), i, piece)
+        if (json_is_object(piece))
+            read_reasoning_detail(reply_data_list(reply, "reasoning_details"), piece);
+}
+
+static bool has_whole_arguments(const struct reply_call *call)
+{
+    json_auto_t *parsed = json_parse(call->arguments.data, call->arguments.length, NULL);
+    return json_is_object(parsed);
+}
+
+/* The call that a piece adds to, or NULL if it starts one. Neither `index` nor `id` can be trusted alone. */
+static struct reply_call *continued_call(struct reply *reply, int64_t index, const char *id, const char *name,
+                                         const json_t *arguments)
+{
+    struct reply_call *call = NULL;
+    for (size_t i = reply->call_count; !call && i-- > 0;)
+        if ((index < 0 || reply->calls[i].index == index) && (!id || str_equal(reply->calls[i].id, id)))
+            call = &reply->calls[i];
+    if (!call && id) { /* an id that comes late, or changes with every piece */
+        call = reply_find_call(reply, index);
+        return call && (!call->id || (!name && !has_whole_arguments(call))) ? call : NULL;
+    }
+    if (!call || !name || !call->name)
+        return call;
+    bool opens_arguments = json_is_object(arguments) || str_starts(json_string_value(arguments), "{");
+    return !str_equal(call->name, name) || (opens_arguments && has_whole_arguments(call)) ? NULL : call;
+}
+
+static const char *filled_string(const json_t *object, const char *key)
+{
+    const char *text = json_get_string(object, key);
+    return text && *text ? text : NULL;
+}
+
+static void read_call(struct reply *reply, const json_t *piece)
+{
+    const json_t *function = json_get(piece, "function"), *arguments = json_get(function, "arguments");
+    const char *id = filled_string(piece, "id"), *name = filled_string(function, "name");
+    int64_t index = json_get_int(piece, "index", -1);
+    struct reply_call *call = continued_call(reply, index, id, name, arguments);
+    if (!call && (id || name || json_string_length(arguments)))
+        call = reply_add_call(reply, index, id, name);
+    if (!call)
+        return;
+    if (!call->id)
+        call->id = xstrdup(id);
+    if (!call->name)
+        call->name = xstrdup(name);
+    reply_add_arguments(call, arguments);
+    if (json_get(piece, "extra_content")) {
+        json_decref(call->provider_data);
+        call->provider_data = json_pack("{s:O}", "extra_content", json_get(piece, "extra_content"));
+    }
+}
+
+static void read_usage(struct usage *usage, const json_t *told)
+{
+    if (!json_object_size(told))
+        return;
+    const json_t *details = json_get(told, "prompt_tokens_details"), *cost = json_get(told, "cost");
+    *usage = (struct usage){
+        .is_known = true,
+        .input = reply_tokens(told, "prompt_tokens", usage->input),
+        .output = reply_tokens(told, "completion_tokens", usage->output),
+        .cached_read =
+            reply_tokens(details, "cached_tokens", reply_tokens(told, "prompt_cache_hit_tokens", 0)),
+        .cached_write = reply_tokens(details, "cache_write_tokens", 0),
+        .has_cost = json_is_number(cost) && json_number_value(cost) >= 0,
+        .cost = json_number_value(cost),
+    };
+}
+
+static void read_finish(struct reply *reply, const json_t *choice)
+{
+    const char *reason = filled_string(choice, "finish_reason");
+    if (json_is_object(json_get(choice, "error"))) {
+        AUTO_BUF struct buf text = {0};
+        json_append(&text, choice);
+        reply_fail(reply, failure_judge(0, text.data, text.length));
+    } else if (str_equal(reason, "error") || str_equal(reason, "aborted") ||
+               str_equal(reason, "insufficient_system_resource")) {
+        AUTO_FREE char *text = xasprintf("The provider gave up on the reply: %s.", reason);
+        reply_fail(reply, failure_new(MODEL_OVERLOADED, true, text));
+    } else if (str_equal(reason, "length") || str_equal(reason, "model_length")) {
+        reply->stop = STOP_LENGTH;
+    } else if (str_equal(reason, "content_filter")) {
+        reply->stop = STOP_REFUSAL;
+    }
+    reply->is_whole |= reason != NULL;
+}
+
+static void read_chunk(struct reply *reply, const json_t *chunk)
+{
+    const json_t *choice = json_array_get(json_get(chunk, "choices"), 0), *delta = json_get(choice, "delta");
+    if (!delta) /* a server that does not stream */
+        delta = json_get(choice, "message");
+    read_reasoning(reply, delta);
+    read_content(reply, delta);
+    json_each(json_get(delta, "tool_calls"), i, piece)
+        read_call(reply, piece);
+    read_usage(&reply->usage, json_get(choice, "usage"));
+    read_usage(&reply->usage, json_get(chunk, "usage"));
+    read_finish(reply, choice);
+}
+
+static void decode(struct reply *reply, const struct sse_event *event)
+{
+    if (str_starts(event->data, "[DONE]")) {
+        /* Without a finish reason, only a reply that said something counts as one. */
+        reply->is_whole |= reply->text.length || reply->held.length || reply->call_count;
+        reply->has_ended = true;
+    } else if (!read_plain_text(reply, event)) {
+        json_auto_t *chunk = reply_parse_event(reply, event);
+        read_chunk(reply, chunk);
+    }
+    think_tags_sort(reply, false);
+}
+
+static void finish(struct reply *reply)
+{
+    think_tags_sort(reply, true);
+}
+
+const struct api chat_api = {
+    .path = "/chat/completions",
+    .key_prefix = "Authorization: Bearer ",
+    .encode = chat_encode,
+    .decode = decode,
+    .finish = finish,
+};

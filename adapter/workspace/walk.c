@@ -1,0 +1,176 @@
+#include "workspace/walk.h"
+
+#include <dirent.h>
+#include <locale.h>
+#include <regex.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "workspace/pattern.h"
+#include "workspace/regex.h"
+#include "workspace/workspace.h"
+
+enum { LARGEST_FILE = 256 * 1024 * 1024, LARGEST_IGNORE_FILE = 1024 * 1024 };
+
+/* One line of an ignore file. The list runs from the line that wins to the one that counts least. */
+struct ignore {
+    struct ignore *next;
+    char *folder, *pattern;
+    bool negated, folders_only;
+};
+
+struct walk {
+    const struct walk_request *request;
+    regex_t regex;
+    struct ignore *ignores;
+};
+
+char *walk_find_repository(const char *folder)
+{
+    AUTO_FREE char *candidate = xstrdup(folder);
+    for (char *slash = candidate + strlen(candidate); slash; slash = strrchr(candidate, '/')) {
+        *slash = '\0';
+        AUTO_FREE char *marker = xasprintf("%s/.git", candidate);
+        if (access(marker, F_OK) == 0)
+            return xstrdup(candidate);
+    }
+    return NULL;
+}
+
+static void add_ignore(struct walk *walk, const char *folder, const char *line)
+{
+    bool negated = *line == '!';
+    const char *pattern = line + negated;
+    size_t length = strlen(pattern);
+    while (length && pattern[length - 1] == ' ' && !(length > 1 && pattern[length - 2] == '\\'))
+        length--;
+    if (!length || *line == '#')
+        return;
+    bool folders_only = pattern[length - 1] == '/';
+    struct ignore *added = xmalloc(sizeof *added);
+    *added = (struct ignore){walk->ignores, xstrdup(folder), xmemdup(pattern, length - folders_only), negated,
+                             folders_only};
+    walk->ignores = added;
+}
+
+static void read_ignores(struct walk *walk, const char *folder)
+{
+    static const char *const names[] = {".git/info/exclude", ".gitignore", ".ignore", ".rgignore"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        AUTO_FREE char *path = xasprintf("%s/%s", folder, names[i]);
+        AUTO_BUF struct buf text = {0};
+        struct error ignored;
+        if (file_read_text(path, LARGEST_IGNORE_FILE, &text, &ignored))
+            for (char *rest = text.data; rest;)
+                add_ignore(walk, folder, strsep(&rest, "\n"));
+    }
+}
+
+static void drop_ignores(struct walk *walk, const struct ignore *until)
+{
+    while (walk->ignores != until) {
+        struct ignore *dropped = walk->ignores;
+        walk->ignores = dropped->next;
+        free(dropped->folder);
+        free(dropped->pattern);
+        free(dropped);
+    }
+}
+
+static bool is_ignored(const struct walk *walk, const char *path, bool is_folder)
+{
+    for (const struct ignore *rule = walk->ignores; rule; rule = rule->next)
+        if ((is_folder || !rule->folders_only) && glob_match(rule->pattern, path_below(rule->folder, path)))
+            return !rule->negated;
+    return false;
+}
+
+static void visit_file(const struct walk *walk, const char *path)
+{
+    const char *name = path_below(walk->request->folder, path);
+    AUTO_BUF struct buf text = {0}, out = {0};
+    struct error ignored;
+    if (!walk->request->regex) {
+        buf_printf(&out, "./%s\n", name);
+    } else if (!file_read_text(path, LARGEST_FILE, &text, &ignored) ||
+               strlen(buf_text(&text)) < text.length) {
+        buf_printf(&out, "./%s is binary, too large or unreadable.\n", name);
+    } else {
+        char *rest = text.data;
+        for (size_t number = 1; rest && *rest; number++) {
+            const char *line = strsep(&rest, "\n");
+            if (regexec(&walk->regex, line, 0, NULL, 0) != 0)
+                continue;
+            buf_printf(&out, "./%s", name);
+            buf_putc(&out, '\0');
+            buf_printf(&out, "%zu:%s\n", number, line);
+        }
+    }
+    file_write_all(STDOUT_FILENO, out.data, out.length);
+}
+
+static int by_name(const struct dirent **a, const struct dirent **b)
+{
+    return strcmp((*a)->d_name, (*b)->d_name);
+}
+
+static int is_visited(const struct dirent *entry)
+{
+    return !str_equal(entry->d_name, ".") && !str_equal(entry->d_name, "..") &&
+           !str_equal(entry->d_name, ".git") && !strchr(entry->d_name, '\n');
+}
+
+static void visit_folder(struct walk *walk, const char *folder)
+{
+    const struct ignore *outer = walk->ignores;
+    read_ignores(walk, folder);
+    AUTO_FREE struct dirent **entries = NULL;
+    for (int i = 0, count = scandir(folder, &entries, is_visited, by_name); i < count; i++) {
+        AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
+        free(entries[i]);
+        struct stat info;
+        if (lstat(path, &info) != 0 || is_ignored(walk, path, S_ISDIR(info.st_mode)))
+            continue;
+        if (S_ISDIR(info.st_mode))
+            visit_folder(walk, path);
+        else if (S_ISREG(info.st_mode))
+            visit_file(walk, path);
+    }
+    drop_ignores(walk, outer);
+}
+
+static void read_ignores_above(struct walk *walk, const char *folder)
+{
+    AUTO_FREE char *repository = walk_find_repository(folder);
+    const char *slash = folder + (repository ? strlen(repository) : 0);
+    for (; (slash = strchr(slash, '/')); slash++) {
+        AUTO_FREE char *above = xmemdup(folder, (size_t)(slash - folder));
+        read_ignores(walk, above);
+    }
+}
+
+int walk_main(const void *request)
+{
+    struct walk walk = {.request = request};
+    if (!setlocale(LC_CTYPE, "C.UTF-8"))
+        setlocale(LC_CTYPE, "en_US.UTF-8");
+    struct error err;
+    if (walk.request->regex && !regex_compile(&walk.regex, walk.request->regex, &err)) {
+        AUTO_FREE char *remark = xasprintf("%s\n", err.text);
+        file_write_all(STDOUT_FILENO, remark, strlen(remark));
+        return 2;
+    }
+    if (walk.request->file) {
+        AUTO_FREE char *path = path_join(walk.request->folder, walk.request->file);
+        visit_file(&walk, path);
+    } else {
+        read_ignores_above(&walk, walk.request->folder);
+        visit_folder(&walk, walk.request->folder);
+        drop_ignores(&walk, NULL);
+    }
+    if (walk.request->regex)
+        regfree(&walk.regex);
+    return 0;
+}
