@@ -10,7 +10,7 @@
 #include "base/utf8.h"
 #include "cli/cli.h"
 #include "config/document.h"
-#include "provider/keys.h"
+#include "config/keys.h"
 #include "provider/registry.h"
 
 static const char HELP[] =

@@ -10,6 +10,9 @@ struct providers;
  * keys out of the process's environment, where a command could read them. */
 struct providers *providers_new(struct ev_loop *loop, struct http *http, const struct config *config);
 void providers_free(struct providers *providers); /* accepts NULL; no call may be running */
+/* Only registers the keys, from the environment, keys.json and the configuration, and leaves the environment
+ * as it is: a wrapped agent needs its own keys. */
+void providers_register_keys(const struct config *config);
 /* Takes up a reloaded configuration and the stored keys. Running calls go on. */
 void providers_reload(struct providers *providers);
 /* Removes the keys that `stet setup` stored, and forgets them. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-#include "provider/keys.h"
+#include "config/keys.h"
 
 /* Whether `text` is `name`, or a full name that starts with it, in any case. */
 static bool names(const char *text, const char *name)
@@ -111,11 +111,26 @@ static void discover_named(struct providers *providers)
             discovery_ask(providers->discovery, &providers->endpoints[i]);
 }
 
+static void note_keys(json_t *found, const struct config *config)
+{
+    keys_note_configured(found, config);
+    for (const struct preset *preset = presets; preset->name; preset++)
+        keys_note_variable(found, preset->key_variable);
+}
+
+void providers_register_keys(const struct config *config)
+{
+    json_auto_t *found = json_object();
+    note_keys(found, config);
+    json_decref(keys_read(config));
+}
+
 void providers_reload(struct providers *providers)
 {
     const struct config *config = providers->config;
     json_auto_t *stored = keys_read(config);
-    keys_take_from_environment(providers->inherited_keys, config);
+    note_keys(providers->inherited_keys, config);
+    keys_erase_from_environment(providers->inherited_keys);
 
     size_t room = json_object_size(config->providers);
     for (const struct preset *preset = presets; preset->name; preset++)

@@ -5,7 +5,7 @@
 
 #include "base/curl_loader.h"
 #include "base/secret.h"
-#include "provider/keys.h"
+#include "config/keys.h"
 #include "provider/listing.h"
 #include "provider/registry.h"
 #include "provider_support.h"

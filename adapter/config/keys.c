@@ -1,4 +1,4 @@
-#include "provider/keys.h"
+#include "config/keys.h"
 
 #include <errno.h>
 #include <string.h>
@@ -9,7 +9,6 @@
 #include "base/log.h"
 #include "base/secret.h"
 #include "config/document.h"
-#include "provider/preset.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every system declares it */
 
@@ -24,18 +23,20 @@ static void erase(const char *name)
     unsetenv(name);
 }
 
-static void take(json_t *taken, const char *name)
+void keys_note_variable(json_t *found, const char *variable)
 {
-    if (!name)
-        return;
-    AUTO_FREE char *key = config_trim(getenv(name));
+    AUTO_FREE char *key = variable ? config_trim(getenv(variable)) : NULL;
     secret_register(key);
-    json_put(taken, name, json_text(key));
-    erase(name);
+    json_put(found, variable, json_text(key));
 }
 
-static void erase_copies_under_other_names(void)
+void keys_erase_from_environment(const json_t *found)
 {
+    const char *variable;
+    json_t *key;
+    json_object_foreach((json_t *)found, variable, key)
+        erase(variable);
+
     json_auto_t *names = json_array();
     for (char **entry = environ; entry && *entry; entry++) {
         const char *equals = strchr(*entry, '=');
@@ -60,18 +61,15 @@ static void register_configured(const json_t *provider)
     }
 }
 
-void keys_take_from_environment(json_t *taken, const struct config *config)
+void keys_note_configured(json_t *found, const struct config *config)
 {
-    take(taken, "STET_API_KEY");
-    for (const struct preset *preset = presets; preset->name; preset++)
-        take(taken, preset->key_variable);
+    keys_note_variable(found, "STET_API_KEY");
     const char *name;
     json_t *provider;
     json_object_foreach(config->providers, name, provider) {
-        take(taken, json_get_string(provider, "apiKeyEnv"));
+        keys_note_variable(found, json_get_string(provider, "apiKeyEnv"));
         register_configured(provider);
     }
-    erase_copies_under_other_names();
 }
 
 static char *keys_path(const struct config *config)

@@ -2,9 +2,12 @@
 #pragma once
 #include "config/config.h"
 
-/* Moves every variable that holds a key from the environment into `taken`, {name: value}, and registers those
- * keys and the configuration's as secrets. */
-void keys_take_from_environment(json_t *taken, const struct config *config);
+/* If `variable` is set, registers its value as a secret and adds it to `found`, {variable: key}. */
+void keys_note_variable(json_t *found, const char *variable); /* accepts NULL for `variable` */
+/* The same for STET_API_KEY and each `apiKeyEnv`. Also registers the keys written in the configuration. */
+void keys_note_configured(json_t *found, const struct config *config);
+/* Removes the variables in `found`, and any other that holds a key, so that no command can read them. */
+void keys_erase_from_environment(const json_t *found);
 
 /* {provider: {key, baseUrl}}, each key registered as a secret. A key is good only for its own base URL.
  * A new reference, and empty if the file is missing or damaged. */
