@@ -6,6 +6,12 @@ export default [
   js.configs.recommended,
   {
     languageOptions: { globals: globals.node },
-    rules: { eqeqeq: 'error', 'no-var': 'error', 'prefer-const': 'error', 'no-unused-vars': ['error', { ignoreRestSiblings: true }] },
+    rules: {
+      eqeqeq: 'error',
+      'max-len': ['error', { code: 120 }],
+      'no-var': 'error',
+      'prefer-const': 'error',
+      'no-unused-vars': ['error', { ignoreRestSiblings: true }],
+    },
   },
 ];

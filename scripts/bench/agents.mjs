@@ -13,7 +13,10 @@ import { dirname, join, resolve } from 'node:path';
 export const stetBin = resolve(process.env.STET_BIN ?? 'build/stet');
 export const peer = (...path) => resolve(process.env.PEERS_DIR ?? 'peers', 'node_modules', ...path);
 /** The files and folders that an agent is made of. */
-export const partsOf = ({ packages = [], usesStet }) => [...packages.map((name) => peer(name)), ...(usesStet ? [stetBin] : [])];
+export const partsOf = ({ packages = [], usesStet }) => [
+  ...packages.map((name) => peer(name)),
+  ...(usesStet ? [stetBin] : []),
+];
 export const isInstalled = (name) => partsOf(agents[name]).every(existsSync);
 
 const node = process.env.PEERS_NODE ?? process.execPath;
@@ -48,8 +51,13 @@ const claude = (name) => ({
     command: node,
     args: [peer(name, 'dist/index.js')],
     env: {
-      PATH, ANTHROPIC_BASE_URL: url, ANTHROPIC_API_KEY: 'dummy', CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
-      DISABLE_TELEMETRY: '1', DISABLE_ERROR_REPORTING: '1', DISABLE_AUTOUPDATER: '1',
+      PATH,
+      ANTHROPIC_BASE_URL: url,
+      ANTHROPIC_API_KEY: 'dummy',
+      CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
+      DISABLE_TELEMETRY: '1',
+      DISABLE_ERROR_REPORTING: '1',
+      DISABLE_AUTOUPDATER: '1',
       CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false',
     },
     files: { '.claude/settings.json': { permissions: { defaultMode: 'default' } } },
@@ -68,8 +76,12 @@ const stet = {
   launch: ({ url, home }) => ({
     command: stetBin,
     env: {
-      STET_PROVIDER: 'openai-compatible', STET_BASE_URL: `${url}/v1`, STET_MODEL: 'mock', STET_API_KEY: 'dummy',
-      STET_DB: join(home, 'stet.db'), STET_CONTEXT_WINDOW: '1000000',
+      STET_PROVIDER: 'openai-compatible',
+      STET_BASE_URL: `${url}/v1`,
+      STET_MODEL: 'mock',
+      STET_API_KEY: 'dummy',
+      STET_DB: join(home, 'stet.db'),
+      STET_CONTEXT_WINDOW: '1000000',
     },
   }),
 };
@@ -79,7 +91,12 @@ const wrapped = (agent) => ({
   usesStet: true,
   launch(place) {
     const { command, args = [], env, files } = agent.launch(place);
-    return { command: stetBin, args: ['wrap', '--', command, ...args], env: { ...env, STET_DB: join(place.home, 'stet.db') }, files };
+    return {
+      command: stetBin,
+      args: ['wrap', '--', command, ...args],
+      env: { ...env, STET_DB: join(place.home, 'stet.db') },
+      files,
+    };
   },
 });
 
@@ -114,7 +131,10 @@ const peers = {
       env: { OPENCODE_DISABLE_MODELS_FETCH: '1', OPENCODE_DISABLE_AUTOUPDATE: '1', OPENCODE_DISABLE_LSP_DOWNLOAD: '1' },
       files: {
         '.config/opencode/opencode.json': {
-          model: 'mock/mock', enabled_providers: ['mock'], autoupdate: false, share: 'disabled',
+          model: 'mock/mock',
+          enabled_providers: ['mock'],
+          autoupdate: false,
+          share: 'disabled',
           provider: {
             mock: {
               npm: '@ai-sdk/openai-compatible',
@@ -170,7 +190,12 @@ const peers = {
         '.pi/agent/settings.json': { defaultProvider: 'mock', defaultModel: 'mock', quietStartup: true },
         '.pi/agent/models.json': {
           providers: {
-            mock: { baseUrl: `${url}/v1`, api: 'openai-completions', apiKey: 'dummy', models: [{ id: 'mock', contextWindow: 1_000_000 }] },
+            mock: {
+              baseUrl: `${url}/v1`,
+              api: 'openai-completions',
+              apiKey: 'dummy',
+              models: [{ id: 'mock', contextWindow: 1_000_000 }],
+            },
           },
         },
       },

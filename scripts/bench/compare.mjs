@@ -15,8 +15,12 @@ const number = (value) => ({ type: 'string', default: String(value) });
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
   options: {
-    json: { type: 'boolean' }, only: { type: 'string' },
-    runs: number(5), turns: number(200), chunks: number(20_000), sessions: number(100),
+    json: { type: 'boolean' },
+    only: { type: 'string' },
+    runs: number(5),
+    turns: number(200),
+    chunks: number(20_000),
+    sessions: number(100),
   },
 });
 const [RUNS, TURNS, CHUNKS, SESSIONS] = ['runs', 'turns', 'chunks', 'sessions'].map((key) => Number(options[key]));
@@ -26,7 +30,10 @@ const SETTLE_MS = 500;
 const MB = 1e6;
 
 const question = (turn) => `Question ${turn} ends here.`;
-const answer = (turn) => `${range(255).map((i) => word(`${turn}.${i}`)).join('')}the end.`;
+const answer = (turn) =>
+  `${range(255)
+    .map((i) => word(`${turn}.${i}`))
+    .join('')}the end.`;
 
 /** Runs `measure` several times and takes the median of each figure that it returns. */
 async function medians(runs, measure) {
@@ -39,7 +46,9 @@ async function medians(runs, measure) {
 function filesUnder(path, skip) {
   const stat = !skip?.test(path) && lstatSync(path, { throwIfNoEntry: false });
   if (!stat) return [];
-  return stat.isDirectory() ? readdirSync(path).flatMap((name) => filesUnder(join(path, name), skip)) : [[path, stat.size]];
+  return stat.isDirectory()
+    ? readdirSync(path).flatMap((name) => filesUnder(join(path, name), skip))
+    : [[path, stat.size]];
 }
 
 const totalBytes = (files) => files.reduce((total, [, bytes]) => total + bytes, 0);
@@ -66,18 +75,21 @@ async function listAll(client) {
 const workloads = {
   async startup(box, out) {
     await warmUp(box);
-    Object.assign(out, await medians(RUNS, async () => {
-      const client = box.spawn();
-      await client.initialize();
-      const initializeMs = performance.now() - client.spawnedAt;
-      await client.newSession();
-      const newMs = performance.now() - client.spawnedAt;
-      const newCpuMs = client.usage().cpuMs;
-      await sleep(SETTLE_MS);
-      const newRssMb = client.usage().rssBytes / MB;
-      await client.close(SETTLE_MS);
-      return { initializeMs, newMs, newCpuMs, newRssMb };
-    }));
+    Object.assign(
+      out,
+      await medians(RUNS, async () => {
+        const client = box.spawn();
+        await client.initialize();
+        const initializeMs = performance.now() - client.spawnedAt;
+        await client.newSession();
+        const newMs = performance.now() - client.spawnedAt;
+        const newCpuMs = client.usage().cpuMs;
+        await sleep(SETTLE_MS);
+        const newRssMb = client.usage().rssBytes / MB;
+        await client.close(SETTLE_MS);
+        return { initializeMs, newMs, newCpuMs, newRssMb };
+      }),
+    );
   },
 
   async history(box, out) {
@@ -115,31 +127,42 @@ const workloads = {
       const [asked, answered] = [textOf(updates, 'user_message_chunk'), textOf(updates)];
       return range(TURNS).filter((turn) => asked.includes(question(turn)) && answered.includes(answers[turn])).length;
     };
-    Object.assign(out, await medians(SLOW_RUNS, async () => {
-      const client = await box.start();
-      const cpuBefore = client.usage().cpuMs;
-      const { ms: loadMs, updates } = await client.load(sessionId);
-      const loadCpuMs = client.usage().cpuMs - cpuBefore;
-      await sleep(SETTLE_MS);
-      await client.close(SETTLE_MS);
-      return { loadMs, loadCpuMs, replayed: turnsIn(updates), replayedEventually: turnsIn(client.updates) };
-    }));
+    Object.assign(
+      out,
+      await medians(SLOW_RUNS, async () => {
+        const client = await box.start();
+        const cpuBefore = client.usage().cpuMs;
+        const { ms: loadMs, updates } = await client.load(sessionId);
+        const loadCpuMs = client.usage().cpuMs - cpuBefore;
+        await sleep(SETTLE_MS);
+        await client.close(SETTLE_MS);
+        return { loadMs, loadCpuMs, replayed: turnsIn(updates), replayedEventually: turnsIn(client.updates) };
+      }),
+    );
   },
 
   async stream(box, out) {
     const text = range(CHUNKS).map(word);
     const client = await box.start();
-    Object.assign(out, await medians(SLOW_RUNS, async () => {
-      const { sessionId } = await client.newSession();
-      box.reply = () => 'ok';
-      await client.prompt(sessionId, 'Warm up.');
-      await sleep(SETTLE_MS);
-      box.reply = () => ({ text });
-      const cpuBefore = client.usage().cpuMs;
-      const reply = await client.prompt(sessionId, 'Stream.');
-      if (!reply.text.includes(text.join('').trim())) throw new Error(`only ${reply.text.length} characters were relayed`);
-      return { streamMs: reply.ms, streamCpuMs: client.usage().cpuMs - cpuBefore, streamUpdates: reply.updates.length };
-    }));
+    Object.assign(
+      out,
+      await medians(SLOW_RUNS, async () => {
+        const { sessionId } = await client.newSession();
+        box.reply = () => 'ok';
+        await client.prompt(sessionId, 'Warm up.');
+        await sleep(SETTLE_MS);
+        box.reply = () => ({ text });
+        const cpuBefore = client.usage().cpuMs;
+        const reply = await client.prompt(sessionId, 'Stream.');
+        if (!reply.text.includes(text.join('').trim()))
+          throw new Error(`only ${reply.text.length} characters were relayed`);
+        return {
+          streamMs: reply.ms,
+          streamCpuMs: client.usage().cpuMs - cpuBefore,
+          streamUpdates: reply.updates.length,
+        };
+      }),
+    );
   },
 
   async list(box, out) {
@@ -167,20 +190,25 @@ const workloads = {
   async cancel(box, out) {
     const client = await box.start();
     const reasons = new Set();
-    Object.assign(out, await medians(RUNS, async (run) => {
-      const { sessionId } = await client.newSession();
-      box.reply = () => 'ok';
-      await client.prompt(sessionId, 'Warm up.');
-      box.reply = () => ({ text: answer(run), chunks: 20, hang: true });
-      const from = client.updates.length;
-      const reply = client.prompt(sessionId, question(run), 20_000);
-      const stalled = client.until(() => textOf(client.updates.slice(from)).includes(word(`${run}.0`))).then(() => sleep(200));
-      if (await Promise.race([reply, stalled])) throw new Error('the turn ended before it was cancelled');
-      const start = performance.now();
-      client.notify('session/cancel', { sessionId });
-      reasons.add((await reply).stopReason);
-      return { cancelMs: performance.now() - start };
-    }));
+    Object.assign(
+      out,
+      await medians(RUNS, async (run) => {
+        const { sessionId } = await client.newSession();
+        box.reply = () => 'ok';
+        await client.prompt(sessionId, 'Warm up.');
+        box.reply = () => ({ text: answer(run), chunks: 20, hang: true });
+        const from = client.updates.length;
+        const reply = client.prompt(sessionId, question(run), 20_000);
+        const stalled = client
+          .until(() => textOf(client.updates.slice(from)).includes(word(`${run}.0`)))
+          .then(() => sleep(200));
+        if (await Promise.race([reply, stalled])) throw new Error('the turn ended before it was cancelled');
+        const start = performance.now();
+        client.notify('session/cancel', { sessionId });
+        reasons.add((await reply).stopReason);
+        return { cancelMs: performance.now() - start };
+      }),
+    );
     out.cancelReason = [...reasons].join(', ');
   },
 
@@ -239,10 +267,17 @@ for (const name of names) {
 if (options.json) {
   console.log(JSON.stringify(results, null, 2));
 } else {
-  const cell = (value) => (typeof value !== 'number' ? value ?? '-' : value >= 10 ? Math.round(value) : Number(value.toPrecision(2)));
+  const cell = (value) =>
+    typeof value !== 'number' ? (value ?? '-') : value >= 10 ? Math.round(value) : Number(value.toPrecision(2));
   const measured = Object.entries(rows).filter(([key]) => names.some((name) => key in results[name]));
-  console.log(table([['', ...names], ...measured.map(([key, label]) => [label, ...names.map((name) => cell(results[name][key]))])]));
+  console.log(
+    table([
+      ['', ...names],
+      ...measured.map(([key, label]) => [label, ...names.map((name) => cell(results[name][key]))]),
+    ]),
+  );
   for (const name of names) {
-    for (const [workload, error] of Object.entries(results[name].errors)) console.log(`\n${name}, ${workload}: ${error}`);
+    for (const [workload, error] of Object.entries(results[name].errors))
+      console.log(`\n${name}, ${workload}: ${error}`);
   }
 }

@@ -17,7 +17,10 @@ export const median = (values) => {
 // Text that never repeats, so that no loop detector stops the turn.
 export const word = (seed) => `${createHash('sha1').update(String(seed)).digest('hex').slice(0, 7)} `;
 
-export const loopbackOnly = () => Object.values(networkInterfaces()).flat().every((address) => address.internal);
+export const loopbackOnly = () =>
+  Object.values(networkInterfaces())
+    .flat()
+    .every((address) => address.internal);
 
 /** Runs this script again in a new network namespace that has only loopback, if it can. */
 export function isolate() {
@@ -70,15 +73,31 @@ export async function withAgent(name, use) {
     writeFileSync(join(home, path), typeof content === 'string' ? content : JSON.stringify(content));
   }
   const baseEnv = {
-    PATH: '/usr/bin:/bin', LANG: 'C.UTF-8', HOME: home, TMPDIR: tmp, DO_NOT_TRACK: '1', npm_config_offline: 'true',
-    XDG_CONFIG_HOME: join(home, '.config'), XDG_DATA_HOME: join(home, '.local/share'),
-    XDG_STATE_HOME: join(home, '.local/state'), XDG_CACHE_HOME: join(home, '.cache'),
+    PATH: '/usr/bin:/bin',
+    LANG: 'C.UTF-8',
+    HOME: home,
+    TMPDIR: tmp,
+    DO_NOT_TRACK: '1',
+    npm_config_offline: 'true',
+    XDG_CONFIG_HOME: join(home, '.config'),
+    XDG_DATA_HOME: join(home, '.local/share'),
+    XDG_STATE_HOME: join(home, '.local/state'),
+    XDG_CACHE_HOME: join(home, '.cache'),
   };
 
   const clients = [];
   const box = {
-    home, cwd, model, turns: [], reply: () => 'ok',
-    launch: (extra = {}) => ({ command, cwd, args: [...args, ...extra.args ?? []], env: { ...baseEnv, ...env, ...extra.env } }),
+    home,
+    cwd,
+    model,
+    turns: [],
+    reply: () => 'ok',
+    launch: (extra = {}) => ({
+      command,
+      cwd,
+      args: [...args, ...(extra.args ?? [])],
+      env: { ...baseEnv, ...env, ...extra.env },
+    }),
     spawn(extra) {
       clients.push(new Client(box.launch(extra)));
       return clients.at(-1);
@@ -101,7 +120,11 @@ export async function withAgent(name, use) {
 /** One line that says what went wrong. */
 export function describe(error) {
   const detail = error.data?.details ?? error.data?.message ?? error.data?.error;
-  return [error.message, detail].filter((part) => typeof part === 'string').join(': ').replace(/\s+/g, ' ').slice(0, 160);
+  return [error.message, detail]
+    .filter((part) => typeof part === 'string')
+    .join(': ')
+    .replace(/\s+/g, ' ')
+    .slice(0, 160);
 }
 
 export function table([head, ...rows]) {

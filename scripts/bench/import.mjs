@@ -51,12 +51,18 @@ async function measure(label, args) {
   const child = spawn(stet, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   let output = '';
   let peak = 0;
-  child.stdout.on('data', (chunk) => { output += chunk; });
-  const watch = setInterval(() => { peak = Math.max(peak, peakMegabytes(child.pid)); }, 20);
+  child.stdout.on('data', (chunk) => {
+    output += chunk;
+  });
+  const watch = setInterval(() => {
+    peak = Math.max(peak, peakMegabytes(child.pid));
+  }, 20);
   const [code] = await once(child, 'close').finally(() => clearInterval(watch));
   if (code !== 0) throw new Error(`stet import exited with ${code}`);
   const seconds = ((performance.now() - start) / 1000).toFixed(1);
-  console.log(`${label}: ${seconds} s, peak ${peak ? `${peak.toFixed(0)} MB` : 'unknown'}. ${output.trim().split('\n').at(-1)}`);
+  console.log(
+    `${label}: ${seconds} s, peak ${peak ? `${peak.toFixed(0)} MB` : 'unknown'}. ${output.trim().split('\n').at(-1)}`,
+  );
 }
 
 const root = mkdtempSync(join(tmpdir(), 'stet-bench-'));
@@ -64,7 +70,7 @@ try {
   const source = join(root, 'source');
   mkdirSync(source);
   for (let i = 0; i < sessions; i++) {
-    writeFileSync(join(source, `${i}.jsonl`), sessionText(`s${i}`, megabytes * 1e6 / sessions));
+    writeFileSync(join(source, `${i}.jsonl`), sessionText(`s${i}`, (megabytes * 1e6) / sessions));
   }
   const args = ['import', source, '--db', join(root, 'stet.db')];
   await measure(`${megabytes} MB in ${sessions} sessions`, args);

@@ -24,7 +24,8 @@ const folder = mkdtempSync(join(options.store ? dirname(resolve(options.store)) 
 process.on('exit', () => rmSync(folder, { recursive: true, force: true }));
 const large = resolve(options.store ?? join(folder, 'large.db'));
 
-const run = (command, ...args) => execFileSync(command, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+const run = (command, ...args) =>
+  execFileSync(command, args, { encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
 const rounded = (value) => Number(value.toPrecision(3));
 
 function report(what, value, unit, limit, detail = '') {
@@ -33,10 +34,16 @@ function report(what, value, unit, limit, detail = '') {
   console.log(`| ${what} | ${rounded(value)} ${unit}${detail} | ${target} |`);
 }
 
-const reportRatio = (what, [small, big]) => report(what, big / small, 'times', 1.5, ` (${rounded(small)} to ${rounded(big)} ms)`);
+const reportRatio = (what, [small, big]) =>
+  report(what, big / small, 'times', 1.5, ` (${rounded(small)} to ${rounded(big)} ms)`);
 
 async function withAgent(db, use) {
-  const env = { HOME: folder, STET_DB: db, STET_PROVIDER: 'script', STET_SCRIPT: fileURLToPath(new URL('../demo-script.json', import.meta.url)) };
+  const env = {
+    HOME: folder,
+    STET_DB: db,
+    STET_PROVIDER: 'script',
+    STET_SCRIPT: fileURLToPath(new URL('../demo-script.json', import.meta.url)),
+  };
   const client = new Client({ command: resolve(options.build, 'stet'), env, cwd: folder });
   try {
     await client.initialize();
@@ -71,15 +78,23 @@ async function replayPeakMegabytes(client) {
   client.updates.push = () => ++count;
   await client.load('long');
   if (count < 100_000) throw new Error(`only ${count} updates were replayed`);
-  return /^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1] * 1024 / 1e6;
+  return (/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1] * 1024) / 1e6;
 }
 
 async function reportSearches(client) {
   // The second is of rank 90,001 among the words of scale.c.
-  const words = [['the commonest word', 'the', 100], ['a rare word', 'babaci', 10]];
-  const scopes = [['', {}], [' in the busiest folder', { cwd: '/work/1' }], [' in a quiet folder', { cwd: '/work/150' }],
-    [' in the oldest folder', { cwd: '/work/0' }], [' in the long session', { sessionId: 'long' }],
-    [' in a short session', { sessionId: 'session-5000' }]];
+  const words = [
+    ['the commonest word', 'the', 100],
+    ['a rare word', 'babaci', 10],
+  ];
+  const scopes = [
+    ['', {}],
+    [' in the busiest folder', { cwd: '/work/1' }],
+    [' in a quiet folder', { cwd: '/work/150' }],
+    [' in the oldest folder', { cwd: '/work/0' }],
+    [' in the long session', { sessionId: 'long' }],
+    [' in a short session', { sessionId: 'session-5000' }],
+  ];
   for (const [name, query, limit] of words) {
     if (!(await client.request('_stet/search', { query })).hits.length) throw new Error(`${name} was not found`);
     for (const [where, scope] of scopes) {
@@ -97,12 +112,21 @@ const direct = JSON.parse(run(scale, 'measure', large, folder));
 
 console.log('| Measure | Result | Target |\n| --- | --- | --- |');
 reportRatio('spawn to `session/new`, against an empty store', await compare('empty.db', startUp));
-reportRatio('first list page, against a store of 200 sessions', await compare('small.db', (client) => timed(() => client.request('session/list', {}))));
+reportRatio(
+  'first list page, against a store of 200 sessions',
+  await compare('small.db', (client) => timed(() => client.request('session/list', {}))),
+);
 reportRatio("a turn's four saves, against an empty store", direct.turn);
 reportRatio('resuming a compacted session of 100,000 messages, against its context alone', direct.resume);
 report('peak memory while replaying it', await withAgent(large, replayPeakMegabytes), 'MB', 32);
 await withAgent(large, reportSearches);
 report('disk for each byte of text', statSync(large).size / direct.textBytes, 'bytes');
 for (const [length, ms, plainMs] of direct.saves)
-  report(`one save after ${length.toLocaleString('en')} messages`, ms, 'ms', undefined, ` (delete and insert: ${rounded(plainMs)} ms)`);
+  report(
+    `one save after ${length.toLocaleString('en')} messages`,
+    ms,
+    'ms',
+    undefined,
+    ` (delete and insert: ${rounded(plainMs)} ms)`,
+  );
 if (options.chart) writeFileSync(options.chart, saveTimeChart(direct.saves));

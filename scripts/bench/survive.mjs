@@ -18,11 +18,19 @@ const CRASHES = 3;
 // The turn tagged X is the prompt "ask_X_" and the reply "say_X_".
 const marksIn = (text) => [...text.matchAll(/(ask|say)_([A-Z]\d?)_/g)].map(([, kind, tag]) => `${kind} ${tag}`);
 const yes = (value) => (value ? 'yes' : 'NO');
-const outcome = (promise) => promise.then(() => 'yes', (error) => `NO: ${describe(error)}`);
+const outcome = (promise) =>
+  promise.then(
+    () => 'yes',
+    (error) => `NO: ${describe(error)}`,
+  );
 
 /** The tags of the turns in `marks`, in order. "X?" is a prompt with no reply, "X!" the reverse. */
 function turnsIn(marks) {
-  const tags = marks.join(',').replace(/ask (\w+),say \1\b/g, '$1').replace(/ask (\w+)/g, '$1?').replace(/say (\w+)/g, '$1!');
+  const tags = marks
+    .join(',')
+    .replace(/ask (\w+),say \1\b/g, '$1')
+    .replace(/ask (\w+)/g, '$1?')
+    .replace(/say (\w+)/g, '$1!');
   return tags.replaceAll(',', ' ') || 'nothing';
 }
 
@@ -30,8 +38,12 @@ function turnsIn(marks) {
 async function turn(box, client, sessionId, tag, suffix = '') {
   box.reply = () => `say_${tag}_`;
   const { stopReason, text } = await client.prompt(sessionId, `ask_${tag}_${suffix}`, TURN_TIMEOUT_MS);
-  if (stopReason !== 'end_turn' || !text.includes(`say_${tag}_`)) throw new Error(`${stopReason} with ${JSON.stringify(text)}`);
-  const sent = box.turns.at(-1).messages.map((message) => message.text).join('\n');
+  if (stopReason !== 'end_turn' || !text.includes(`say_${tag}_`))
+    throw new Error(`${stopReason} with ${JSON.stringify(text)}`);
+  const sent = box.turns
+    .at(-1)
+    .messages.map((message) => message.text)
+    .join('\n');
   return marksIn(sent).filter((mark) => mark !== `ask ${tag}`);
 }
 
@@ -49,7 +61,9 @@ async function reopen(box, sessionId) {
   const client = await box.start();
   await client.load(sessionId);
   await sleep(SETTLE_MS);
-  const texts = client.updates.filter(({ update }) => update.sessionUpdate.endsWith('_message_chunk')).map(({ update }) => update.content.text ?? '');
+  const texts = client.updates
+    .filter(({ update }) => update.sessionUpdate.endsWith('_message_chunk'))
+    .map(({ update }) => update.content.text ?? '');
   return { client, texts, marks: marksIn(texts.join('')) };
 }
 
@@ -100,8 +114,14 @@ const scenarios = {
     const { client, sessionId } = await begin(box);
     await client.close();
     const first = (await reopen(box, sessionId)).client;
-    const second = await reopen(box, sessionId).then((again) => again.client, (error) => void (out.second = `refused: ${describe(error)}`));
-    const play = (who, tag) => turn(box, who, sessionId, tag).then(turnsIn, (error) => `refused: ${describe(error)}`).finally(() => sleep(SETTLE_MS));
+    const second = await reopen(box, sessionId).then(
+      (again) => again.client,
+      (error) => void (out.second = `refused: ${describe(error)}`),
+    );
+    const play = (who, tag) =>
+      turn(box, who, sessionId, tag)
+        .then(turnsIn, (error) => `refused: ${describe(error)}`)
+        .finally(() => sleep(SETTLE_MS));
     await play(first, 'P1');
     if (second) out.second = await play(second, 'Q1');
     out.first = await play(first, 'P2');
@@ -159,16 +179,23 @@ const oddRows = (label) => ({
 });
 const rows = {
   afterTurn: { kept: 'SIGKILL right after a response: turn replayed', sent: 'history sent to the model next' },
-  midStream: { prompt: 'SIGKILL in mid-stream of B: prompt replayed', partial: 'partial text replayed', sent: 'history sent to the model next' },
+  midStream: {
+    prompt: 'SIGKILL in mid-stream of B: prompt replayed',
+    partial: 'partial text replayed',
+    sent: 'history sent to the model next',
+  },
   twoProcesses: {
-    second: 'Two processes play P1, Q1, P2: history sent with Q1', first: 'history sent with P2',
-    replayed: 'turns replayed by a third', sent: 'history sent to the model next',
+    second: 'Two processes play P1, Q1, P2: history sent with Q1',
+    first: 'history sent with P2',
+    replayed: 'turns replayed by a third',
+    sent: 'history sent to the model next',
   },
   surrogate: oddRows('\\ud83d'),
   nul: oddRows('\\u0000'),
   notJson: { survives: 'Non-JSON line: next turn works', parseError: 'answered with -32700' },
   badArguments: {
-    ended: 'Invalid tool arguments in B: turn ends with', sent: 'history sent to the model after reload',
+    ended: 'Invalid tool arguments in B: turn ends with',
+    sent: 'history sent to the model after reload',
     resent: 'the invalid JSON is sent back as it was',
   },
   reloads: { chunks: 'Three loads: message chunks replayed', sent: 'history sent to the model next' },
@@ -191,13 +218,16 @@ for (const name of names) {
 if (options.json) {
   console.log(JSON.stringify(results, null, 2));
 } else {
-  const body = selected.flatMap((scenario) => Object.entries(rows[scenario]).map(([key, label], i) => [
-    i ? `- ${label}` : label,
-    ...names.map((name) => results[name][scenario][key] ?? '-'),
-  ]));
+  const body = selected.flatMap((scenario) =>
+    Object.entries(rows[scenario]).map(([key, label], i) => [
+      i ? `- ${label}` : label,
+      ...names.map((name) => results[name][scenario][key] ?? '-'),
+    ]),
+  );
   console.log(table([['', ...names], ...body]));
   console.log('\nEvery session starts with turn A. "X?" is a prompt with no reply, "X!" a reply with no prompt.');
   for (const name of names) {
-    for (const [scenario, { error }] of Object.entries(results[name])) if (error) console.log(`\n${name}, ${scenario}: ${error}`);
+    for (const [scenario, { error }] of Object.entries(results[name]))
+      if (error) console.log(`\n${name}, ${scenario}: ${error}`);
   }
 }

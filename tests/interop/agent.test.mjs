@@ -8,7 +8,11 @@ import { holders } from '../support/locks.mjs';
 
 const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
 const last = (box) => box.model.requests.at(-1);
-const image = (label) => ({ type: 'image', mimeType: 'image/png', data: Buffer.from(`\x89PNG\r\n\x1a\n${'\0'.repeat(16)}${label.repeat(500)}`, 'latin1').toString('base64') });
+const image = (label) => ({
+  type: 'image',
+  mimeType: 'image/png',
+  data: Buffer.from(`\x89PNG\r\n\x1a\n${'\0'.repeat(16)}${label.repeat(500)}`, 'latin1').toString('base64'),
+});
 
 /** A reply that waits until the test lets it go. */
 function gate() {
@@ -25,12 +29,15 @@ test('AGENTS.md files are read from the repository root down, however they were 
   box.write('a/b/c/AGENTS.md', 'BELOW');
   symlinkSync(box.write('../secret.txt', 'SECRET'), join(box.cwd, 'a/b/AGENTS.md'));
   const { client, sessionId } = await box.open({ params: { cwd: join(box.cwd, 'a/b') } });
-  assert.match((await client.prompt(sessionId, 'hello')).text, /Instructions were left out.*a\/b\/AGENTS\.md is a link/);
+  assert.match(
+    (await client.prompt(sessionId, 'hello')).text,
+    /Instructions were left out.*a\/b\/AGENTS\.md is a link/,
+  );
   assert.match(last(box).system, /\n\nROOT\nrules[^]*\n\nMIDDLE/);
   assert.doesNotMatch(last(box).system, /OUTSIDE|BELOW|SECRET/);
 });
 
-test('a client\'s system prompt is appended or overrides, and is kept for later processes', async (t) => {
+test("a client's system prompt is appended or overrides, and is kept for later processes", async (t) => {
   const box = await sandbox(t);
   const systemPrompt = (mode) => ({ systemPrompt: { mode, content: [{ type: 'text', text: 'Speak French.' }] } });
   const { sessionId } = await box.open({ params: systemPrompt('append') });
@@ -42,7 +49,10 @@ test('a client\'s system prompt is appended or overrides, and is kept for later 
 
 test('a skill is listed to the model, offered as a command, and stored as it was sent', async (t) => {
   const box = await sandbox(t);
-  const file = box.write('.agents/skills/x/SKILL.md', '\ufeff---\r\nName: "Ship It"\r\ndescription: >\r\n  Makes a\r\n  release\r\n---\r\nTag it first.\r\n');
+  const file = box.write(
+    '.agents/skills/x/SKILL.md',
+    '\ufeff---\r\nName: "Ship It"\r\ndescription: >\r\n  Makes a\r\n  release\r\n---\r\nTag it first.\r\n',
+  );
   const { client, sessionId } = await box.open();
   await client.prompt(sessionId, '/ship-it version 2');
   const offered = ofKind(client.updates, 'available_commands_update')[0].availableCommands;
@@ -60,17 +70,30 @@ test('instructions and skills are found in any letter case, with any line ends a
   const box = await sandbox(t);
   box.write('Agents.MD', '\r\rONE\rTWO\r\r');
   box.write(join(box.home, '.config/stet/AGENTS.md'), '\ufeff \n');
-  const file = box.write('.claude/skills/a/skill.md', '---\rname: lint # for now\rdescription : "Says \\"no\\" # twice"\r---\rLINT');
+  const file = box.write(
+    '.claude/skills/a/skill.md',
+    '---\rname: lint # for now\rdescription : "Says \\"no\\" # twice"\r---\rLINT',
+  );
   box.write('.claude/skills/b/SKILL.md', "---\nname: 发布\ndescription: 'It''s out'\n---\nRELEASE");
   box.write('.claude/skills/Révision/SKILL.md', 'REVIEW it');
   for (const name of ['发布', '测试']) box.write(`.agents/skills/${name}/SKILL.md`, name);
   const { client, sessionId } = await box.open();
   await client.prompt(sessionId, '/b');
   const offered = ofKind(client.updates, 'available_commands_update')[0].availableCommands.slice(-5);
-  assert.deepEqual(offered.map(({ name, description }) => [name.replace(/-[0-9a-f]{6}$/, '-X'), description]),
-    [['skill-X', '发布'], ['skill-X', '测试'], ['revision', 'REVIEW it'], ['lint', 'Says "no" # twice'], ['b', 'It\'s out']]);
+  assert.deepEqual(
+    offered.map(({ name, description }) => [name.replace(/-[0-9a-f]{6}$/, '-X'), description]),
+    [
+      ['skill-X', '发布'],
+      ['skill-X', '测试'],
+      ['revision', 'REVIEW it'],
+      ['lint', 'Says "no" # twice'],
+      ['b', "It's out"],
+    ],
+  );
   assert.match(last(box).prompt, /RELEASE$/);
-  assert.deepEqual(last(box).system.match(/# Instructions[^#]*/g), [`# Instructions from ${box.cwd}/Agents.MD\n\nONE\nTWO\n\n`]);
+  assert.deepEqual(last(box).system.match(/# Instructions[^#]*/g), [
+    `# Instructions from ${box.cwd}/Agents.MD\n\nONE\nTWO\n\n`,
+  ]);
   assert.ok(last(box).system.includes(file));
 });
 
@@ -90,11 +113,23 @@ test('a skill that cannot be used, and a file that is not UTF-8, are named', asy
 test('the informative commands answer without a model call, and a path is not a command', async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
-  const answers = { '/help': /`\/undo \[N\]/, '/MODEL': /openai-compatible\/mock/, '/tools': /`shell`/, '/context': /of 1000000 tokens/, '/version': /^stet \d/ };
-  for (const [command, answer] of Object.entries(answers)) assert.match((await client.prompt(sessionId, command)).text, answer);
+  const answers = {
+    '/help': /`\/undo \[N\]/,
+    '/MODEL': /openai-compatible\/mock/,
+    '/tools': /`shell`/,
+    '/context': /of 1000000 tokens/,
+    '/version': /^stet \d/,
+  };
+  for (const [command, answer] of Object.entries(answers))
+    assert.match((await client.prompt(sessionId, command)).text, answer);
   assert.equal(box.model.requests.length, 0);
-  const mention = [{ type: 'text', text: 'copy ' }, { type: 'resource_link', name: 'a', uri: 'file:///a' }, { type: 'text', text: ' /tmp' }];
-  for (const prompt of ['/tmp is full', '/usr/bin', mention]) assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
+  const mention = [
+    { type: 'text', text: 'copy ' },
+    { type: 'resource_link', name: 'a', uri: 'file:///a' },
+    { type: 'text', text: ' /tmp' },
+  ];
+  for (const prompt of ['/tmp is full', '/usr/bin', mention])
+    assert.equal((await client.prompt(sessionId, prompt)).text, 'ok');
 });
 
 test('a mentioned file reaches the model with a path that its tools can take', async (t) => {
@@ -151,7 +186,10 @@ test('a prompt sent mid-turn waits its turn, and /steer joins the running one at
   await client.request('session/list', {});
   await client.until(() => held.open);
   held.open(call('glob', { pattern: '*' }));
-  assert.deepEqual((await Promise.all(turns)).map((turn) => turn.stopReason), ['end_turn', 'end_turn', 'end_turn']);
+  assert.deepEqual(
+    (await Promise.all(turns)).map((turn) => turn.stopReason),
+    ['end_turn', 'end_turn', 'end_turn'],
+  );
   const stored = (await client.messages(sessionId)).map((m) => (m.role === 'tool' ? 'result' : textIn(m)));
   assert.deepEqual(stored, ['first', '', 'result', 'use tabs', 'steered', 'second', 'second done']);
 });
@@ -171,7 +209,11 @@ test('blank replies, reasoning alone and silent tools leave the session usable',
   box.say(' \n', { reasoning: 'hm' }, call('shell', { command: 'true' }), '');
   for (const prompt of ['a', ' ', 'c']) await client.prompt(sessionId, prompt);
   assert.equal((await client.prompt(sessionId, 'd')).text, 'ok');
-  assert.ok(last(box).messages.find((m) => m.role === 'tool').text.trim());
+  assert.ok(
+    last(box)
+      .messages.find((m) => m.role === 'tool')
+      .text.trim(),
+  );
 });
 
 for (const error of ['image dimensions exceed the limit', 'bad request']) {
@@ -183,7 +225,10 @@ for (const error of ['image dimensions exceed the limit', 'bad request']) {
     await client.prompt(sessionId, [good]);
     assert.match((await client.prompt(sessionId, [bad])).text, /refused an image.*left out/);
     const again = await box.reopen(sessionId);
-    assert.deepEqual(ofKind(again.updates, 'user_message_chunk').map((u) => u.content), [good, bad]);
+    assert.deepEqual(
+      ofKind(again.updates, 'user_message_chunk').map((u) => u.content),
+      [good, bad],
+    );
     const before = box.model.requests.length;
     assert.equal((await again.client.prompt(sessionId, 'plain')).text, 'ok');
     assert.deepEqual([box.model.requests.length - before, last(box).raw.includes(good.data)], [1, true]);
@@ -208,7 +253,12 @@ test('a turn that the model refused stays in the history, but is not sent again,
   const again = await box.reopen(sessionId);
   assert.equal(textOf(again.updates, 'user_message_chunk'), 'oneNASTY');
   await again.client.prompt(sessionId, 'three');
-  assert.deepEqual(last(box).messages.filter((m) => m.role !== 'system').map((m) => m.text), ['one', 're one', 'three']);
+  assert.deepEqual(
+    last(box)
+      .messages.filter((m) => m.role !== 'system')
+      .map((m) => m.text),
+    ['one', 're one', 'three'],
+  );
   await again.client.prompt(sessionId, '/compact');
   assert.match(last(box).prompt, /re one/);
   assert.doesNotMatch(last(box).prompt, /NASTY/);
@@ -222,7 +272,9 @@ for (const ending of ['the session is closed', 'stet is told to exit']) {
     box.say(async () => (release = await holders['another stet'](t, box)) && { text: 'shown', hang: true });
     client.prompt(sessionId, 'go').catch(() => {});
     await client.until(() => textOf(client.updates));
-    const ended = ending.includes('closed') ? client.request('session/close', { sessionId }) : client.child.kill('SIGTERM') && client.exited;
+    const ended = ending.includes('closed')
+      ? client.request('session/close', { sessionId })
+      : client.child.kill('SIGTERM') && client.exited;
     await client.until(() => client.stderr.includes('Waiting for the store'));
     await Promise.all([release(), ended]);
     assert.equal(textOf((await box.reopen(sessionId)).updates), 'shown');

@@ -21,29 +21,53 @@ async function answerTo(client, line) {
 
 test('a line that is no JSON-RPC request gets one error', async (t) => {
   const { client, session } = await opened(t);
-  for (const line of ['hello', '{"jsonrpc":"2.0","id":1,', '{} {}', 'Content-Length: 5', Buffer.from([0xff, 0, 0xfe])]) {
+  for (const line of [
+    'hello',
+    '{"jsonrpc":"2.0","id":1,',
+    '{} {}',
+    'Content-Length: 5',
+    Buffer.from([0xff, 0, 0xfe]),
+  ]) {
     assert.deepEqual(await answerTo(client, line), [null, -32700, 'parse_error'], line);
   }
-  for (const line of ['[]', '[{"jsonrpc":"2.0","id":"a","method":"session/list"}]', '5', 'null', '{}', '{"jsonrpc":"2.0","id":{},"method":"a"}']) {
+  for (const line of [
+    '[]',
+    '[{"jsonrpc":"2.0","id":"a","method":"session/list"}]',
+    '5',
+    'null',
+    '{}',
+    '{"jsonrpc":"2.0","id":{},"method":"a"}',
+  ]) {
     assert.deepEqual(await answerTo(client, line), [null, INVALID, 'invalid_request'], line);
   }
-  for (const line of ['{"id":"a","method":"session/list"}', '{"jsonrpc":"1.0","id":"a","method":"session/list"}', '{"jsonrpc":"2.0","id":"a","method":5}']) {
+  for (const line of [
+    '{"id":"a","method":"session/list"}',
+    '{"jsonrpc":"1.0","id":"a","method":"session/list"}',
+    '{"jsonrpc":"2.0","id":"a","method":5}',
+  ]) {
     assert.deepEqual(await answerTo(client, line), ['a', INVALID, 'invalid_request'], line);
   }
-  assert.deepEqual(await answerTo(client, '{"jsonrpc":"2.0","id":"a","method":"no/such"}'), ['a', NO_METHOD, 'unknown_method']);
+  assert.deepEqual(await answerTo(client, '{"jsonrpc":"2.0","id":"a","method":"no/such"}'), [
+    'a',
+    NO_METHOD,
+    'unknown_method',
+  ]);
   assert.equal(await session.turn('hello'), 'end_turn');
 });
 
 test('a BOM, CRLF, blank lines and answers that nobody awaits are no errors', async (t) => {
   const { client } = await opened(t);
-  const noise = '\n \r\n{"jsonrpc":"2.0","id":99,"result":{}}\n{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"a"}}\n';
+  const noise =
+    '\n \r\n{"jsonrpc":"2.0","id":99,"result":{}}\n{"jsonrpc":"2.0","id":null,"error":{"code":1,"message":"a"}}\n';
   assert.deepEqual(await answerTo(client, `${noise}\ufeff{"jsonrpc":"2.0","id":"a","method":"session/list"}\r`), ['a']);
 });
 
 for (const version of [1, 2]) {
   test(`in version ${version}, each parameter of the wrong type is refused, and changes nothing`, async (t) => {
     const { box, client, session } = await opened(t, { version });
-    const { ids: [messageId] } = await session.ask('_stet/session/save', { messages: [user('kept')] });
+    const {
+      ids: [messageId],
+    } = await session.ask('_stet/session/save', { messages: [user('kept')] });
     const { sessionId } = session;
     const setup = { cwd: box.cwd, mcpServers: [], additionalDirectories: [] };
     const methods = {
@@ -71,9 +95,22 @@ for (const version of [1, 2]) {
     const accepted = [];
     for (const [method, good] of Object.entries(methods)) {
       const wrongFor = (value) => [-1, 1.5, {}, [[]], typeof value === 'string' ? true : 'text'];
-      const attempts = [[], 'text', ...Object.entries(good).flatMap(([key, value]) => wrongFor(value).map((wrong) => ({ ...good, [key]: wrong })))];
-      const codes = await Promise.all(attempts.map((params) => client.request(method, params).then(() => 0, ({ code }) => code)));
-      accepted.push(...attempts.filter((_, i) => codes[i] !== BAD).map((params) => `${method} ${JSON.stringify(params)}`));
+      const attempts = [
+        [],
+        'text',
+        ...Object.entries(good).flatMap(([key, value]) => wrongFor(value).map((wrong) => ({ ...good, [key]: wrong }))),
+      ];
+      const codes = await Promise.all(
+        attempts.map((params) =>
+          client.request(method, params).then(
+            () => 0,
+            ({ code }) => code,
+          ),
+        ),
+      );
+      accepted.push(
+        ...attempts.filter((_, i) => codes[i] !== BAD).map((params) => `${method} ${JSON.stringify(params)}`),
+      );
     }
     assert.deepEqual(accepted, []);
     assert.equal(box.sql('.dump'), before);
@@ -88,31 +125,53 @@ test('a line past 128 MiB or nested too deep is too large, and its id is kept', 
   const megabyte = Buffer.alloc(MIB, 'x');
   stdin.write('{"jsonrpc":"2.0","id":"big","method":"session/prompt","params":{"a":"');
   while (!client.strays.length) if (!stdin.write(megabyte)) await once(stdin, 'drain');
-  assert.ok(stdin.bytesWritten > 128 * MIB && stdin.bytesWritten < 140 * MIB, 'the refusal does not wait for the end of the line');
+  assert.ok(
+    stdin.bytesWritten > 128 * MIB && stdin.bytesWritten < 140 * MIB,
+    'the refusal does not wait for the end of the line',
+  );
   const atRefusal = client.usage().rssBytes;
   for (let i = 0; i < 64; i++) if (!stdin.write(megabyte)) await once(stdin, 'drain');
   assert.ok(client.usage().rssBytes < atRefusal + 32 * MIB, 'the rest of the line is not kept');
   assert.deepEqual(await answerTo(client, '"}}'), ['big', INVALID, 'too_large', 128 * MIB]);
-  const deep = `{"jsonrpc":"2.0","id":"deep","method":"session/list","params":${'['.repeat(100_000)}${']'.repeat(100_000)}}`;
+  const nested = '['.repeat(100_000) + ']'.repeat(100_000);
+  const deep = `{"jsonrpc":"2.0","id":"deep","method":"session/list","params":${nested}}`;
   assert.deepEqual(await answerTo(client, deep), ['deep', INVALID, 'too_large', 2048]);
   assert.equal(await session.turn('hello'), 'end_turn');
 });
 
 test('a lone surrogate, invalid UTF-8, NUL or blanks in a prompt are answered like any other', async (t) => {
   const { box, client, session } = await opened(t);
-  box.say({ events: ['data: {"choices":[{"delta":{"content":"half \\ud83d"},"finish_reason":"stop"}]}\n\n', 'data: [DONE]\n\n'] });
+  box.say({
+    events: ['data: {"choices":[{"delta":{"content":"half \\ud83d"},"finish_reason":"stop"}]}\n\n', 'data: [DONE]\n\n'],
+  });
   for (const prompt of ['a \ud83d b', 'a\0b', ' ']) assert.equal(await session.turn(prompt), 'end_turn');
-  const line = JSON.stringify({ jsonrpc: '2.0', id: 'raw', method: 'session/prompt', params: { sessionId: session.sessionId, prompt: [text('caf\xe9')] } });
+  const line = JSON.stringify({
+    jsonrpc: '2.0',
+    id: 'raw',
+    method: 'session/prompt',
+    params: { sessionId: session.sessionId, prompt: [text('caf\xe9')] },
+  });
   client.write(Buffer.from(`${line}\n`, 'latin1'));
   await client.until(() => client.strays.length);
-  assert.deepEqual(shownTexts(await session.replay()), ['a \ufffd b', 'half \ufffd', 'a\0b', 'ok', ' ', 'ok', 'caf\ufffd', 'ok']);
+  assert.deepEqual(shownTexts(await session.replay()), [
+    'a \ufffd b',
+    'half \ufffd',
+    'a\0b',
+    'ok',
+    ' ',
+    'ok',
+    'caf\ufffd',
+    'ok',
+  ]);
   assert.match(box.model.requests[1].prompt, /a\0b$/);
 });
 
 test('with no provider a new session needs authentication, and the history still works', async (t) => {
   const { box, session } = await opened(t);
   await session.turn('hello');
-  const client = await box.connect({ env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined, STET_API_KEY: undefined } });
+  const client = await box.connect({
+    env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined, STET_API_KEY: undefined },
+  });
   const again = client.on(session.sessionId);
   assert.match((await refused(client.newSession(), -32000, 'auth_required')).message, /stet setup/);
   assert.deepEqual([await client.listed(), shownTexts(await again.replay())], [[session.sessionId], ['hello', 'ok']]);
@@ -124,12 +183,18 @@ test('with no provider a new session needs authentication, and the history still
 });
 
 const strangers = {
-  'another program\'s database': [/another program/, (box) => box.sql('CREATE TABLE theirs (a); INSERT INTO theirs VALUES (1)')],
+  "another program's database": [
+    /another program/,
+    (box) => box.sql('CREATE TABLE theirs (a); INSERT INTO theirs VALUES (1)'),
+  ],
   'a file that is no database': [/stet\.db/, (box) => writeFileSync(box.db, 'Dear diary,\n'.repeat(100))],
-  'a store from a newer stet': [/newer stet/, async (box) => {
-    await box.run(['run', 'hello']);
-    box.sql('PRAGMA user_version = 2');
-  }],
+  'a store from a newer stet': [
+    /newer stet/,
+    async (box) => {
+      await box.run(['run', 'hello']);
+      box.sql('PRAGMA user_version = 2');
+    },
+  ],
 };
 for (const [name, [advice, make]] of Object.entries(strangers)) {
   test(`${name} is refused untouched`, async (t) => {
@@ -137,7 +202,11 @@ for (const [name, [advice, make]] of Object.entries(strangers)) {
     await make(box);
     const before = readFileSync(box.db);
     const client = await box.start();
-    for (const attempt of [() => client.newSession(), () => client.load('a'), () => client.request('session/list', {})]) {
+    for (const attempt of [
+      () => client.newSession(),
+      () => client.load('a'),
+      () => client.request('session/list', {}),
+    ]) {
       assert.match((await refused(attempt(), INTERNAL, 'storage')).message, advice);
     }
     await client.close();
@@ -153,7 +222,10 @@ test('a read-only store loads and says why it cannot save, and a read-only folde
   if (process.getuid() === 0) {
     copyFileSync(stetBin, join(box.root, 'stet'));
     execFileSync('chown', ['-R', '65534:65534', box.root]);
-    Object.assign(options, { command: 'setpriv', args: ['--reuid=65534', '--regid=65534', '--clear-groups', join(box.root, 'stet')] });
+    Object.assign(options, {
+      command: 'setpriv',
+      args: ['--reuid=65534', '--regid=65534', '--clear-groups', join(box.root, 'stet')],
+    });
   }
   const before = readFileSync(box.db);
   const isRefused = async (attempt) => assert.match((await refused(attempt, INTERNAL, 'storage')).message, /read-only/);
@@ -166,5 +238,8 @@ test('a read-only store loads and says why it cannot save, and a read-only folde
   assert.deepEqual(shownTexts(await again.replay()), ['hello', 'ok']);
   await Promise.all([reader.newSession(), again.submit('more')].map(isRefused));
   await isRefused(again.ask('session/delete'));
-  assert.deepEqual([await again.texts(), box.model.requests.length, readFileSync(box.db)], [['hello', 'ok'], 1, before]);
+  assert.deepEqual(
+    [await again.texts(), box.model.requests.length, readFileSync(box.db)],
+    [['hello', 'ok'], 1, before],
+  );
 });

@@ -27,13 +27,16 @@ test('MODES-001 002, ERROR-004 007: modes', async (t) => {
   const { currentModeId, availableModes } = session.result.modes;
   assert.deepEqual([currentModeId, availableModes.map(({ id }) => id)], ['ask', ['ask', 'edit', 'plan', 'auto']]);
   assert.deepEqual(await session.ask('session/set_mode', { modeId: 'plan' }), {});
-  assert.deepEqual(client.seen('current_mode_update'), [{ sessionUpdate: 'current_mode_update', currentModeId: 'plan' }]);
+  assert.deepEqual(client.seen('current_mode_update'), [
+    { sessionUpdate: 'current_mode_update', currentModeId: 'plan' },
+  ]);
   await refused(session.ask('session/set_mode', { modeId: 'other' }), BAD);
   await refused(client.on('never-issued').ask('session/set_mode', { modeId: 'ask' }), GONE);
 });
 
 for (const optsIn of [false, true]) {
-  test(`CLIENTCAP-004 005 006, PLAN-002 004: notices, compaction and plan updates ${optsIn ? 'go to a client that opts in' : 'need an opt-in'}`, async (t) => {
+  const rule = optsIn ? 'follow an opt-in' : 'need an opt-in';
+  test(`CLIENTCAP-004 005 006, PLAN-002 004: notices, compaction and plan updates ${rule}`, async (t) => {
     const capabilities = optsIn ? { session: { notices: {}, compaction: {} }, plan: {} } : {};
     const mcpServers = [{ name: 'missing', command: '/no/such/server', args: [], env: [] }];
     const { box, client, session } = await opened(t, { capabilities, params: { mcpServers } });

@@ -9,13 +9,13 @@ const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
 const last = (box) => box.model.requests.at(-1);
 const isDelegate = (request) => !request.tools.includes('delegate');
 
-/** A turn has left a delegate in the background, whose model waits for `answer`. `script` holds the parent's replies. */
+/** A turn has left a background delegate, whose model waits for `answer`. `script` holds the parent's replies. */
 async function withBackgroundTask(t) {
   const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
   const script = [call('delegate', { task: 'dig', background: true })];
   let answer;
   box.model.reply = (request) => {
-    const next = isDelegate(request) ? new Promise((resolve) => (answer = resolve)) : script.shift() ?? 'ok';
+    const next = isDelegate(request) ? new Promise((resolve) => (answer = resolve)) : (script.shift() ?? 'ok');
     return typeof next === 'function' ? next() : next;
   };
   const { client, sessionId } = await box.open();
@@ -28,19 +28,28 @@ async function withBackgroundTask(t) {
   return { box, client, sessionId, script, answer, finish, request: box.model.requests.find(isDelegate) };
 }
 
-test('a delegate works in a hidden session under its parent\'s permissions, and its edits can be undone', async (t) => {
+test("a delegate works in a hidden session under its parent's permissions, and its edits can be undone", async (t) => {
   const box = await sandbox(t);
   const { client, sessionId } = await box.open();
   box.say(call('delegate', { task: 'write a.txt' }), call('write', { path: 'a.txt', content: 'hi' }), 'REPORT', 'done');
   const { updates, text } = await client.prompt(sessionId, 'go');
   assert.deepEqual([text, box.read('a.txt'), last(box).messages.at(-1).text], ['done', 'hi', 'REPORT']);
   const [{ toolCallId }, ...others] = ofKind(updates, 'tool_call');
-  assert.deepEqual([others, client.calls.map(({ params }) => [params.sessionId, params.toolCall.toolCallId])], [[], [[sessionId, toolCallId]]]);
-  assert.ok(ofKind(updates, 'tool_call_update').some((u) => !u.status && JSON.stringify(u.content).includes('a.txt')), 'progress is shown');
+  assert.deepEqual(
+    [others, client.calls.map(({ params }) => [params.sessionId, params.toolCall.toolCallId])],
+    [[], [[sessionId, toolCallId]]],
+  );
+  assert.ok(
+    ofKind(updates, 'tool_call_update').some((u) => !u.status && JSON.stringify(u.content).includes('a.txt')),
+    'progress is shown',
+  );
   assert.equal((await client.request('session/list', {})).sessions.length, 1);
   assert.match((await client.prompt(sessionId, '/undo')).text, /put back:\n- .*a\.txt/);
   await client.request('session/delete', { sessionId });
-  assert.equal(box.sql('SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM messages) + (SELECT count(*) FROM blobs)'), '0');
+  assert.equal(
+    box.sql('SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM messages) + (SELECT count(*) FROM blobs)'),
+    '0',
+  );
 });
 
 test('cancelling a turn cancels its delegate', async (t) => {
@@ -97,7 +106,7 @@ test('a background result that came in mid-turn is still there after a retry of 
   assert.equal((await box.run(['check'])).code, 0);
 });
 
-test('a turn that is cancelled by its request\'s id takes its background task with it', async (t) => {
+test("a turn that is cancelled by its request's id takes its background task with it", async (t) => {
   const { client, sessionId, script, request } = await withBackgroundTask(t);
   script.push({ text: 'hm', hang: true });
   const turn = client.prompt(sessionId, 'more');
@@ -106,17 +115,27 @@ test('a turn that is cancelled by its request\'s id takes its background task wi
   await request.closed;
 });
 
-test('an undo, in a fork too, counts a delegate\'s commands and spares a change between two of its edits', async (t) => {
+test("an undo, in a fork too, counts a delegate's commands and spares a change between two of its edits", async (t) => {
   const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
   const { client, sessionId } = await box.open();
   const write = (path, content) => call('write', { path, content });
   box.write('a.txt', 'one');
-  box.say(call('delegate', { task: 'work' }), call('edit', { path: 'a.txt', old_text: 'one', new_text: 'two' }), write('b.txt', '1'),
-    () => box.write('a.txt', 'two mine') && call('shell', { command: 'true' }), call('read', { path: 'a.txt' }),
-    call('edit', { path: 'a.txt', old_text: 'two', new_text: 'three' }), write('b.txt', '2'), 'REPORT');
+  box.say(
+    call('delegate', { task: 'work' }),
+    call('edit', { path: 'a.txt', old_text: 'one', new_text: 'two' }),
+    write('b.txt', '1'),
+    () => box.write('a.txt', 'two mine') && call('shell', { command: 'true' }),
+    call('read', { path: 'a.txt' }),
+    call('edit', { path: 'a.txt', old_text: 'two', new_text: 'three' }),
+    write('b.txt', '2'),
+    'REPORT',
+  );
   await client.prompt(sessionId, 'go');
   const fork = (await client.request('session/fork', { sessionId, cwd: box.cwd })).sessionId;
-  assert.match((await client.prompt(fork, '/undo')).text, /put back:\n- .*b\.txt\s+Files left alone:\n- .*a\.txt[^]*ran 1 command,/);
+  assert.match(
+    (await client.prompt(fork, '/undo')).text,
+    /put back:\n- .*b\.txt\s+Files left alone:\n- .*a\.txt[^]*ran 1 command,/,
+  );
   assert.equal(box.read('a.txt'), 'three mine');
   await client.prompt(fork, '/redo');
   assert.equal(box.read('b.txt'), '2');

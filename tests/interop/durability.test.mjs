@@ -6,17 +6,34 @@ import { test } from 'node:test';
 import { sandbox } from '../support/harness.mjs';
 import { holders } from '../support/locks.mjs';
 import {
-  BAD, CANCELLED, GONE, INTERNAL, assertOrder, assistant, calling, hanging, never, opened, refused, shownMessages, shownTexts, user,
+  BAD,
+  CANCELLED,
+  GONE,
+  INTERNAL,
+  assertOrder,
+  assistant,
+  calling,
+  hanging,
+  never,
+  opened,
+  refused,
+  shownMessages,
+  shownTexts,
+  user,
 } from '../support/wire.mjs';
 
 const replayInNewProcess = async (box, { sessionId }) => (await box.connect()).on(sessionId).replay();
-const changes = (client) => client.log.filter(({ method }) => method === '_stet/session/changed').map(({ params }) => params.revision);
+const changes = (client) =>
+  client.log.filter(({ method }) => method === '_stet/session/changed').map(({ params }) => params.revision);
 
 test('a save whose last message is bad changes nothing, on disk or in memory, and the next one works', async (t) => {
   const { box, session } = await opened(t);
   const save = (messages, rest) => session.ask('_stet/session/save', { messages, ...rest });
   await session.turn('old question');
-  box.sql("CREATE TRIGGER broken BEFORE INSERT ON messages WHEN new.body LIKE '%poison%' BEGIN SELECT RAISE(ABORT, 'no'); END");
+  box.sql(
+    "CREATE TRIGGER broken BEFORE INSERT ON messages WHEN new.body LIKE '%poison%' " +
+      "BEGIN SELECT RAISE(ABORT, 'no'); END",
+  );
   const before = box.sql('.dump');
   const good = [user('new question'), assistant('new answer')];
   const { data } = await refused(save([...good, assistant('a', { toolCalls: { id: 'not a list' } })]), BAD);
@@ -38,23 +55,56 @@ test('a save whose last message is bad changes nothing, on disk or in memory, an
 test('the extension methods page, rewind, restore, react and search', async (t) => {
   const { client, session } = await opened(t, { capabilities: { _meta: { stet: {} } } });
   const ask = (method, params) => session.ask(`_stet/${method}`, params);
-  const messages = ['a', 'b', 'c', 'needle', 'e'].map((word, i) => (i % 2 ? user : assistant)(word, { externalId: word }));
+  const messages = ['a', 'b', 'c', 'needle', 'e'].map((word, i) =>
+    (i % 2 ? user : assistant)(word, { externalId: word }),
+  );
   const { ids } = await ask('session/append', { messages });
   assert.deepEqual(await ask('session/append', { messages, expectedRevision: 0 }), { ids, revision: 1 });
-  const page = (params) => ask('session/messages', { limit: 3, ...params }).then((r) => [r.messages.map(({ id }) => ids.indexOf(id)).join(''), r.hasMore]);
-  assert.deepEqual(await Promise.all([{}, { after: ids[2] }, { before: ids[2] }, { around: ids[2] }, { latest: true }].map(page)),
-    [['012', true], ['34', false], ['01', false], ['123', true], ['234', true]]);
-  assert.deepEqual(await ask('message/react', { messageId: ids[0], emoji: '👍' }), { reactions: [{ author: 'user', emoji: '👍' }] });
+  const page = (params) =>
+    ask('session/messages', { limit: 3, ...params }).then((r) => [
+      r.messages.map(({ id }) => ids.indexOf(id)).join(''),
+      r.hasMore,
+    ]);
+  assert.deepEqual(
+    await Promise.all([{}, { after: ids[2] }, { before: ids[2] }, { around: ids[2] }, { latest: true }].map(page)),
+    [
+      ['012', true],
+      ['34', false],
+      ['01', false],
+      ['123', true],
+      ['234', true],
+    ],
+  );
+  assert.deepEqual(await ask('message/react', { messageId: ids[0], emoji: '👍' }), {
+    reactions: [{ author: 'user', emoji: '👍' }],
+  });
   assert.deepEqual(await ask('message/react', { messageId: ids[0], emoji: null }), { reactions: [] });
 
   const rewound = await ask('session/rewind', { messageId: ids[3], restoreFiles: true });
   assert.deepEqual([rewound.revision, rewound.count, rewound.message.id, changes(client)], [2, 2, ids[3], [2]]);
-  assert.deepEqual((await ask('search', { query: 'needle' })).hits.map(({ messageId, live }) => [messageId, live]), [[ids[3], false]]);
-  assert.deepEqual([await page({ limit: 9 }), await page({ limit: 9, view: 'audit' }), await page({ limit: 9, revision: 1 })].map(([shown]) => shown), ['012', '01234', '01234']);
+  assert.deepEqual(
+    (await ask('search', { query: 'needle' })).hits.map(({ messageId, live }) => [messageId, live]),
+    [[ids[3], false]],
+  );
+  assert.deepEqual(
+    [await page({ limit: 9 }), await page({ limit: 9, view: 'audit' }), await page({ limit: 9, revision: 1 })].map(
+      ([shown]) => shown,
+    ),
+    ['012', '01234', '01234'],
+  );
   await refused(ask('session/restore', { revision: 9 }), GONE, 'not_found');
   assert.deepEqual(await ask('session/restore', { revision: 1 }), { revision: 3 });
   const { revisions, hasMore } = await ask('session/revisions', { limit: 2 });
-  assert.deepEqual([revisions.map(({ cause, messageCount }) => [cause, messageCount]), hasMore], [[['restore', 5], ['rewind', 3]], true]);
+  assert.deepEqual(
+    [revisions.map(({ cause, messageCount }) => [cause, messageCount]), hasMore],
+    [
+      [
+        ['restore', 5],
+        ['rewind', 3],
+      ],
+      true,
+    ],
+  );
 });
 
 test('a session that is not open can be compacted, and the client hears nothing of it', async (t) => {
@@ -110,7 +160,12 @@ test('what was shown survives kill -9, once, and the model hears of it', async (
   assert.ok(replayed[1].text.startsWith(reply.text));
   await again.turn('go on');
   assert.ok(box.model.requests[1].raw.includes(reply.text));
-  assert.deepEqual((await later.messages(session.sessionId)).filter(({ stopReason }) => stopReason === 'interrupted').map(({ id }) => id), [reply.id]);
+  assert.deepEqual(
+    (await later.messages(session.sessionId))
+      .filter(({ stopReason }) => stopReason === 'interrupted')
+      .map(({ id }) => id),
+    [reply.id],
+  );
 });
 
 test('text from a stream that fails stays in the history', async (t) => {
@@ -152,9 +207,17 @@ for (const [name, [reply, hasStalled]] of Object.entries(stalls)) {
     session.cancel();
     assert.deepEqual(await Promise.all([first, session.turn('second')]), ['cancelled', 'end_turn']);
     const trace = client.trace();
-    assert.deepEqual(trace.slice(trace.indexOf('answer session/prompt')).filter((kind) => /chunk|tool/.test(kind)), ['agent_message_chunk']);
+    assert.deepEqual(
+      trace.slice(trace.indexOf('answer session/prompt')).filter((kind) => /chunk|tool/.test(kind)),
+      ['agent_message_chunk'],
+    );
     assert.equal(trace.filter((kind) => kind.startsWith('answer')).length, 3);
-    assert.deepEqual(shownTexts(await replayInNewProcess(box, session)), ['first', ...(reply.hang ? ['so far'] : []), 'second', 'ok']);
+    assert.deepEqual(shownTexts(await replayInNewProcess(box, session)), [
+      'first',
+      ...(reply.hang ? ['so far'] : []),
+      'second',
+      'ok',
+    ]);
   });
 }
 
@@ -168,7 +231,11 @@ for (const [name, hold] of Object.entries(holders)) {
     const dropped = session.turn('dropped');
     session.cancel();
     assert.equal(await dropped, 'cancelled');
-    const [fresh, mode, behind] = [client.open(), session.ask('session/set_mode', { modeId: 'plan' }), session.turn('behind')];
+    const [fresh, mode, behind] = [
+      client.open(),
+      session.ask('session/set_mode', { modeId: 'plan' }),
+      session.turn('behind'),
+    ];
     assert.deepEqual([await client.listed(), box.model.requests], [[], []]);
     await release();
     await Promise.all([mode, behind]);
@@ -209,7 +276,13 @@ test('text of a turn that is cancelled while the store is held is written afterw
   const second = session.turn('again');
   await lock.release();
   await second;
-  assert.deepEqual([await session.texts(), shownTexts(client.seen())], [['hello', 'shown first', 'again', 'ok'], ['shown first', 'ok']]);
+  assert.deepEqual(
+    [await session.texts(), shownTexts(client.seen())],
+    [
+      ['hello', 'shown first', 'again', 'ok'],
+      ['shown first', 'ok'],
+    ],
+  );
 });
 
 test('a second writer is refused during a turn, and catches up after it or its crash', async (t) => {
@@ -225,7 +298,11 @@ test('a second writer is refused during a turn, and catches up after it or its c
   box.say(hanging('cut short'));
   session.turn('three').catch(() => {});
   await client.shows('cut short');
-  for (const attempt of [() => twin.submit('no'), () => twin.ask('_stet/session/append', { messages: [user('no')] }), () => twin.ask('session/delete')]) {
+  for (const attempt of [
+    () => twin.submit('no'),
+    () => twin.ask('_stet/session/append', { messages: [user('no')] }),
+    () => twin.ask('session/delete'),
+  ]) {
     assert.equal((await refused(attempt(), INTERNAL, 'session_busy')).data.pid, client.child.pid);
   }
   await twin.fork();
@@ -234,7 +311,16 @@ test('a second writer is refused during a turn, and catches up after it or its c
   other.mark();
   await twin.turn('four');
   assert.deepEqual(shownTexts(other.seen()), ['three', 'cut short', 'ok']);
-  assert.deepEqual(shownTexts(await replayInNewProcess(box, session)), ['one', 'ok', 'two', 'ok', 'three', 'cut short', 'four', 'ok']);
+  assert.deepEqual(shownTexts(await replayInNewProcess(box, session)), [
+    'one',
+    'ok',
+    'two',
+    'ok',
+    'three',
+    'cut short',
+    'four',
+    'ok',
+  ]);
 });
 
 test('only a client that knows stet hears that messages were set aside', async (t) => {
@@ -246,7 +332,10 @@ test('only a client that knows stet hears that messages were set aside', async (
   const { revision } = await twin.ask('_stet/session/save', { messages: [user('other'), assistant('history')] });
   client.mark();
   await session.turn('two');
-  assert.deepEqual([changes(client), changes(plain), shownTexts(client.seen())], [[revision], [], ['other', 'history', 'ok']]);
+  assert.deepEqual(
+    [changes(client), changes(plain), shownTexts(client.seen())],
+    [[revision], [], ['other', 'history', 'ok']],
+  );
   await twin.ask('session/delete');
   await refused(session.submit('three'), GONE);
 });
@@ -267,15 +356,21 @@ test('a full disk stops the turn and says so, and saving goes on when there is r
   await session.turn('after');
   await client.kill();
   const replayed = shownTexts(await replayInNewProcess(box, session));
-  assert.deepEqual(replayed.filter((shown) => !/^y+$/.test(shown)), ['before', 'ok', 'during', 'after', 'ok']);
+  assert.deepEqual(
+    replayed.filter((shown) => !/^y+$/.test(shown)),
+    ['before', 'ok', 'during', 'after', 'ok'],
+  );
   assert.equal((await box.run(['check'])).code, 0);
 });
 
 test('eight agents share one fresh store, and all is stored', async (t) => {
   const box = await sandbox(t);
-  box.model.reply = ({ messages }) => (messages.filter(({ role }) => role === 'tool').length < 4 ? calling('glob', { pattern: '*' }) : 'done');
+  box.model.reply = ({ messages }) =>
+    messages.filter(({ role }) => role === 'tool').length < 4 ? calling('glob', { pattern: '*' }) : 'done';
   const clients = await Promise.all(Array.from({ length: 8 }, () => box.start()));
-  const replies = await Promise.all(clients.map(async (client) => (await client.prompt((await client.newSession()).sessionId, 'go')).text));
+  const replies = await Promise.all(
+    clients.map(async (client) => (await client.prompt((await client.newSession()).sessionId, 'go')).text),
+  );
   assert.deepEqual(replies, Array(8).fill('done'));
   assert.equal(box.sql("SELECT count(*) FROM messages WHERE role = 'tool'"), '32');
   assert.equal((await box.run(['check'])).code, 0);
@@ -283,7 +378,11 @@ test('eight agents share one fresh store, and all is stored', async (t) => {
 
 test('tools that are aimed at the store leave its locks in place', async (t) => {
   const { box, session } = await opened(t, { env: { STET_MODE: 'auto' } });
-  box.say(calling('read', { path: box.db }), calling('read', { path: `${box.db}-shm` }), calling('grep', { pattern: 'a', path: box.home }));
+  box.say(
+    calling('read', { path: box.db }),
+    calling('read', { path: `${box.db}-shm` }),
+    calling('grep', { pattern: 'a', path: box.home }),
+  );
   await session.turn('look');
   assert.equal((await box.run(['run', 'from the shell'])).code, 0);
   box.sql('SELECT count(*) FROM messages'); // a last connection would remove the log here

@@ -4,19 +4,40 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { sandbox, stetBin } from '../support/harness.mjs';
 import {
-  GONE, assertOrder, calling, hanging, longHistory, opened, refused, shownMessages, shownTexts, text, wired,
+  GONE,
+  assertOrder,
+  calling,
+  hanging,
+  longHistory,
+  opened,
+  refused,
+  shownMessages,
+  shownTexts,
+  text,
+  wired,
 } from '../support/wire.mjs';
 
 const fs = { readTextFile: true, writeTextFile: true };
-const zed = { name: 'zed', capabilities: { terminal: true, auth: { terminal: true }, _meta: { terminal_output: true, 'terminal-auth': true } } };
+const zed = {
+  name: 'zed',
+  capabilities: { terminal: true, auth: { terminal: true }, _meta: { terminal_output: true, 'terminal-auth': true } },
+};
 const emacs = { name: 'agent-shell', capabilities: { fs } };
 const neovim = { name: 'CodeCompanion.nvim', capabilities: { fs } };
 const callUpdates = (updates) => updates.filter(({ toolCallId }) => toolCallId);
-const said = (client) => client.seen('agent_message_chunk').map(({ content }) => content.text).join('');
+const said = (client) =>
+  client
+    .seen('agent_message_chunk')
+    .map(({ content }) => content.text)
+    .join('');
 
 test('Zed: commands come after each answer to new, load and resume, and again a little later', async (t) => {
   const { client, session } = await opened(t, zed);
-  for (const [method, open] of [['new', () => {}], ['load', session.replay], ['resume', session.resume]]) {
+  for (const [method, open] of [
+    ['new', () => {}],
+    ['load', session.replay],
+    ['resume', session.resume],
+  ]) {
     await open();
     await client.until(() => client.seen('available_commands_update').length === 2);
     assertOrder(client.trace(), `answer session/${method}`, 'available_commands_update', 'available_commands_update');
@@ -31,10 +52,14 @@ test('Zed: a command draws a live terminal, and a load names no terminal', async
   await session.turn('go');
   const [announced, ...updates] = callUpdates(client.seen());
   const id = announced.toolCallId;
-  assert.deepEqual([announced.kind, announced.content, announced._meta],
-    ['execute', [{ type: 'terminal', terminalId: id }], { terminal_info: { terminal_id: id, cwd: box.cwd } }]);
-  assert.deepEqual(updates.map(({ _meta }) => _meta).filter(Boolean),
-    [{ terminal_output: { terminal_id: id, data: 'printed\n' } }, { terminal_exit: { terminal_id: id, exit_code: 3 } }]);
+  assert.deepEqual(
+    [announced.kind, announced.content, announced._meta],
+    ['execute', [{ type: 'terminal', terminalId: id }], { terminal_info: { terminal_id: id, cwd: box.cwd } }],
+  );
+  assert.deepEqual(updates.map(({ _meta }) => _meta).filter(Boolean), [
+    { terminal_output: { terminal_id: id, data: 'printed\n' } },
+    { terminal_exit: { terminal_id: id, exit_code: 3 } },
+  ]);
   const replayed = callUpdates(await (await box.connect()).on(session.sessionId).replay());
   assert.match(replayed.at(-1).content[0].content.text, /^```\nprinted\n/);
   assert.doesNotMatch(JSON.stringify(replayed), /terminal/);
@@ -53,7 +78,9 @@ test('Zed: a load while a command runs names no terminal afterwards either', asy
 });
 
 test('Zed: a missing key is reported by session/new, and a terminal sets it without a restart', async (t) => {
-  const box = await sandbox(t, { env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined, STET_API_KEY: undefined } });
+  const box = await sandbox(t, {
+    env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined, STET_API_KEY: undefined },
+  });
   const client = await box.start(zed);
   assert.match((await refused(client.newSession(), -32000, 'auth_required')).message, /stet setup/);
   const [first, setup] = client.agent.authMethods;
@@ -67,9 +94,14 @@ test('Zed: a missing key is reported by session/new, and a terminal sets it with
 test('Zed and Emacs: mentions reach the model in order, however their URIs are written', async (t) => {
   const { box, session } = await opened(t, emacs);
   const embedded = (uri, content) => ({ type: 'resource', resource: { uri, text: content } });
-  await session.turn([text('first'), embedded(`file://${box.cwd}/raw space.c`, 'second'), text('third'),
-    embedded(`file://${box.cwd}/a%20b.c#L5:15`, 'fourth'), embedded('zed:///agent/thread/1?name=%zz', 'fifth'),
-    { type: 'resource_link', name: 'sixth', uri: `file://${box.cwd}/sixth.c?symbol=main` }]);
+  await session.turn([
+    text('first'),
+    embedded(`file://${box.cwd}/raw space.c`, 'second'),
+    text('third'),
+    embedded(`file://${box.cwd}/a%20b.c#L5:15`, 'fourth'),
+    embedded('zed:///agent/thread/1?name=%zz', 'fifth'),
+    { type: 'resource_link', name: 'sixth', uri: `file://${box.cwd}/sixth.c?symbol=main` },
+  ]);
   assert.match(box.model.requests[0].prompt, /first.*second.*third.*fourth.*fifth.*sixth/s);
 });
 
@@ -82,7 +114,10 @@ test('Zed: a failure is an error that holds the advice, never a refusal', async 
 
 test('JetBrains: only stable shapes are offered, and unknown keys are ignored', async (t) => {
   const client = wired((await sandbox(t)).spawn());
-  client.write(`${JSON.stringify({ jsonrpc: '2.0', type: 'request', id: 'a', method: 'initialize', params: { protocolVersion: 1 } })}\n`);
+  client.write(
+    JSON.stringify({ jsonrpc: '2.0', type: 'request', id: 'a', method: 'initialize', params: { protocolVersion: 1 } }) +
+      '\n',
+  );
   const { authMethods, agentCapabilities } = await client.until(() => client.log[0]?.result);
   assert.deepEqual(authMethods.map(Object.keys), [['id', 'name', 'description']]);
   for (const name of ['list', 'resume', 'close']) assert.deepEqual(agentCapabilities.sessionCapabilities[name], {});
@@ -97,8 +132,14 @@ test('JetBrains: an id with no prompt loads after a kill, with its settings, and
   const later = await box.connect();
   for (const result of [(await later.load(session.sessionId)).result, await later.on(session.sessionId).resume()]) {
     assert.equal(result.modes.currentModeId, 'edit');
-    assert.deepEqual(result.configOptions.map(({ category }) => category), ['mode', 'model', 'thought_level']);
-    assert.ok(result.configOptions.every(({ options }) => options.every(({ value }) => value)), 'the choices are flat');
+    assert.deepEqual(
+      result.configOptions.map(({ category }) => category),
+      ['mode', 'model', 'thought_level'],
+    );
+    assert.ok(
+      result.configOptions.every(({ options }) => options.every(({ value }) => value)),
+      'the choices are flat',
+    );
   }
   await later.prompt(session.sessionId, 'hi');
   assert.equal(box.model.requests[0].body.model, 'other');
@@ -106,29 +147,49 @@ test('JetBrains: an id with no prompt loads after a kill, with its settings, and
   assert.equal(box.sql('SELECT count(*) FROM sessions'), '1');
 });
 
-test('Emacs: a call is announced, and its last update has a status and all its content, live and in a load', async (t) => {
+test('Emacs: a call is announced, and ends with a status and all its content, live and in a load', async (t) => {
   const { box, client, session } = await opened(t, emacs);
   box.say({ reasoning: 'hm', text: 'Running.', ...calling('shell', { command: 'echo "\\`\\`\\`"' }) });
   await session.turn('go');
   const live = callUpdates(client.seen());
-  assert.deepEqual([live[0].sessionUpdate, live[0].kind, live[0].rawInput.command], ['tool_call', 'execute', 'echo "\\`\\`\\`"']);
+  assert.deepEqual(
+    [live[0].sessionUpdate, live[0].kind, live[0].rawInput.command],
+    ['tool_call', 'execute', 'echo "\\`\\`\\`"'],
+  );
   assert.deepEqual(live.map(({ status }) => status).filter(Boolean), ['pending', 'in_progress', 'completed']);
   assert.match(live.at(-1).content[0].content.text, /^````\n```\n/);
 
   const later = await box.connect();
   const replayed = await later.on(session.sessionId).replay();
   assert.deepEqual(callUpdates(replayed), [live[0], live.at(-1)]);
-  assertOrder(later.trace(), 'user_message_chunk', 'agent_thought_chunk', 'agent_message_chunk', 'tool_call', 'tool_call_update', 'agent_message_chunk', 'answer session/load');
+  assertOrder(
+    later.trace(),
+    'user_message_chunk',
+    'agent_thought_chunk',
+    'agent_message_chunk',
+    'tool_call',
+    'tool_call_update',
+    'agent_message_chunk',
+    'answer session/load',
+  );
   await later.prompt(session.sessionId, 'more');
-  assert.deepEqual(box.model.requests.at(-1).messages.map(({ role }) => role).slice(-4), ['assistant', 'tool', 'assistant', 'user']);
+  assert.deepEqual(
+    box.model.requests
+      .at(-1)
+      .messages.map(({ role }) => role)
+      .slice(-4),
+    ['assistant', 'tool', 'assistant', 'user'],
+  );
 });
 
-test('Emacs: all content of a turn comes before its answer, a background delegate\'s too', async (t) => {
+test("Emacs: all content of a turn comes before its answer, a background delegate's too", async (t) => {
   const { box, client, session } = await opened(t, { ...emacs, env: { STET_MODE: 'auto' } });
   const gate = {};
   box.model.reply = ({ prompt, messages }) => {
     if (prompt.includes('the errand')) return new Promise((resolve) => (gate.open = resolve));
-    return messages.some(({ role }) => role === 'tool') ? 'started' : calling('delegate', { task: 'the errand', background: true });
+    return messages.some(({ role }) => role === 'tool')
+      ? 'started'
+      : calling('delegate', { task: 'the errand', background: true });
   };
   const turn = session.turn('go');
   await client.until(() => gate.open && said(client));
@@ -150,8 +211,14 @@ test('Emacs and Neovim: a title and usage come in the first turn, and after a lo
   await resumed.on(session.sessionId).resume();
   for (const each of [client, loaded, resumed]) {
     await each.sync();
-    assert.deepEqual(each.seen('session_info_update').map(({ title }) => title), ['Fix the parser']);
-    assert.deepEqual(each.seen('usage_update').map(({ used, size }) => [used, size]), [[1234, 1_000_000]]);
+    assert.deepEqual(
+      each.seen('session_info_update').map(({ title }) => title),
+      ['Fix the parser'],
+    );
+    assert.deepEqual(
+      each.seen('usage_update').map(({ used, size }) => [used, size]),
+      [[1234, 1_000_000]],
+    );
   }
   assert.equal(box.model.requests.length, 1);
 });
@@ -176,7 +243,7 @@ test('Emacs and Neovim: a session loads although its folder, its server and its 
   assert.deepEqual(shownTexts(updates.map(({ update }) => update)), ['hi', 'ok']);
 });
 
-test('Neovim: a command is found behind rules, one that is sent again is not rerun, and an unknown one is named', async (t) => {
+test('Neovim: a command is found behind rules, a resent one is not rerun, an unknown one is named', async (t) => {
   const { box, client, session } = await opened(t, neovim);
   await session.turn('keep this');
   await session.turn([text('Rules: be brief.'), text('/help')]);
@@ -198,12 +265,20 @@ test('Neovim: a prompt right behind a cancel runs, and the cancelled one is no e
   session.cancel({ reason: 'User cancelled' });
   const second = session.turn('second');
   client.child.stdin.uncork();
-  assert.deepEqual([await first, await second, await session.texts()], ['cancelled', 'end_turn', ['first', 'wait', 'second', 'ok']]);
+  assert.deepEqual(
+    [await first, await second, await session.texts()],
+    ['cancelled', 'end_turn', ['first', 'wait', 'second', 'ok']],
+  );
 });
 
 test('Neovim: adjacent messages are set apart by a blank line, which is not stored', async (t) => {
   const { box, client, session } = await opened(t, neovim);
-  await (await box.connect()).on(session.sessionId).ask('_stet/session/append', { messages: [{ role: 'assistant', content: 'one' }, { role: 'assistant', content: 'two' }] });
+  await (await box.connect()).on(session.sessionId).ask('_stet/session/append', {
+    messages: [
+      { role: 'assistant', content: 'one' },
+      { role: 'assistant', content: 'two' },
+    ],
+  });
   box.say('three', 'four');
   await session.turn('a');
   assert.equal(said(client), 'one\n\ntwo\n\nthree');
@@ -212,7 +287,7 @@ test('Neovim: adjacent messages are set apart by a blank line, which is not stor
   assert.deepEqual([said(client), await session.texts()], ['four', ['one', 'two', 'a', 'three', 'b', 'four']]);
 });
 
-test('Neovim: a replay, of which it shows only the text, parts the blocks of a prompt and the replies around a call', async (t) => {
+test("Neovim: a replay, shown as text only, parts a prompt's blocks and the replies around a call", async (t) => {
   const { box, client, session } = await opened(t, neovim);
   box.say({ text: 'Looking.', ...calling('glob', { pattern: '*' }) }, { reasoning: 'hm', text: 'Done.' });
   await session.turn([text('Rules.'), text('Look.')]);
@@ -225,14 +300,22 @@ test('Neovim: an edit asks with its diff first and one option of each kind, and 
   const path = box.write('a.txt', 'old\n');
   box.say(calling('read', { path }), calling('edit', { path, old_text: 'old', new_text: 'new' }));
   await session.turn('go');
-  assert.deepEqual([client.calls.map(({ method }) => method), box.read(path)], [['session/request_permission'], 'new\n']);
+  assert.deepEqual(
+    [client.calls.map(({ method }) => method), box.read(path)],
+    [['session/request_permission'], 'new\n'],
+  );
   const { toolCall, options } = client.calls[0].params;
-  assert.deepEqual([toolCall.kind, toolCall.content[0], toolCall.locations.map((location) => location.path)],
-    ['edit', { type: 'diff', path, oldText: 'old\n', newText: 'new\n' }, [path]]);
-  assert.deepEqual(options.map(({ kind }) => kind), ['allow_once', 'allow_always', 'reject_once', 'reject_always']);
+  assert.deepEqual(
+    [toolCall.kind, toolCall.content[0], toolCall.locations.map((location) => location.path)],
+    ['edit', { type: 'diff', path, oldText: 'old\n', newText: 'new\n' }, [path]],
+  );
+  assert.deepEqual(
+    options.map(({ kind }) => kind),
+    ['allow_once', 'allow_always', 'reject_once', 'reject_always'],
+  );
 });
 
-test('a terminal that the editor creates after a cancel is released, and one that it never creates is no burden', async (t) => {
+test('a terminal created after a cancel is released, and one that is never created is no burden', async (t) => {
   const { box, client, session } = await opened(t, { capabilities: { terminal: true }, env: { STET_MODE: 'auto' } });
   const creations = [];
   client.handlers['terminal/create'] = () => new Promise((resolve) => creations.push(resolve));

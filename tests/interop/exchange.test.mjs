@@ -9,7 +9,11 @@ import Ajv from 'ajv/dist/2020.js';
 import { ofKind, repository, sandbox, stetBin, textOf } from '../support/harness.mjs';
 
 const fixture = (name) => join(repository, 'tests/fixtures/import', name);
-const records = (text) => text.trim().split('\n').map((line) => JSON.parse(line));
+const records = (text) =>
+  text
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 const schema = (name) => JSON.parse(readFileSync(join(repository, 'schema', name), 'utf8'));
 
 async function importOne(box, path) {
@@ -20,7 +24,11 @@ async function importOne(box, path) {
 
 test('an imported session loads, can be continued, and is not imported twice', async (t) => {
   const box = await sandbox(t);
-  for (const [name, prompt, call] of [['claude.jsonl', /cart total/, 'make test'], ['codex.jsonl', /Rename it/, 'ls x'], ['openai.json', /Zürich/, 'weather']]) {
+  for (const [name, prompt, call] of [
+    ['claude.jsonl', /cart total/, 'make test'],
+    ['codex.jsonl', /Rename it/, 'ls x'],
+    ['openai.json', /Zürich/, 'weather'],
+  ]) {
     const sessionId = await importOne(box, fixture(name));
     const { client, updates } = await box.reopen(sessionId);
     assert.match(textOf(updates, 'user_message_chunk'), prompt);
@@ -46,10 +54,16 @@ test('an export fits its schema, and comes back through a pipe as the same bytes
   await client.request('_stet/session/restore', { sessionId, revision });
 
   const { stdout } = await box.run(['export', '--all']);
-  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(schema('message.schema.json'), 'message.schema.json');
+  const ajv = new Ajv({ strict: false, validateFormats: false }).addSchema(
+    schema('message.schema.json'),
+    'message.schema.json',
+  );
   const fits = ajv.compile(schema('export.schema.json'));
   for (const record of records(stdout)) assert.ok(fits(record), JSON.stringify([record, fits.errors]));
-  assert.deepEqual([...new Set(records(stdout).map(({ type }) => type))], ['stet', 'session', 'revision', 'message', 'blob', 'file', 'reaction']);
+  assert.deepEqual(
+    [...new Set(records(stdout).map(({ type }) => type))],
+    ['stet', 'session', 'revision', 'message', 'blob', 'file', 'reaction'],
+  );
   assert.ok(!fits({ type: 'message', position: 0, message: { id: 'a', role: 'nobody' } }));
 
   const elsewhere = ['--db', join(box.home, 'other.db')];
@@ -64,7 +78,10 @@ test('with no path it names what it finds, and imports it only when told to', as
   box.write('codex/sessions/rollout.jsonl', readFileSync(fixture('codex.jsonl')));
   const env = { CODEX_HOME: join(box.cwd, 'codex') };
 
-  assert.deepEqual(records((await box.run(['import', '--json'], { env })).stdout).map(({ agent }) => agent), ['claude-code', 'codex']);
+  assert.deepEqual(
+    records((await box.run(['import', '--json'], { env })).stdout).map(({ agent }) => agent),
+    ['claude-code', 'codex'],
+  );
   assert.ok(!existsSync(box.db));
   assert.match((await box.run(['import', '--yes'], { env })).stdout, /^2 sessions added/m);
 });
@@ -76,21 +93,30 @@ test('a skipped line is named safely, and a path that fails does not stop the ot
 
   assert.equal(code, 1);
   assert.match(stderr, /missing\.jsonl: No such file/);
-  assert.match(stderr, /line 19 skipped: unknown record type "\uFFFD\[2J"\n.*line 20 skipped: the last line is cut short/);
+  assert.match(
+    stderr,
+    /line 19 skipped: unknown record type "\uFFFD\[2J"\n.*line 20 skipped: the last line is cut short/,
+  );
   assert.match(stdout, /1 session added; 8 new messages; 2 records skipped; 1 failure\./);
 });
 
 test('export takes a prefix, names mistakes, and ends quietly on a closed pipe', async (t) => {
   const box = await sandbox(t);
-  const id = await importOne(box, box.write('long.json', JSON.stringify([{ role: 'user', content: 'word '.repeat(100_000) }])));
+  const id = await importOne(
+    box,
+    box.write('long.json', JSON.stringify([{ role: 'user', content: 'word '.repeat(100_000) }])),
+  );
   assert.match((await box.run(['export', id.slice(0, 4), '--format', 'html'])).stdout, /^<!doctype html>/);
   assert.match((await box.run(['export', id, '--format', 'htm'])).stderr, /Did you mean 'html'/);
   assert.equal((await box.run(['export', 'nothing'])).code, 1);
-  for (const args of [[], [id, '--all'], ['--all', '--format', 'html']]) assert.equal((await box.run(['export', ...args])).code, 2);
+  for (const args of [[], [id, '--all'], ['--all', '--format', 'html']])
+    assert.equal((await box.run(['export', ...args])).code, 2);
 
   const child = spawn(stetBin, ['export', id], { env: box.environment() });
   let stderr = '';
-  child.stderr.on('data', (chunk) => { stderr += chunk; });
+  child.stderr.on('data', (chunk) => {
+    stderr += chunk;
+  });
   child.stdout.destroy();
   const [code, signal] = await once(child, 'close');
   assert.ok(code === 0 || signal === 'SIGPIPE');

@@ -6,7 +6,11 @@ import test from 'node:test';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
 
 const call = (name, args) => ({ toolCalls: [{ name, arguments: args }] });
-const sentText = (box) => box.model.requests.at(-1).messages.filter((m) => m.role !== 'system').map((m) => m.text);
+const sentText = (box) =>
+  box.model.requests
+    .at(-1)
+    .messages.filter((m) => m.role !== 'system')
+    .map((m) => m.text);
 
 async function withTurns(t, prompts, options) {
   const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
@@ -40,10 +44,24 @@ test('undo and redo walk a stack, and neither they nor their replies reach the m
 
 test('a command that cannot be carried out says why and changes nothing', async (t) => {
   const { send, request } = await withTurns(t, ['a']);
-  const answers = { '/undo 2': /only 1 turn/, '/undo 0': /from 1 up/, '/undo two': /neither a number/, '/rewind 9': /1 to 1/,
-    '/restore 99': /no revision 99/, '/restore': /takes a revision/, '/search': /takes the words/, '/fork 5': /1 to 1/,
-    '/react': /takes an emoji/, '/steer': /takes the words/, '/mode loud': /no mode/, '/undoo': /Unknown command/,
-    '/reset the counter': /takes no words/, '/redo 2': /takes no number/, '/retry 2': /takes no number/, '/search --here': /takes the words/ };
+  const answers = {
+    '/undo 2': /only 1 turn/,
+    '/undo 0': /from 1 up/,
+    '/undo two': /neither a number/,
+    '/rewind 9': /1 to 1/,
+    '/restore 99': /no revision 99/,
+    '/restore': /takes a revision/,
+    '/search': /takes the words/,
+    '/fork 5': /1 to 1/,
+    '/react': /takes an emoji/,
+    '/steer': /takes the words/,
+    '/mode loud': /no mode/,
+    '/undoo': /Unknown command/,
+    '/reset the counter': /takes no words/,
+    '/redo 2': /takes no number/,
+    '/retry 2': /takes no number/,
+    '/search --here': /takes the words/,
+  };
   for (const [command, answer] of Object.entries(answers)) assert.match(await send(command), answer);
   assert.equal((await request('_stet/session/messages')).revision, 2);
 });
@@ -76,13 +94,23 @@ test('reset gives a clean context in the same session', async (t) => {
 });
 
 test('the extension methods rewind, check the revision, and restore', async (t) => {
-  const { client, sessionId, texts, request } = await withTurns(t, ['a', 'b'], { capabilities: { _meta: { stet: {} } } });
+  const { client, sessionId, texts, request } = await withTurns(t, ['a', 'b'], {
+    capabilities: { _meta: { stet: {} } },
+  });
   const [, reply, second] = await client.messages(sessionId);
   await assert.rejects(request('_stet/session/rewind', { messageId: reply.id }), { code: -32602 });
-  await assert.rejects(request('_stet/session/rewind', { messageId: second.id, expectedRevision: 3 }), { data: { reason: 'conflict', revision: 4 } });
-  const { revision, count, message } = await request('_stet/session/rewind', { messageId: second.id, expectedRevision: 4 });
+  await assert.rejects(request('_stet/session/rewind', { messageId: second.id, expectedRevision: 3 }), {
+    data: { reason: 'conflict', revision: 4 },
+  });
+  const { revision, count, message } = await request('_stet/session/rewind', {
+    messageId: second.id,
+    expectedRevision: 4,
+  });
   assert.deepEqual([revision, count, message.id], [5, 2, second.id]);
-  assert.deepEqual(client.strays.map((line) => JSON.parse(line).params), [{ sessionId, revision: 5 }]);
+  assert.deepEqual(
+    client.strays.map((line) => JSON.parse(line).params),
+    [{ sessionId, revision: 5 }],
+  );
   assert.deepEqual(await request('_stet/session/restore', { revision: 4 }), { revision: 6 });
   assert.deepEqual(await texts(), ['a', 're a', 'b', 're b']);
   const page = await request('_stet/session/revisions', { limit: 2 });
@@ -93,11 +121,18 @@ test('the extension methods rewind, check the revision, and restore', async (t) 
 test('files go back with undo and forward with redo, in another process too', async (t) => {
   const { box, sessionId, send } = await withTurns(t, []);
   box.write('a.txt', 'one\n');
-  box.say(call('edit', { path: 'a.txt', old_text: 'one', new_text: 'two' }), call('edit', { path: 'a.txt', old_text: 'two', new_text: 'three' }),
-    call('write', { path: 'new/b.txt', content: 'b' }), call('shell', { command: 'true' }));
+  box.say(
+    call('edit', { path: 'a.txt', old_text: 'one', new_text: 'two' }),
+    call('edit', { path: 'a.txt', old_text: 'two', new_text: 'three' }),
+    call('write', { path: 'new/b.txt', content: 'b' }),
+    call('shell', { command: 'true' }),
+  );
   await send('change them');
   const { client } = await box.reopen(sessionId);
-  assert.match((await client.prompt(sessionId, '/undo')).text, /Files put back:[^]*a\.txt[^]*ran 1 command, whose effects are not undone/);
+  assert.match(
+    (await client.prompt(sessionId, '/undo')).text,
+    /Files put back:[^]*a\.txt[^]*ran 1 command, whose effects are not undone/,
+  );
   assert.deepEqual([box.read('a.txt'), existsSync(join(box.cwd, 'new/b.txt'))], ['one\n', false]);
   await client.prompt(sessionId, '/redo');
   assert.deepEqual([box.read('a.txt'), box.read('new/b.txt')], ['three\n', 'b']);
@@ -121,7 +156,7 @@ test('a file that has changed since is left alone and named', async (t) => {
   assert.deepEqual([box.read('a.txt'), existsSync(join(box.cwd, 'b.txt'))], ['mine', false]);
 });
 
-test('a file that holds stet\'s key is not copied into the store, and undo says so', async (t) => {
+test("a file that holds stet's key is not copied into the store, and undo says so", async (t) => {
   const key = 'sk-test-0123456789abcdef';
   const { box, send } = await withTurns(t, [], { env: { STET_API_KEY: key } });
   box.write('.env', `KEY=${key}\nDEBUG=0\n`);
@@ -140,7 +175,8 @@ test('the plan follows the transcript', async (t) => {
   box.say(call('plan', plan('first')), 'ok', call('plan', plan('second')));
   await send('a');
   await send('b');
-  const shownAfter = async (command) => ofKind((await client.prompt(sessionId, command)).updates, 'plan').map((p) => p.entries[0]?.content);
+  const shownAfter = async (command) =>
+    ofKind((await client.prompt(sessionId, command)).updates, 'plan').map((p) => p.entries[0]?.content);
   assert.deepEqual(await shownAfter('/undo'), ['first']);
   assert.deepEqual(await shownAfter('/undo'), [undefined]);
   assert.deepEqual(await shownAfter('/redo'), ['first']);
@@ -151,12 +187,19 @@ test('a fork shares bodies, pins and reactions, and outlives its parent', async 
   const { box, client, sessionId, request } = await withTurns(t, ['a', 'b']);
   const messages = await client.messages(sessionId);
   await request('_stet/message/react', { messageId: messages[1].id, emoji: '👍' });
-  const fork = (await request('session/fork', { cwd: box.cwd, _meta: { stet: { beforeMessageId: messages[2].id } } })).sessionId;
+  const fork = (await request('session/fork', { cwd: box.cwd, _meta: { stet: { beforeMessageId: messages[2].id } } }))
+    .sessionId;
   assert.equal(box.sql('SELECT count(*) FROM messages'), '4');
   assert.equal(box.sql(`SELECT parent, parent_kind FROM sessions WHERE id = '${fork}'`), `${sessionId}|fork`);
   await request('session/delete');
   const kept = await client.messages(fork);
-  assert.deepEqual(kept.map((m) => [m.id, m.reactions.length]), [[messages[0].id, 0], [messages[1].id, 1]]);
+  assert.deepEqual(
+    kept.map((m) => [m.id, m.reactions.length]),
+    [
+      [messages[0].id, 0],
+      [messages[1].id, 1],
+    ],
+  );
   box.write('AGENTS.md', 'written after the pin');
   await client.prompt(fork, 'c');
   const [first, last] = [box.model.requests[0], box.model.requests.at(-1)];
@@ -169,7 +212,10 @@ test('/fork and /title show up in the list', async (t) => {
   assert.equal(ofKind(updates, 'session_info_update')[0].title, 'A better name');
   const [, fork] = /session ([0-9a-f-]+)/.exec(await send('/fork 2'));
   assert.deepEqual((await client.messages(fork)).map(textIn), ['a', 're a']);
-  assert.deepEqual((await client.request('session/list', {})).sessions.map((s) => s.title), ['A better name', 'A better name']);
+  assert.deepEqual(
+    (await client.request('session/list', {})).sessions.map((s) => s.title),
+    ['A better name', 'A better name'],
+  );
 });
 
 test('search finds set-aside messages, and the tool keeps to its workspace unless told', async (t) => {
@@ -182,13 +228,19 @@ test('search finds set-aside messages, and the tool keeps to its workspace unles
   assert.match(await send('/search NEAR( "x" OR *'), /Nothing in the history/);
   box.say(call('search_history', { query: 'cafe' }), call('search_history', { query: 'cafe', everywhere: true }));
   await send('recall');
-  const [here, everywhere] = box.model.requests.at(-1).messages.filter((m) => m.role === 'tool').map((m) => m.text);
+  const [here, everywhere] = box.model.requests
+    .at(-1)
+    .messages.filter((m) => m.role === 'tool')
+    .map((m) => m.text);
   assert.deepEqual([/menu/.test(here), /elsewhere/.test(here), /elsewhere/.test(everywhere)], [true, false, true]);
 });
 
 test('what is hidden from the model is found by the user, and not by the tool', async (t) => {
   const { box, client, sessionId, send } = await withTurns(t, ['a plain memo']);
-  await client.request('_stet/session/append', { sessionId, messages: [{ role: 'user', content: 'a private memo', audience: ['user'] }] });
+  await client.request('_stet/session/append', {
+    sessionId,
+    messages: [{ role: 'user', content: 'a private memo', audience: ['user'] }],
+  });
   assert.match(await send('/search memo'), /private/);
   box.say(call('search_history', { query: 'memo' }));
   await send('recall');
@@ -204,7 +256,10 @@ test('a reaction is told to the model once, after a restart too, without changin
   const { client } = await box.reopen(sessionId);
   await client.prompt(sessionId, 'b');
   await client.prompt(sessionId, 'c');
-  const told = () => sentText(box).join('\n').match(/reacted with \S+/g);
+  const told = () =>
+    sentText(box)
+      .join('\n')
+      .match(/reacted with \S+/g);
   assert.deepEqual(told(), ['reacted with 👍']);
   assert.deepEqual(sentText(box).slice(0, 2), ['a', 're a']);
   const [, reply] = await client.messages(sessionId);
@@ -222,7 +277,12 @@ test('the react tool aims at the latest visible prompt, and a message of another
   const prompt = (await client.messages(sessionId)).find((m) => textIn(m) === 'b');
   assert.deepEqual(prompt.reactions, [{ author: 'agent', emoji: '🎉' }]);
   const other = (await client.newSession()).sessionId;
-  await assert.rejects(request('_stet/message/react', { sessionId: other, messageId: prompt.id, emoji: '👍' }), { code: -32002 });
+  await assert.rejects(request('_stet/message/react', { sessionId: other, messageId: prompt.id, emoji: '👍' }), {
+    code: -32002,
+  });
   await request('_stet/message/react', { messageId: prompt.id, emoji: '👍' });
-  assert.deepEqual((await request('_stet/message/react', { messageId: prompt.id, emoji: null })).reactions, prompt.reactions);
+  assert.deepEqual(
+    (await request('_stet/message/react', { messageId: prompt.id, emoji: null })).reactions,
+    prompt.reactions,
+  );
 });

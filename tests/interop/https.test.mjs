@@ -10,15 +10,24 @@ const MIB = 1024 * 1024;
 async function overHttps(t, { trusted = true, host = '127.0.0.1' } = {}) {
   const box = await sandbox(t);
   const front = await httpsFront(t, box.model.url, box.root);
-  const env = { STET_BASE_URL: `${front.url.replace('127.0.0.1', host)}/v1`, SSL_CERT_FILE: trusted ? front.certificate : undefined };
+  const env = {
+    STET_BASE_URL: `${front.url.replace('127.0.0.1', host)}/v1`,
+    SSL_CERT_FILE: trusted ? front.certificate : undefined,
+  };
   const client = wired(await box.start({ env }));
   return { box, front, client, session: await client.open() };
 }
 
-for (const [what, options] of [['of an unknown authority', { trusted: false }], ['for another name', { host: 'localhost' }]]) {
+for (const [what, options] of [
+  ['of an unknown authority', { trusted: false }],
+  ['for another name', { host: 'localhost' }],
+]) {
   test(`a certificate ${what} is refused at once, before the key is sent`, async (t) => {
     const { box, client, session } = await overHttps(t, options);
-    assert.match((await refused(session.turn('hello'), INTERNAL, 'provider')).message, /certificate .* not trusted.*SSL_CERT_FILE/);
+    assert.match(
+      (await refused(session.turn('hello'), INTERNAL, 'provider')).message,
+      /certificate .* not trusted.*SSL_CERT_FILE/,
+    );
     assert.deepEqual([box.model.requests, box.model.gets], [[], []]);
     assert.doesNotMatch(client.stderr, /Trying again/);
   });

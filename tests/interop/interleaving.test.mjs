@@ -17,14 +17,28 @@ function picker(seed) {
   };
 }
 
-const replies = ['ok', 'ok', { reasoning: 'hm', text: 'a b c d', chunks: 4, chunkDelayMs: 1 }, hanging('wait'), { status: 404 },
-  calling('shell', { command: 'echo a' }), calling('write', { path: 'a', content: 'a' }), calling('read', { path: 'a' }),
-  calling('delegate', { task: 'look' }), calling('delegate', { task: 'look', background: true })];
+const replies = [
+  'ok',
+  'ok',
+  { reasoning: 'hm', text: 'a b c d', chunks: 4, chunkDelayMs: 1 },
+  hanging('wait'),
+  { status: 404 },
+  calling('shell', { command: 'echo a' }),
+  calling('write', { path: 'a', content: 'a' }),
+  calling('read', { path: 'a' }),
+  calling('delegate', { task: 'look' }),
+  calling('delegate', { task: 'look', background: true }),
+];
 const prompts = ['go', 'go', 'go', 'go', '/undo', '/redo', '/retry', '/compact', '/reset', '/steer left'];
 const editorAnswers = {
   'session/request_permission': { outcome: { outcome: 'selected', optionId: 'allow_once' } },
-  'fs/read_text_file': { content: 'a' }, 'fs/write_text_file': {}, 'terminal/create': { terminalId: 't' },
-  'terminal/wait_for_exit': { exitCode: 0 }, 'terminal/output': { output: 'a', truncated: false }, 'terminal/release': {}, 'terminal/kill': {},
+  'fs/read_text_file': { content: 'a' },
+  'fs/write_text_file': {},
+  'terminal/create': { terminalId: 't' },
+  'terminal/wait_for_exit': { exitCode: 0 },
+  'terminal/output': { output: 'a', truncated: false },
+  'terminal/release': {},
+  'terminal/kill': {},
 };
 
 for (const version of [1, 2]) {
@@ -32,17 +46,24 @@ for (const version of [1, 2]) {
     const seed = Number(process.env.STET_TEST_SEED ?? 0) * 2 + version;
     const [pick, pickForPeers] = [picker(seed), picker(~seed)];
     const capabilities = { terminal: true, fs: { readTextFile: true, writeTextFile: true }, _meta: { stet: {} } };
-    const { box, client: first, session: { sessionId } } = await opened(t, { version, capabilities });
+    const {
+      box,
+      client: first,
+      session: { sessionId },
+    } = await opened(t, { version, capabilities });
     const clients = [first, await box.connect()];
     const ids = [sessionId, (await first.open()).sessionId, (await first.open()).sessionId];
     box.model.reply = () => pickForPeers(replies);
     for (const client of clients) {
-      for (const [method, answer] of Object.entries(editorAnswers)) client.handlers[method] = pickForPeers.bind(null, [answer, answer, answer, never()]);
+      for (const [method, answer] of Object.entries(editorAnswers))
+        client.handlers[method] = pickForPeers.bind(null, [answer, answer, answer, never()]);
     }
 
     let release;
     const actions = [
-      ...Array(6).fill((session) => session.submit(pick(prompts), { idempotencyKey: pick([undefined, undefined, 'a', 'b']) })),
+      ...Array(6).fill((session) =>
+        session.submit(pick(prompts), { idempotencyKey: pick([undefined, undefined, 'a', 'b']) }),
+      ),
       ...Array(3).fill((session) => session.replay()),
       ...Array(2).fill((session) => session.resume()),
       ...Array(2).fill((session) => session.cancel()),
@@ -81,7 +102,11 @@ for (const version of [1, 2]) {
 
     assert.deepEqual(failures, []);
     for (const client of clients) {
-      assert.deepEqual(client.strays.filter((line) => !JSON.parse(line).method), [], 'no second answer');
+      assert.deepEqual(
+        client.strays.filter((line) => !JSON.parse(line).method),
+        [],
+        'no second answer',
+      );
       client.child.kill('SIGTERM');
       assert.deepEqual(await client.exited, { code: 0, signal: null }, client.stderr);
     }

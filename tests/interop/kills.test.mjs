@@ -25,16 +25,19 @@ async function killRound(box, round, kills) {
   const founder = await box.start();
   const ledgers = [];
   // A session that one process has to itself is made by a victim, which may die in the attempt.
-  for (const seat of new Set(SEATS)) ledgers.push(new Ledger(seat < 2 ? (await founder.newSession()).sessionId : undefined));
+  for (const seat of new Set(SEATS))
+    ledgers.push(new Ledger(seat < 2 ? (await founder.newSession()).sessionId : undefined));
   await founder.close();
 
   const victims = [];
-  const outcomes = await Promise.allSettled(SEATS.map(async (seat, slot) => {
-    for (let life = slot; life < kills; life += SEATS.length) {
-      victims.push(new Victim(box, slot, ledgers[seat], seeded(`${round} ${life}`)));
-      await victims.at(-1).live();
-    }
-  }));
+  const outcomes = await Promise.allSettled(
+    SEATS.map(async (seat, slot) => {
+      for (let life = slot; life < kills; life += SEATS.length) {
+        victims.push(new Victim(box, slot, ledgers[seat], seeded(`${round} ${life}`)));
+        await victims.at(-1).live();
+      }
+    }),
+  );
   for (const { reason } of outcomes) assert.ifError(reason);
   return { victims, ledgers: ledgers.filter(({ sessionId }) => sessionId) };
 }
@@ -69,14 +72,19 @@ test('eight processes that are killed at random lose nothing, double nothing and
     }
     await reader.close();
     const ran = box.read('ran').split('\n').filter(Boolean);
-    assert.deepEqual(ran.filter((job) => !calls.delete(`call${job}`)), [], 'commands ran twice, or before they were stored');
+    assert.deepEqual(
+      ran.filter((job) => !calls.delete(`call${job}`)),
+      [],
+      'commands ran twice, or before they were stored',
+    );
     count('commands run', ran.length);
   }
 
   const checked = await box.run(['check']);
   assert.equal(checked.code, 0, checked.stdout + checked.stderr);
   for (const name of Object.keys(counts).sort()) t.diagnostic(`${name}: ${counts[name]}`);
-  for (const name of ['kills in stream', 'kills in tool', 'kills in save', 'kills with children', 'drafts recovered']) assert(counts[name], `no ${name}`);
+  for (const name of ['kills in stream', 'kills in tool', 'kills in save', 'kills with children', 'drafts recovered'])
+    assert(counts[name], `no ${name}`);
 });
 
 async function suspend(client) {
@@ -91,10 +99,14 @@ async function suspendInSave(t, box) {
   const messages = Array.from({ length: 500 }, (_, i) => ({ role: 'user', content: `note ${i}` }));
   for (let saves = 1; ; saves++) {
     let isAnswered = false;
-    const saved = client.request('_stet/session/append', { sessionId, messages }).catch((error) => error).finally(() => (isAnswered = true));
+    const saved = client
+      .request('_stet/session/append', { sessionId, messages })
+      .catch((error) => error)
+      .finally(() => (isAnswered = true));
     while (!isAnswered) {
       await suspend(client);
-      if (holdsLockOn(client.child.pid, `${box.db}-lock`)) return { client, sessionId, saved, sent: saves * messages.length };
+      if (holdsLockOn(client.child.pid, `${box.db}-lock`))
+        return { client, sessionId, saved, sent: saves * messages.length };
       client.child.kill('SIGCONT');
       await sleep(1);
     }
@@ -126,13 +138,20 @@ test('a process suspended in a turn keeps only that session, and only from write
 
   const { client, updates } = await box.reopen(sessionId);
   assert.equal(textOf(updates, 'user_message_chunk'), 'first');
-  await assert.rejects(client.prompt(sessionId, 'refused'), { data: { reason: 'session_busy', pid: sleeper.child.pid } });
+  await assert.rejects(client.prompt(sessionId, 'refused'), {
+    data: { reason: 'session_busy', pid: sleeper.child.pid },
+  });
   const fork = await client.request('session/fork', { sessionId, cwd: box.cwd, mcpServers: [] });
   assert.equal((await client.prompt(fork.sessionId, 'elsewhere')).text, 'ok');
 
   await sleeper.crash();
   await client.prompt(sessionId, 'second');
-  assert.deepEqual((await client.messages(sessionId)).filter(({ audience }) => !audience).map(textIn), ['first', 'half', 'second', 'ok']);
+  assert.deepEqual((await client.messages(sessionId)).filter(({ audience }) => !audience).map(textIn), [
+    'first',
+    'half',
+    'second',
+    'ok',
+  ]);
 });
 
 for (const signal of ['SIGCONT', 'SIGKILL']) {
@@ -157,12 +176,16 @@ for (const signal of ['SIGCONT', 'SIGKILL']) {
     await streaming.client.crash();
     assert(textIn((await client.messages(streaming.sessionId)).at(-1)).startsWith(textOf(streaming.client.updates)));
     const { length } = await client.messages(sleeper.sessionId, { limit: 1e6 });
-    assert(length === sleeper.sent || (signal === 'SIGKILL' && length === sleeper.sent - 500), `${length} of ${sleeper.sent} are stored`);
+    assert(
+      length === sleeper.sent || (signal === 'SIGKILL' && length === sleeper.sent - 500),
+      `${length} of ${sleeper.sent} are stored`,
+    );
     assert.equal((await box.run(['check'])).code, 0);
   });
 }
 
-// A kill rarely lands between two neighbouring system calls, so here the write is made to wait. Load only lengthens that.
+// A kill rarely lands between two neighbouring system calls, so here the write is made to wait.
+// Load only lengthens that.
 for (const what of ['text', 'reasoning', 'output']) {
   test(`${what} that cannot be written is held back for 100 ms`, async (t) => {
     const box = await sandbox(t, { env: { STET_MODE: 'auto' } });
@@ -170,9 +193,15 @@ for (const what of ['text', 'reasoning', 'output']) {
     const command = 'until [ -e released ]; do sleep 0.01; done; echo held back | tr " " -; sleep 300';
     let release;
     const released = new Promise((resolve) => (release = resolve));
-    box.say(what === 'output' ? { toolCalls: [shell(command)] } : () => released.then(() => ({ [what]: 'held-back', hang: true })));
+    box.say(
+      what === 'output'
+        ? { toolCalls: [shell(command)] }
+        : () => released.then(() => ({ [what]: 'held-back', hang: true })),
+    );
     client.prompt(sessionId, 'go').catch(() => {});
-    await client.until(() => (what === 'output' ? ofKind(client.updates, 'tool_call').length : box.model.requests.length));
+    await client.until(() =>
+      what === 'output' ? ofKind(client.updates, 'tool_call').length : box.model.requests.length,
+    );
 
     const sleeper = await suspendInSave(t, box);
     const start = performance.now();

@@ -13,7 +13,7 @@ import { call, shell } from '../support/workbench.mjs';
 
 const [KiB, MiB, GiB] = [2 ** 10, 2 ** 20, 2 ** 30];
 const IS_LONG = Boolean(process.env.STET_TEST_LONG);
-/** AddressSanitizer reserves terabytes and holds on to freed memory, so under it memory is neither capped nor judged. */
+/** AddressSanitizer reserves terabytes and holds on to freed memory, so its memory is neither capped nor judged. */
 const IS_SANITIZED = readFileSync(stetBin).includes('__asan_init');
 /** Address space for stet and its libraries, before any job. */
 const BASE = 96 * MiB;
@@ -34,19 +34,28 @@ async function openCapped(t, memory, { first, env, capabilities, params } = {}) 
   const { client, sessionId } = await box.open({ ...capped(memory, first), capabilities, params });
   client.timeoutMs = 600_000;
   return {
-    box, client, sessionId,
+    box,
+    client,
+    sessionId,
     /** What the model is told of these calls. */
     async run(...toolCalls) {
       box.say({ toolCalls });
       await client.prompt(sessionId, 'go');
-      return box.model.requests.at(-1).messages.filter(({ role }) => role === 'tool').slice(-toolCalls.length).map(({ text }) => text);
+      return box.model.requests
+        .at(-1)
+        .messages.filter(({ role }) => role === 'tool')
+        .slice(-toolCalls.length)
+        .map(({ text }) => text);
     },
     async assertGoesOn() {
       assert.equal((await client.prompt(sessionId, 'and now?')).stopReason, 'end_turn');
     },
     measure(moment) {
       const footprint = footprintOf(client.child.pid);
-      if (moment) t.diagnostic(`${moment}: ${footprint.memory} MiB (peak ${footprint.peak}), ${footprint.descriptors} descriptors`);
+      if (moment)
+        t.diagnostic(
+          `${moment}: ${footprint.memory} MiB (peak ${footprint.peak}), ${footprint.descriptors} descriptors`,
+        );
       return footprint;
     },
   };
@@ -66,11 +75,21 @@ function sparse(box, path, size, head = '') {
 /** The URL of a server whose every answer is `head` and then letters without end. */
 async function serveEndlessly(t, status, type, head = '') {
   const letters = Buffer.alloc(MiB, 'a');
-  const server = http.createServer((request, response) => {
-    if (request.url.endsWith('/models')) return void response.writeHead(404).end();
-    response.writeHead(status, { 'content-type': type, location: '/again' }).write(head);
-    pipeline(new Readable({ read() { this.push(letters); } }), response, () => {});
-  }).listen(0, '127.0.0.1');
+  const server = http
+    .createServer((request, response) => {
+      if (request.url.endsWith('/models')) return void response.writeHead(404).end();
+      response.writeHead(status, { 'content-type': type, location: '/again' }).write(head);
+      pipeline(
+        new Readable({
+          read() {
+            this.push(letters);
+          },
+        }),
+        response,
+        () => {},
+      );
+    })
+    .listen(0, '127.0.0.1');
   await once(server, 'listening');
   t.after(() => {
     server.close();
@@ -100,7 +119,8 @@ describe('past a limit', { concurrency: 3 }, () => {
   test('JSON may nest 2,048 levels deep and no deeper', async (t) => {
     const { client, assertGoesOn } = await openCapped(t, BASE, { first: 'ulimit -s 2048' });
     for (const depth of [2048, 2049, 1_000_000]) {
-      client.write(`{"jsonrpc":"2.0","id":"deep","method":"session/list","params":{"_meta":{"a":${'['.repeat(depth - 3)}${']'.repeat(depth - 3)}}}}\n`);
+      const nested = '['.repeat(depth - 3) + ']'.repeat(depth - 3);
+      client.write(`{"jsonrpc":"2.0","id":"deep","method":"session/list","params":{"_meta":{"a":${nested}}}}\n`);
       const { id, error } = await refusalOf(client);
       assert.deepEqual([id, error?.data], ['deep', depth > 2048 ? { reason: 'too_large', limit: 2048 } : undefined]);
     }
@@ -151,8 +171,16 @@ describe('past a limit', { concurrency: 3 }, () => {
   });
 
   test("an MCP server's attachment over 8 MiB is left out, and its answer over 128 MiB refused", async (t) => {
-    const args = ['-c', 'ulimit -S -v "$(ulimit -H -v)"; exec "$0" "$@"', process.execPath, join(repository, 'tests/support/mcp/legacy-stdio.mjs'), 'lavish'];
-    const { run } = await openCapped(t, BASE + 192 * MiB, { params: { mcpServers: [{ name: 'big', command: '/bin/sh', args, env: [] }] } });
+    const args = [
+      '-c',
+      'ulimit -S -v "$(ulimit -H -v)"; exec "$0" "$@"',
+      process.execPath,
+      join(repository, 'tests/support/mcp/legacy-stdio.mjs'),
+      'lavish',
+    ];
+    const { run } = await openCapped(t, BASE + 192 * MiB, {
+      params: { mcpServers: [{ name: 'big', command: '/bin/sh', args, env: [] }] },
+    });
     assert.match((await run(call('mcp__big__picture', { bytes: 8 * MiB })))[0], /left out, because it is too large/);
     if (IS_LONG) assert.match((await run(call('mcp__big__picture', { bytes: 128 * MiB })))[0], /128 MiB/);
     assert.deepEqual(await run(call('mcp__big__echo', { words: 'still here' })), ['still here']);
@@ -168,7 +196,10 @@ describe('past a limit', { concurrency: 3 }, () => {
 
   test('a search gives at most 1,000 hits', async (t) => {
     const { client, sessionId } = await openCapped(t, BASE);
-    await client.request('_stet/session/append', { sessionId, messages: Array(1001).fill({ role: 'user', content: 'needle' }) });
+    await client.request('_stet/session/append', {
+      sessionId,
+      messages: Array(1001).fill({ role: 'user', content: 'needle' }),
+    });
     assert.equal((await client.request('_stet/search', { query: 'needle', limit: 1e9 })).hits.length, 1000);
   });
 
@@ -204,7 +235,12 @@ describe('past a limit', { concurrency: 3 }, () => {
 
   test('an imported record over 512 MiB is refused', { skip: !IS_LONG && 'only in scripts/soak' }, async (t) => {
     const box = await sandbox(t);
-    const file = sparse(box, 'huge.jsonl', 4 * GiB, readFileSync(join(repository, 'tests/fixtures/import/claude.jsonl')));
+    const file = sparse(
+      box,
+      'huge.jsonl',
+      4 * GiB,
+      readFileSync(join(repository, 'tests/fixtures/import/claude.jsonl')),
+    );
     const { status, stderr } = runCapped(box, BASE + 768 * MiB, 'import', file);
     assert.match(stderr, /512 MiB/);
     assert.equal(status, 1);
@@ -216,7 +252,9 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
     const size = IS_LONG ? 50e6 : 5e6;
     const words = Array.from({ length: 50_000 }, (_, i) => `word${i}`).join(' ');
     const text = words.repeat(Math.ceil(size / words.length)).slice(0, size);
-    const { box, client, sessionId, measure, assertGoesOn } = await openCapped(t, BASE + 6 * size, { env: { STET_CONTEXT_WINDOW: '100000000' } });
+    const { box, client, sessionId, measure, assertGoesOn } = await openCapped(t, BASE + 6 * size, {
+      env: { STET_CONTEXT_WINDOW: '100000000' },
+    });
     await assertGoesOn();
     const before = measure('before');
     await client.prompt(sessionId, text);
@@ -232,20 +270,27 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
   });
 
   test('a prompt far past the window, of text that takes many tokens, is cut down until it fits', async (t) => {
-    const { box, client, sessionId, assertGoesOn } = await openCapped(t, BASE, { env: { STET_CONTEXT_WINDOW: '6000' } });
+    const { box, client, sessionId, assertGoesOn } = await openCapped(t, BASE, {
+      env: { STET_CONTEXT_WINDOW: '6000' },
+    });
     const fits = ({ messages }) => messages.reduce((bytes, { text }) => bytes + text.length, 0) < 5000;
     box.model.reply = (request) => (fits(request) ? 'ok' : { status: 400, error: 'prompt is too long' });
     assert.equal((await client.prompt(sessionId, 'abcdefghi.'.repeat(10_000))).text, 'ok');
     await assertGoesOn();
   });
 
-  for (const [editor, capabilities] of [['with', { _meta: { terminal_output: true } }], ['without', {}]]) {
+  for (const [editor, capabilities] of [
+    ['with', { _meta: { terminal_output: true } }],
+    ['without', {}],
+  ]) {
     test(`a flood of output costs no memory, ${editor} terminals in the editor`, async (t) => {
       const size = IS_LONG ? 1e9 : 3e7;
       const { client, run, measure } = await openCapped(t, BASE, { capabilities });
       await run(shell('true'));
       const before = measure('before');
-      const [result] = await run(shell(`echo first; yes 'some output' | head -c ${size}; echo last`, { timeout_s: 600 }));
+      const [result] = await run(
+        shell(`echo first; yes 'some output' | head -c ${size}; echo last`, { timeout_s: 600 }),
+      );
       assert.match(result, /^first\n[^]*bytes left out[^]*last\n?$/);
       assert(result.length < 34 * KiB);
       assert(JSON.stringify(client.updates).length < MiB);
@@ -255,13 +300,16 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
     });
   }
 
-  /** Starts a turn in each of `count` sessions. Every turn runs a command, and none of those ends before the last has begun. */
+  /** Starts a turn in each of `count` sessions. Each runs a command, and none ends before the last has begun. */
   async function runAtOnce({ box, client, measure }, count) {
     const ids = await Promise.all(Array.from({ length: count }, async () => (await client.newSession()).sessionId));
     let release;
     const released = new Promise((resolve) => (release = resolve));
     spawnSync('mkfifo', [join(box.cwd, 'barrier')]);
-    box.model.reply = ({ messages }) => (messages.at(-1).role === 'tool' ? 'done' : released.then(() => ({ toolCalls: [shell('exec 3<>barrier; echo "limit $(ulimit -n)"; read -r <&3')] })));
+    box.model.reply = ({ messages }) =>
+      messages.at(-1).role === 'tool'
+        ? 'done'
+        : released.then(() => ({ toolCalls: [shell('exec 3<>barrier; echo "limit $(ulimit -n)"; read -r <&3')] }));
     let failed = 0;
     const turns = ids.map((id) => client.prompt(id, 'go').catch((error) => (failed++, error)));
     await client.until(() => box.model.requests.length + failed >= count);
@@ -269,7 +317,8 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
     release();
     const heard = new Set();
     await client.until(() => {
-      for (const { sessionId, update } of client.updates.splice(0)) if (update.sessionUpdate === 'tool_call_update' && update.content) heard.add(sessionId);
+      for (const { sessionId, update } of client.updates.splice(0))
+        if (update.sessionUpdate === 'tool_call_update' && update.content) heard.add(sessionId);
       return heard.size + failed >= count;
     });
     measure('all running a command');
@@ -277,7 +326,12 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
     return { ids, outcomes: await Promise.all(turns) };
   }
 
-  for (const [count, limit] of IS_LONG ? [[200, 256], [200, 1024]] : [[50, 64]]) {
+  for (const [count, limit] of IS_LONG
+    ? [
+        [200, 256],
+        [200, 1024],
+      ]
+    : [[50, 64]]) {
     test(`${count} sessions run at once where the shell allows ${limit} descriptors`, async (t) => {
       const bench = await openCapped(t, BASE + count * MiB, { first: `ulimit -S -n ${limit}` });
       const { client, measure } = bench;
@@ -311,7 +365,10 @@ describe('a large job', { concurrency: IS_LONG ? 1 : 3 }, () => {
     const { box, client, sessionId, measure } = await openCapped(t, BASE, { env: { STET_CONTEXT_WINDOW: '8000' } });
     box.write('note.txt', 'a note\n');
     const toolCalls = [call('read', { path: 'note.txt' }), shell('echo hello')];
-    box.model.reply = ({ prompt, messages, tools }) => (tools.length && prompt.endsWith('0') && messages.at(-1).role === 'user' ? { toolCalls } : { text: 'word '.repeat(40), chunks: 4 });
+    box.model.reply = ({ prompt, messages, tools }) =>
+      tools.length && prompt.endsWith('0') && messages.at(-1).role === 'user'
+        ? { toolCalls }
+        : { text: 'word '.repeat(40), chunks: 4 };
     let warm;
     for (let turn = 1; turn <= turns; turn++) {
       assert.equal((await client.prompt(sessionId, `turn ${turn}`)).stopReason, 'end_turn');

@@ -16,7 +16,9 @@ function commandsUnder(words) {
   const { stdout } = spawnSync(stetBin, [...words, '--help'], { encoding: 'utf8' });
   if (!stdout.includes(['Usage: stet', ...words].join(' '))) return [];
   const [help] = stdout.split(/^Examples?:/m);
-  const below = unique(help, /(?<=^ +(?:stet )?)(?!stet )[a-z]+(?= |$)/gm).flatMap((word) => commandsUnder([...words, word]));
+  const below = unique(help, /(?<=^ +(?:stet )?)(?!stet )[a-z]+(?= |$)/gm).flatMap((word) =>
+    commandsUnder([...words, word]),
+  );
   return [{ words, options: unique(help, /--[a-z][a-z-]*/g) }, ...below];
 }
 
@@ -35,7 +37,9 @@ test('--help leads to commands at both levels', () => {
 
 const FILES = {
   'docs/stet.1': {
-    text: read('docs/stet.1').replaceAll('\\-', '-').replaceAll(/\\f[BIR]|^\.B /gm, ''),
+    text: read('docs/stet.1')
+      .replaceAll('\\-', '-')
+      .replaceAll(/\\f[BIR]|^\.B /gm, ''),
     command: (words) => `^\\.TP\\n${words.join(' ')}\\b`,
     option: (option) => option,
   },
@@ -52,7 +56,10 @@ for (const [name, { text = read(name), command, option }] of Object.entries(FILE
       ...(words.length ? [command(words)] : []),
       ...options.map((each) => `${option(each)}(?![a-z-])`),
     ]);
-    assert.deepEqual([...new Set(patterns)].filter((pattern) => !new RegExp(pattern, 'm').test(text)), []);
+    assert.deepEqual(
+      [...new Set(patterns)].filter((pattern) => !new RegExp(pattern, 'm').test(text)),
+      [],
+    );
   });
 }
 
@@ -63,7 +70,11 @@ test('bash offers every command, and every long option where it applies', () => 
     // The help of a group of commands also names the options of its members.
     const isGroup = !words.length || commands.some((other) => other.words[0] === words[0] && other.words[words.length]);
     const offered = isGroup ? anywhere : bashOffers(...words, '--');
-    assert.deepEqual(options.filter((option) => !offered.includes(option)), [], words.join(' '));
+    assert.deepEqual(
+      options.filter((option) => !offered.includes(option)),
+      [],
+      words.join(' '),
+    );
   }
 });
 

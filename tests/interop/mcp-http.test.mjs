@@ -39,7 +39,10 @@ test('a forgotten session is opened again, and the call goes through', async (t)
   await session.tools();
   server.forgetSessions();
   assert.equal(await session.call('mcp__s__echo', { words: 'again' }), 'again');
-  assert.deepEqual(sent(server, 'tools/call').map((r) => r.headers['mcp-session-id']), ['session-1', 'session-2']);
+  assert.deepEqual(
+    sent(server, 'tools/call').map((r) => r.headers['mcp-session-id']),
+    ['session-1', 'session-2'],
+  );
 });
 
 test('a broken stream is resumed where it can be, and a call is never repeated', async (t) => {

@@ -18,7 +18,12 @@ describe('permissions', { timeout: 60_000 }, () => {
     const path = join(bench.cwd, 'f');
     assert.deepEqual(toolCall.content[0], { type: 'diff', path, oldText: 'old', newText: 'new' });
     assert.deepEqual(toolCall.locations, [{ path, line: 1 }]);
-    assert.deepEqual(options.map(({ kind }) => kind).sort(), ['allow_always', 'allow_once', 'reject_always', 'reject_once']);
+    assert.deepEqual(options.map(({ kind }) => kind).sort(), [
+      'allow_always',
+      'allow_once',
+      'reject_always',
+      'reject_once',
+    ]);
     assert.equal(bench.read('f'), 'new');
   });
 
@@ -32,7 +37,10 @@ describe('permissions', { timeout: 60_000 }, () => {
   test('a refusal, a cancel, an error and an unknown answer all mean no', async (t) => {
     const bench = await asking(t, 'reject_once');
     const answers = [
-      choose('reject_once'), () => ({ outcome: { outcome: 'cancelled' } }), () => assert.fail('no dialog'), () => ({}),
+      choose('reject_once'),
+      () => ({ outcome: { outcome: 'cancelled' } }),
+      () => assert.fail('no dialog'),
+      () => ({}),
       () => ({ outcome: { outcome: 'selected', optionId: 'allow_everything' } }),
       () => ({ outcome: { outcome: 'other', optionId: 'allow_once' } }),
     ];
@@ -46,7 +54,8 @@ describe('permissions', { timeout: 60_000 }, () => {
   test('a yes that comes after a cancel changes nothing', async (t) => {
     let answer;
     const bench = await asking(t, 'allow_once');
-    bench.handlers[ASK] = (request) => new Promise((resolve) => (answer = () => resolve(choose('allow_once')(request))));
+    bench.handlers[ASK] = (request) =>
+      new Promise((resolve) => (answer = () => resolve(choose('allow_once')(request))));
     const turn = bench.turn(write('f'));
     await bench.until(() => answer);
     bench.agent.notify('session/cancel', { sessionId: bench.sessionId });
@@ -78,7 +87,10 @@ describe('permissions', { timeout: 60_000 }, () => {
     const [yes] = await bench.run(shell('echo yes'), write('b'), shell('true && touch no'));
     assert.deepEqual([yes, bench.read('b'), bench.read('no'), kindsAsked(bench)], ['yes\n', 'new', undefined, []]);
     await bench.run(shell('echo yes; touch chained'), write('../outside'), write('.env'));
-    assert.deepEqual(bench.asked().map(({ options }) => options.length), [4, 4, 2]);
+    assert.deepEqual(
+      bench.asked().map(({ options }) => options.length),
+      [4, 4, 2],
+    );
   });
 
   test("the configuration's rules allow, deny and hide tools", async (t) => {

@@ -16,7 +16,9 @@ async function converse(t, provider, env = {}, prepare = () => {}) {
   prepare(box.model);
   const { client, sessionId } = await box.open();
   const session = {
-    box, client, model: box.model,
+    box,
+    client,
+    model: box.model,
     shown: () => JSON.stringify(session.client.updates),
     async restart() {
       await session.client.close();
@@ -38,13 +40,18 @@ const SIGNATURE = /"(thought_signature|signature|encrypted_content)":/;
 for (const provider of PROVIDERS) {
   test(`${provider}: each request repeats the last, signatures included, across a restart`, async (t) => {
     const { model, prompt, restart } = await converse(t, provider);
-    await prompt('one', { reasoning: 'first', text: 'Looking.', toolCalls: [read('a.txt'), read('b.txt')] }, { reasoning: 'second', text: 'é😀' });
+    await prompt(
+      'one',
+      { reasoning: 'first', text: 'Looking.', toolCalls: [read('a.txt'), read('b.txt')] },
+      { reasoning: 'second', text: 'é😀' },
+    );
     await restart();
     assert.equal(await prompt('two', { reasoning: 'third', toolCalls: [read('a.txt')] }, 'done'), 'done');
 
     const bodies = model.requests.map((request) => request.raw);
     assert.equal(bodies.length, 4);
-    for (let i = 1; i < bodies.length; i++) assert.ok(bodies[i].startsWith(bodies[i - 1].slice(0, -']}'.length)), `request ${i}`);
+    for (let i = 1; i < bodies.length; i++)
+      assert.ok(bodies[i].startsWith(bodies[i - 1].slice(0, -']}'.length)), `request ${i}`);
     assert.match(bodies[2], SIGNATURE);
     assert.match(bodies[2], /"first"/);
   });
@@ -78,13 +85,16 @@ test('a stream that falls silent fails the turn, and its text is kept', async (t
   const { model, prompt } = await converse(t, 'openai-compatible', { STET_STALL_SECONDS: '0.5' });
   await assert.rejects(prompt('one', { text: 'half', hang: true }), /sent nothing/);
   await prompt('two', 'done');
-  assert.ok(model.requests.at(-1).messages.some((message) => message.role === 'assistant' && message.text.includes('half')));
+  assert.ok(
+    model.requests.at(-1).messages.some((message) => message.role === 'assistant' && message.text.includes('half')),
+  );
 });
 
 test('calls at one index or at none, with arguments as objects, run apart and go back as strings', async (t) => {
   const { model, prompt } = await converse(t, 'openai-compatible');
   for (const index of [0, undefined]) {
-    const call = (path) => chunk({ tool_calls: [{ index, id: path[0], function: { name: 'read', arguments: { path } } }] });
+    const call = (path) =>
+      chunk({ tool_calls: [{ index, id: path[0], function: { name: 'read', arguments: { path } } }] });
     const calls = { events: [call('a.txt'), call('b.txt'), chunk({}, 'stop')] };
     const words = { events: [chunk({ content: 'last ', tool_calls: [] }), chunk({ content: 'word' }, 'stop')] };
     assert.equal(await prompt('read both', calls, words), 'last word');
@@ -95,7 +105,12 @@ test('calls at one index or at none, with arguments as objects, run apart and go
 });
 
 test('a local server is asked for its models and its window, and the picker gets them', async (t) => {
-  const session = await converse(t, 'ollama', { STET_CONTEXT_WINDOW: undefined }, (model) => (model.models = ['mock', 'listed-model']));
+  const session = await converse(
+    t,
+    'ollama',
+    { STET_CONTEXT_WINDOW: undefined },
+    (model) => (model.models = ['mock', 'listed-model']),
+  );
   session.model.routes['/api/ps'] = { models: [{ name: 'mock:latest', context_length: 54321 }] };
   const isKnown = () => session.shown().includes('ollama/listed-model') && session.shown().includes('"size":54321');
   for (let turn = 0; turn < 100 && !isKnown(); turn++) await session.prompt('again', 'ok');
@@ -111,7 +126,11 @@ test('the key reaches the provider, and not the store, the log, the editor or a 
   assert.equal(last.headers['x-api-key'], KEY);
   assert.match(last.messages.at(-1).text, /PATH=/);
   assert.doesNotMatch(last.raw, /STET_API_KEY/);
-  const files = [...readdirSync(session.box.home, { recursive: true }).map((name) => join(session.box.home, name)), `/proc/${session.client.child.pid}/environ`];
-  for (const file of files.filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())) assert.ok(!readFileSync(file).includes(KEY), file);
+  const files = [
+    ...readdirSync(session.box.home, { recursive: true }).map((name) => join(session.box.home, name)),
+    `/proc/${session.client.child.pid}/environ`,
+  ];
+  for (const file of files.filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile()))
+    assert.ok(!readFileSync(file).includes(KEY), file);
   assert.ok(!(session.shown() + session.client.stderr).includes(KEY));
 });

@@ -10,7 +10,10 @@ import { call, shell } from '../support/workbench.mjs';
 
 /** Runs a shell line on a terminal, types one of `answers` at each question, and resolves to all that was shown. */
 async function onTerminal(t, box, line, answers) {
-  const terminal = spawn('script', ['-qec', line, '/dev/null'], { cwd: box.cwd, env: box.environment({ STET: stetBin }) });
+  const terminal = spawn('script', ['-qec', line, '/dev/null'], {
+    cwd: box.cwd,
+    env: box.environment({ STET: stetBin }),
+  });
   t.after(() => terminal.kill());
   let shown = '';
   let answered = 0;
@@ -26,7 +29,10 @@ test('a yes typed before a question does not answer it', async (t) => {
   const box = await sandbox(t);
   box.say({ toolCalls: [shell('touch first'), shell('touch second')] });
   await onTerminal(t, box, '"$STET" run go', ['y\ny\n', 'n\n']);
-  assert.deepEqual(['first', 'second'].map((name) => existsSync(join(box.cwd, name))), [true, false]);
+  assert.deepEqual(
+    ['first', 'second'].map((name) => existsSync(join(box.cwd, name))),
+    [true, false],
+  );
 });
 
 test('with a piped prompt it still asks on the terminal, and shows an edit as a diff', async (t) => {

@@ -37,29 +37,40 @@ async function connect(t, box, version, env) {
   const [toAgent, fromAgent] = [new PassThrough(), new PassThrough()];
   const [updates, written, asked] = [[], [], []];
   createInterface(toAgent).on('line', (line) => (checker.sent(line), child.stdin.write(`${line}\n`)));
-  createInterface(child.stdout).on('line', (line) => {
-    checker.received(line);
-    if (JSON.parse(line).method === handled.session.update) written.push(JSON.parse(line).params.update);
-    fromAgent.write(`${line}\n`);
-  }).on('close', () => fromAgent.end());
+  createInterface(child.stdout)
+    .on('line', (line) => {
+      checker.received(line);
+      if (JSON.parse(line).method === handled.session.update) written.push(JSON.parse(line).params.update);
+      fromAgent.write(`${line}\n`);
+    })
+    .on('close', () => fromAgent.end());
 
-  const { agent } = sdk.client({ name: 'test' })
+  const { agent } = sdk
+    .client({ name: 'test' })
     .onNotification(handled.session.update, ({ params }) => void updates.push(params.update))
     .onRequest(handled.session.requestPermission, ({ params }) => {
       asked.push(params.title ?? params.toolCall.title);
-      return { outcome: { outcome: 'selected', optionId: params.options.find(({ kind }) => kind === 'allow_once').optionId } };
+      return {
+        outcome: { outcome: 'selected', optionId: params.options.find(({ kind }) => kind === 'allow_once').optionId },
+      };
     })
     .connect(sdk.ndJsonStream(Writable.toWeb(toAgent), Readable.toWeb(fromAgent)));
-  const hello = await agent.request(methods.initialize, { protocolVersion: version, ...(version === 2 && { info: { name: 'test', version: '1' } }) });
+  const hello = await agent.request(methods.initialize, {
+    protocolVersion: version,
+    ...(version === 2 && { info: { name: 'test', version: '1' } }),
+  });
   assert.equal(hello.protocolVersion, version);
 
   const setup = { cwd: box.cwd, mcpServers: [] };
   return {
-    updates, asked,
+    updates,
+    asked,
     open: async () => (await agent.request(methods.session.new, setup)).sessionId,
     list: async () => (await agent.request(methods.session.list, {})).sessions,
-    load: (sessionId) => (version === 1 ? agent.request(methods.session.load, { sessionId, ...setup })
-      : agent.request(methods.session.resume, { sessionId, ...setup, replayFrom: { type: 'start' } })),
+    load: (sessionId) =>
+      version === 1
+        ? agent.request(methods.session.load, { sessionId, ...setup })
+        : agent.request(methods.session.resume, { sessionId, ...setup, replayFrom: { type: 'start' } }),
     async prompt(sessionId, words) {
       const from = updates.length;
       const { stopReason } = await agent.request(methods.session.prompt, { sessionId, prompt: [text(words)] });
@@ -73,7 +84,8 @@ async function connect(t, box, version, env) {
       assert.deepEqual(await exited, [0, null]);
       await eventually(() => updates.length === written.length);
       // `usage` is an unstable field, which the stable client leaves out.
-      for (const [i, { usage, ...update }] of written.entries()) assert.deepEqual({ ...updates[i], ...update }, updates[i]);
+      for (const [i, { usage, ...update }] of written.entries())
+        assert.deepEqual({ ...updates[i], ...update }, updates[i]);
     },
   };
 }
@@ -92,7 +104,10 @@ for (const version of [1, 2]) {
     await cut;
 
     const second = await connect(t, box, version);
-    assert.deepEqual((await second.list()).map(({ title }) => title), ['Remember marmot']);
+    assert.deepEqual(
+      (await second.list()).map(({ title }) => title),
+      ['Remember marmot'],
+    );
     await second.load(sessionId);
     assert.deepEqual(shownTexts(second.updates), ['Remember marmot', 'A name.', 'Noted.', 'Tell a story', 'Once upon']);
     assert.equal(await second.prompt(sessionId, 'Which word?'), 'end_turn');
@@ -102,7 +117,12 @@ for (const version of [1, 2]) {
   });
 }
 
-for (const [provider, api, version] of [['openai-compatible', 'chat', 1], ['openai', 'responses', 1], ['anthropic', 'anthropic', 1], ['anthropic', 'anthropic', 2]]) {
+for (const [provider, api, version] of [
+  ['openai-compatible', 'chat', 1],
+  ['openai', 'responses', 1],
+  ['anthropic', 'anthropic', 1],
+  ['anthropic', 'anthropic', 2],
+]) {
   test(`the SDK's v${version} client drives a whole task through ${provider}`, async (t) => {
     const box = await sandbox(t);
     box.write('src/sum.sh', 'sum() { echo $(($1 - $2)); }\n');
@@ -111,7 +131,8 @@ for (const [provider, api, version] of [['openai-compatible', 'chat', 1], ['open
     box.say(
       { reasoning: 'Find it first.', ...calling('grep', { pattern: 'sum\\(\\)' }) },
       (request) => calling('read', { path: /[^\s:]*sum\.sh/.exec(result(request))[0] }),
-      (request) => calling('edit', { path: 'src/sum.sh', old_text: /\$1 . \$2/.exec(result(request))[0], new_text: '$1 + $2' }),
+      (request) =>
+        calling('edit', { path: 'src/sum.sh', old_text: /\$1 . \$2/.exec(result(request))[0], new_text: '$1 + $2' }),
       calling('shell', { command: 'sh test.sh' }),
       (request) => `Result: ${result(request)}`,
     );
@@ -120,21 +141,43 @@ for (const [provider, api, version] of [['openai-compatible', 'chat', 1], ['open
     await client.close();
     assert.match(shownTexts(client.updates).at(-1), /^Result: tests pass/);
     assert.deepEqual([box.read('src/sum.sh'), client.asked.length], ['sum() { echo $(($1 + $2)); }\n', 2]);
-    assert.deepEqual(box.model.requests.map((request) => request.api), Array(5).fill(api));
-    assert.deepEqual(client.updates.filter(({ status }) => status === 'completed').map(({ kind }) => kind), ['search', 'read', 'edit', 'execute']);
+    assert.deepEqual(
+      box.model.requests.map((request) => request.api),
+      Array(5).fill(api),
+    );
+    assert.deepEqual(
+      client.updates.filter(({ status }) => status === 'completed').map(({ kind }) => kind),
+      ['search', 'read', 'edit', 'execute'],
+    );
   });
 }
 
 const { node, skip } = nodeOfAtLeast(20);
 test('acpx talks, stet is killed in a reply, and a new one carries on', { skip }, async (t) => {
   const box = await sandbox(t);
-  const launcher = box.write('launch', `#!/bin/bash\necho $$ > pid\nexec "$STET" < <(tee "sent.$$") > >(tee "received.$$")\n`);
+  const launcher = box.write(
+    'launch',
+    `#!/bin/bash\necho $$ > pid\nexec "$STET" < <(tee "sent.$$") > >(tee "received.$$")\n`,
+  );
   chmodSync(launcher, 0o700);
-  const acpx = (...args) => new Promise((resolve) => {
-    const command = [join(repository, 'tests/node_modules/acpx/dist/cli.js'), '--agent', launcher, '--approve-all', '--ttl', '20', '--format', 'quiet', ...args];
-    const env = box.environment({ STET: stetBin, TMPDIR: box.root });
-    execFile(node, command, { cwd: box.cwd, env }, (error, stdout, stderr) => resolve({ error, stdout, stderr })).stdin.end();
-  });
+  const acpx = (...args) =>
+    new Promise((resolve) => {
+      const command = [
+        join(repository, 'tests/node_modules/acpx/dist/cli.js'),
+        '--agent',
+        launcher,
+        '--approve-all',
+        '--ttl',
+        '20',
+        '--format',
+        'quiet',
+        ...args,
+      ];
+      const env = box.environment({ STET: stetBin, TMPDIR: box.root });
+      execFile(node, command, { cwd: box.cwd, env }, (error, stdout, stderr) =>
+        resolve({ error, stdout, stderr }),
+      ).stdin.end();
+    });
   const succeed = async (...args) => {
     const { error, stdout } = await acpx(...args);
     assert.ifError(error);

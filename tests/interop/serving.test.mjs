@@ -6,7 +6,18 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
 import { isAlive, sandbox, stetBin } from '../support/harness.mjs';
-import { CANCELLED, assertOrder, calling, hanging, longHistory, opened, refused, shownTexts, text, user } from '../support/wire.mjs';
+import {
+  CANCELLED,
+  assertOrder,
+  calling,
+  hanging,
+  longHistory,
+  opened,
+  refused,
+  shownTexts,
+  text,
+  user,
+} from '../support/wire.mjs';
 
 const MIB = 1024 * 1024;
 const number = (box, sql) => Number(box.sql(sql));
@@ -29,18 +40,25 @@ test('the list comes in pages, newest activity first', async (t) => {
   assert.deepEqual([first.sessions.length, second.nextCursor, all[0].sessionId], [200, undefined, session.sessionId]);
   assert.deepEqual([all.length, new Set(all.map(({ sessionId }) => sessionId)).size], [205, 205]);
   const times = all.map(({ updatedAt }) => Date.parse(updatedAt));
-  assert.deepEqual(times, [...times].sort((a, b) => b - a));
+  assert.deepEqual(
+    times,
+    [...times].sort((a, b) => b - a),
+  );
 });
 
 test('fifty sessions are in a turn at once, each with its own reply', async (t) => {
   const { box, client } = await opened(t);
   const waiting = [];
-  box.model.reply = ({ prompt }) => new Promise((resolve) => waiting.push(() => resolve({ text: `to ${prompt.split('\n').at(-1)}`, chunks: 4 })));
+  box.model.reply = ({ prompt }) =>
+    new Promise((resolve) => waiting.push(() => resolve({ text: `to ${prompt.split('\n').at(-1)}`, chunks: 4 })));
   const sessions = await Promise.all(Array.from({ length: 50 }, () => client.open()));
   const turns = sessions.map(({ sessionId }) => client.prompt(sessionId, sessionId));
   await client.until(() => waiting.length === sessions.length);
   for (const answer of waiting) answer();
-  assert.deepEqual((await Promise.all(turns)).map((turn) => turn.text), sessions.map(({ sessionId }) => `to ${sessionId}`));
+  assert.deepEqual(
+    (await Promise.all(turns)).map((turn) => turn.text),
+    sessions.map(({ sessionId }) => `to ${sessionId}`),
+  );
 });
 
 test('a reader that stops holds back the model, and can still cancel', async (t) => {
@@ -61,7 +79,12 @@ test('a reader that stops holds back the model, and can still cancel', async (t)
 
 test('a reader that stops is not buried by a command that prints without end', async (t) => {
   const { box, client, session } = await opened(t, { env: { STET_MODE: 'auto' } });
-  box.say(calling('shell', { command: 'i=0; while [ $i -lt 20000 ]; do echo "line $i"; i=$((i + 1)); done; head -c 8000000 /dev/zero | tr "\\0" x' }));
+  box.say(
+    calling('shell', {
+      command:
+        'i=0; while [ $i -lt 20000 ]; do echo "line $i"; i=$((i + 1)); done; head -c 8000000 /dev/zero | tr "\\0" x',
+    }),
+  );
   client.child.stdout.pause();
   const turn = session.turn('flood');
   await client.until(() => number(box, "SELECT count(*) FROM messages WHERE role = 'tool'"));
@@ -70,7 +93,7 @@ test('a reader that stops is not buried by a command that prints without end', a
   assert.ok(client.child.stdout.bytesRead < MIB, `${client.child.stdout.bytesRead} bytes waited for the reader`);
 });
 
-test('a replay goes at the reader\'s pace, at one revision, and holds up no other process', async (t) => {
+test("a replay goes at the reader's pace, at one revision, and holds up no other process", async (t) => {
   const { box, session } = await opened(t);
   await session.ask('_stet/session/save', { messages: longHistory() });
   const slow = await box.connect();
@@ -97,14 +120,32 @@ test('a replay goes at the reader\'s pace, at one revision, and holds up no othe
 });
 
 test('piped input gets all its answers, even from a model that is long silent', async (t) => {
-  const { box, client, session: { sessionId } } = await opened(t);
+  const {
+    box,
+    client,
+    session: { sessionId },
+  } = await opened(t);
   await client.close();
   box.say({ text: 'slow', delayMs: 2300 });
   const prompt = ['session/prompt', { sessionId, prompt: [text('hi')] }];
-  const requests = [['initialize', { protocolVersion: 1 }], ['session/load', { sessionId, cwd: box.cwd, mcpServers: [] }], prompt, prompt];
-  const { code, stdout } = await box.run([], { input: requests.map(([method, params], id) => JSON.stringify({ jsonrpc: '2.0', id, method, params })).join('\n') });
-  const answers = stdout.trim().split('\n').map((line) => JSON.parse(line)).filter(({ result }) => result);
-  assert.deepEqual([code, answers.map(({ id, result }) => result.stopReason ?? id)], [0, [0, 1, 'end_turn', 'end_turn']]);
+  const requests = [
+    ['initialize', { protocolVersion: 1 }],
+    ['session/load', { sessionId, cwd: box.cwd, mcpServers: [] }],
+    prompt,
+    prompt,
+  ];
+  const { code, stdout } = await box.run([], {
+    input: requests.map(([method, params], id) => JSON.stringify({ jsonrpc: '2.0', id, method, params })).join('\n'),
+  });
+  const answers = stdout
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line))
+    .filter(({ result }) => result);
+  assert.deepEqual(
+    [code, answers.map(({ id, result }) => result.stopReason ?? id)],
+    [0, [0, 1, 'end_turn', 'end_turn']],
+  );
 });
 
 const endings = {
@@ -124,7 +165,10 @@ for (const [name, end] of Object.entries(endings)) {
     end(client.child);
     assert.deepEqual(await client.exited, { code: 0, signal: null });
     assert.deepEqual(await Promise.all(turns), Array(2).fill(name.includes('gone') ? 'unheard' : 'cancelled'));
-    assert.equal(box.sql("SELECT count(*) FROM drafts; SELECT count(*) FROM messages WHERE body ->> 'stopReason' = 'cancelled'"), '0\n2');
+    assert.equal(
+      box.sql("SELECT count(*) FROM drafts; SELECT count(*) FROM messages WHERE body ->> 'stopReason' = 'cancelled'"),
+      '0\n2',
+    );
     await (await box.connect()).until(() => !isAlive(Number(box.read('pid'))));
   });
 }
@@ -135,9 +179,18 @@ test('stet run prints the reply, and goes on in a session by a prefix of its id'
   const first = await box.run(['run', 'a', 'question']);
   assert.deepEqual([first.code, first.stdout], [0, 'first \ufffd[2Janswer\n']);
   const [, id] = /^session (\S+)$/m.exec(first.stderr);
-  assert.deepEqual(await box.run(['run', '--session', id.slice(0, 6), '-'], { input: 'from stdin' }), { code: 0, stdout: 'second answer\n', stderr: '' });
+  assert.deepEqual(await box.run(['run', '--session', id.slice(0, 6), '-'], { input: 'from stdin' }), {
+    code: 0,
+    stdout: 'second answer\n',
+    stderr: '',
+  });
   const { updates } = await box.reopen(id);
-  assert.deepEqual(shownTexts(updates.map(({ update }) => update)), ['a question', 'first \x1b[2Janswer', 'from stdin', 'second answer\n']);
+  assert.deepEqual(shownTexts(updates.map(({ update }) => update)), [
+    'a question',
+    'first \x1b[2Janswer',
+    'from stdin',
+    'second answer\n',
+  ]);
 });
 
 test('stet run refuses a tool that needs permission, unless the mode allows it', async (t) => {
@@ -152,7 +205,13 @@ test('stet run refuses a tool that needs permission, unless the mode allows it',
 test('stet run fails aloud', async (t) => {
   const box = await sandbox(t);
   box.say({ status: 404, error: 'no such model' }, { text: 'long', finish: 'length' });
-  const failures = [[['hi'], 1, /no such model/], [['hi'], 1, /max_tokens/], [['--session', 'zz', 'hi'], 1, /zz/], [[], 2, /needs a prompt/], [[' '], 2, /needs a prompt/]];
+  const failures = [
+    [['hi'], 1, /no such model/],
+    [['hi'], 1, /max_tokens/],
+    [['--session', 'zz', 'hi'], 1, /zz/],
+    [[], 2, /needs a prompt/],
+    [[' '], 2, /needs a prompt/],
+  ];
   for (const [args, expected, advice] of failures) {
     const { code, stderr } = await box.run(['run', ...args]);
     assert.deepEqual([code, advice.test(stderr)], [expected, true], stderr);
@@ -173,9 +232,15 @@ test('Ctrl-C ends stet run, and keeps what it printed', async (t) => {
 
 test('on a terminal stet run asks, and Ctrl-C at the question ends it', async (t) => {
   const box = await sandbox(t);
-  for (const [keys, path] of [['y\n', 'allowed'], ['\x03', 'interrupted']]) {
+  for (const [keys, path] of [
+    ['y\n', 'allowed'],
+    ['\x03', 'interrupted'],
+  ]) {
     box.say(calling('write', { path, content: 'a' }));
-    const terminal = spawn('script', ['-qec', 'exec "$STET" run write', '/dev/null'], { cwd: box.cwd, env: box.environment({ STET: stetBin }) });
+    const terminal = spawn('script', ['-qec', 'exec "$STET" run write', '/dev/null'], {
+      cwd: box.cwd,
+      env: box.environment({ STET: stetBin }),
+    });
     t.after(() => terminal.kill());
     terminal.stdout.on('data', (shown) => shown.includes('[y/N]') && terminal.stdin.write(keys));
     const [code] = await once(terminal, 'exit');
@@ -190,7 +255,11 @@ test('--help and --version print and touch nothing, and a slip is named', async 
     const { code, stdout, stderr } = await box.run(args);
     assert.deepEqual([code, /Usage: stet/.test(stdout), stderr], [0, true, '']);
   }
-  for (const [args, advice] of [[['sesions'], /sessions/], [['--provder', 'a'], /--provider/], [['--db'], /--db/]]) {
+  for (const [args, advice] of [
+    [['sesions'], /sessions/],
+    [['--provder', 'a'], /--provider/],
+    [['--db'], /--db/],
+  ]) {
     const { code, stdout, stderr } = await box.run(args);
     assert.deepEqual([code, stdout, advice.test(stderr)], [2, '', true], stderr);
   }

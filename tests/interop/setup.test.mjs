@@ -26,8 +26,11 @@ test('setup tries the answers, stores the key apart and keeps the other settings
 
   assert.equal(code, 0, output);
   assert.equal(model.requests[0].headers.authorization, `Bearer ${KEY}`);
-  assert.equal(read('config.json'),
-    `{\n  "provider": "openai-compatible",\n  "model": "second",\n  "baseUrl": "${url}",\n  // mine\n  "mode": "edit",\n}\n`);
+  assert.equal(
+    read('config.json'),
+    `{\n  "provider": "openai-compatible",\n  "model": "second",\n  "baseUrl": "${url}",\n` +
+      '  // mine\n  "mode": "edit",\n}\n',
+  );
   assert.equal(statSync(file('keys.json')).mode & 0o777, 0o600);
   assert.ok(!output.includes(KEY));
 

@@ -34,18 +34,29 @@ describe('files', { timeout: 60_000 }, () => {
     const bench = await openBench(t, { files: { 'src/a.c': 'int a = 1;\n' } });
     const entries = [{ content: 'Fix a', priority: 'high', status: 'completed' }];
     const results = await bench.run(
-      call('glob', { pattern: '*.c' }), call('grep', { pattern: 'a = ' }), call('read', { path: 'src/a.c' }),
-      edit('src/a.c', '1', '2'), shell('cat src/a.c; false'), call('plan', { entries }));
+      call('glob', { pattern: '*.c' }),
+      call('grep', { pattern: 'a = ' }),
+      call('read', { path: 'src/a.c' }),
+      edit('src/a.c', '1', '2'),
+      shell('cat src/a.c; false'),
+      call('plan', { entries }),
+    );
     assert.deepEqual(results.slice(0, 3), ['src/a.c\n', 'src/a.c:1:int a = 1;\n', '1\tint a = 1;\n']);
     assert.match(results[4], /int a = 2;\n\[Exit code 1/);
 
     const path = join(bench.cwd, 'src/a.c');
     const check = () => {
       const shown = bench.shown();
-      assert.deepEqual(shown.slice(0, 5).map(({ kind, title, status }) => [kind, title, status]), [
-        ['search', 'Find *.c', 'completed'], ['search', 'Search for a =', 'completed'],
-        ['read', 'Read src/a.c', 'completed'], ['edit', 'Edit src/a.c', 'completed'],
-        ['execute', 'cat src/a.c; false', 'failed']]);
+      assert.deepEqual(
+        shown.slice(0, 5).map(({ kind, title, status }) => [kind, title, status]),
+        [
+          ['search', 'Find *.c', 'completed'],
+          ['search', 'Search for a =', 'completed'],
+          ['read', 'Read src/a.c', 'completed'],
+          ['edit', 'Edit src/a.c', 'completed'],
+          ['execute', 'cat src/a.c; false', 'failed'],
+        ],
+      );
       assert.deepEqual(shown[3].content, [{ type: 'diff', path, oldText: 'int a = 1;\n', newText: 'int a = 2;\n' }]);
       assert.deepEqual(shown[3].locations, [{ path, line: 1 }]);
       assert.match(JSON.stringify(shown[4].content), /int a = 2;/);
@@ -58,7 +69,12 @@ describe('files', { timeout: 60_000 }, () => {
 
   test('broken calls run nothing, and the session goes on', async (t) => {
     const bench = await openBench(t);
-    const results = await bench.run(call('shell', '{"command":"touch ran'), call('shell', ''), call('shell', '[]'), call('nope', {}));
+    const results = await bench.run(
+      call('shell', '{"command":"touch ran'),
+      call('shell', ''),
+      call('shell', '[]'),
+      call('nope', {}),
+    );
     for (const result of results) assert.match(result, /nothing was run|no tool named/);
     assert.equal(bench.read('ran'), undefined);
   });
@@ -101,8 +117,11 @@ describe('shell', { timeout: 120_000 }, () => {
   test('a command gets no key, and silence or odd bytes leave the session usable', async (t) => {
     const bench = await openBench(t, { files: { key: KEY } });
     const [variable, file, silent, cut] = await bench.run(
-      shell('echo "[$STET_API_KEY]"'), shell('cat key'), shell('true'),
-      shell("printf 'a\\377\\0'; yes 😀 | tr -d '\\n' | head -c 100002"));
+      shell('echo "[$STET_API_KEY]"'),
+      shell('cat key'),
+      shell('true'),
+      shell("printf 'a\\377\\0'; yes 😀 | tr -d '\\n' | head -c 100002"),
+    );
     assert.deepEqual([variable, file, silent], ['[]\n', '[redacted]', '(no output)']);
     assert.match(cut, /😀\n\[\d+ bytes left out.*\]\n😀/u);
     assert.ok(!JSON.stringify(bench.updates()).includes(KEY));
@@ -145,7 +164,10 @@ describe('shell', { timeout: 120_000 }, () => {
     await bench.kill();
     await gone;
     await bench.reload();
-    assert.deepEqual(bench.shown().map((shown) => shown.status), ['completed', 'failed']);
+    assert.deepEqual(
+      bench.shown().map((shown) => shown.status),
+      ['completed', 'failed'],
+    );
     const [finished, open] = await bench.run();
     assert.equal(finished, 'finished\n');
     assert.match(open, /interrupted.*unknown/s);
@@ -249,19 +271,29 @@ describe('fetch', { timeout: 60_000 }, () => {
   });
 
   test('a page comes as text, in parts, and anything else is explained', async (t) => {
-    const url = await serve(t, (req, res) => ({
-      '/page': () => res.writeHead(200, { 'content-type': 'text/html; charset="ISO-8859-1"' }).end(Buffer.from('<h1>Café</h1>', 'latin1')),
-      '/long': () => res.end(`${'a'.repeat(32768)}rest`),
-      '/endless': () => res.write('a'.repeat(6 << 20)),
-      '/binary': () => res.end('\0\0'),
-      '/gone': () => res.writeHead(404).end('Not here'),
-      '/loop': () => res.writeHead(302, { location: 'loop' }).end(),
-      '/local': () => res.writeHead(302, { location: 'file:///nothing' }).end(),
-    })[req.url]());
+    const url = await serve(t, (req, res) =>
+      ({
+        '/page': () =>
+          res
+            .writeHead(200, { 'content-type': 'text/html; charset="ISO-8859-1"' })
+            .end(Buffer.from('<h1>Café</h1>', 'latin1')),
+        '/long': () => res.end(`${'a'.repeat(32768)}rest`),
+        '/endless': () => res.write('a'.repeat(6 << 20)),
+        '/binary': () => res.end('\0\0'),
+        '/gone': () => res.writeHead(404).end('Not here'),
+        '/loop': () => res.writeHead(302, { location: 'loop' }).end(),
+        '/local': () => res.writeHead(302, { location: 'file:///nothing' }).end(),
+      })[req.url](),
+    );
     const bench = await openBench(t);
     const expected = {
-      page: /^# Café$/, long: /offset 32768/, endless: /more bytes/, binary: /not text/, gone: /404\.\nNot here/,
-      loop: /more than 10 times/, local: /not followed/,
+      page: /^# Café$/,
+      long: /offset 32768/,
+      endless: /more bytes/,
+      binary: /not text/,
+      gone: /404\.\nNot here/,
+      loop: /more than 10 times/,
+      local: /not followed/,
     };
     const results = await bench.run(...Object.keys(expected).map((path) => get(`${url}/${path}`)));
     Object.values(expected).forEach((pattern, i) => assert.match(results[i], pattern));
@@ -273,9 +305,16 @@ describe('fetch', { timeout: 60_000 }, () => {
     const other = await serve(t, (req, res) => res.end(`visit ${++visits}`));
     const url = await serve(t, (req, res) => res.writeHead(302, { location: req.url === '/' ? '/on' : other }).end());
     const config = { permissions: { allow: [`fetch(${new URL(url).host})`] } };
-    const bench = await openBench(t, { mode: 'ask', config, handlers: { 'session/request_permission': choose('reject_once') } });
+    const bench = await openBench(t, {
+      mode: 'ask',
+      config,
+      handlers: { 'session/request_permission': choose('reject_once') },
+    });
     assert.match((await bench.run(get(url)))[0], /refused/);
-    assert.deepEqual(bench.asked().map(({ toolCall }) => toolCall.title.includes(other)), [true]);
+    assert.deepEqual(
+      bench.asked().map(({ toolCall }) => toolCall.title.includes(other)),
+      [true],
+    );
     bench.handlers['session/request_permission'] = choose('allow_once');
     assert.match((await bench.run(get(url)))[0], /visit 1$/);
   });

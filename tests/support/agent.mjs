@@ -40,17 +40,26 @@ async function untilGo() {
   while (!existsSync(join(folder, 'go'))) await sleep(5);
 }
 
-const request = (method, params) => new Promise((resolve) => {
-  waiting.set(`ask-${++lastId}`, resolve);
-  send({ id: `ask-${lastId}`, method, params });
-});
+const request = (method, params) =>
+  new Promise((resolve) => {
+    waiting.set(`ask-${++lastId}`, resolve);
+    send({ id: `ask-${lastId}`, method, params });
+  });
 
 function describe(sessionId) {
   const { mode, model } = sessions.get(sessionId);
   const named = (key) => (id) => ({ [key]: id, name: id });
   return {
     modes: { currentModeId: mode, availableModes: ['ask', 'plan'].map(named('id')) },
-    configOptions: [{ id: 'model', name: 'Model', type: 'select', currentValue: model, options: ['small', 'large'].map(named('value')) }],
+    configOptions: [
+      {
+        id: 'model',
+        name: 'Model',
+        type: 'select',
+        currentValue: model,
+        options: ['small', 'large'].map(named('value')),
+      },
+    ],
   };
 }
 
@@ -70,7 +79,8 @@ async function play(id, sessionId, steps) {
     if (step.notify) send({ method: step.notify, params: { sessionId, ...step.params } });
     if (step.request) answers.push(await request(step.request, { sessionId, ...step.params }));
     if (step.raw) process.stdout.write(`${step.raw.replaceAll('SESSION', sessionId)}\n`);
-    for (let i = 0; i < (step.stream ?? 0); i++) if (!update(sessionId, chunk(`${i} `))) await once(process.stdout, 'drain');
+    for (let i = 0; i < (step.stream ?? 0); i++)
+      if (!update(sessionId, chunk(`${i} `))) await once(process.stdout, 'drain');
     if (step.stream) writeFileSync(join(folder, 'streamed'), '');
     if (step.wait === 'cancel') await new Promise((resolve) => (sessions.get(sessionId).cancel = resolve));
     if (step.wait === 'file') await untilGo();
@@ -137,20 +147,23 @@ const methods = {
   },
   '_fake/echo': (params) => ({ params, sessionId: params.sessionId, pid: process.pid, key: process.env.STET_API_KEY }),
   '_fake/play': ({ sessionId, steps }, id) => void play(id, sessionId, steps),
-  '_fake/hang': (params, id) => void waiting.set(id, () => send({ id, error: { code: -32800, message: 'Cancelled.' } })),
+  '_fake/hang': (params, id) =>
+    void waiting.set(id, () => send({ id, error: { code: -32800, message: 'Cancelled.' } })),
   '$/cancel_request': ({ requestId }) => void waiting.get(requestId)?.(),
 };
 
 console.error('the agent has started');
-createInterface({ input: process.stdin }).on('close', () => process.exit(0)).on('line', (line) => {
-  appendFileSync(join(folder, 'heard.jsonl'), `${line}\n`);
-  const { id, method, params, result, error } = JSON.parse(line);
-  if (!method) return waiting.get(id)(error ? { error } : result);
-  try {
-    if (!methods[method]) throw refusal(-32601, 'Method not found.');
-    const answer = methods[method](params, id);
-    if (answer && id !== undefined) send({ id, result: answer });
-  } catch ({ code, message }) {
-    if (id !== undefined) send({ id, error: { code, message, data: { from: 'fake' } } });
-  }
-});
+createInterface({ input: process.stdin })
+  .on('close', () => process.exit(0))
+  .on('line', (line) => {
+    appendFileSync(join(folder, 'heard.jsonl'), `${line}\n`);
+    const { id, method, params, result, error } = JSON.parse(line);
+    if (!method) return waiting.get(id)(error ? { error } : result);
+    try {
+      if (!methods[method]) throw refusal(-32601, 'Method not found.');
+      const answer = methods[method](params, id);
+      if (answer && id !== undefined) send({ id, result: answer });
+    } catch ({ code, message }) {
+      if (id !== undefined) send({ id, error: { code, message, data: { from: 'fake' } } });
+    }
+  });

@@ -43,18 +43,40 @@ export function writeModel(path, template) {
     ['tokenizer.chat_template', 'string', template],
   ];
   const shapes = {
-    token_embd: [WIDTH, tokens.length], output_norm: [WIDTH], output: [WIDTH, tokens.length],
-    'blk.0.attn_norm': [WIDTH], 'blk.0.attn_q': [WIDTH, WIDTH], 'blk.0.attn_k': [WIDTH, WIDTH], 'blk.0.attn_v': [WIDTH, WIDTH],
-    'blk.0.attn_output': [WIDTH, WIDTH], 'blk.0.ffn_norm': [WIDTH], 'blk.0.ffn_gate': [WIDTH, HIDDEN],
-    'blk.0.ffn_up': [WIDTH, HIDDEN], 'blk.0.ffn_down': [HIDDEN, WIDTH],
+    token_embd: [WIDTH, tokens.length],
+    output_norm: [WIDTH],
+    output: [WIDTH, tokens.length],
+    'blk.0.attn_norm': [WIDTH],
+    'blk.0.attn_q': [WIDTH, WIDTH],
+    'blk.0.attn_k': [WIDTH, WIDTH],
+    'blk.0.attn_v': [WIDTH, WIDTH],
+    'blk.0.attn_output': [WIDTH, WIDTH],
+    'blk.0.ffn_norm': [WIDTH],
+    'blk.0.ffn_gate': [WIDTH, HIDDEN],
+    'blk.0.ffn_up': [WIDTH, HIDDEN],
+    'blk.0.ffn_down': [HIDDEN, WIDTH],
   };
 
   const random = seeded('weights');
-  const parts = [Buffer.from('GGUF'), encode.uint32(3), size(Object.keys(shapes).length), size(fields.length), ...fields.map(field)];
+  const parts = [
+    Buffer.from('GGUF'),
+    encode.uint32(3),
+    size(Object.keys(shapes).length),
+    size(fields.length),
+    ...fields.map(field),
+  ];
   let weights = Buffer.alloc(0); // every tensor is of floats (type 0), and a whole number of alignments long
   for (const [name, shape] of Object.entries(shapes)) {
-    parts.push(encode.string(`${name}.weight`), encode.uint32(shape.length), ...shape.map(size), encode.uint32(0), size(weights.length));
-    const values = Float32Array.from({ length: shape[0] * (shape[1] ?? 1) }, () => (shape.length === 1 ? 1 : (random(2001) - 1000) / 10_000));
+    parts.push(
+      encode.string(`${name}.weight`),
+      encode.uint32(shape.length),
+      ...shape.map(size),
+      encode.uint32(0),
+      size(weights.length),
+    );
+    const values = Float32Array.from({ length: shape[0] * (shape[1] ?? 1) }, () =>
+      shape.length === 1 ? 1 : (random(2001) - 1000) / 10_000,
+    );
     weights = Buffer.concat([weights, bytesOf(values)]);
   }
   const head = Buffer.concat(parts);

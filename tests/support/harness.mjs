@@ -54,14 +54,30 @@ export async function sandbox(t, { env: baseEnv } = {}) {
   const problems = [];
   const db = join(home, 'stet.db');
 
-  const environment = (env) => Object.fromEntries(Object.entries({
-    PATH: `${dirname(process.execPath)}:/usr/bin:/bin`, LANG: 'C.UTF-8', HOME: home, STET_DB: db,
-    STET_PROVIDER: 'openai-compatible', STET_BASE_URL: `${model.url}/v1`, STET_MODEL: 'mock', STET_API_KEY: 'dummy',
-    STET_CONTEXT_WINDOW: '1000000', ...baseEnv, ...env,
-  }).filter(([, value]) => value !== undefined));
+  const environment = (env) =>
+    Object.fromEntries(
+      Object.entries({
+        PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
+        LANG: 'C.UTF-8',
+        HOME: home,
+        STET_DB: db,
+        STET_PROVIDER: 'openai-compatible',
+        STET_BASE_URL: `${model.url}/v1`,
+        STET_MODEL: 'mock',
+        STET_API_KEY: 'dummy',
+        STET_CONTEXT_WINDOW: '1000000',
+        ...baseEnv,
+        ...env,
+      }).filter(([, value]) => value !== undefined),
+    );
 
   const box = {
-    root, home, cwd, db, model, environment,
+    root,
+    home,
+    cwd,
+    db,
+    model,
+    environment,
     say: (...replies) => void queued.push(...replies),
     write(path, content) {
       mkdirSync(dirname(resolve(cwd, path)), { recursive: true });
@@ -76,14 +92,19 @@ export async function sandbox(t, { env: baseEnv } = {}) {
     spawn({ command = stetBin, args, env, version = 1 } = {}) {
       const client = new Client({ command, args, cwd, env: environment(env), timeoutMs: 60_000 });
       client.onLine = (line, answered) => box.check(line, answered, version);
-      client.messages = async (sessionId, params) => (await client.request('_stet/session/messages', { sessionId, ...params })).messages;
+      client.messages = async (sessionId, params) =>
+        (await client.request('_stet/session/messages', { sessionId, ...params })).messages;
       clients.push(client);
       return client;
     },
     async start(options = {}) {
       const client = box.spawn(options);
       client.agent = await (options.version === 2
-        ? client.request('initialize', { protocolVersion: 2, info: { name: 'test', version: '1' }, capabilities: options.capabilities ?? {} })
+        ? client.request('initialize', {
+            protocolVersion: 2,
+            info: { name: 'test', version: '1' },
+            capabilities: options.capabilities ?? {},
+          })
         : client.initialize(options.capabilities, options.name));
       return client;
     },
@@ -96,23 +117,32 @@ export async function sandbox(t, { env: baseEnv } = {}) {
       const client = await box.start(options);
       return { client, ...(await client.load(sessionId, options.params)) };
     },
-    run: (args, { env, input = '' } = {}) => new Promise((done) => {
-      const child = execFile(stetBin, args, { cwd, env: environment(env), maxBuffer: 1 << 28 }, (error, stdout, stderr) => {
-        if (/Sanitizer|runtime error:/.test(stderr)) problems.push(stderr);
-        done({ code: error?.code ?? error?.signal ?? 0, stdout, stderr });
-      });
-      child.stdin.on('error', () => {}).end(input);
-    }),
-    sql: (text) => execFileSync('sqlite3', ['-cmd', '.timeout 10000', db, text], { encoding: 'utf8', maxBuffer: 1 << 28 }).trim(),
+    run: (args, { env, input = '' } = {}) =>
+      new Promise((done) => {
+        const child = execFile(
+          stetBin,
+          args,
+          { cwd, env: environment(env), maxBuffer: 1 << 28 },
+          (error, stdout, stderr) => {
+            if (/Sanitizer|runtime error:/.test(stderr)) problems.push(stderr);
+            done({ code: error?.code ?? error?.signal ?? 0, stdout, stderr });
+          },
+        );
+        child.stdin.on('error', () => {}).end(input);
+      }),
+    sql: (text) =>
+      execFileSync('sqlite3', ['-cmd', '.timeout 10000', db, text], { encoding: 'utf8', maxBuffer: 1 << 28 }).trim(),
   };
 
   t.after(async () => {
     // A clean exit lets LeakSanitizer look.
-    await Promise.all(clients.map(async (client) => {
-      client.child.kill('SIGTERM');
-      await client.close(5000);
-      if (/Sanitizer|runtime error:/.test(client.stderr)) problems.push(client.stderr);
-    }));
+    await Promise.all(
+      clients.map(async (client) => {
+        client.child.kill('SIGTERM');
+        await client.close(5000);
+        if (/Sanitizer|runtime error:/.test(client.stderr)) problems.push(client.stderr);
+      }),
+    );
     await model.close();
     rmSync(root, { recursive: true, force: true, maxRetries: 5 });
     assert.deepEqual([...problems, ...model.rejected.map(({ reason }) => `the mock refused a request: ${reason}`)], []);

@@ -23,7 +23,15 @@ await withAgent(`wrap:${process.argv[2]}`, async (box) => {
     box.reply = () => replies.shift() ?? `say_${tag}_`;
     const { text } = await client.prompt(sessionId, `ask_${tag}_`);
     assert.match(text, new RegExp(`say_${tag}_`));
-    return [marksIn(box.turns.at(-1).messages.map((message) => message.text).join('\n')), /handed this conversation over/.test(text)];
+    return [
+      marksIn(
+        box.turns
+          .at(-1)
+          .messages.map((message) => message.text)
+          .join('\n'),
+      ),
+      /handed this conversation over/.test(text),
+    ];
   }
 
   await turn(first, 'A');

@@ -15,5 +15,6 @@ async function hold(t, command, args, input) {
 /** Each resolves, once it holds the store's write lock, to a function that releases it. */
 export const holders = {
   'another stet': (t, box) => hold(t, 'flock', [`${box.db}-lock`, 'cat'], 'held\n'),
-  'another SQLite program': (t, box) => hold(t, 'sqlite3', ['-bail', '-cmd', '.timeout 10000', box.db], "BEGIN IMMEDIATE;\nSELECT 'held';\n"),
+  'another SQLite program': (t, box) =>
+    hold(t, 'sqlite3', ['-bail', '-cmd', '.timeout 10000', box.db], "BEGIN IMMEDIATE;\nSELECT 'held';\n"),
 };

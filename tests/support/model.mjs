@@ -56,10 +56,11 @@ export async function startModel(reply = () => 'ok') {
     routes: {},
     models: undefined,
     reply,
-    close: () => new Promise((resolve) => {
-      server.close(resolve);
-      server.closeAllConnections();
-    }),
+    close: () =>
+      new Promise((resolve) => {
+        server.close(resolve);
+        server.closeAllConnections();
+      }),
   };
   return model;
 }
@@ -85,7 +86,13 @@ async function serve(model, issued, req, res) {
   }
   const messages = apis[api].messages(body);
   const request = {
-    api, path, headers: req.headers, raw, body, messages, stream: true,
+    api,
+    path,
+    headers: req.headers,
+    raw,
+    body,
+    messages,
+    stream: true,
     system: apis[api].system(body),
     tools: (body.tools ?? []).map((tool) => (tool.function ?? tool).name),
     prompt: messages.findLast((m) => m.role === 'user')?.text ?? '',
@@ -130,7 +137,13 @@ function turnOf(plan, body) {
   const id = ++serial;
   const chunks = Array.isArray(plan.text) ? plan.text : cut(plan.text ?? '', plan.chunks ?? 1);
   return {
-    id, body, chunks, text: chunks.join(''), model: body.model, reasoning: plan.reasoning, finish: plan.finish,
+    id,
+    body,
+    chunks,
+    text: chunks.join(''),
+    model: body.model,
+    reasoning: plan.reasoning,
+    finish: plan.finish,
     usage: { input: 10, output: 10, cached: 0, ...plan.usage },
     calls: (plan.toolCalls ?? []).map((call, i) => ({
       ...call,
@@ -167,5 +180,10 @@ export function sendJson(res, status, value, headers) {
 
 function sendError(res, status, error, headers) {
   const type = status < 500 ? 'invalid_request_error' : 'api_error';
-  sendJson(res, status, { type: 'error', error: typeof error === 'string' ? { type, message: error } : error }, headers);
+  sendJson(
+    res,
+    status,
+    { type: 'error', error: typeof error === 'string' ? { type, message: error } : error },
+    headers,
+  );
 }

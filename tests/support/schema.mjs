@@ -5,7 +5,13 @@ import Ajv from 'ajv/dist/2020.js';
 
 const require = createRequire(import.meta.url);
 const own = (name) => JSON.parse(readFileSync(new URL(`../../schema/${name}.schema.json`, import.meta.url), 'utf8'));
-const ajv = new Ajv({ strict: false, validateFormats: false, inlineRefs: false, validateSchema: false, code: { optimize: false } });
+const ajv = new Ajv({
+  strict: false,
+  validateFormats: false,
+  inlineRefs: false,
+  validateSchema: false,
+  code: { optimize: false },
+});
 const schemas = new Map();
 
 // The unstable schemas are supersets that also describe fork, archive and set_title.
@@ -29,7 +35,9 @@ function checkExtension(method, part, value) {
     ajv.addSchema(own('message'), 'message.schema.json').addSchema(schemas.get('stet'), 'extensions');
   }
   const name = `${method.replaceAll('/', '.')}.${part}`;
-  return schemas.get('stet').$defs[name] ? check(`extensions#/$defs/${name}`, value) : `schema/extensions.schema.json lacks ${name}`;
+  return schemas.get('stet').$defs[name]
+    ? check(`extensions#/$defs/${name}`, value)
+    : `schema/extensions.schema.json lacks ${name}`;
 }
 
 function checkPart(version, method, suffix, value) {
@@ -39,7 +47,8 @@ function checkPart(version, method, suffix, value) {
   return name && check(`v${version}#/$defs/${name}`, value);
 }
 
-const isWellFormed = (value) => (typeof value === 'string' ? !/\p{Surrogate}/u.test(value) : Object.values(value ?? {}).every(isWellFormed));
+const isWellFormed = (value) =>
+  typeof value === 'string' ? !/\p{Surrogate}/u.test(value) : Object.values(value ?? {}).every(isWellFormed);
 
 /** What is wrong with a line, or undefined. `answered` is the method of the request that it answers. */
 export function lineProblem(line, answered, version = 1) {
@@ -53,7 +62,10 @@ export function lineProblem(line, answered, version = 1) {
   if (jsonrpc !== '2.0' || Object.keys(extra).length) return 'not a JSON-RPC 2.0 message';
   if (!isWellFormed(message)) return 'a lone surrogate';
   if (method) return checkPart(version, method, id === undefined ? 'Notification' : 'Request', params);
-  if (id === undefined || ('result' in message) === ('error' in message)) return 'a response needs an id, and a result or an error';
+  if (id === undefined || 'result' in message === 'error' in message)
+    return 'a response needs an id, and a result or an error';
   if (error) return Number.isInteger(error.code) && /^.+$/.test(error.message) ? undefined : 'a malformed error';
-  return answered && checkPart(answered === 'initialize' ? result.protocolVersion : version, answered, 'Response', result);
+  return (
+    answered && checkPart(answered === 'initialize' ? result.protocolVersion : version, answered, 'Response', result)
+  );
 }

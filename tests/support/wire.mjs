@@ -13,7 +13,10 @@ export const never = () => new Promise(() => {});
 
 /** Resolves to the error with which the request fails, after checking its code and reason. */
 export async function refused(request, code, reason) {
-  const error = await request.then((result) => assert.fail(`answered ${JSON.stringify(result).slice(0, 300)}`), (e) => e);
+  const error = await request.then(
+    (result) => assert.fail(`answered ${JSON.stringify(result).slice(0, 300)}`),
+    (e) => e,
+  );
   assert.equal(error.code, code, error.message);
   if (reason) assert.equal(error.data.reason, reason, error.message);
   return error;
@@ -25,8 +28,17 @@ export function shownMessages(updates) {
   for (const { sessionUpdate, messageId, content } of updates) {
     const [, role, isChunk] = /^(user|agent_thought|agent)(?:_message)?(_chunk)?$/.exec(sessionUpdate) ?? [];
     if (!role) continue;
-    const before = isChunk ? shown.get(role + messageId)?.text ?? '' : '';
-    shown.set(role + messageId, { id: messageId, role, text: before + [content].flat().map((block) => block.text ?? '').join('') });
+    const before = isChunk ? (shown.get(role + messageId)?.text ?? '') : '';
+    shown.set(role + messageId, {
+      id: messageId,
+      role,
+      text:
+        before +
+        [content]
+          .flat()
+          .map((block) => block.text ?? '')
+          .join(''),
+    });
   }
   return [...shown.values()];
 }
@@ -43,7 +55,8 @@ function nameOf({ answered, method, params }) {
  *   mark()              forgets the log so far
  *   trace(), seen(kind) the log as names ("answer session/new", "tool_call", "idle"), and its updates
  *   shows(words)        waits until the agent has said them
- *   on(sessionId)       { ask(method, params), submit(prompt, params), turn(prompt), cancel(), resume(), replay(), texts() }
+ *   on(sessionId)       { ask(method, params), submit(prompt, params), turn(prompt), cancel(),
+ *                         resume(), replay(), texts() }
  */
 export function wired(client, version = 1) {
   const check = client.onLine;
@@ -54,20 +67,26 @@ export function wired(client, version = 1) {
   };
   client.mark = () => void (client.log = []);
   client.trace = () => client.log.map(nameOf);
-  client.seen = (kind) => client.log.map(({ params }) => params?.update).filter((u) => u && (!kind || u.sessionUpdate === kind));
+  client.seen = (kind) =>
+    client.log.map(({ params }) => params?.update).filter((u) => u && (!kind || u.sessionUpdate === kind));
   client.shows = (words) => client.until(() => shownTexts(client.seen()).some((shown) => shown.includes(words)));
   client.on = (sessionId) => {
     const ask = (method, params) => client.request(method, { sessionId, ...params });
     const opening = { cwd: client.cwd, mcpServers: [] };
     const session = {
-      sessionId, ask,
-      submit: (prompt, params) => ask('session/prompt', { prompt: typeof prompt === 'string' ? [text(prompt)] : prompt, ...params }),
+      sessionId,
+      ask,
+      submit: (prompt, params) =>
+        ask('session/prompt', { prompt: typeof prompt === 'string' ? [text(prompt)] : prompt, ...params }),
       /** Resolves to the stop reason. */
       async turn(prompt, params) {
         const from = client.updates.length;
         const result = await session.submit(prompt, params);
         if (version === 1) return result.stopReason;
-        return client.until(() => client.updates.slice(from).find((u) => u.sessionId === sessionId && u.update.stopReason)?.update.stopReason);
+        return client.until(
+          () =>
+            client.updates.slice(from).find((u) => u.sessionId === sessionId && u.update.stopReason)?.update.stopReason,
+        );
       },
       cancel: (params) => client.notify('session/cancel', { sessionId, ...params }),
       resume: (params) => ask('session/resume', { ...opening, ...params }),
@@ -76,12 +95,19 @@ export function wired(client, version = 1) {
       async replay() {
         client.mark();
         await (version === 1 ? ask('session/load', opening) : session.resume({ replayFrom: { type: 'start' } }));
-        const end = client.log.findIndex(({ answered }) => answered === (version === 1 ? 'session/load' : 'session/resume'));
-        return client.log.slice(0, end).map(({ params }) => params?.update).filter(Boolean);
+        const end = client.log.findIndex(
+          ({ answered }) => answered === (version === 1 ? 'session/load' : 'session/resume'),
+        );
+        return client.log
+          .slice(0, end)
+          .map(({ params }) => params?.update)
+          .filter(Boolean);
       },
       /** The stored texts that are meant for the user. */
-      texts: async () => (await client.messages(sessionId)).filter(({ audience }) => !audience || audience.includes('user'))
-        .map(({ content }) => content.map((block) => block.text ?? '').join('')),
+      texts: async () =>
+        (await client.messages(sessionId))
+          .filter(({ audience }) => !audience || audience.includes('user'))
+          .map(({ content }) => content.map((block) => block.text ?? '').join('')),
     };
     return session;
   };
@@ -89,7 +115,8 @@ export function wired(client, version = 1) {
     const result = await client.newSession(params);
     return Object.assign(client.on(result.sessionId), { result });
   };
-  client.listed = async (params = {}) => (await client.request('session/list', params)).sessions.map(({ sessionId }) => sessionId);
+  client.listed = async (params = {}) =>
+    (await client.request('session/list', params)).sessions.map(({ sessionId }) => sessionId);
   /** Everything that stet had to say about earlier input has arrived when this resolves. */
   client.sync = () => refused(client.request('_sync', {}), NO_METHOD);
   return client;
@@ -113,4 +140,5 @@ export function assertOrder(trace, ...names) {
 }
 
 /** More history than a pipe and a page of replay hold. */
-export const longHistory = (count = 400) => Array.from({ length: count }, (_, i) => (i % 2 ? assistant : user)(`${i} ${'word '.repeat(800)}`));
+export const longHistory = (count = 400) =>
+  Array.from({ length: count }, (_, i) => (i % 2 ? assistant : user)(`${i} ${'word '.repeat(800)}`));

@@ -10,18 +10,26 @@ export const KEY = 'sk-test-0123456789abcdef';
 export const call = (name, args) => ({ name, arguments: args });
 export const shell = (command, rest) => call('shell', { command, ...rest });
 /** Answers a permission request with the option of that kind. */
-export const choose = (kind) => ({ options }) => ({
-  outcome: { outcome: 'selected', optionId: options.find((option) => option.kind === kind).optionId },
-});
+export const choose =
+  (kind) =>
+  ({ options }) => ({
+    outcome: { outcome: 'selected', optionId: options.find((option) => option.kind === kind).optionId },
+  });
 
 /** `bench.handlers` answers the agent's requests by method, and may be changed at any time. */
-export async function openBench(t, { mode = 'auto', files = {}, config, name, capabilities, handlers = {}, params } = {}) {
+export async function openBench(
+  t,
+  { mode = 'auto', files = {}, config, name, capabilities, handlers = {}, params } = {},
+) {
   const box = await sandbox(t, { env: { STET_MODE: mode, STET_API_KEY: KEY } });
   for (const [path, text] of Object.entries(files)) box.write(path, text);
   if (config) box.write(join(box.home, '.config/stet/config.json'), JSON.stringify(config));
   const { client, sessionId } = await box.open({ name, capabilities, params });
   const bench = {
-    ...box, sessionId, handlers, agent: Object.assign(client, { handlers }),
+    ...box,
+    sessionId,
+    handlers,
+    agent: Object.assign(client, { handlers }),
     request: (method, more) => bench.agent.request(method, { sessionId, ...more }),
     until: (condition) => bench.agent.until(condition),
     read: (path) => (existsSync(join(box.cwd, path)) ? box.read(path) : undefined),

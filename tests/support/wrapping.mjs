@@ -3,10 +3,19 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { repository, sandbox, textIn } from './harness.mjs';
 
-export const chunk = (words, more) => ({ update: { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: words }, ...more } });
-export const call = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call', toolCallId, title: 'A call', ...more } });
-export const callUpdate = (toolCallId, more) => ({ update: { sessionUpdate: 'tool_call_update', toolCallId, ...more } });
-export const permission = (toolCall) => ({ request: 'session/request_permission', params: { toolCall, options: [{ optionId: 'yes', name: 'Yes', kind: 'allow_once' }] } });
+export const chunk = (words, more) => ({
+  update: { sessionUpdate: 'agent_message_chunk', content: { type: 'text', text: words }, ...more },
+});
+export const call = (toolCallId, more) => ({
+  update: { sessionUpdate: 'tool_call', toolCallId, title: 'A call', ...more },
+});
+export const callUpdate = (toolCallId, more) => ({
+  update: { sessionUpdate: 'tool_call_update', toolCallId, ...more },
+});
+export const permission = (toolCall) => ({
+  request: 'session/request_permission',
+  params: { toolCall, options: [{ optionId: 'yes', name: 'Yes', kind: 'allow_once' }] },
+});
 /** An item of a call's content. */
 export const text = (words) => ({ type: 'content', content: { type: 'text', text: words } });
 /** Stored messages as lines of "role: text". */
@@ -15,7 +24,11 @@ export const outline = (messages) => messages.map((message) => `${message.role}:
 /** Sends a prompt that the agent answers with `steps`. Resolves to { result, updates }. */
 export async function play(client, sessionId, steps, words = 'go') {
   const from = client.updates.length;
-  const result = await client.request('session/prompt', { sessionId, prompt: [{ type: 'text', text: words }], _meta: { steps } });
+  const result = await client.request('session/prompt', {
+    sessionId,
+    prompt: [{ type: 'text', text: words }],
+    _meta: { steps },
+  });
   return { result, updates: client.updates.slice(from) };
 }
 
@@ -31,13 +44,25 @@ export async function wrapping(t) {
   const box = await sandbox(t);
   const folder = join(box.root, 'agent');
   mkdirSync(folder);
-  const heard = (method) => readFileSync(join(folder, 'heard.jsonl'), 'utf8').split('\n').slice(0, -1).map((line) => JSON.parse(line))
-    .filter((message) => message.method === method).map(({ params, result, error }) => params ?? result ?? error);
+  const heard = (method) =>
+    readFileSync(join(folder, 'heard.jsonl'), 'utf8')
+      .split('\n')
+      .slice(0, -1)
+      .map((line) => JSON.parse(line))
+      .filter((message) => message.method === method)
+      .map(({ params, result, error }) => params ?? result ?? error);
   return Object.assign(box, {
     folder,
     heard,
     wrap: (options = {}) => ({
-      args: ['wrap', '--', process.execPath, join(repository, 'tests/support/agent.mjs'), folder, JSON.stringify(options)],
+      args: [
+        'wrap',
+        '--',
+        process.execPath,
+        join(repository, 'tests/support/agent.mjs'),
+        folder,
+        JSON.stringify(options),
+      ],
       env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined },
     }),
     prompts: () => heard('session/prompt').map(({ prompt }) => prompt.map((block) => block.text)),

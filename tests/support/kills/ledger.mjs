@@ -8,7 +8,10 @@ const PLACES = { ask: 'user', note: 'user', think: 'reasoning', say: 'assistant'
 
 function placedWords(messages) {
   const place = (where, text) => wordsIn(text).map((word) => ({ word, where }));
-  return messages.flatMap(({ role, reasoning = '', content }) => [...place('reasoning', reasoning), ...place(role, JSON.stringify(content))]);
+  return messages.flatMap(({ role, reasoning = '', content }) => [
+    ...place('reasoning', reasoning),
+    ...place(role, JSON.stringify(content)),
+  ]);
 }
 
 export class Ledger {
@@ -37,16 +40,28 @@ export class Ledger {
     for (const { word, where } of placedWords(messages)) {
       const [kind, job, index] = word.trim().split('-');
       assert(!stored.has(word), `${word}is stored twice`);
-      assert(index === '0' || stored.has(`${kind}-${job}-${index - 1} `), `${word}is stored without the word before it`);
+      assert(
+        index === '0' || stored.has(`${kind}-${job}-${index - 1} `),
+        `${word}is stored without the word before it`,
+      );
       assert(kind === 'note' || kind === 'ask' || stored.has(`ask-${job}-0 `), `${word}is stored without its prompt`);
       assert.equal(where, PLACES[kind], `${word}is stored in the wrong place`);
       stored.add(word);
     }
-    assert.deepEqual([...this.promised].filter((word) => !stored.has(word)), [], `words are lost from ${this.sessionId}`);
-    for (const save of this.saves) assert.equal(new Set(save.map((word) => stored.has(word))).size, 1, `the save of ${save[0]}is torn`);
+    assert.deepEqual(
+      [...this.promised].filter((word) => !stored.has(word)),
+      [],
+      `words are lost from ${this.sessionId}`,
+    );
+    for (const save of this.saves)
+      assert.equal(new Set(save.map((word) => stored.has(word))).size, 1, `the save of ${save[0]}is torn`);
 
     const calls = new Set(messages.flatMap(({ id, toolCalls = [] }) => toolCalls.map((_, index) => `${id}-${index}`)));
-    assert.deepEqual([...this.calls].filter((id) => !calls.has(id)), [], `calls are lost from ${this.sessionId}`);
+    assert.deepEqual(
+      [...this.calls].filter((id) => !calls.has(id)),
+      [],
+      `calls are lost from ${this.sessionId}`,
+    );
     const answered = messages.filter(({ role }) => role === 'tool').map(({ toolCallId }) => toolCallId);
     assert.equal(new Set(answered).size, answered.length, 'a call has two results');
     return [...this.excused].filter((word) => !stored.has(word)).length;

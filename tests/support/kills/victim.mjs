@@ -26,10 +26,18 @@ function scriptOf(job, random) {
   const command = `echo ${job} >>ran; ${background}${print(0)}; ${pause}${print(2)}`;
   const toolCalls = [{ id: `call${job}`, name: 'shell', arguments: { command } }];
   const chunkDelayMs = random(3);
-  return { replies: [
-    { when: 'ask-', thought: words('think', job, random(4)), text: words('say', job, 1 + random(5)), chunkDelayMs, toolCalls },
-    { text: words('end', job, 1 + random(4)), chunkDelayMs },
-  ] };
+  return {
+    replies: [
+      {
+        when: 'ask-',
+        thought: words('think', job, random(4)),
+        text: words('say', job, 1 + random(5)),
+        chunkDelayMs,
+        toolCalls,
+      },
+      { text: words('end', job, 1 + random(4)), chunkDelayMs },
+    ],
+  };
 }
 
 export class Victim {
@@ -44,7 +52,13 @@ export class Victim {
   /** `slot` names the files of one of the processes that run side by side. */
   constructor(box, slot, ledger, random) {
     Object.assign(this, { ledger, random, script: join(box.root, `script-${slot}.json`) });
-    const env = { STET_PROVIDER: 'script', STET_SCRIPT: this.script, STET_MODEL: undefined, STET_MODE: 'auto', STET_LOG: 'info' };
+    const env = {
+      STET_PROVIDER: 'script',
+      STET_SCRIPT: this.script,
+      STET_MODEL: undefined,
+      STET_MODE: 'auto',
+      STET_LOG: 'info',
+    };
     this.client = new Client({ command: stetBin, cwd: box.cwd, env: box.environment(env) });
     this.client.onLine = (line) => this.#see(line);
   }
@@ -131,7 +145,9 @@ export class Victim {
     writeFileSync(`${this.script}.new`, JSON.stringify(script));
     renameSync(`${this.script}.new`, this.script);
     this.phase = 'save';
-    const cancel = random(8) ? undefined : setTimeout(() => client.notify('session/cancel', { sessionId: ledger.sessionId }), random(20));
+    const cancel = random(8)
+      ? undefined
+      : setTimeout(() => client.notify('session/cancel', { sessionId: ledger.sessionId }), random(20));
     const { stopReason } = await client.prompt(ledger.sessionId, asked[0]).finally(() => {
       clearTimeout(cancel);
       this.job = undefined;

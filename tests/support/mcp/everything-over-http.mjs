@@ -6,7 +6,7 @@ import { everything, withSession } from './session.mjs';
 const env = { PATH: process.env.PATH, PORT: '3001' };
 const server = spawn(process.execPath, [everything, 'streamableHttp'], { env, stdio: ['ignore', 'ignore', 'pipe'] });
 try {
-  for (let said = ''; !said.includes('listening'); ) said += await once(server.stderr, 'data');
+  for (let said = ''; !said.includes('listening');) said += await once(server.stderr, 'data');
   await withSession([{ type: 'http', name: 'all', url: `http://127.0.0.1:${env.PORT}/mcp` }], async (session) => {
     console.log(await session.call('mcp__all__echo', { message: 'over HTTP' }));
     console.log(await session.call('mcp__all__get-sum', { a: 2, b: 3 }));

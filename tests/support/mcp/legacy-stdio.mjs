@@ -13,7 +13,9 @@ const server = new LegacyServer(send, {
     console.log(`printed ${process.env[name]}`);
     return text(`returned ${process.env[name]}`);
   },
-  ...(quirk === 'lavish' && { picture: ({ bytes }) => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'A'.repeat(bytes) }] }) }),
+  ...(quirk === 'lavish' && {
+    picture: ({ bytes }) => ({ content: [{ type: 'image', mimeType: 'image/png', data: 'A'.repeat(bytes) }] }),
+  }),
   crash: ({ name }) => {
     writeFileSync(2, `cannot use ${process.env[name]}\n`);
     process.exit(3);

@@ -1,5 +1,17 @@
 // Chat Completions, with DeepSeek's rule for reasoning and Gemini's for thought signatures.
-import { END_OF_TEXT, data, need, needArguments, needImageUrl, needKeys, needText, needTools, pairing, sign, textOf } from './common.mjs';
+import {
+  END_OF_TEXT,
+  data,
+  need,
+  needArguments,
+  needImageUrl,
+  needKeys,
+  needText,
+  needTools,
+  pairing,
+  sign,
+  textOf,
+} from './common.mjs';
 
 const FIELDS = {
   system: ['role', 'content'],
@@ -22,11 +34,17 @@ function checkCall(call, message, model, issued) {
   const signature = call.extra_content?.google?.thought_signature;
   const original = issued.get(call.id);
   if (original?.model === model) {
-    need(!original.reasoning || message.reasoning_content === original.reasoning, 'reasoning_content must be passed back');
+    need(
+      !original.reasoning || message.reasoning_content === original.reasoning,
+      'reasoning_content must be passed back',
+    );
     need(!original.signature || signature === original.signature, 'a function call is missing its thought_signature');
   } else if (original) {
     need(!original.signature || signature !== original.signature, 'the thought signature is not valid for this model');
-    need(!original.reasoning || message.reasoning_content !== original.reasoning, 'the reasoning_content is from another model');
+    need(
+      !original.reasoning || message.reasoning_content !== original.reasoning,
+      'the reasoning_content is from another model',
+    );
   }
 }
 
@@ -36,10 +54,16 @@ export const chat = {
   messages: (body) => body.messages.map((m) => ({ role: m.role, text: textOf(m.content) })),
 
   check(body, { issued }) {
-    needTools((body.tools ?? []).map((tool) => tool.function), 'parameters');
+    needTools(
+      (body.tools ?? []).map((tool) => tool.function),
+      'parameters',
+    );
     const calls = pairing(40);
     for (const [index, message] of body.messages.entries()) {
-      need(FIELDS[message.role] && (message.role !== 'system' || index === 0), `the role ${message.role} is out of place`);
+      need(
+        FIELDS[message.role] && (message.role !== 'system' || index === 0),
+        `the role ${message.role} is out of place`,
+      );
       needKeys(message, FIELDS[message.role]);
       if (message.role === 'tool') calls.result(message.tool_call_id);
       else calls.settled();
@@ -65,14 +89,20 @@ export const chat = {
       const signature = call.signed && sign(model, call.id);
       const extra = signature && { extra_content: { google: { thought_signature: signature } } };
       issued.set(call.id, { model, reasoning, signature });
-      yield delta({ tool_calls: [{ index, id: call.id, type: 'function', function: { name: call.name, arguments: '' }, ...extra }] });
+      yield delta({
+        tool_calls: [{ index, id: call.id, type: 'function', function: { name: call.name, arguments: '' }, ...extra }],
+      });
       yield delta({ tool_calls: [{ index, function: { arguments: call.args } }] });
     }
-    yield delta({}, finish === 'refusal' ? 'content_filter' : finish ?? (calls.length ? 'tool_calls' : 'stop'));
+    yield delta({}, finish === 'refusal' ? 'content_filter' : (finish ?? (calls.length ? 'tool_calls' : 'stop')));
     yield data({
       ...base,
       choices: [],
-      usage: { prompt_tokens: usage.input, completion_tokens: usage.output, prompt_tokens_details: { cached_tokens: usage.cached } },
+      usage: {
+        prompt_tokens: usage.input,
+        completion_tokens: usage.output,
+        prompt_tokens_details: { cached_tokens: usage.cached },
+      },
     });
     yield 'data: [DONE]\n\n';
   },

@@ -8,7 +8,10 @@ export const sign = (...parts) => createHash('sha256').update(JSON.stringify(par
 
 export function textOf(content) {
   if (!Array.isArray(content)) return content ?? '';
-  return content.map((part) => part.text ?? textOf(part.content)).filter(Boolean).join('\n');
+  return content
+    .map((part) => part.text ?? textOf(part.content))
+    .filter(Boolean)
+    .join('\n');
 }
 
 export class Refusal extends Error {}
@@ -28,7 +31,10 @@ export function needKeys(object, allowed) {
 }
 
 export function needName(name, longest = 64) {
-  need(typeof name === 'string' && /^[\w-]+$/.test(name) && name.length <= longest, `'${name}' is not a valid name or id`);
+  need(
+    typeof name === 'string' && /^[\w-]+$/.test(name) && name.length <= longest,
+    `'${name}' is not a valid name or id`,
+  );
 }
 
 export function needArguments(text) {

@@ -1,5 +1,16 @@
 // OpenAI Responses without storage: reasoning comes back encrypted, together with the item that followed it.
-import { END_OF_TEXT, need, needArguments, needImageUrl, needText, needTools, pairing, sign, textOf, typed } from './common.mjs';
+import {
+  END_OF_TEXT,
+  need,
+  needArguments,
+  needImageUrl,
+  needText,
+  needTools,
+  pairing,
+  sign,
+  textOf,
+  typed,
+} from './common.mjs';
 
 function checkContent(content, textType) {
   if (!Array.isArray(content)) return needText(content, 'content');
@@ -18,8 +29,14 @@ const isOutput = (item) => item?.role === 'assistant' || item?.type === 'functio
 
 function checkItem(item, next, calls, model) {
   if (item.type === 'reasoning') {
-    need(item.encrypted_content === sign(model, item.id), `The encrypted content for item ${item.id} could not be verified`);
-    need(isOutput(next) || next?.type === 'reasoning', `Item ${item.id} of type 'reasoning' was provided without its required following item`);
+    need(
+      item.encrypted_content === sign(model, item.id),
+      `The encrypted content for item ${item.id} could not be verified`,
+    );
+    need(
+      isOutput(next) || next?.type === 'reasoning',
+      `Item ${item.id} of type 'reasoning' was provided without its required following item`,
+    );
   } else if (item.type === 'function_call') {
     calls.call(item.call_id, item.name);
     needArguments(item.arguments);
@@ -37,10 +54,14 @@ export const responses = {
   path: /\/responses$/,
   system: (body) => body.instructions ?? '',
   // One assistant message stands for all the items of a reply, as in the other APIs.
-  messages: ({ input }) => input
-    .filter((item) => item.type !== 'reasoning')
-    .filter((item, i, items) => item.type !== 'function_call' || !isOutput(items[i - 1]))
-    .map((item) => ({ role: item.role ?? (isOutput(item) ? 'assistant' : 'tool'), text: textOf(item.content ?? item.output) })),
+  messages: ({ input }) =>
+    input
+      .filter((item) => item.type !== 'reasoning')
+      .filter((item, i, items) => item.type !== 'function_call' || !isOutput(items[i - 1]))
+      .map((item) => ({
+        role: item.role ?? (isOutput(item) ? 'assistant' : 'tool'),
+        text: textOf(item.content ?? item.output),
+      })),
 
   check(body, { issued }) {
     need(body.store === false, 'this server stores nothing');
@@ -76,13 +97,23 @@ export const responses = {
       yield about('reasoning_summary_part.added', { summary_index: 0, part: { type: 'summary_text', text: '' } });
       yield about('reasoning_summary_text.delta', { summary_index: 0, delta: reasoning });
       if (!text) yield END_OF_TEXT;
-      yield done({ ...item, summary: [{ type: 'summary_text', text: reasoning }], encrypted_content: sign(model, item.id) });
+      yield done({
+        ...item,
+        summary: [{ type: 'summary_text', text: reasoning }],
+        encrypted_content: sign(model, item.id),
+      });
     }
-    const message = { type: 'message', id: `msg_${id}`, role: 'assistant', phase: calls.length ? 'commentary' : 'final_answer' };
+    const message = {
+      type: 'message',
+      id: `msg_${id}`,
+      role: 'assistant',
+      phase: calls.length ? 'commentary' : 'final_answer',
+    };
     if (text) yield about('output_item.added', { item: { ...message, status: 'in_progress', content: [] } });
     for (const delta of chunks) yield about('output_text.delta', { item_id: message.id, content_index: 0, delta });
     yield END_OF_TEXT;
-    if (text) yield done({ ...message, status: 'completed', content: [{ type: 'output_text', text, annotations: [] }] });
+    if (text)
+      yield done({ ...message, status: 'completed', content: [{ type: 'output_text', text, annotations: [] }] });
     for (const [index, call] of calls.entries()) {
       const item = { type: 'function_call', id: `fc_${id}_${index}`, call_id: call.id, name: call.name };
       yield about('output_item.added', { item: { ...item, status: 'in_progress', arguments: '' } });
@@ -91,7 +122,13 @@ export const responses = {
     }
     const status = finish ? 'incomplete' : 'completed';
     const reason = { length: 'max_output_tokens', refusal: 'content_filter' }[finish] ?? finish;
-    const counts = { input_tokens: usage.input, output_tokens: usage.output, input_tokens_details: { cached_tokens: usage.cached } };
-    yield event(status, { response: { ...response, status, output, incomplete_details: finish ? { reason } : null, usage: counts } });
+    const counts = {
+      input_tokens: usage.input,
+      output_tokens: usage.output,
+      input_tokens_details: { cached_tokens: usage.cached },
+    };
+    yield event(status, {
+      response: { ...response, status, output, incomplete_details: finish ? { reason } : null, usage: counts },
+    });
   },
 };
