@@ -125,13 +125,19 @@ static bool copy_session(struct session *source, const char *id, const char *cwd
 struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
                              struct error *err)
 {
+    return history_fork_with(source, cwd, before_id, NULL, err);
+}
+
+struct session *history_fork_with(struct session *source, const char *cwd, const char *before_id,
+                                  const json_t *settings, struct error *err)
+{
     struct store *store = session_store(source);
     struct id id = id_random();
     if (!session_settle(source, err) || !store_begin(store, STORE_WRITE, err))
         return NULL;
     struct session *fork =
         copy_session(source, id.text, cwd, before_id, err) ? session_open(store, id.text, err) : NULL;
-    if (store_end(store, fork != NULL, err))
+    if (store_end(store, fork && (!settings || session_change_settings(fork, settings, err)), err))
         return fork;
     session_close(fork);
     return NULL;

@@ -26,3 +26,6 @@ struct id history_delegate_id(const char *message_id, size_t call);
  * `cwd` and `before_id` may be NULL. The caller closes the result. */
 struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
                              struct error *err);
+/* The same, with changes to its settings in the same commit. */
+struct session *history_fork_with(struct session *source, const char *cwd, const char *before_id,
+                                  const json_t *settings, struct error *err);

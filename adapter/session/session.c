@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "base/utf8.h"
 #include "message/message.h"
+#include "session/files.h"
 #include "session/turn_lock.h"
 
 enum { LONGEST_TITLE = 500, LONGEST_EMOJI = 64 };
@@ -14,6 +15,8 @@ struct session {
     struct store *store;
     char *id;
     struct session_info info;
+    struct session_info committed; /* while `watcher` waits: what a rollback goes back to */
+    struct store_watcher watcher;
     json_t *context; /* at info.revision, or NULL until it is needed */
     int lock;
     int lock_depth;
@@ -21,10 +24,39 @@ struct session {
     bool is_deleted;
 };
 
+static void forget_context(struct session *session)
+{
+    json_decref(session->context);
+    session->context = NULL;
+}
+
+static void on_transaction_end(void *ctx, bool committed)
+{
+    struct session *session = ctx;
+    if (!committed) {
+        forget_context(session);
+        struct error ignored;
+        if (session->committed.id)
+            session_info_move(&session->info, &session->committed);
+        else /* it was opened inside the transaction, so it has no earlier row */
+            session_refresh(session, &ignored);
+    }
+    session_info_free(&session->committed);
+}
+
+/* Makes `fresh` the session's row. Inside a write transaction that holds only if the transaction commits. */
+static void publish(struct session *session, struct session_info *fresh)
+{
+    if (store_watch(session->store, &session->watcher))
+        session_info_move(&session->committed, &session->info);
+    session_info_move(&session->info, fresh);
+}
+
 struct session *session_open(struct store *store, const char *id, struct error *err)
 {
     struct session *session = xmalloc(sizeof *session);
     *session = (struct session){.store = store, .id = xstrdup(id), .lock = -1};
+    session->watcher = (struct store_watcher){.on_end = on_transaction_end, .ctx = session};
     if (session_refresh(session, err))
         return session;
     session_close(session);
@@ -52,6 +84,8 @@ void session_close(struct session *session)
         return;
     while (session->lock_depth)
         session_unlock(session);
+    store_unwatch(&session->watcher);
+    session_info_free(&session->committed);
     session_info_free(&session->info);
     json_decref(session->context);
     free(session->id);
@@ -78,28 +112,14 @@ const struct session_info *session_info(const struct session *session)
     return &session->info;
 }
 
-static void forget_context(struct session *session)
-{
-    json_decref(session->context);
-    session->context = NULL;
-}
-
-/* Leaves the old row in `fresh`, for the caller to free. */
-static void take_up(struct session *session, struct session_info *fresh)
-{
-    struct session_info old = session->info;
-    if (fresh->revision != old.revision || fresh->key != old.key)
-        forget_context(session);
-    session->info = *fresh;
-    *fresh = old;
-}
-
 bool session_refresh(struct session *session, struct error *err)
 {
     CLEANUP(session_info_free) struct session_info fresh = {0};
     if (!store_read_session(session->store, session->id, &fresh, err))
         return false;
-    take_up(session, &fresh);
+    if (fresh.revision != session->info.revision || fresh.key != session->info.key)
+        forget_context(session);
+    publish(session, &fresh);
     return true;
 }
 
@@ -125,9 +145,11 @@ static json_t *save_locked(struct session *session, int64_t keep, const json_t *
 {
     const int64_t count = session->info.message_count;
     struct replacement change = {session->info.revision, keep == KEEP_ALL ? count : keep, tail, cause, 0};
-    json_t *stored = store_replace_messages(session->store, &session->info, &change, err);
+    CLEANUP(session_info_free) struct session_info fresh = {.id = xstrdup(session->id)};
+    json_t *stored = store_replace_messages(session->store, &fresh, &change, err);
     if (!stored)
         return NULL;
+    publish(session, &fresh);
     if (change.keep == count && only_extends_context(stored))
         json_array_extend(session->context, stored);
     else
@@ -234,18 +256,68 @@ bool session_settle(struct session *session, struct error *err)
 /* Reads the changed row before it commits, so that no failure can come after the commit. */
 static bool end_change(struct session *session, bool changed, struct error *err)
 {
-    CLEANUP(session_info_free) struct session_info fresh = {0};
-    if (!store_end(session->store, changed && store_read_session(session->store, session->id, &fresh, err),
-                   err))
+    return store_end(session->store, changed && session_refresh(session, err), err);
+}
+
+static bool write_derived_settings(struct session *session, const struct session_change *change,
+                                   struct error *err)
+{
+    if (!session_refresh(session, err))
         return false;
-    take_up(session, &fresh);
-    return true;
+    json_auto_t *settings = change->derive_settings(change->ctx, &session->info);
+    return store_change_settings(session->store, session->id, settings, err);
+}
+
+static bool write_beside_transcript(struct session *session, const struct session_change *change,
+                                    struct error *err)
+{
+    struct store *store = session->store;
+    const char *id = session->id;
+    int64_t failures;
+    for (size_t i = 0; i < change->file_count; i++) {
+        const struct kept_file *file = &change->files[i];
+        if (!files_keep(store, file->message_id, file->call, file->path, file->before, file->after, err))
+            return false;
+    }
+    return (!change->settings || store_change_settings(store, id, change->settings, err)) &&
+           (!change->cwd || store_set_cwd(store, id, change->cwd, err)) &&
+           (!change->agent || store_set_agent(store, id, change->agent, err)) &&
+           (!change->title || store_set_title(store, id, change->title, false, err)) &&
+           (!change->pin || store_set_pin(store, id, change->pin, err)) &&
+           (!change->refusals || store_add_refusals(store, id, change->refusals, err)) &&
+           (!change->resets_compaction || store_reset_compaction(store, id, err)) &&
+           (!change->compaction_retry_at ||
+            store_note_compaction_failure(store, id, change->compaction_was_overloaded,
+                                          change->compaction_retry_at, &failures, err)) &&
+           (!change->derive_settings || write_derived_settings(session, change, err));
+}
+
+static json_t *commit_locked(struct session *session, const struct session_change *change, struct error *err)
+{
+    if (!store_begin(session->store, STORE_WRITE, err))
+        return NULL;
+    json_auto_t *stored = change->cause ? save_session(session, change->truncates ? change->keep : KEEP_ALL,
+                                                       change->tail, change->cause, err)
+                                        : json_array();
+    return end_change(session, stored && write_beside_transcript(session, change, err), err)
+               ? json_incref(stored)
+               : NULL;
+}
+
+json_t *session_commit(struct session *session, const struct session_change *change, struct error *err)
+{
+    if (change->cause && !session_lock(session, err))
+        return NULL;
+    json_t *stored = commit_locked(session, change, err);
+    if (change->cause)
+        session_unlock(session);
+    return stored;
 }
 
 bool session_change_settings(struct session *session, const json_t *changes, struct error *err)
 {
-    return store_begin(session->store, STORE_WRITE, err) &&
-           end_change(session, store_change_settings(session->store, session->id, changes, err), err);
+    json_auto_t *stored = session_commit(session, &(struct session_change){.settings = changes}, err);
+    return stored != NULL;
 }
 
 bool session_rename(struct session *session, const char *title, size_t length, struct error *err)

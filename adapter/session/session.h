@@ -1,6 +1,6 @@
-/* An open session: what memory holds of it, its turn lock, and save_session. Memory changes only after the
- * store has committed, so the two never disagree. Any call may fail with ERR_STORE_BUSY and be tried again.
- */
+/* An open session: what memory holds of it, its turn lock, and save_session. Memory never keeps what
+ * the store has not committed: inside store_begin it follows the transaction, and a rollback takes it back.
+ * Any call may fail with ERR_STORE_BUSY and be tried again. */
 #pragma once
 #include "store/store.h"
 
@@ -44,6 +44,42 @@ json_t *save_session(struct session *session, int64_t keep, const json_t *tail, 
                      struct error *err);
 /* The same, to append one message. */
 bool session_add(struct session *session, const json_t *message, const char *cause, struct error *err);
+
+/* A file's states around one tool call. A span with no `start` means that there was no file. */
+struct kept_file {
+    const char *message_id; /* of the message that made the call */
+    int64_t call;
+    const char *path;
+    struct span before, after;
+};
+
+/* What must change together. A member that is zero changes nothing. */
+struct session_change {
+    const char *cause; /* with one, save_session is called: it takes the turn lock, and nothing else does */
+    const json_t *tail;
+    bool truncates; /* keeps only the first `keep` messages, and otherwise all */
+    int64_t keep;
+
+    const json_t *settings; /* sets each member, and removes those that are null */
+    /* More of the same, for values that depend on the row as this commit leaves it, such as its revision.
+     * Called last, inside the transaction. Returns a new reference. */
+    json_t *(*derive_settings)(void *ctx, const struct session_info *info);
+    void *ctx;
+
+    const char *cwd, *agent;
+    const char *title; /* never replaces the user's own */
+    const json_t *pin;
+    const json_t *refusals; /* as store_add_refusals */
+    const struct kept_file *files;
+    size_t file_count;
+
+    bool resets_compaction;         /* forgets earlier failures, before the next member counts */
+    int64_t compaction_retry_at;    /* notes a failure; session_info then has the count of overloads */
+    bool compaction_was_overloaded; /* why it failed */
+};
+
+/* Commits all of `change` or none. Returns the tail as stored, which is empty if there was none. */
+json_t *session_commit(struct session *session, const struct session_change *change, struct error *err);
 
 /* These need no turn lock. */
 bool session_change_settings(struct session *session, const json_t *changes, struct error *err);

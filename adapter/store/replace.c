@@ -201,9 +201,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
     if (!txn_end(&save.txn))
         return NULL;
 
-    session_info_free(info);
-    *info = stored;
-    stored = (struct session_info){0};
+    session_info_move(info, &stored);
     return json_incref(tail.stored);
 }
 

@@ -19,6 +19,13 @@ void session_info_free(struct session_info *info)
     *info = (struct session_info){0};
 }
 
+void session_info_move(struct session_info *to, struct session_info *from)
+{
+    session_info_free(to);
+    *to = *from;
+    *from = (struct session_info){0};
+}
+
 bool fail_no_session(struct error *err, const char *id)
 {
     error_set(err, ERR_NOT_FOUND, "There is no session %.100s; pick one from the list or start a new one.",

@@ -4,6 +4,8 @@
  * on failure nothing has changed. A write waits only a moment for another process, then fails with
  * ERR_STORE_BUSY; the loop tries again with store/retry.h, and a command sets a longer patience. */
 #pragma once
+#include <sys/queue.h>
+
 #include "base/json.h"
 #include "base/json_span.h"
 
@@ -32,6 +34,17 @@ enum store_access { STORE_READ, STORE_WRITE };
 bool store_begin(struct store *store, enum store_access access, struct error *err);
 bool store_end(struct store *store, bool ok, struct error *err);
 
+/* For whoever keeps in memory what it read or wrote inside a write transaction, which may yet roll back. */
+struct store_watcher {
+    void (*on_end)(void *ctx, bool committed); /* once, after the outermost transaction has ended */
+    void *ctx;
+    bool is_waiting;
+    LIST_ENTRY(store_watcher) link;
+};
+/* False, and does nothing, if no write transaction is open or the watcher already waits. */
+bool store_watch(struct store *store, struct store_watcher *watcher);
+void store_unwatch(struct store_watcher *watcher); /* also when it does not wait */
+
 /* Sessions */
 
 struct session_info {
@@ -49,6 +62,8 @@ struct session_info {
 };
 
 void session_info_free(struct session_info *info);
+/* Frees what `to` held, and leaves `from` zeroed. */
+void session_info_move(struct session_info *to, struct session_info *from);
 /* Fills `err` with ERR_NOT_FOUND for a session, and returns false. */
 bool fail_no_session(struct error *err, const char *id);
 

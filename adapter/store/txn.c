@@ -272,6 +272,10 @@ bool txn_end(struct txn *txn)
     if (txn->failed)
         roll_back(store);
     gate_leave(store);
+    for (struct store_watcher *watcher; txn->mode != TXN_READ && (watcher = LIST_FIRST(&store->watchers));) {
+        store_unwatch(watcher);
+        watcher->on_end(watcher->ctx, !txn->failed);
+    }
     return !txn->failed;
 }
 
@@ -294,4 +298,20 @@ bool store_end(struct store *store, bool ok, struct error *err)
     struct txn txn = {
         .store = store, .err = err, .mode = store->holds_gate ? TXN_SAVE : TXN_READ, .failed = !ok};
     return txn_end(&txn);
+}
+
+bool store_watch(struct store *store, struct store_watcher *watcher)
+{
+    if (watcher->is_waiting || !store->depth || !store->holds_gate)
+        return false;
+    LIST_INSERT_HEAD(&store->watchers, watcher, link);
+    watcher->is_waiting = true;
+    return true;
+}
+
+void store_unwatch(struct store_watcher *watcher)
+{
+    if (watcher->is_waiting)
+        LIST_REMOVE(watcher, link);
+    watcher->is_waiting = false;
 }

@@ -21,6 +21,7 @@ struct store {
     bool met_damage;   /* then closing leaves the files as they are, for `stet recover` */
     int depth;         /* of transactions; only the outermost begins and ends */
     bool doomed;       /* an inner write has failed */
+    LIST_HEAD(, store_watcher) watchers;
     struct cached_statement *statements;
     size_t statement_count;
 };
