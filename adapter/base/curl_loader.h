@@ -2,22 +2,21 @@
 #pragma once
 #include <curl/curl.h>
 
-#include "base/error.h"
+#include "base/library.h"
 
 /* clang-format off */
 #define CURL_FUNCTIONS(X) \
-    X(global_init) X(free) X(getdate) X(slist_append) X(slist_free_all) \
-    X(url) X(url_set) X(url_get) X(url_cleanup) \
-    X(easy_init) X(easy_setopt) X(easy_getinfo) X(easy_pause) X(easy_strerror) X(easy_cleanup) \
-    X(multi_init) X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_socket_action) \
-    X(multi_assign) X(multi_info_read) X(multi_cleanup)
+    X(curl_, global_init) X(curl_, free) X(curl_, getdate) X(curl_, slist_append) \
+    X(curl_, slist_free_all) X(curl_, url) X(curl_, url_set) X(curl_, url_get) X(curl_, url_cleanup) \
+    X(curl_, easy_init) X(curl_, easy_setopt) X(curl_, easy_getinfo) X(curl_, easy_pause) \
+    X(curl_, easy_strerror) X(curl_, easy_cleanup) X(curl_, multi_init) X(curl_, multi_setopt) \
+    X(curl_, multi_add_handle) X(curl_, multi_remove_handle) X(curl_, multi_socket_action) \
+    X(curl_, multi_assign) X(curl_, multi_info_read) X(curl_, multi_cleanup)
 /* clang-format on */
 
 /* `libcurl.easy_init` is curl_easy_init, and so on, once libcurl_load has succeeded. */
 extern struct libcurl {
-#define DECLARE(name) __typeof__(curl_##name) *name; /* NOLINT(bugprone-macro-parentheses) */
-    CURL_FUNCTIONS(DECLARE)
-#undef DECLARE
+    CURL_FUNCTIONS(LIBRARY_POINTER)
 } libcurl;
 
 bool libcurl_load(struct error *err);

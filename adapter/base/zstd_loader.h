@@ -1,15 +1,17 @@
-/* libzstd, loaded on first use: only an import needs it, and every start would pay for linking it. */
+/* libzstd, loaded on first use. */
 #pragma once
 #include <zstd.h>
 
-#include "base/error.h"
+#include "base/library.h"
 
-/* Each is the function of that name after ZSTD_, once libzstd_load has succeeded. */
+/* clang-format off */
+#define ZSTD_FUNCTIONS(X) \
+    X(ZSTD_, createDStream) X(ZSTD_, decompressStream) X(ZSTD_, freeDStream) X(ZSTD_, isError)
+/* clang-format on */
+
+/* `libzstd.isError` is ZSTD_isError, and so on, once libzstd_load has succeeded. */
 extern struct libzstd {
-    __typeof__(ZSTD_createDStream) *createDStream;
-    __typeof__(ZSTD_decompressStream) *decompressStream;
-    __typeof__(ZSTD_freeDStream) *freeDStream;
-    __typeof__(ZSTD_isError) *isError;
+    ZSTD_FUNCTIONS(LIBRARY_POINTER)
 } libzstd;
 
 bool libzstd_load(struct error *err);
