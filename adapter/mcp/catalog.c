@@ -22,14 +22,15 @@ static json_t *description_of(const json_t *tool)
     return json_text("A tool of an MCP server.");
 }
 
-static json_t *definition_of(const char *name, const json_t *listed, const struct catalog_options *options)
+static json_t *definition_of(const char *name, const json_t *listed, const struct mcp_spec *spec,
+                             bool sends_headers)
 {
-    if (options->sends_headers && !header_marks_are_valid(json_get(listed, "inputSchema"))) {
+    if (sends_headers && !mcp_headers_check_marks(json_get(listed, "inputSchema"))) {
         log_warn("%s is left out: its schema has an invalid x-mcp-header.", name);
         return NULL;
     }
-    json_auto_t *tool = redact_json(options->spec, listed);
-    json_t *parameters = schema_for_providers(json_get(tool, "inputSchema"));
+    json_auto_t *tool = mcp_redact_json(spec, listed);
+    json_t *parameters = mcp_schema_for_providers(json_get(tool, "inputSchema"));
     if (!parameters) {
         log_warn("%s is left out: its schema nests too deep.", name);
         return NULL;
@@ -38,17 +39,34 @@ static json_t *definition_of(const char *name, const json_t *listed, const struc
                      parameters);
 }
 
-json_t *catalog_build(const json_t *listed, const struct catalog_options *options)
+struct mcp_catalog mcp_catalog_build(const json_t *listed, const struct mcp_spec *spec, bool sends_headers)
 {
-    json_auto_t *names = names_for_tools(options->prefix, listed);
-    json_t *catalog = json_object(), *offered;
+    json_auto_t *names = mcp_names_for_tools(spec->prefix, listed);
+    struct mcp_catalog catalog = {.routes = xzalloc((json_object_size(names) + 1) * sizeof *catalog.routes)};
     const char *original;
+    json_t *offered;
     json_object_foreach(names, original, offered) {
         const json_t *tool = json_get(listed, original);
-        json_t *definition = definition_of(json_string_value(offered), tool, options);
+        json_t *definition = definition_of(json_string_value(offered), tool, spec, sends_headers);
         if (definition)
-            json_put(catalog, json_string_value(offered),
-                     json_pack("{s:O,s:o}", "tool", tool, "definition", definition));
+            catalog.routes[catalog.count++] = (struct mcp_route){definition, json_ref(tool)};
     }
     return catalog;
+}
+
+const struct mcp_route *mcp_catalog_find(const struct mcp_catalog *catalog, const char *offered_name)
+{
+    for (size_t i = 0; i < catalog->count; i++)
+        if (json_member_is(catalog->routes[i].definition, "name", offered_name))
+            return &catalog->routes[i];
+    return NULL;
+}
+
+void mcp_catalog_free(struct mcp_catalog *catalog)
+{
+    for (size_t i = 0; i < catalog->count; i++) {
+        json_decref(catalog->routes[i].definition);
+        json_decref(catalog->routes[i].tool);
+    }
+    free(catalog->routes);
 }

@@ -28,7 +28,7 @@ static json_t *block_of(const json_t *given)
     return json_ref(block);
 }
 
-json_t *content_of_result(const json_t *result)
+json_t *mcp_content_of_result(const json_t *result)
 {
     json_t *content = json_array();
     const json_t *given = json_get(result, "content"), *structured = json_get(result, "structuredContent");

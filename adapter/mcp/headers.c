@@ -6,9 +6,15 @@
 
 #include "base/digest.h"
 #include "mcp/schema.h"
-#include "mcp/spec.h"
 
 static const char MARK[] = "x-mcp-header";
+
+bool mcp_headers_is_token(const char *text)
+{
+    static const char allowed[] = "!#$%&'*+-.^_`|~0123456789"
+                                  "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    return text && *text && !text[strspn(text, allowed)];
+}
 
 static bool needs_encoding(const struct buf *value)
 {
@@ -47,13 +53,13 @@ static void add_header(json_t *lines, const char *prefix, const char *name, cons
     json_array_append_new(lines, json_text_of(&line));
 }
 
-void headers_add_standard(json_t *lines, const json_t *message)
+void mcp_headers_add_standard(json_t *lines, const json_t *message)
 {
     add_header(lines, "Mcp-", "Method", json_get(message, "method"));
     add_header(lines, "Mcp-", "Name", json_get(json_get(message, "params"), "name"));
 }
 
-void headers_add_arguments(json_t *lines, const json_t *schema, const json_t *arguments)
+void mcp_headers_add_arguments(json_t *lines, const json_t *schema, const json_t *arguments)
 {
     const char *key;
     json_t *property;
@@ -61,7 +67,7 @@ void headers_add_arguments(json_t *lines, const json_t *schema, const json_t *ar
         const char *mark = json_get_string(property, MARK);
         if (mark)
             add_header(lines, "Mcp-Param-", mark, json_get(arguments, key));
-        headers_add_arguments(lines, property, json_get(arguments, key));
+        mcp_headers_add_arguments(lines, property, json_get(arguments, key));
     }
 }
 
@@ -78,7 +84,7 @@ static void collect_valid_marks(const json_t *schema, json_t *names)
     json_t *property;
     json_object_foreach(json_get(schema, "properties"), key, property) {
         AUTO_FREE char *mark = xstrdup(json_get_string(property, MARK));
-        if (is_http_token(mark) && has_header_type(property)) {
+        if (mcp_headers_is_token(mark) && has_header_type(property)) {
             for (char *at = mark; *at; at++)
                 *at = (char)tolower((unsigned char)*at);
             json_put(names, mark, json_true());
@@ -92,12 +98,12 @@ static void count_mark(json_t *schema, void *count)
     *(size_t *)count += json_object_get(schema, MARK) != NULL;
 }
 
-bool header_marks_are_valid(const json_t *schema)
+bool mcp_headers_check_marks(const json_t *schema)
 {
     json_auto_t *valid = json_object();
     json_auto_t *root = json_ref(schema);
     collect_valid_marks(schema, valid);
     size_t all = 0;
-    schema_walk(root, count_mark, &all);
+    mcp_schema_walk(root, count_mark, &all);
     return all == json_object_size(valid);
 }

@@ -6,21 +6,20 @@
 #include "base/log.h"
 #include "mcp/call.h"
 #include "mcp/names.h"
-#include "mcp/spec.h"
 
 static const double FIRST_PROMPT_SECONDS = 4, START_SECONDS = 15, SILENCE_SECONDS = 300;
 
 struct mcp {
-    struct ev_loop *loop;
+    struct mcp_context context;
     const struct mcp_events *events;
     void *ctx;
     char *cwd;
     json_t *specs, *prefixes; /* by the server's name */
-    struct server **servers;
+    struct mcp_server **servers;
     size_t count;
     json_t *problems; /* sentences that wait to be reported */
-    struct delay patience, report;
-    bool is_ready, is_out_of_patience;
+    struct delay start_wait, report;
+    bool is_ready, has_waited_enough;
 };
 
 static double seconds_from(const char *variable, double fallback)
@@ -39,46 +38,46 @@ static double seconds_from(const char *variable, double fallback)
 static bool is_any_connecting(const struct mcp *mcp)
 {
     for (size_t i = 0; i < mcp->count; i++)
-        if (server_state(mcp->servers[i]) == SERVER_CONNECTING)
+        if (mcp_server_info(mcp->servers[i])->state == MCP_SERVER_CONNECTING)
             return true;
     return false;
 }
 
-/* One event in a turn of the loop, and as its last act, since any event may free `mcp`. */
+/* Sends one event in each pass of the loop, and does nothing after it, since any event may free `mcp`. */
 static void report(void *ctx)
 {
     struct mcp *mcp = ctx;
     json_auto_t *problem = json_ref(json_array_get(mcp->problems, 0));
     if (problem) {
         json_array_remove(mcp->problems, 0);
-        delay_soon(&mcp->report, mcp->loop, report, mcp);
+        delay_soon(&mcp->report, mcp->context.loop, report, mcp);
         mcp->events->problem(mcp->ctx, json_string_value(problem));
-    } else if (!mcp->is_ready && (mcp->is_out_of_patience || !is_any_connecting(mcp))) {
+    } else if (!mcp->is_ready && (mcp->has_waited_enough || !is_any_connecting(mcp))) {
         mcp->is_ready = true;
-        delay_stop(&mcp->patience);
+        delay_stop(&mcp->start_wait);
         mcp->events->ready(mcp->ctx);
     }
 }
 
-static void on_server_changed(void *ctx, const struct server *server)
+static void on_server_changed(void *ctx, const struct mcp_server_info *server)
 {
     struct mcp *mcp = ctx;
-    if (server_state(server) == SERVER_DOWN)
-        json_array_append_new(mcp->problems, json_text(server_problem(server)));
-    delay_soon(&mcp->report, mcp->loop, report, mcp);
+    if (server->state == MCP_SERVER_DOWN)
+        json_array_append_new(mcp->problems, json_text_of(&server->problem));
+    delay_soon(&mcp->report, mcp->context.loop, report, mcp);
 }
 
-static void on_out_of_patience(void *ctx)
+static void on_start_wait_over(void *ctx)
 {
     struct mcp *mcp = ctx;
-    mcp->is_out_of_patience = true;
+    mcp->has_waited_enough = true;
     for (size_t i = 0; i < mcp->count; i++) {
-        const struct server_options *options = server_options(mcp->servers[i]);
-        if (server_state(mcp->servers[i]) == SERVER_CONNECTING)
+        if (mcp_server_info(mcp->servers[i])->state == MCP_SERVER_CONNECTING)
             json_array_append_new(
-                mcp->problems, json_textf("The MCP server \"%s\" has not answered yet. stet goes on without "
-                                          "it, and stops it if it needs more than %g s to start.",
-                                          options->name, options->start_seconds));
+                mcp->problems,
+                json_textf("The MCP server \"%s\" has not answered yet. stet goes on without "
+                           "it, and stops it if it needs more than %g s to start.",
+                           mcp_server_info(mcp->servers[i])->spec.name, mcp->context.start_seconds));
     }
     report(mcp);
 }
@@ -87,27 +86,27 @@ struct mcp *mcp_new(struct ev_loop *loop, struct http *http, const json_t *serve
                     const char *cwd, const struct mcp_events *events, void *ctx)
 {
     struct mcp *mcp = xmalloc(sizeof *mcp);
-    *mcp =
-        (struct mcp){.loop = loop, .events = events, .ctx = ctx, .specs = specs_merge(servers, configured)};
+    *mcp = (struct mcp){.context = {.loop = loop, .http = http},
+                        .events = events,
+                        .ctx = ctx,
+                        .specs = mcp_spec_merge(servers, configured)};
     mcp->is_ready = json_object_size(mcp->specs) == 0;
     if (mcp->is_ready)
         return mcp;
 
     mcp->cwd = xstrdup(cwd);
-    mcp->prefixes = names_for_servers(mcp->specs);
+    mcp->prefixes = mcp_names_for_servers(mcp->specs);
     mcp->problems = json_array();
     mcp->servers = xzalloc(json_object_size(mcp->specs) * sizeof *mcp->servers);
-    struct server_options options = {.loop = loop,
-                                     .http = http,
-                                     .cwd = mcp->cwd,
-                                     .start_seconds = seconds_from("STET_MCP_START_TIMEOUT", START_SECONDS),
-                                     .changed = on_server_changed,
-                                     .ctx = mcp};
-    json_object_foreach(mcp->specs, options.name, options.spec) {
-        options.prefix = json_get_string(mcp->prefixes, options.name);
-        mcp->servers[mcp->count++] = server_new(&options);
+    mcp->context.start_seconds = seconds_from("STET_MCP_START_TIMEOUT", START_SECONDS);
+    mcp->context.silence_seconds = seconds_from("STET_MCP_CALL_TIMEOUT", SILENCE_SECONDS);
+    const char *name;
+    json_t *entry;
+    json_object_foreach(mcp->specs, name, entry) {
+        struct mcp_spec spec = mcp_spec_decode(name, entry, json_get_string(mcp->prefixes, name), mcp->cwd);
+        mcp->servers[mcp->count++] = mcp_server_new(&mcp->context, &spec, on_server_changed, mcp);
     }
-    delay_start(&mcp->patience, loop, FIRST_PROMPT_SECONDS, on_out_of_patience, mcp);
+    delay_start(&mcp->start_wait, loop, FIRST_PROMPT_SECONDS, on_start_wait_over, mcp);
     return mcp;
 }
 
@@ -116,8 +115,8 @@ void mcp_free(struct mcp *mcp)
     if (!mcp)
         return;
     for (size_t i = 0; i < mcp->count; i++)
-        server_free(mcp->servers[i]);
-    delay_stop(&mcp->patience);
+        mcp_server_free(mcp->servers[i]);
+    delay_stop(&mcp->start_wait);
     delay_stop(&mcp->report);
     json_decref(mcp->specs);
     json_decref(mcp->prefixes);
@@ -135,39 +134,35 @@ bool mcp_is_ready(const struct mcp *mcp)
 json_t *mcp_tools(const struct mcp *mcp)
 {
     json_auto_t *all = json_object();
-    for (size_t i = 0; i < mcp->count; i++)
-        json_object_update_new(all, json_ref(server_catalog(mcp->servers[i])));
+    for (size_t i = 0; i < mcp->count; i++) {
+        const struct mcp_catalog *catalog = &mcp_server_info(mcp->servers[i])->catalog;
+        for (size_t j = 0; j < catalog->count; j++)
+            json_object_set(all, json_get_string(catalog->routes[j].definition, "name"),
+                            catalog->routes[j].definition);
+    }
     json_t *tools = json_array();
-    AUTO_FREE const char **names = sorted_keys(all);
+    AUTO_FREE const char **names = mcp_names_sorted(all);
     for (const char **name = names; *name; name++)
-        json_array_append(tools, json_get(json_get(all, *name), "definition"));
+        json_array_append(tools, json_get(all, *name));
     return tools;
 }
 
-static struct server *owner_of(const struct mcp *mcp, const char *name)
+static struct mcp_server *owner_of(const struct mcp *mcp, const char *name)
 {
     for (size_t i = 0; i < mcp->count; i++)
-        if (str_starts(name, server_options(mcp->servers[i])->prefix))
+        if (str_starts(name, mcp_server_info(mcp->servers[i])->spec.prefix))
             return mcp->servers[i];
     return NULL;
 }
 
 bool mcp_is_unavailable(const struct mcp *mcp, const char *name)
 {
-    const struct server *server = owner_of(mcp, name);
-    return server && server_state(server) != SERVER_SERVING;
+    const struct mcp_server *server = owner_of(mcp, name);
+    return server && mcp_server_info(server)->state != MCP_SERVER_SERVING;
 }
 
 struct mcp_call *mcp_call_start(struct mcp *mcp, const char *name, const json_t *arguments,
                                 const struct mcp_call_events *events, void *ctx)
 {
-    return call_start(&(struct call_options){
-        .loop = mcp->loop,
-        .server = owner_of(mcp, name),
-        .name = name,
-        .arguments = arguments,
-        .silence_seconds = seconds_from("STET_MCP_CALL_TIMEOUT", SILENCE_SECONDS),
-        .events = events,
-        .ctx = ctx,
-    });
+    return mcp_call_new(&mcp->context, owner_of(mcp, name), name, arguments, events, ctx);
 }

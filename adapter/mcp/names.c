@@ -6,7 +6,7 @@
 
 enum { NAME_LIMIT = 64, PREFIX_LIMIT = 47, HASH_LENGTH = 8 };
 
-struct pattern {
+struct name_form {
     const char *before, *after;
     size_t limit;
     bool is_server; /* "__" ends a server's part, so it can hold none, nor end in "_" */
@@ -17,7 +17,7 @@ static int compare_strings(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-const char **sorted_keys(const json_t *object)
+const char **mcp_names_sorted(const json_t *object)
 {
     json_auto_t *members = json_ref(object);
     const char **keys = xzalloc((json_object_size(object) + 1) * sizeof *keys);
@@ -34,70 +34,70 @@ static bool is_plain(char c)
 }
 
 /* The valid form of `name`, of at most `limit` bytes. */
-static char *clean(const struct pattern *pattern, const char *name, size_t limit)
+static char *clean(const struct name_form *form, const char *name, size_t limit)
 {
     struct buf out = {0};
     bool after_gap = false;
     for (const char *at = name; *at && out.length < limit; at++) {
         if (is_plain(*at))
             buf_putc(&out, *at);
-        else if (!after_gap || (*at == '_' && !pattern->is_server))
+        else if (!after_gap || (*at == '_' && !form->is_server))
             buf_putc(&out, '_');
         after_gap = !is_plain(*at);
     }
-    if (pattern->is_server && after_gap)
+    if (form->is_server && after_gap)
         buf_truncate(&out, out.length - 1);
     return buf_take(&out);
 }
 
-static bool claim(const struct pattern *pattern, json_t *names, json_t *taken, const char *name,
+static bool claim(const struct name_form *form, json_t *names, json_t *taken, const char *name,
                   const char *part)
 {
-    AUTO_FREE char *whole = xasprintf("%s%s%s", pattern->before, part, pattern->after);
-    if (!*part || strlen(whole) > pattern->limit || json_get(taken, whole))
+    AUTO_FREE char *whole = xasprintf("%s%s%s", form->before, part, form->after);
+    if (!*part || strlen(whole) > form->limit || json_get(taken, whole))
         return false;
     json_put(taken, whole, json_true());
     json_put(names, name, json_text(whole));
     return true;
 }
 
-static void claim_with_hash(const struct pattern *pattern, json_t *names, json_t *taken, const char *name)
+static void claim_with_hash(const struct name_form *form, json_t *names, json_t *taken, const char *name)
 {
-    size_t room = pattern->limit - strlen(pattern->before) - strlen(pattern->after);
-    AUTO_FREE char *stem = clean(pattern, name, room - HASH_LENGTH - 1);
+    size_t room = form->limit - strlen(form->before) - strlen(form->after);
+    AUTO_FREE char *stem = clean(form, name, room - HASH_LENGTH - 1);
     for (struct digest hash = digest_of(name, strlen(name));; hash = digest_of(hash.hex, strlen(hash.hex))) {
         AUTO_FREE char *part = xasprintf("%s_%.*s", stem, HASH_LENGTH, hash.hex);
-        if (claim(pattern, names, taken, name, part))
+        if (claim(form, names, taken, name, part))
             return;
     }
 }
 
-static json_t *assign(const struct pattern *pattern, const json_t *originals)
+static json_t *assign(const struct name_form *form, const json_t *originals)
 {
     json_t *names = json_object();
     json_auto_t *taken = json_object();
-    AUTO_FREE const char **keys = sorted_keys(originals);
+    AUTO_FREE const char **keys = mcp_names_sorted(originals);
     for (const char **key = keys; *key; key++) {
-        AUTO_FREE char *part = clean(pattern, *key, SIZE_MAX);
+        AUTO_FREE char *part = clean(form, *key, SIZE_MAX);
         if (str_equal(part, *key))
-            claim(pattern, names, taken, *key, part);
+            claim(form, names, taken, *key, part);
     }
     for (const char **key = keys; *key; key++) {
-        AUTO_FREE char *part = clean(pattern, *key, SIZE_MAX);
-        if (!json_get(names, *key) && !claim(pattern, names, taken, *key, part))
-            claim_with_hash(pattern, names, taken, *key);
+        AUTO_FREE char *part = clean(form, *key, SIZE_MAX);
+        if (!json_get(names, *key) && !claim(form, names, taken, *key, part))
+            claim_with_hash(form, names, taken, *key);
     }
     return names;
 }
 
-json_t *names_for_servers(const json_t *servers)
+json_t *mcp_names_for_servers(const json_t *servers)
 {
     return assign(
-        &(struct pattern){.before = "mcp__", .after = "__", .limit = PREFIX_LIMIT, .is_server = true},
+        &(struct name_form){.before = "mcp__", .after = "__", .limit = PREFIX_LIMIT, .is_server = true},
         servers);
 }
 
-json_t *names_for_tools(const char *prefix, const json_t *tools)
+json_t *mcp_names_for_tools(const char *prefix, const json_t *tools)
 {
-    return assign(&(struct pattern){.before = prefix, .after = "", .limit = NAME_LIMIT}, tools);
+    return assign(&(struct name_form){.before = prefix, .after = "", .limit = NAME_LIMIT}, tools);
 }

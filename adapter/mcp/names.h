@@ -4,9 +4,9 @@
 #include "base/json.h"
 
 /* For the keys of `servers`: {name: "mcp__SERVER__"}. No prefix starts another. */
-json_t *names_for_servers(const json_t *servers);
+json_t *mcp_names_for_servers(const json_t *servers);
 /* For the keys of `tools`: {name: "mcp__SERVER__TOOL"}, all different. */
-json_t *names_for_tools(const char *prefix, const json_t *tools);
+json_t *mcp_names_for_tools(const char *prefix, const json_t *tools);
 
 /* The keys of an object in byte order, ending in NULL. They are borrowed; the caller frees the list. */
-const char **sorted_keys(const json_t *object);
+const char **mcp_names_sorted(const json_t *object);

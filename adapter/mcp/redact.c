@@ -10,11 +10,11 @@ enum { SHORTEST_IN_DIAGNOSTIC = 4, SHORTEST_IN_RESULT = 12, DIAGNOSTIC_LIMIT = 5
 
 /* Each value, and then each of its words: a server may repeat a token without its "Bearer", and a log
  * holds a private key line by line. */
-static json_t *values_to_hide(const json_t *spec, size_t shortest, bool spare_paths)
+static json_t *values_to_hide(const struct mcp_spec *spec, size_t shortest, bool spare_paths)
 {
     json_t *hidden = json_array(), *member;
     const char *name;
-    json_object_foreach(json_get(spec, json_get(spec, "url") ? "headers" : "env"), name, member) {
+    json_object_foreach((json_t *)spec->values, name, member) {
         const char *value = json_c_string(member);
         if (!value || strlen(value) < shortest || (spare_paths && *value == '/' && access(value, F_OK) == 0))
             continue;
@@ -36,7 +36,7 @@ static void hide(struct buf *text, const json_t *hidden)
     secret_redact(text);
 }
 
-void redact_diagnostic(struct buf *out, const json_t *spec, const char *text, size_t length)
+void mcp_redact_diagnostic(struct buf *out, const struct mcp_spec *spec, const char *text, size_t length)
 {
     json_auto_t *hidden = values_to_hide(spec, SHORTEST_IN_DIAGNOSTIC, false);
     AUTO_BUF struct buf copy = {0};
@@ -61,7 +61,7 @@ static json_t *copy_hiding(const json_t *value, const json_t *hidden)
     return copy;
 }
 
-json_t *redact_json(const json_t *spec, const json_t *value)
+json_t *mcp_redact_json(const struct mcp_spec *spec, const json_t *value)
 {
     json_auto_t *hidden = values_to_hide(spec, SHORTEST_IN_RESULT, true);
     return copy_hiding(value, hidden);

@@ -4,37 +4,27 @@
 
 enum { DEPTH_LIMIT = 64, MERGE_LIMIT = 256 };
 
-void schema_walk(json_t *schema, void (*visit)(json_t *schema, void *ctx), void *ctx)
+void mcp_schema_walk(json_t *schema, void (*visit)(json_t *schema, void *ctx), void *ctx)
 {
-    static const char *const holding_schemas[] = {"items",
-                                                  "prefixItems",
-                                                  "additionalItems",
-                                                  "contains",
-                                                  "additionalProperties",
-                                                  "propertyNames",
-                                                  "unevaluatedItems",
-                                                  "unevaluatedProperties",
-                                                  "anyOf",
-                                                  "oneOf",
-                                                  "allOf",
-                                                  "not",
-                                                  "if",
-                                                  "then",
-                                                  "else"};
-    static const char *const naming_schemas[] = {"properties", "patternProperties", "dependentSchemas",
-                                                 "$defs", "definitions"};
+    /* clang-format off */
+    static const char *const nested[] = {
+        "items", "prefixItems", "additionalItems", "contains", "unevaluatedItems", "additionalProperties",
+        "propertyNames", "unevaluatedProperties", "anyOf", "oneOf", "allOf", "not", "if", "then", "else"};
+    /* clang-format on */
+    static const char *const named[] = {"properties", "patternProperties", "dependentSchemas", "$defs",
+                                        "definitions"};
     json_each(schema, i, item)
-        schema_walk(item, visit, ctx);
+        mcp_schema_walk(item, visit, ctx);
     if (!json_is_object(schema))
         return;
     visit(schema, ctx);
-    for (size_t i = 0; i < COUNT_OF(holding_schemas); i++)
-        schema_walk(json_get(schema, holding_schemas[i]), visit, ctx);
-    for (size_t i = 0; i < COUNT_OF(naming_schemas); i++) {
+    for (size_t i = 0; i < COUNT_OF(nested); i++)
+        mcp_schema_walk(json_get(schema, nested[i]), visit, ctx);
+    for (size_t i = 0; i < COUNT_OF(named); i++) {
         const char *name;
         json_t *member;
-        json_object_foreach(json_get(schema, naming_schemas[i]), name, member)
-            schema_walk(member, visit, ctx);
+        json_object_foreach(json_get(schema, named[i]), name, member)
+            mcp_schema_walk(member, visit, ctx);
     }
 }
 
@@ -62,7 +52,7 @@ static json_t *resolve(json_t *root, const char *reference)
     return target;
 }
 
-struct merge {
+struct schema_merge {
     json_t *root, *properties, *required;
     int budget; /* ends a cycle of references */
 };
@@ -87,7 +77,7 @@ static void merge_property(json_t *properties, const char *name, json_t *schema)
         json_put(properties, name, json_pack("{s:[O,o]}", "anyOf", known, json_deep_copy(schema)));
 }
 
-static void merge_part(struct merge *merge, json_t *part, bool always_applies)
+static void merge_part(struct schema_merge *merge, json_t *part, bool always_applies)
 {
     if (!json_is_object(part) || merge->budget-- <= 0)
         return;
@@ -120,14 +110,14 @@ static void repair(json_t *schema, void *ctx)
         json_object_del(schema, "required");
 }
 
-json_t *schema_for_providers(const json_t *schema)
+json_t *mcp_schema_for_providers(const json_t *schema)
 {
     static const char *const refused_at_root[] = {"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"};
     json_auto_t *root = json_is_object(schema) ? json_deep_copy(schema) : json_object();
     if (!nests_within(root, DEPTH_LIMIT))
         return NULL;
     json_auto_t *required = json_array();
-    struct merge merge = {
+    struct schema_merge merge = {
         .root = root, .properties = json_object(), .required = required, .budget = MERGE_LIMIT};
     merge_part(&merge, root, true);
 
@@ -139,6 +129,6 @@ json_t *schema_for_providers(const json_t *schema)
         json_put(root, "required", json_ref(required));
     else
         json_object_del(root, "required");
-    schema_walk(root, repair, NULL);
+    mcp_schema_walk(root, repair, NULL);
     return json_ref(root);
 }

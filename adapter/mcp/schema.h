@@ -6,7 +6,7 @@
 /* A copy whose root is a plain object with `properties`, into which a root's reference and alternatives
  * are merged, and whose arrays all have `items`. The server still checks the arguments against the
  * original. NULL if it nests too deep. */
-json_t *schema_for_providers(const json_t *schema);
+json_t *mcp_schema_for_providers(const json_t *schema);
 
 /* Visits `schema` and each schema inside it, but not data such as a default or an example. */
-void schema_walk(json_t *schema, void (*visit)(json_t *schema, void *ctx), void *ctx);
+void mcp_schema_walk(json_t *schema, void (*visit)(json_t *schema, void *ctx), void *ctx);

@@ -3,14 +3,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "mcp/headers.h"
 #include "mcp/mcp.h"
-
-bool is_http_token(const char *text)
-{
-    static const char allowed[] = "!#$%&'*+-.^_`|~0123456789"
-                                  "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-    return text && *text && !text[strspn(text, allowed)];
-}
 
 static bool is_http(const json_t *server)
 {
@@ -53,7 +47,7 @@ static const char *http_problem(const json_t *server)
         return "needs \"headers\" to be an array of {name, value}";
     json_each(headers, i, header) {
         const char *value = json_get_string(header, "value");
-        if (!is_http_token(json_get_string(header, "name")) || !value || strpbrk(value, "\r\n"))
+        if (!mcp_headers_is_token(json_get_string(header, "name")) || !value || strpbrk(value, "\r\n"))
             return "needs each header to have a valid \"name\" and a \"value\" on one line";
     }
     return NULL;
@@ -95,7 +89,7 @@ static json_t *object_of_pairs(const json_t *pairs)
     return object;
 }
 
-static json_t *spec_of(const json_t *server)
+static json_t *entry_of(const json_t *server)
 {
     if (is_http(server))
         return json_pack("{s:O,s:o}", "url", json_get(server, "url"), "headers",
@@ -104,15 +98,27 @@ static json_t *spec_of(const json_t *server)
                      json_get(server, "args"), "env", object_of_pairs(json_get(server, "env")));
 }
 
-json_t *specs_merge(const json_t *servers, const json_t *configured)
+json_t *mcp_spec_merge(const json_t *servers, const json_t *configured)
 {
     json_t *specs = json_is_object(configured) ? json_shallow_copy(configured) : json_object();
     json_each(servers, i, server)
-        json_put(specs, json_get_string(server, "name"), spec_of(server));
+        json_put(specs, json_get_string(server, "name"), entry_of(server));
     return specs;
 }
 
-const char **borrow_strings(const json_t *array)
+struct mcp_spec mcp_spec_decode(const char *name, const json_t *entry, const char *prefix, const char *cwd)
+{
+    const char *url = json_get_string(entry, "url");
+    return (struct mcp_spec){.name = name,
+                             .cwd = cwd,
+                             .prefix = prefix,
+                             .command = json_get_string(entry, "command"),
+                             .url = url,
+                             .args = json_get(entry, "args"),
+                             .values = json_get(entry, url ? "headers" : "env")};
+}
+
+const char **mcp_spec_strings(const json_t *array)
 {
     const char **strings = xzalloc((json_array_size(array) + 1) * sizeof *strings);
     json_each(array, i, item)

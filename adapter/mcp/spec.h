@@ -1,11 +1,18 @@
-/* How to reach one server. ACP's shape and the configuration's both become the latter:
- *   {command, args?, env?: {NAME: value}} or {url, headers?: {Name: value}} */
+/* How to reach one server, decoded from ACP's shape or the configuration's. */
 #pragma once
 #include "base/json.h"
 
-/* {name: spec} for ACP's checked `servers` and for those of `configured` with other names. */
-json_t *specs_merge(const json_t *servers, const json_t *configured);
+struct mcp_spec {
+    const char *name, *cwd;
+    const char *prefix;        /* of the names of its tools */
+    const char *command, *url; /* exactly one is set */
+    const json_t *args;
+    const json_t *values; /* {name: text}: a command's variables, or the headers for a URL */
+};
 
-bool is_http_token(const char *text);
+/* {name: entry}, in the configuration's shape, for ACP's checked `servers` and the others of `configured`. */
+json_t *mcp_spec_merge(const json_t *servers, const json_t *configured);
+/* Borrows its arguments. */
+struct mcp_spec mcp_spec_decode(const char *name, const json_t *entry, const char *prefix, const char *cwd);
 /* The strings of a JSON array, ending in NULL, as exec and HTTP take them. The caller frees the list. */
-const char **borrow_strings(const json_t *array);
+const char **mcp_spec_strings(const json_t *array);

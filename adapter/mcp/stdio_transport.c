@@ -10,7 +10,6 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "mcp/redact.h"
-#include "mcp/spec.h"
 #include "mcp/transport.h"
 #include "rpc/rpc.h"
 
@@ -18,28 +17,27 @@ enum { LOG_READ_SIZE = 16 * 1024, LOG_LINE_LIMIT = 64 * 1024 };
 static const double STOP_GRACE_SECONDS = 2;
 /* The exit, the end of stdout and the end of stderr come in any order, and one may never come: a server
  * can close its stdout and live on, or leave a child behind that holds the pipes. */
-static const double LAST_WORDS_SECONDS = 0.25;
+static const double CLOSE_WAIT_SECONDS = 0.25;
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every unistd.h has it */
 
 struct stdio_transport {
-    struct transport base;
-    struct transport_options options;
+    struct mcp_transport base;
     struct child *child;
     struct rpc *rpc;
     ev_io log_reader;
-    struct buf log, last_words;
+    struct buf log, last_line;
     struct delay closing;
     int status;
     bool exited, output_ended;
 };
 
-static struct stdio_transport *self(struct transport *t)
+static struct stdio_transport *self(struct mcp_transport *t)
 {
     return (struct stdio_transport *)t;
 }
 
-/* The end */
+/* Noticing that the server is gone */
 
 static void report_closed(void *ctx)
 {
@@ -51,17 +49,17 @@ static void report_closed(void *ctx)
         buf_printf(&why, "was ended by signal %d", WTERMSIG(t->status));
     else
         buf_printf(&why, "exited with status %d", WEXITSTATUS(t->status));
-    if (t->last_words.length)
-        buf_printf(&why, " after saying \"%s\"", buf_text(&t->last_words));
-    t->options.events->closed(t->options.ctx, buf_text(&why));
+    if (t->last_line.length)
+        buf_printf(&why, " after saying \"%s\"", buf_text(&t->last_line));
+    t->base.events->closed(t->base.ctx, buf_text(&why));
 }
 
 static void close_soon(struct stdio_transport *t)
 {
     if (t->exited && t->output_ended && !ev_is_active(&t->log_reader))
-        delay_soon(&t->closing, t->options.loop, report_closed, t);
+        delay_soon(&t->closing, t->base.context->loop, report_closed, t);
     else if (!delay_is_waiting(&t->closing))
-        delay_start(&t->closing, t->options.loop, LAST_WORDS_SECONDS, report_closed, t);
+        delay_start(&t->closing, t->base.context->loop, CLOSE_WAIT_SECONDS, report_closed, t);
 }
 
 static void on_exited(void *ctx, int status)
@@ -90,9 +88,9 @@ static void log_line(struct stdio_transport *t, const char *line, size_t length)
 {
     if (utf8_is_blank(line, length))
         return;
-    buf_clear(&t->last_words);
-    redact_diagnostic(&t->last_words, t->options.spec, line, length);
-    log_debug("mcp %s: %s", t->options.name, buf_text(&t->last_words));
+    buf_clear(&t->last_line);
+    mcp_redact_diagnostic(&t->last_line, t->base.spec, line, length);
+    log_debug("mcp %s: %s", t->base.spec->name, buf_text(&t->last_line));
 }
 
 static void log_whole_lines(struct stdio_transport *t)
@@ -133,38 +131,38 @@ static void on_garbage(void *ctx, const char *line, size_t length, const struct 
 static void on_call(void *ctx, const json_t *id, const char *method, const json_t *params)
 {
     struct stdio_transport *t = ctx;
-    t->options.events->call(t->options.ctx, id, method, params);
+    t->base.events->call(t->base.ctx, id, method, params);
 }
 
 static void on_answer(void *ctx, const json_t *result, const json_t *error)
 {
-    /* The peer's stand-in for an answer at the end of input. `closed` follows, and says more. */
+    /* rpc.c made this error up because the input ended. `closed` follows, with a better reason. */
     if (json_member_is(json_get(error, "data"), "reason", "agent"))
         return;
-    struct request *request = ctx;
+    struct mcp_request *request = ctx;
     request->id = 0;
-    request->answer(request->ctx, result, error ? &(struct failure){FAILURE_REFUSED, error} : NULL);
+    request->answer(request->ctx, result, error ? &(struct mcp_failure){MCP_FAILURE_REFUSED, error} : NULL);
 }
 
-static void send_request(struct transport *t, struct request *request, const char *method, json_t *params,
-                         const json_t *headers)
+static void send_request(struct mcp_transport *t, struct mcp_request *request, const char *method,
+                         json_t *params, const json_t *headers)
 {
     (void)headers;
     request->id = rpc_request(self(t)->rpc, method, params, on_answer, request);
 }
 
-static void forget(struct transport *t, struct request *request)
+static void forget(struct mcp_transport *t, struct mcp_request *request)
 {
     rpc_forget(self(t)->rpc, request->id);
     request->id = 0;
 }
 
-static void notify(struct transport *t, const char *method, json_t *params)
+static void notify(struct mcp_transport *t, const char *method, json_t *params)
 {
     rpc_notify(self(t)->rpc, method, params);
 }
 
-static void reply(struct transport *t, const json_t *id, json_t *result, json_t *error)
+static void reply(struct mcp_transport *t, const json_t *id, json_t *result, json_t *error)
 {
     if (error)
         rpc_reply_error(self(t)->rpc, id, error);
@@ -174,23 +172,23 @@ static void reply(struct transport *t, const json_t *id, json_t *result, json_t 
 
 /* Lifetime */
 
-static void destroy(struct transport *base)
+static void destroy(struct mcp_transport *base)
 {
     struct stdio_transport *t = self(base);
     rpc_free(t->rpc);
     child_end(t->child, STOP_GRACE_SECONDS);
     delay_stop(&t->closing);
-    ev_io_stop(t->options.loop, &t->log_reader);
+    ev_io_stop(t->base.context->loop, &t->log_reader);
     close(t->log_reader.fd);
     buf_free(&t->log);
-    buf_free(&t->last_words);
+    buf_free(&t->last_line);
     free(t);
 }
 
 /* "NAME=value" strings: the server's own, and stet's less its keys. */
-static json_t *environment_for(const json_t *spec)
+static json_t *environment_for(const struct mcp_spec *spec)
 {
-    json_t *variables = json_array(), *own = json_get(spec, "env"), *value;
+    json_t *variables = json_array(), *own = (json_t *)spec->values, *value;
     for (char **entry = environ; *entry; entry++) {
         size_t name_length = strcspn(*entry, "=");
         AUTO_FREE char *name = xmemdup(*entry, name_length);
@@ -205,34 +203,35 @@ static json_t *environment_for(const json_t *spec)
 
 static struct child *start_child(struct stdio_transport *t, struct child_pipes *pipes, struct error *err)
 {
-    const json_t *spec = t->options.spec;
-    json_auto_t *words = json_pack("[O]", json_get(spec, "command"));
-    json_array_extend(words, json_get(spec, "args"));
+    const struct mcp_spec *spec = t->base.spec;
+    json_auto_t *words = json_pack("[s]", spec->command);
+    json_array_extend(words, (json_t *)spec->args);
     json_auto_t *variables = environment_for(spec);
-    AUTO_FREE const char **argv = borrow_strings(words);
-    AUTO_FREE const char **env = borrow_strings(variables);
+    AUTO_FREE const char **argv = mcp_spec_strings(words);
+    AUTO_FREE const char **env = mcp_spec_strings(variables);
     struct child_options options = {
-        .argv = argv, .env = env, .cwd = t->options.cwd, .pipe_stdin = true, .stderr_to = CHILD_STDERR_PIPE};
-    return child_start(t->options.loop, &options, pipes, on_exited, t, err);
+        .argv = argv, .env = env, .cwd = spec->cwd, .pipe_stdin = true, .stderr_to = CHILD_STDERR_PIPE};
+    return child_start(t->base.context->loop, &options, pipes, on_exited, t, err);
 }
 
-struct transport *stdio_transport_new(const struct transport_options *options, struct error *err)
+struct mcp_transport *mcp_transport_new_stdio(const struct mcp_transport *base, struct error *err)
 {
-    static const struct transport_type type = {
+    static const struct mcp_transport_type type = {
         .request = send_request, .forget = forget, .notify = notify, .reply = reply, .free = destroy};
     static const struct rpc_events events = {
         .call = on_call, .ended = on_ended, .broken = on_broken, .garbage = on_garbage};
 
     struct stdio_transport *t = xmalloc(sizeof *t);
-    *t = (struct stdio_transport){.base.type = &type, .options = *options, .log_reader.data = t};
+    *t = (struct stdio_transport){.base = *base, .log_reader.data = t};
+    t->base.type = &type;
     struct child_pipes pipes;
     t->child = start_child(t, &pipes, err);
     if (!t->child) {
         free(t);
         return NULL;
     }
-    t->rpc = rpc_new(options->loop, pipes.out, pipes.in, &events, t);
+    t->rpc = rpc_new(base->context->loop, pipes.out, pipes.in, &events, t);
     ev_io_init(&t->log_reader, on_log_readable, pipes.err, EV_READ);
-    ev_io_start(options->loop, &t->log_reader);
+    ev_io_start(base->context->loop, &t->log_reader);
     return &t->base;
 }

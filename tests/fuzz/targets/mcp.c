@@ -10,12 +10,12 @@
 
 static void require_usable_names(const json_t *given)
 {
-    json_auto_t *prefixes = names_for_servers(given);
+    json_auto_t *prefixes = mcp_names_for_servers(given);
     json_auto_t *taken = json_object();
     const char *server, *tool;
     json_t *prefix, *name;
     json_object_foreach(prefixes, server, prefix) {
-        json_auto_t *names = names_for_tools(json_string_value(prefix), given);
+        json_auto_t *names = mcp_names_for_tools(json_string_value(prefix), given);
         require(json_object_size(names) == json_object_size(given));
         json_object_foreach(names, tool, name) {
             const char *text = json_string_value(name);
@@ -35,17 +35,17 @@ static void run(struct span input)
     if (json_is_object(names) && json_object_size(names) < 16)
         require_usable_names(names);
 
-    json_auto_t *offered = schema_for_providers(schema);
+    json_auto_t *offered = mcp_schema_for_providers(schema);
     require(!offered ||
             (json_member_is(offered, "type", "object") && json_is_object(json_get(offered, "properties"))));
     json_auto_t *headers = json_array();
-    if (header_marks_are_valid(schema))
-        headers_add_arguments(headers, schema, json_get(said, "arguments"));
+    if (mcp_headers_check_marks(schema))
+        mcp_headers_add_arguments(headers, schema, json_get(said, "arguments"));
     json_each(headers, i, header)
         require(json_c_string(header) && !strpbrk(json_c_string(header), "\r\n"));
 
     json_auto_t *message =
-        json_pack("{s:s,s:o}", "role", "user", "content", content_of_result(json_get(said, "result")));
+        json_pack("{s:s,s:o}", "role", "user", "content", mcp_content_of_result(json_get(said, "result")));
     require_usable_message(message);
 }
 

@@ -33,7 +33,7 @@ static void expect_schema(const char *given, const char *expected)
 {
     json_auto_t *schema = parse(given);
     json_auto_t *before = json_deep_copy(schema);
-    expect_json(schema_for_providers(schema), expected);
+    expect_json(mcp_schema_for_providers(schema), expected);
     cr_expect(json_equal(schema, before));
 }
 
@@ -76,7 +76,7 @@ Test(mcp, a_valid_name_is_kept_and_the_one_that_clashes_with_it_gets_a_hash)
 {
     json_auto_t *tools = parse("{'a.b':1,'a_b':1,'c/d':1,'e__f':1}");
     expect_json(
-        names_for_tools("mcp__s__", tools),
+        mcp_names_for_tools("mcp__s__", tools),
         "{'a_b':'mcp__s__a_b','a.b':'mcp__s__a_b_2e7336dc','c/d':'mcp__s__c_d','e__f':'mcp__s__e__f'}");
 }
 
@@ -103,7 +103,7 @@ static json_t *random_names(unsigned *state)
 static json_t *in_key_order(const json_t *object)
 {
     json_t *sorted = json_object();
-    AUTO_FREE const char **keys = sorted_keys(object);
+    AUTO_FREE const char **keys = mcp_names_sorted(object);
     for (const char **key = keys; *key; key++)
         json_put(sorted, *key, json_true());
     return sorted;
@@ -117,15 +117,15 @@ Test(mcp, any_names_become_valid_and_distinct_whatever_their_order)
         json_auto_t *servers = random_names(&state);
         json_auto_t *tools = random_names(&state);
         json_auto_t *reordered = in_key_order(tools);
-        json_auto_t *prefixes = names_for_servers(servers);
+        json_auto_t *prefixes = mcp_names_for_servers(servers);
         json_auto_t *seen = json_object();
         const char *server, *tool;
         json_t *prefix, *name;
         json_object_foreach(prefixes, server, prefix) {
             const char *start = json_string_value(prefix);
             cr_assert_eq(strlen(strstr(start + strlen("mcp__"), "__")), 2, "seed %u: %s", seed, start);
-            json_auto_t *names = names_for_tools(start, tools);
-            json_auto_t *again = names_for_tools(start, reordered);
+            json_auto_t *names = mcp_names_for_tools(start, tools);
+            json_auto_t *again = mcp_names_for_tools(start, reordered);
             cr_assert(json_equal(names, again), "seed %u", seed);
             json_object_foreach(names, tool, name) {
                 const char *text = json_string_value(name);
@@ -178,7 +178,7 @@ Test(mcp, a_schema_that_nests_too_deep_is_not_offered)
     json_auto_t *schema = json_object();
     for (int i = 0; i < 100; i++)
         schema = json_pack("{s:o}", "items", schema);
-    cr_expect_null(schema_for_providers(schema));
+    cr_expect_null(mcp_schema_for_providers(schema));
 }
 
 Test(mcp, marked_arguments_become_headers_that_cannot_break_a_request)
@@ -189,7 +189,7 @@ Test(mcp, marked_arguments_become_headers_that_cannot_break_a_request)
     json_auto_t *arguments =
         parse("{'a':'x y','b':'x\\r\\n','c':null,'d':7,'e':'=?base64?eA==?=','in':{'f':false}}");
     json_t *lines = json_array();
-    headers_add_arguments(lines, schema, arguments);
+    mcp_headers_add_arguments(lines, schema, arguments);
     expect_json(lines, "['Mcp-Param-A: x y','Mcp-Param-B: =?base64?eA0K?=','Mcp-Param-D: 7',"
                        "'Mcp-Param-E: =?base64?PT9iYXNlNjQ/ZUE9PT89?=','Mcp-Param-F: false']");
 }
@@ -204,10 +204,10 @@ Test(mcp, a_header_mark_must_be_a_unique_token_on_a_plain_property)
     };
     for (size_t i = 0; i < COUNT_OF(invalid); i++) {
         json_auto_t *schema = parse(invalid[i]);
-        cr_expect_not(header_marks_are_valid(schema), "%s", invalid[i]);
+        cr_expect_not(mcp_headers_check_marks(schema), "%s", invalid[i]);
     }
     json_auto_t *valid = parse("{'properties':{'x-mcp-header':{'type':'string','x-mcp-header':'A'}}}");
-    cr_expect(header_marks_are_valid(valid));
+    cr_expect(mcp_headers_check_marks(valid));
 }
 
 Test(mcp, a_result_becomes_acp_content)
@@ -215,7 +215,7 @@ Test(mcp, a_result_becomes_acp_content)
     json_auto_t *result =
         parse("{'content':[{'type':'resource_link','uri':'a:b','annotations':7},"
               "{'type':'resource','resource':{'uri':'a:c','text':'c'}}],'structuredContent':[1]}");
-    expect_json(content_of_result(result),
+    expect_json(mcp_content_of_result(result),
                 "[{'type':'resource_link','uri':'a:b','name':'a:b'},"
                 "{'type':'resource','resource':{'uri':'a:c','text':'c'}},{'type':'text','text':'[1]'}]");
 }
@@ -224,7 +224,7 @@ Test(mcp, a_malformed_block_becomes_a_note_beside_the_good_ones)
 {
     json_auto_t *result =
         parse("{'content':[{'type':'image'},7,{'type':'hologram'},{'type':'text','text':'ok'}]}");
-    json_auto_t *content = content_of_result(result);
+    json_auto_t *content = mcp_content_of_result(result);
     cr_assert_eq(json_array_size(content), 4);
     for (size_t i = 0; i < 3; i++)
         cr_expect(str_starts(json_get_string(json_array_get(content, i), "text"), "[The server sent"));
@@ -233,12 +233,13 @@ Test(mcp, a_malformed_block_becomes_a_note_beside_the_good_ones)
 
 Test(mcp, a_token_is_hidden_without_its_scheme_and_short_settings_are_not)
 {
-    json_auto_t *spec = parse("{'url':'u','headers':{'A':'Bearer 0123456789abc','B':'production'}}");
+    json_auto_t *headers = parse("{'A':'Bearer 0123456789abc','B':'production'}");
+    const struct mcp_spec *spec = &(struct mcp_spec){.values = headers};
     json_auto_t *result = parse("{'a':['0123456789abc in production']}");
-    expect_json(redact_json(spec, result), "{'a':['[redacted] in production']}");
+    expect_json(mcp_redact_json(spec, result), "{'a':['[redacted] in production']}");
 
     AUTO_BUF struct buf line = {0};
     const char *said = "0123456789abc\nin production";
-    redact_diagnostic(&line, spec, said, strlen(said));
+    mcp_redact_diagnostic(&line, spec, said, strlen(said));
     cr_expect_str_eq(buf_text(&line), "[redacted] in [redacted]");
 }

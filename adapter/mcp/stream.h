@@ -1,12 +1,11 @@
-/* One HTTP request to a server and the messages that come back: a JSON body, or a stream of events that
- * is taken up again when it breaks. No event may free the exchange except `ended`. */
+/* The messages that one HTTP request to a server brings back: a JSON body, or server-sent events, which
+ * are resumed when their connection breaks. Only `ended` may free the stream. */
 #pragma once
-#include "base/http.h"
-#include "base/json.h"
+#include "mcp/transport.h"
 
-struct exchange;
+struct mcp_stream;
 
-struct exchange_events {
+struct mcp_stream_events {
     /* The headers that each HTTP request needs, as a new array of "Name: value". */
     json_t *(*headers)(void *ctx);
     void (*session)(void *ctx, const char *id);
@@ -17,10 +16,9 @@ struct exchange_events {
 };
 
 /* POSTs `message` with the extra `headers`, or with neither opens the stream of unasked messages and keeps
- * it open. Borrows `url` for its whole life. */
-struct exchange *exchange_start(struct ev_loop *loop, struct http *http, const char *url,
-                                const json_t *message, const json_t *headers,
-                                const struct exchange_events *events, void *ctx);
+ * it open. Borrows `transport` for its whole life. */
+struct mcp_stream *mcp_stream_start(const struct mcp_transport *transport, const json_t *message,
+                                    const json_t *headers, const struct mcp_stream_events *events, void *ctx);
 /* Nothing more is expected. `ended` follows, and the connection is kept for reuse. */
-void exchange_wind_down(struct exchange *x);
-void exchange_free(struct exchange *x); /* accepts NULL */
+void mcp_stream_finish(struct mcp_stream *stream);
+void mcp_stream_free(struct mcp_stream *stream); /* accepts NULL */
