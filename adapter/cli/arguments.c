@@ -1,17 +1,16 @@
-/* Options, and the messages for mistakes in them. */
+/* Subcommands and options, and the messages for mistakes in them. */
+#include <ctype.h>
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "base/utf8.h"
-#include "cli/cli.h"
+#include "cli/console.h"
 
-enum { LONGEST_SUGGESTED = 32, MOST_OPTIONS = 32 };
+enum { LONGEST_SUGGESTED = 32, MOST_NAMES = 32, USAGE_WIDTH = 27 };
 
 enum exit_code cli_fail(const struct error *err)
 {
-    AUTO_BUF struct buf line = {0};
-    utf8_append_printable(&line, err->text, strlen(err->text));
-    fprintf(stderr, "stet: %s\n", buf_text(&line));
+    console_note("stet: %s", err->text);
     return EXIT_FAILED;
 }
 
@@ -63,13 +62,13 @@ enum exit_code cli_unknown(const char *what, const char *word, const char *const
 
 static const struct option_spec *find_option(const struct option_spec *const tables[2], const char *name)
 {
-    const char *known[MOST_OPTIONS + 1] = {"--help"};
+    const char *known[MOST_NAMES + 1] = {"--help"};
     size_t count = 1;
     for (size_t t = 0; t < 2; t++) {
         for (const struct option_spec *option = tables[t]; option && option->name; option++) {
             if (str_equal(option->name, name))
                 return option;
-            if (count < MOST_OPTIONS)
+            if (count < MOST_NAMES)
                 known[count++] = option->name;
         }
     }
@@ -77,25 +76,25 @@ static const struct option_spec *find_option(const struct option_spec *const tab
 }
 
 /* Returns the index of the last word that the option used. */
-static int read_option(const struct invocation *call, const struct option_spec *const tables[2], int at)
+static int read_option(const struct invocation *args, const struct option_spec *const tables[2], int at)
 {
-    const char *word = call->argv[at], *equals = strchr(word, '=');
+    const char *word = args->argv[at], *equals = strchr(word, '=');
     AUTO_FREE char *name = xmemdup(word, strcspn(word, "="));
     const struct option_spec *option = find_option(tables, name);
     if (!option->value && equals)
         exit((int)cli_usage("%s takes no value.", name));
     if (!option->value)
         *option->flag = true;
-    else if (equals || at + 1 < call->argc)
-        *option->value = equals ? equals + 1 : call->argv[++at];
+    else if (equals || at + 1 < args->argc)
+        *option->value = equals ? equals + 1 : args->argv[++at];
     else
         exit((int)cli_usage("%s needs a value.", name));
     return at;
 }
 
-void cli_parse(struct invocation *call, const struct option_spec *options, const char *help)
+void cli_parse(struct invocation *args, const struct option_spec *options, const char *help)
 {
-    struct config_flags *flags = &call->flags;
+    struct config_flags *flags = &args->flags;
     const struct option_spec globals[] = {
         {"--db", &flags->db, NULL},
         {"--provider", &flags->provider, NULL},
@@ -109,24 +108,60 @@ void cli_parse(struct invocation *call, const struct option_spec *options, const
     };
     int kept = 0;
     bool options_ended = false;
-    for (int at = 0; at < call->argc; at++) {
-        char *word = call->argv[at];
+    for (int at = 0; at < args->argc; at++) {
+        char *word = args->argv[at];
         if (options_ended || word[0] != '-' || !word[1]) {
-            call->argv[kept++] = word;
+            args->argv[kept++] = word;
         } else if (str_equal(word, "--")) {
             options_ended = true;
         } else if (str_equal(word, "--help") || str_equal(word, "-h")) {
             fputs(help, stdout);
             exit(EXIT_OK);
         } else {
-            at = read_option(call, (const struct option_spec *[]){options, globals}, at);
+            at = read_option(args, (const struct option_spec *[]){options, globals}, at);
         }
     }
-    call->argv[kept] = NULL;
-    call->argc = kept;
+    args->argv[kept] = NULL;
+    args->argc = kept;
 
     struct error err;
-    call->config = config_load(flags, &err);
-    if (!call->config)
+    args->config = config_load(flags, &err);
+    if (!args->config)
         exit((int)cli_usage("%s", err.text));
+}
+
+bool cli_parse_number(const char *option, const char *text, int64_t least, int64_t *number, struct error *err)
+{
+    if (!text)
+        return true;
+    char *end;
+    errno = 0;
+    *number = strtoll(text, &end, 10);
+    return (isdigit((unsigned char)*text) && !*end && !errno && *number >= least) ||
+           fail(err, ERR_INVALID, "%s takes a whole number from %d up, not '%.40s'.", option, (int)least,
+                text);
+}
+
+const struct subcommand *cli_find_subcommand(const struct subcommand *table, const char *name)
+{
+    while (table->name && !str_equal(table->name, name))
+        table++;
+    return table->name ? table : NULL;
+}
+
+enum exit_code cli_run_subcommand(const struct subcommand *table, struct invocation *args, int at)
+{
+    const char *name = args->argv[at], *known[MOST_NAMES + 1] = {0};
+    memmove(&args->argv[at], &args->argv[at + 1], (size_t)(args->argc-- - at) * sizeof *args->argv);
+    for (size_t i = 0; i < MOST_NAMES && table[i].name; i++)
+        known[i] = table[i].name;
+    const struct subcommand *found = cli_find_subcommand(table, name);
+    return found ? found->run(args) : cli_unknown("command", name, known);
+}
+
+void cli_list_subcommands(const struct subcommand *table, struct buf *help)
+{
+    for (; table->name; table++)
+        buf_printf(help, "  %s %-*s%s\n", table->name, USAGE_WIDTH - (int)strlen(table->name),
+                   table->arguments, table->summary);
 }

@@ -1,10 +1,8 @@
 /* stet backup */
-#include "cli/backup.h"
-
 #include <sys/stat.h>
 
+#include "cli/console.h"
 #include "cli/new_file.h"
-#include "cli/shell.h"
 #include "store/maintenance.h"
 
 static const char help[] = "Usage: stet backup FILE [--json]\n"
@@ -20,31 +18,33 @@ static const char help[] = "Usage: stet backup FILE [--json]\n"
                            "  stet backup ~/stet-$(date +%F).db\n"
                            "  stet sessions list --db ~/stet-2026-01-31.db    a backup is a store\n";
 
-json_t *backup_write(struct store *store, const char *path, struct error *err)
+char *cli_write_backup(struct store *store, const char *path, struct error *err)
 {
     CLEANUP(new_file_end) struct new_file file = {0};
     if (!new_file_begin(&file, path, store_path(store), err) ||
-        !store_backup(store, file.draft, shell_progress, err) || !new_file_publish(&file, err))
+        !store_backup(store, file.draft, console_progress, err) || !new_file_publish(&file, err))
         return NULL;
-    struct stat written;
-    return json_pack("{s:o,s:I}", "file", json_text(file.path), "bytes",
-                     (json_int_t)(stat(file.path, &written) == 0 ? written.st_size : 0));
+    return xstrdup(file.path);
 }
 
-enum exit_code cli_backup(struct invocation *call)
+enum exit_code cli_backup(struct invocation *args)
 {
     bool json = false;
-    cli_parse(call, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
-    if (call->argc != 1)
+    cli_parse(args, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
+    if (args->argc != 1)
         return cli_usage("Name the one file to write: stet backup FILE");
 
     struct error err;
-    AUTO_STORE struct store *store = shell_open_store(call, SHELL_EXISTING, &err);
-    json_auto_t *backup = store ? backup_write(store, call->argv[0], &err) : NULL;
-    if (backup && json)
-        shell_json(backup);
-    else if (backup)
-        shell_printf("Wrote %s (%s).\n", json_get_string(backup, "file"),
-                     shell_size(json_get_int(backup, "bytes", 0)).text);
-    return shell_finish(backup != NULL, &err);
+    AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_EXISTING, &err);
+    AUTO_FREE char *path = store ? cli_write_backup(store, args->argv[0], &err) : NULL;
+    if (!path)
+        return console_finish(false, &err);
+    struct stat file;
+    json_int_t bytes = stat(path, &file) == 0 ? file.st_size : 0;
+    json_auto_t *result = json_pack("{s:o,s:I}", "file", json_text(path), "bytes", bytes);
+    if (json)
+        console_json(result);
+    else
+        console_printf("Wrote %s (%s).\n", path, console_size(bytes).text);
+    return console_finish(true, &err);
 }

@@ -1,5 +1,5 @@
 /* stet check */
-#include "cli/shell.h"
+#include "cli/console.h"
 #include "store/maintenance.h"
 
 static const char help[] =
@@ -21,30 +21,30 @@ static void print_findings(const json_t *findings)
 {
     const json_t *problems = json_get(findings, "problems");
     json_each(problems, i, problem) {
-        shell_style(STYLE_RED);
-        shell_printf("%s: ", json_get_string(problem, "check"));
-        shell_style(STYLE_PLAIN);
-        shell_printf("%s\n", json_get_string(problem, "text"));
+        console_style(CONSOLE_RED);
+        console_printf("%s: ", json_get_string(problem, "check"));
+        console_style(CONSOLE_PLAIN);
+        console_printf("%s\n", json_get_string(problem, "text"));
     }
     int64_t unlisted = json_get_int(findings, "problemCount", 0) - (int64_t)json_array_size(problems);
     if (unlisted)
-        shell_printf("… and %s.\n", shell_count(unlisted, "more problem").text);
+        console_printf("… and %s.\n", console_count(unlisted, "more problem").text);
     if (json_get_bool(findings, "ok"))
-        shell_printf("The store is sound: %s, %s.\n",
-                     shell_count(json_get_int(findings, "sessions", 0), "session").text,
-                     shell_count(json_get_int(findings, "messages", 0), "message").text);
+        console_printf("The store is sound: %s, %s.\n",
+                       console_count(json_get_int(findings, "sessions", 0), "session").text,
+                       console_count(json_get_int(findings, "messages", 0), "message").text);
 }
 
-enum exit_code cli_check(struct invocation *call)
+enum exit_code cli_check(struct invocation *args)
 {
     bool json = false;
-    cli_parse(call, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
-    if (call->argc)
+    cli_parse(args, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
+    if (args->argc)
         return cli_usage("stet check takes no argument; name another store with --db FILE.");
 
     struct error err;
-    AUTO_STORE struct store *store = shell_open_store(call, SHELL_EXISTING, &err);
-    json_auto_t *findings = store ? store_check(store, shell_progress, &err) : NULL;
+    AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_EXISTING, &err);
+    json_auto_t *findings = store ? store_check(store, console_progress, &err) : NULL;
     if (findings)
         error_set(&err, ERR_STORAGE, "The store %s is damaged; run `stet recover NEW_FILE` to salvage it.",
                   store_path(store));
@@ -52,6 +52,6 @@ enum exit_code cli_check(struct invocation *call)
         findings = json_pack("{s:b,s:i,s:[{s:s,s:s}]}", "ok", false, "problemCount", 1, "problems", "check",
                              "integrity", "text", err.text);
     if (findings)
-        (json ? shell_json : print_findings)(findings);
-    return shell_finish(json_get_bool(findings, "ok"), &err);
+        (json ? console_json : print_findings)(findings);
+    return console_finish(json_get_bool(findings, "ok"), &err);
 }

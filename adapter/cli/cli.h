@@ -1,6 +1,7 @@
 /* The subcommands, one file each, and what they share. */
 #pragma once
 #include "config/config.h"
+#include "store/store.h"
 
 enum exit_code {
     EXIT_OK = 0,
@@ -27,7 +28,11 @@ struct invocation {
 /* Reads the global flags and `options` (ending in a NULL name; may be NULL) from anywhere before `--`,
  * leaves the other words in argv, and loads the configuration. Prints `help` and exits for --help, and
  * exits with EXIT_USAGE after naming a mistake. */
-void cli_parse(struct invocation *call, const struct option_spec *options, const char *help);
+void cli_parse(struct invocation *args, const struct option_spec *options, const char *help);
+
+/* Reads the value of an option into `number`, which stays as it is if `text` is NULL. */
+bool cli_parse_number(const char *option, const char *text, int64_t least, int64_t *number,
+                      struct error *err);
 
 /* Each prints "stet: ..." on stderr and returns the exit code. */
 enum exit_code cli_fail(const struct error *err);
@@ -35,15 +40,46 @@ enum exit_code cli_usage(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Names an unknown word, with the nearest of `known` (ending in NULL) if one is near. */
 enum exit_code cli_unknown(const char *what, const char *word, const char *const *known);
 
-bool cli_is_sessions_command(const char *word);
+/* Opens the store, waiting for a busy one. Without a file, CLI_STORE_EXISTING fails with ERR_NOT_FOUND. */
+enum cli_store { CLI_STORE_EXISTING, CLI_STORE_CREATE };
+struct store *cli_open_store(const struct invocation *args, enum cli_store how, struct error *err);
+void cli_close_store(struct store **store);
+#define AUTO_STORE CLEANUP(cli_close_store)
 
-enum exit_code cli_serve(struct invocation *call);
-enum exit_code cli_wrap(struct invocation *call);
-enum exit_code cli_run(struct invocation *call);
-enum exit_code cli_setup(struct invocation *call);
-enum exit_code cli_export(struct invocation *call);
-enum exit_code cli_import(struct invocation *call);
-enum exit_code cli_sessions(struct invocation *call);
-enum exit_code cli_backup(struct invocation *call);
-enum exit_code cli_check(struct invocation *call);
-enum exit_code cli_recover(struct invocation *call);
+/* The id of the one session whose id is `prefix`, or else starts with it. The caller frees it.
+ * ERR_NOT_FOUND if there is none, and ERR_INVALID, naming some, if there are several. */
+char *cli_find_session(struct store *store, const char *prefix, struct error *err);
+
+/* Pauses between two writes of a long run, so that editors get the write lock. */
+void cli_give_way(void);
+/* Writes a backup to the new file `path`. Returns its absolute path, which the caller frees. */
+char *cli_write_backup(struct store *store, const char *path, struct error *err);
+
+/* Subcommands */
+
+struct subcommand {
+    const char *name, *arguments, *summary; /* as --help lists them */
+    enum exit_code (*run)(struct invocation *args);
+};
+
+/* Each line names a function cli_NAME, in the file NAME.c. */
+#define CLI_SUBCOMMANDS(X)                                                                                   \
+    X(run, "[--session ID] PROMPT", "take one turn from the shell")                                          \
+    X(wrap, "-- COMMAND...", "serve ACP with another agent doing the work, and record it")                   \
+    X(setup, "", "choose a provider, a key and a model")                                                     \
+    X(sessions, "COMMAND", "list, show, search, rename, delete, prune, stats")                               \
+    X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
+    X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \
+    X(backup, "FILE", "make a consistent copy of the store")                                                 \
+    X(check, "", "test the store for damage")                                                                \
+    X(recover, "FILE", "salvage a damaged store into a new file")
+
+#define CLI_DECLARE(name, arguments, summary) enum exit_code cli_##name(struct invocation *args);
+CLI_SUBCOMMANDS(CLI_DECLARE)
+enum exit_code cli_serve(struct invocation *args); /* when no subcommand is named */
+
+/* A `table` ends with a NULL name. */
+const struct subcommand *cli_find_subcommand(const struct subcommand *table, const char *name);
+/* Takes the word at index `at` out of `args`, and runs the subcommand of that name. */
+enum exit_code cli_run_subcommand(const struct subcommand *table, struct invocation *args, int at);
+void cli_list_subcommands(const struct subcommand *table, struct buf *help);

@@ -1,8 +1,8 @@
 /* `stet export` */
-#include "exchange/export/export.h"
 #include <unistd.h>
 
-#include "cli/shell.h"
+#include "cli/console.h"
+#include "exchange/export/export.h"
 
 static const char help[] =
     "Usage: stet export ID [--format jsonl|markdown|html]\n"
@@ -27,29 +27,29 @@ static bool write_out(void *ctx, const char *bytes, size_t length)
 {
     const bool *to_terminal = ctx;
     if (*to_terminal) /* JSON leaves some control characters as they are */
-        shell_text(bytes, length);
+        console_text(bytes, length);
     else
-        shell_write(bytes, length);
-    return !shell_output_has_failed();
+        console_write(bytes, length);
+    return !console_has_failed();
 }
 
-static bool run(const struct invocation *call, const char *prefix, exporter *export, struct error *err)
+static bool run(const struct invocation *args, const char *prefix, exporter *export, struct error *err)
 {
-    AUTO_STORE struct store *store = shell_open_store(call, SHELL_EXISTING, err);
+    AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_EXISTING, err);
     if (!store)
         return false;
-    AUTO_FREE char *id = prefix ? shell_find_session(store, prefix, err) : NULL;
+    AUTO_FREE char *id = prefix ? cli_find_session(store, prefix, err) : NULL;
     bool to_terminal = isatty(STDOUT_FILENO);
     return (id || !prefix) && export(store, id, &(struct export_output){write_out, &to_terminal}, err);
 }
 
-enum exit_code cli_export(struct invocation *call)
+enum exit_code cli_export(struct invocation *args)
 {
     static const char *const names[] = {"jsonl", "markdown", "html", NULL};
     static exporter *const exporters[] = {export_jsonl, export_markdown, export_html};
     const char *format = "jsonl";
     bool all = false, json = false;
-    cli_parse(call,
+    cli_parse(args,
               (const struct option_spec[]){
                   {"--format", &format, NULL}, {"--all", NULL, &all}, {"--json", NULL, &json}, {0}},
               help);
@@ -59,10 +59,10 @@ enum exit_code cli_export(struct invocation *call)
         chosen++;
     if (chosen >= COUNT_OF(exporters))
         return cli_unknown("format", format, names);
-    if (call->argc != (all ? 0 : 1))
+    if (args->argc != (all ? 0 : 1))
         return cli_usage("Give one session's id, or --all. See `stet export --help`.");
     if ((all || json) && exporters[chosen] != export_jsonl)
         return cli_usage("%s goes only with --format jsonl.", all ? "--all" : "--json");
     struct error err;
-    return shell_finish(run(call, all ? NULL : call->argv[0], exporters[chosen], &err), &err);
+    return console_finish(run(args, all ? NULL : args->argv[0], exporters[chosen], &err), &err);
 }

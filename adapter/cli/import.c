@@ -5,8 +5,7 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "cli/shell.h"
+#include "cli/console.h"
 #include "exchange/import/merge.h"
 
 enum { SKIPS_SHOWN_PER_FILE = 10 };
@@ -33,37 +32,36 @@ static const char *const outcome_names[] = {[MERGE_ADDED] = "added",
                                             [MERGE_FORKED] = "forked",
                                             [MERGE_UNCHANGED] = "unchanged"};
 
-struct import {
+struct import_run {
     struct store *store;
     bool as_json, store_failed;
     int64_t outcomes[COUNT_OF(outcome_names)];
     int64_t messages, skipped, failures;
     char *skipping_in; /* the file of the last skipped record */
     int64_t skipped_there;
-    double last_long_pause;
 };
 
 static void print_json(json_t *record)
 {
-    shell_json(record);
+    console_json(record);
     json_decref(record);
 }
 
 static bool on_failure(void *ctx, const struct error *err)
 {
-    struct import *import = ctx;
+    struct import_run *import = ctx;
     if (import->store_failed)
         return false;
     import->failures++;
     if (import->as_json)
         print_json(json_pack("{s:s,s:o}", "type", "failure", "reason", json_text(err->text)));
-    shell_note("stet: %s", err->text);
+    console_note("stet: %s", err->text);
     return true;
 }
 
 static void on_skipped(void *ctx, const char *path, int64_t line, const char *reason)
 {
-    struct import *import = ctx;
+    struct import_run *import = ctx;
     import->skipped++;
     import->skipped_there = str_equal(path, import->skipping_in) ? import->skipped_there + 1 : 1;
     str_assign(&import->skipping_in, path);
@@ -71,20 +69,20 @@ static void on_skipped(void *ctx, const char *path, int64_t line, const char *re
         print_json(json_pack("{s:s,s:o,s:o*,s:o}", "type", "skipped", "path", json_text(path), "line",
                              line ? json_integer(line) : NULL, "reason", json_text(reason)));
     else if (import->skipped_there == SKIPS_SHOWN_PER_FILE + 1)
-        shell_note("%s: more records are skipped; --json lists them all", path);
+        console_note("%s: more records are skipped; --json lists them all", path);
     else if (import->skipped_there <= SKIPS_SHOWN_PER_FILE && line)
-        shell_note("%s: line %" PRId64 " skipped: %s", path, line, reason);
+        console_note("%s: line %" PRId64 " skipped: %s", path, line, reason);
     else if (import->skipped_there <= SKIPS_SHOWN_PER_FILE)
-        shell_note("%s: skipped: %s", path, reason);
+        console_note("%s: skipped: %s", path, reason);
 }
 
 static void on_progress(void *ctx, int64_t done, int64_t total)
 {
     (void)ctx;
-    shell_progress("Importing", done, total);
+    console_progress("Importing", done, total);
 }
 
-static void print_session(const struct import *import, const struct merge_result *result)
+static void print_session(const struct import_run *import, const struct merge_result *result)
 {
     struct error ignored;
     CLEANUP(session_info_free) struct session_info info = {0};
@@ -98,27 +96,16 @@ static void print_session(const struct import *import, const struct merge_result
                              json_text(info.parent), "messages", (json_int_t)result->messages));
         return;
     }
-    shell_style(result->outcome == MERGE_FORKED ? STYLE_YELLOW : STYLE_GREEN);
-    shell_printf("%-9s", outcome_names[result->outcome]);
-    shell_style(STYLE_PLAIN);
-    shell_printf("%.8s  %-11s  %s (%s)\n", info.id, info.agent, info.title ? info.title : "Untitled",
-                 shell_count(result->messages, "message").text);
-}
-
-/* An editor that finds the store busy looks again at most 50 ms later, so some pauses outlast that. */
-static void give_way(struct import *import)
-{
-    const useconds_t short_pause = 1000, long_pause = 55000;
-    const double seconds_between_long_pauses = 0.5;
-    bool is_due = clock_monotonic() - import->last_long_pause > seconds_between_long_pauses;
-    usleep(is_due ? long_pause : short_pause);
-    if (is_due)
-        import->last_long_pause = clock_monotonic();
+    console_style(result->outcome == MERGE_FORKED ? CONSOLE_YELLOW : CONSOLE_GREEN);
+    console_printf("%-9s", outcome_names[result->outcome]);
+    console_style(CONSOLE_PLAIN);
+    console_printf("%.8s  %-11s  %s (%s)\n", info.id, info.agent, info.title ? info.title : "Untitled",
+                   console_count(result->messages, "message").text);
 }
 
 static bool on_session(void *ctx, const struct archive *archive, struct error *err)
 {
-    struct import *import = ctx;
+    struct import_run *import = ctx;
     struct merge_result result;
     bool ok = merge_archive(import->store, archive, &result, err);
     AUTO_FREE char *id __attribute__((unused)) = result.id;
@@ -131,13 +118,13 @@ static bool on_session(void *ctx, const struct archive *archive, struct error *e
     import->outcomes[result.outcome]++;
     import->messages += result.messages;
     print_session(import, &result);
-    shell_flush();
+    console_flush();
     if (result.outcome != MERGE_UNCHANGED)
-        give_way(import);
+        cli_give_way();
     return true;
 }
 
-static void print_totals(const struct import *import)
+static void print_totals(const struct import_run *import)
 {
     if (import->as_json) {
         json_t *totals = json_pack("{s:s}", "type", "totals");
@@ -149,36 +136,36 @@ static void print_totals(const struct import *import)
         print_json(totals);
         return;
     }
-    shell_printf("%s added", shell_count(import->outcomes[MERGE_ADDED], "session").text);
+    console_printf("%s added", console_count(import->outcomes[MERGE_ADDED], "session").text);
     for (size_t i = MERGE_ADDED + 1; i < COUNT_OF(outcome_names); i++)
         if (import->outcomes[i])
-            shell_printf(", %" PRId64 " %s", import->outcomes[i], outcome_names[i]);
-    shell_printf("; %s", shell_count(import->messages, "new message").text);
+            console_printf(", %" PRId64 " %s", import->outcomes[i], outcome_names[i]);
+    console_printf("; %s", console_count(import->messages, "new message").text);
     if (import->skipped)
-        shell_printf("; %s skipped", shell_count(import->skipped, "record").text);
+        console_printf("; %s skipped", console_count(import->skipped, "record").text);
     if (import->failures)
-        shell_printf("; %s", shell_count(import->failures, "failure").text);
-    shell_printf(".\n");
+        console_printf("; %s", console_count(import->failures, "failure").text);
+    console_printf(".\n");
 }
 
-static enum exit_code import_all(const struct invocation *call, const json_t *paths, bool as_json)
+static enum exit_code import_all(const struct invocation *args, const json_t *paths, bool as_json)
 {
     struct error err;
-    AUTO_STORE struct store *store = shell_open_store(call, SHELL_CREATE, &err);
+    AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_CREATE, &err);
     if (!store)
-        return shell_finish(false, &err);
+        return console_finish(false, &err);
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
-    struct import import = {.store = store, .as_json = as_json, .last_long_pause = clock_monotonic()};
+    struct import_run import = {.store = store, .as_json = as_json};
     const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import};
     json_each(paths, i, path) {
         if (import.store_failed || import_path(json_string_value(path), &sink, &err))
             continue;
-        if (call->argc || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
+        if (args->argc || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
             on_failure(&import, &err);
     }
     free(import.skipping_in);
     print_totals(&import);
-    enum exit_code code = shell_finish(!import.store_failed, &err);
+    enum exit_code code = console_finish(!import.store_failed, &err);
     return import.failures ? EXIT_FAILED : code;
 }
 
@@ -190,30 +177,31 @@ static void offer_usual_places(json_t *paths, bool take_all, bool as_json)
     json_each(places, i, place) {
         const char *agent = json_get_string(place, "agent"), *path = json_get_string(place, "path");
         AUTO_FREE char *question = xasprintf("Import the %s history in %s?", agent, path);
-        if (take_all || (can_ask && shell_confirm(question)))
+        if (take_all || (can_ask && console_confirm(question)))
             json_array_append(paths, json_get(place, "path"));
         else if (as_json)
             print_json(json_pack("{s:s,s:s,s:o}", "type", "found", "agent", agent, "path", json_text(path)));
         else if (!can_ask)
-            shell_printf("%-11s  %s\n", agent, path);
+            console_printf("%-11s  %s\n", agent, path);
     }
-    shell_flush();
+    console_flush();
     if (!json_array_size(places))
-        shell_note(
+        console_note(
             "Found no history of Claude Code, Codex, opencode or Hermes Agent. Name a file or a folder.");
     else if (!take_all && !can_ask)
-        shell_note("Nothing was imported. Add --yes to import all of these, or name the ones that you want.");
+        console_note(
+            "Nothing was imported. Add --yes to import all of these, or name the ones that you want.");
 }
 
-enum exit_code cli_import(struct invocation *call)
+enum exit_code cli_import(struct invocation *args)
 {
     bool yes = false, as_json = false;
-    cli_parse(call, (const struct option_spec[]){{"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {0}},
+    cli_parse(args, (const struct option_spec[]){{"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {0}},
               help);
     json_auto_t *paths = json_array();
-    for (int i = 0; i < call->argc; i++)
-        json_array_append_new(paths, json_string_nocheck(call->argv[i]));
-    if (!call->argc)
+    for (int i = 0; i < args->argc; i++)
+        json_array_append_new(paths, json_string_nocheck(args->argv[i]));
+    if (!args->argc)
         offer_usual_places(paths, yes, as_json);
-    return json_array_size(paths) ? import_all(call, paths, as_json) : shell_finish(true, NULL);
+    return json_array_size(paths) ? import_all(args, paths, as_json) : console_finish(true, NULL);
 }

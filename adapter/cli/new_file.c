@@ -13,11 +13,11 @@
 #define DRAFT_NAME "new.db"
 
 /* All that SQLite and a recovery may put into the folder. A signal handler cannot list one. */
-static const char *const contents[] = {
+static const char *const scratch_names[] = {
     DRAFT_NAME,         DRAFT_NAME "-wal",  DRAFT_NAME "-shm",  DRAFT_NAME "-journal",
     DRAFT_NAME "-lock", DRAFT_NAME "-rows", DRAFT_NAME "-image"};
-static const char *const companions[] = {"-wal", "-shm", "-journal", "-lock", "-turns"};
-static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+static const char *const sidecar_suffixes[] = {"-wal", "-shm", "-journal", "-lock", "-turns"};
+static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 static const char *volatile open_folder;
 
 static void remove_folder(void)
@@ -26,13 +26,13 @@ static void remove_folder(void)
     int folder = path ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (folder < 0)
         return;
-    for (size_t i = 0; i < COUNT_OF(contents); i++)
-        unlinkat(folder, contents[i], 0);
+    for (size_t i = 0; i < COUNT_OF(scratch_names); i++)
+        unlinkat(folder, scratch_names[i], 0);
     close(folder);
     rmdir(path);
 }
 
-static void on_ending(int number)
+static void on_stop_signal(int number)
 {
     remove_folder();
     raise(number);
@@ -41,10 +41,10 @@ static void on_ending(int number)
 static void remove_when_interrupted(const char *folder)
 {
     open_folder = folder;
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        struct sigaction old, action = {.sa_handler = on_ending, .sa_flags = (int)SA_RESETHAND};
-        if (sigaction(endings[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
-            sigaction(endings[i], &action, NULL);
+    for (size_t i = 0; i < COUNT_OF(stop_signals); i++) {
+        struct sigaction old, action = {.sa_handler = on_stop_signal, .sa_flags = (int)SA_RESETHAND};
+        if (sigaction(stop_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+            sigaction(stop_signals[i], &action, NULL);
     }
 }
 
@@ -73,14 +73,14 @@ static bool check_name(const char *path, const char *store, struct error *err)
     if (lstat(path, &existing) == 0)
         return fail_taken(path, err);
     AUTO_FREE char *store_file = realpath(store, NULL);
-    for (size_t i = 0; i < COUNT_OF(companions); i++) {
-        if (str_starts(path, store_file) && str_equal(path + strlen(store_file), companions[i]))
+    for (size_t i = 0; i < COUNT_OF(sidecar_suffixes); i++) {
+        if (str_starts(path, store_file) && str_equal(path + strlen(store_file), sidecar_suffixes[i]))
             return fail(err, ERR_INVALID, "The store needs the name %s for itself; choose another.", path);
-        /* SQLite would play a log that another file left into this one. */
-        AUTO_FREE char *companion = xasprintf("%s%s", path, companions[i]);
-        if (lstat(companion, &existing) == 0 && S_ISREG(existing.st_mode) && existing.st_size)
+        /* SQLite would replay another database's leftover log into this one. */
+        AUTO_FREE char *sidecar = xasprintf("%s%s", path, sidecar_suffixes[i]);
+        if (lstat(sidecar, &existing) == 0 && S_ISREG(existing.st_mode) && existing.st_size)
             return fail(err, ERR_INVALID,
-                        "%s is left from another database; move it away, or choose a new name.", companion);
+                        "%s is left from another database; move it away, or choose a new name.", sidecar);
     }
     return true;
 }
@@ -99,8 +99,7 @@ bool new_file_begin(struct new_file *file, const char *path, const char *store, 
     return fd >= 0 || fail_errno(err, "Cannot write %s", path);
 }
 
-/* Unlike rename, link refuses a name that is taken. Without links, as on FAT, an empty file holds the name.
- */
+/* Unlike rename, link refuses a name that is taken. FAT has no links: there an empty file reserves it. */
 static bool take_name(const struct new_file *file)
 {
     if (link(file->draft, file->path) == 0)

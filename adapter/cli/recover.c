@@ -1,6 +1,6 @@
 /* stet recover */
+#include "cli/console.h"
 #include "cli/new_file.h"
-#include "cli/shell.h"
 #include "store/maintenance.h"
 
 static const char help[] = "Usage: stet recover FILE [--from BACKUP] [--json]\n"
@@ -23,66 +23,67 @@ static void print_count(const json_t *report, const char *key, const char *befor
 {
     int64_t count = json_get_int(report, key, 0);
     if (count)
-        shell_printf("%s%s%s\n", before, shell_count(count, noun).text, after);
+        console_printf("%s%s%s\n", before, console_count(count, noun).text, after);
 }
 
 static void print_losses(const json_t *report)
 {
     bool is_known = json_get_bool(report, "lossIsKnown");
     if (!json_get_int(report, "lostMessages", 0))
-        shell_printf(is_known ? "No message was lost.\n" : "Messages may have been lost without a trace.\n");
-    shell_style(STYLE_RED);
+        console_printf(is_known ? "No message was lost.\n"
+                                : "Messages may have been lost without a trace.\n");
+    console_style(CONSOLE_RED);
     print_count(report, "lostMessages", is_known ? "Lost " : "Lost at least ", "message", ".");
     print_count(report, "lostSessions", "Lost all of ", "session", ".");
     print_count(report, "lostAttachments", "Lost ", "attachment", "; a note stands in the place of each.");
     print_count(report, "lostFileChanges", "Lost what is needed to undo ", "file change", ".");
-    shell_style(STYLE_PLAIN);
+    console_style(CONSOLE_PLAIN);
     print_count(report, "lostAndFound", "Put ", "message", " whose session is gone into \"Lost and found\".");
     json_each(json_get(report, "harmed"), i, session) {
         const char *title = json_get_string(session, "title");
-        shell_printf("  %s  %lld kept, %lld missing  %s\n", json_get_string(session, "sessionId"),
-                     (long long)json_get_int(session, "messages", 0),
-                     (long long)json_get_int(session, "missing", 0), title ? title : "");
+        console_printf("  %s  %lld kept, %lld missing  %s\n", json_get_string(session, "sessionId"),
+                       (long long)json_get_int(session, "messages", 0),
+                       (long long)json_get_int(session, "missing", 0), title ? title : "");
     }
 }
 
 static void print_report(const json_t *report, const char *damaged)
 {
-    shell_printf(
-        "Recovered %s in %s into %s.\n", shell_count(json_get_int(report, "messages", 0), "message").text,
-        shell_count(json_get_int(report, "sessions", 0), "session").text, json_get_string(report, "file"));
+    console_printf(
+        "Recovered %s in %s into %s.\n", console_count(json_get_int(report, "messages", 0), "message").text,
+        console_count(json_get_int(report, "sessions", 0), "session").text, json_get_string(report, "file"));
     print_count(report, "badPages", "Read around ", "bad page", ".");
     print_count(report, "fromBackup", "Took ", "message", " from the backup.");
     print_count(report, "deletedSinceBackup", "Left out ", "session",
                 " that had been deleted since the backup.");
     print_losses(report);
-    shell_printf("\nTo switch to it, close your editors, move %s\n"
-                 "away together with its -wal and -shm files, and put the new file in its place.\n",
-                 damaged);
+    console_printf("\nTo switch to it, close your editors, move %s\n"
+                   "away together with its -wal and -shm files, and put the new file in its place.\n",
+                   damaged);
 }
 
-enum exit_code cli_recover(struct invocation *call)
+enum exit_code cli_recover(struct invocation *args)
 {
     bool json = false;
     const char *backup = NULL;
-    cli_parse(call, (const struct option_spec[]){{"--from", &backup, NULL}, {"--json", NULL, &json}, {0}},
+    cli_parse(args, (const struct option_spec[]){{"--from", &backup, NULL}, {"--json", NULL, &json}, {0}},
               help);
-    if (call->argc != 1)
+    if (args->argc != 1)
         return cli_usage("Name the one new file to write: stet recover FILE [--db DAMAGED_STORE]");
 
     struct error err;
-    const char *damaged = call->config->db;
+    const char *damaged = args->config->db;
     CLEANUP(new_file_end) struct new_file file = {0};
-    if (!new_file_begin(&file, call->argv[0], damaged, &err))
+    if (!new_file_begin(&file, args->argv[0], damaged, &err))
         return cli_fail(&err);
     json_auto_t *report =
-        store_recover(&(struct recovery){damaged, backup, file.draft, shell_progress}, &err);
+        store_recover(&(struct recovery){damaged, backup, file.draft, console_progress}, &err);
     if (!report || !new_file_publish(&file, &err))
-        return shell_finish(false, &err);
+        return console_finish(false, &err);
     json_put(report, "file", json_text(file.path));
     if (json)
-        shell_json(report);
+        console_json(report);
     else
         print_report(report, damaged);
-    return shell_finish(true, &err);
+    return console_finish(true, &err);
 }

@@ -10,7 +10,7 @@
 
 enum { ID_WIDTH = 8, AGENT_WIDTH = 11, FOLDER_WIDTH = 22, LONGEST_CELL = 500 };
 
-json_t *sessions_describe(const struct session_info *info)
+static json_t *describe(const struct session_info *info)
 {
     return json_pack("{s:o,s:o?,s:o,s:o,s:s,s:s,s:I,s:I,s:I,s:I,s:o*,s:b,s:o*,s:o*}", "sessionId",
                      json_text(info->id), "title", json_text(info->title), "cwd", json_text(info->cwd),
@@ -22,9 +22,9 @@ json_t *sessions_describe(const struct session_info *info)
                      "parentKind", json_text(info->parent_kind));
 }
 
-struct shell_phrase sessions_local_time(const char *rfc3339)
+struct console_phrase sessions_local_time(const char *rfc3339)
 {
-    struct shell_phrase phrase = {""};
+    struct console_phrase phrase = {""};
     int64_t time;
     struct tm local;
     if (clock_parse(rfc3339, &time) && localtime_r(&(time_t){(time_t)(time / 1000)}, &local))
@@ -51,7 +51,7 @@ void sessions_print_cell(const char *text, int width)
     bool is_cut = width && columns > width;
     for (int32_t code; is_cut && columns >= width; columns -= utf8proc_charwidth(code))
         shown += utf8_decode(shown, strlen(shown), &code);
-    shell_printf("%s%s%*s", is_cut ? "…" : "", shown, width ? width - columns - is_cut : 0, "");
+    console_printf("%s%s%*s", is_cut ? "…" : "", shown, width ? width - columns - is_cut : 0, "");
 }
 
 void sessions_print_id(struct store *store, const char *id)
@@ -62,18 +62,18 @@ void sessions_print_id(struct store *store, const char *id)
     length = strnlen(id, length);
     while (utf8_complete(id, length) < length && id[length])
         length++;
-    shell_style(STYLE_YELLOW);
-    shell_printf("%-*.*s", ID_WIDTH, (int)length, id);
-    shell_style(STYLE_PLAIN);
+    console_style(CONSOLE_YELLOW);
+    console_printf("%-*.*s", ID_WIDTH, (int)length, id);
+    console_style(CONSOLE_PLAIN);
 }
 
 void sessions_print_heading(void)
 {
-    shell_style(STYLE_BOLD);
-    shell_printf("%-*s  %-16s  %8s  %-*s  %-*s  TITLE", ID_WIDTH, "ID", "LAST ACTIVE", "MESSAGES",
-                 AGENT_WIDTH, "AGENT", FOLDER_WIDTH, "FOLDER");
-    shell_style(STYLE_PLAIN);
-    shell_printf("\n");
+    console_style(CONSOLE_BOLD);
+    console_printf("%-*s  %-16s  %8s  %-*s  %-*s  TITLE", ID_WIDTH, "ID", "LAST ACTIVE", "MESSAGES",
+                   AGENT_WIDTH, "AGENT", FOLDER_WIDTH, "FOLDER");
+    console_style(CONSOLE_PLAIN);
+    console_printf("\n");
 }
 
 static char *shorten_home(const char *path)
@@ -83,23 +83,27 @@ static char *shorten_home(const char *path)
     return rest && (!*rest || *rest == '/') ? xasprintf("~%s", rest) : xstrdup(path);
 }
 
-void sessions_print_row(struct store *store, const json_t *session)
+void sessions_print(struct store *store, const struct session_info *info, bool json)
 {
-    AUTO_FREE char *folder = shorten_home(json_get_string(session, "cwd"));
-    const char *kind = json_get_string(session, "parentKind");
-    sessions_print_id(store, json_get_string(session, "sessionId"));
-    shell_printf("  %s  %8lld  ", sessions_local_time(json_get_string(session, "updatedAt")).text,
-                 (long long)json_get_int(session, "messageCount", 0));
-    sessions_print_cell(json_get_string(session, "agent"), AGENT_WIDTH);
-    shell_printf("  ");
+    if (json) {
+        json_auto_t *object = describe(info);
+        console_json(object);
+        return;
+    }
+    AUTO_FREE char *folder = shorten_home(info->cwd);
+    sessions_print_id(store, info->id);
+    console_printf("  %s  %8lld  ", sessions_local_time(clock_format(info->updated_at).text).text,
+                   (long long)info->message_count);
+    sessions_print_cell(info->agent, AGENT_WIDTH);
+    console_printf("  ");
     sessions_print_cell(folder, FOLDER_WIDTH);
-    shell_printf("  ");
-    sessions_print_cell(json_get_string(session, "title"), 0);
-    shell_style(STYLE_DIM);
-    if (kind)
-        shell_printf(" (%s)", kind);
-    if (json_get_bool(session, "archived"))
-        shell_printf(" (archived)");
-    shell_style(STYLE_PLAIN);
-    shell_printf("\n");
+    console_printf("  ");
+    sessions_print_cell(info->title, 0);
+    console_style(CONSOLE_DIM);
+    if (info->parent_kind)
+        console_printf(" (%s)", info->parent_kind);
+    if (info->archived)
+        console_printf(" (archived)");
+    console_style(CONSOLE_PLAIN);
+    console_printf("\n");
 }

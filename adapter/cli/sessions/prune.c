@@ -2,14 +2,9 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "base/clock.h"
-#include "cli/backup.h"
 #include "cli/sessions/sessions.h"
 #include "store/browse.h"
 #include "store/maintenance.h"
-
-/* Editors retry a busy store from a timer, so a long run of deletes must leave them gaps. */
-static const double busy_seconds = 0.2, pause_seconds = 0.03;
 
 static const char help[] = "Usage: stet sessions prune OPTIONS\n"
                            "\n"
@@ -29,36 +24,42 @@ static const char help[] = "Usage: stet sessions prune OPTIONS\n"
                            "  stet sessions prune --older-than 1y --dry-run\n"
                            "  stet sessions prune --cwd ~/old-project --backup ~/before-prune.db\n";
 
+struct prune_candidate {
+    char *id;
+    int64_t revision;
+};
+
 struct prune {
     struct selection selection;
     bool archived, empty, dry_run, yes, no_backup, space_only, json;
     const char *backup_path;
     struct store *store;
-    json_t *chosen, *summary;
+    struct prune_candidate *chosen;
+    int64_t count;
+    json_t *summary; /* what --json prints last */
 };
 
 static void prune_free(struct prune *prune)
 {
     selection_free(&prune->selection);
     store_close(prune->store);
-    json_decref(prune->chosen);
+    for (int64_t i = 0; i < prune->count; i++)
+        free(prune->chosen[i].id);
+    free(prune->chosen);
     json_decref(prune->summary);
 }
 
-static bool choose(void *ctx, const json_t *session)
+static bool choose(void *ctx, const struct session_info *info)
 {
     struct prune *prune = ctx;
-    /* A delegate goes with its parent, and only so. */
-    if (json_member_is(session, "parentKind", "delegate") ||
-        (prune->empty && json_get_int(session, "revision", 0)))
+    /* A delegate is deleted only with its parent. */
+    if (str_equal(info->parent_kind, "delegate") || (prune->empty && info->revision))
         return true;
-    if (!prune->json && !json_array_size(prune->chosen))
+    if (!prune->json && !prune->count)
         sessions_print_heading();
-    if (prune->json)
-        shell_json(session);
-    else
-        sessions_print_row(prune->store, session);
-    json_array_append_new(prune->chosen, json_ref(session));
+    sessions_print(prune->store, info, prune->json);
+    prune->chosen = xrealloc(prune->chosen, (size_t)(prune->count + 1) * sizeof *prune->chosen);
+    prune->chosen[prune->count++] = (struct prune_candidate){xstrdup(info->id), info->revision};
     return true;
 }
 
@@ -80,38 +81,33 @@ static bool back_up(struct prune *prune, struct error *err)
     if (prune->no_backup)
         return true;
     AUTO_FREE char *path = prune->backup_path ? xstrdup(prune->backup_path) : name_backup(prune->store);
-    json_auto_t *backup = backup_write(prune->store, path, err);
+    AUTO_FREE char *backup = cli_write_backup(prune->store, path, err);
     if (!backup)
         return fail(err, err->kind, "Nothing was pruned. %s", err->text);
-    json_object_set(prune->summary, "backup", json_get(backup, "file"));
+    json_put(prune->summary, "backup", json_text(backup));
     if (!prune->json)
-        shell_printf("Backed up to %s; remove that file when you no longer need it.\n",
-                     json_get_string(backup, "file"));
+        console_printf("Backed up to %s; remove that file when you no longer need it.\n", backup);
     return true;
 }
 
-/* Only as it was shown and backed up: one that has moved on since is in use. */
+/* A session that has changed since it was shown and backed up is in use, and is kept. */
 static bool delete_chosen(struct prune *prune, struct error *err)
 {
     json_int_t deleted = 0;
-    double rested_at = clock_monotonic();
-    json_each(prune->chosen, i, chosen) {
-        shell_progress("Deleting", (int64_t)i, (int64_t)json_array_size(prune->chosen));
-        const char *id = json_get_string(chosen, "sessionId");
+    for (int64_t i = 0; i < prune->count; i++) {
+        console_progress("Deleting", i, prune->count);
+        const char *id = prune->chosen[i].id;
         AUTO_SESSION struct session *session = session_open(prune->store, id, err);
-        if (session && sessions_remove(session, json_get_int(chosen, "revision", 0), err)) {
+        if (session && sessions_remove(session, prune->chosen[i].revision, err)) {
             deleted++;
         } else if (err->kind == ERR_SESSION_BUSY || err->kind == ERR_CONFLICT) {
             json_array_append_new(json_get(prune->summary, "kept"), json_string(id));
-            shell_note("Kept %s, which is in use.", id);
+            console_note("Kept %s, which is in use.", id);
         } else if (err->kind != ERR_NOT_FOUND) {
-            return fail(err, err->kind, "Stopped after %s. %s", shell_count(deleted, "session").text,
+            return fail(err, err->kind, "Stopped after %s. %s", console_count(deleted, "session").text,
                         err->text);
         }
-        if (clock_monotonic() - rested_at > busy_seconds) {
-            usleep((useconds_t)(pause_seconds * 1e6));
-            rested_at = clock_monotonic();
-        }
+        cli_give_way();
     }
     json_put(prune->summary, "pruned", json_integer(deleted));
     return true;
@@ -131,13 +127,13 @@ static bool carry_out(struct prune *prune, struct error *err)
     json_object_update_new(prune->summary, json_pack("{s:I,s:I,s:b}", "bytesBefore", (json_int_t)before,
                                                      "bytesAfter", (json_int_t)after, "wiped", is_final));
     if (prune->json)
-        shell_json(prune->summary);
+        console_json(prune->summary);
     else
-        shell_printf("Pruned %s. The store went from %s to %s.\n",
-                     shell_count(json_get_int(prune->summary, "pruned", 0), "session").text,
-                     shell_size(before).text, shell_size(after).text);
+        console_printf("Pruned %s. The store went from %s to %s.\n",
+                       console_count(json_get_int(prune->summary, "pruned", 0), "session").text,
+                       console_size(before).text, console_size(after).text);
     if (!is_final)
-        shell_note(
+        console_note(
             "Another process is still reading the old pages. When it has ended, run `stet sessions prune "
             "--space-only`.");
     return true;
@@ -151,19 +147,19 @@ static bool run(struct prune *prune, struct error *err)
                                     .with_hidden = true};
     if (!selection_each(prune->store, &prune->selection, filter, choose, prune, err))
         return false;
-    int64_t count = (int64_t)json_array_size(prune->chosen);
+    int64_t count = prune->count;
     if (!count || prune->dry_run) {
-        shell_note("%s would be pruned.", count ? shell_count(count, "session").text : "No session");
+        console_note("%s would be pruned.", count ? console_count(count, "session").text : "No session");
         return true;
     }
-    AUTO_FREE char *question = xasprintf("Delete %s%s?", shell_count(count, "session").text,
+    AUTO_FREE char *question = xasprintf("Delete %s%s?", console_count(count, "session").text,
                                          prune->no_backup ? " for good, with no backup" : ", after a backup");
-    if (!prune->yes && !shell_confirm(question))
+    if (!prune->yes && !console_confirm(question))
         return fail(err, ERR_CANCELLED, "Nothing was pruned. In a script, add --yes.");
     return carry_out(prune, err);
 }
 
-enum exit_code sessions_prune(struct invocation *call)
+enum exit_code sessions_prune(struct invocation *args)
 {
     CLEANUP(prune_free) struct prune prune = {0};
     const struct option_spec options[] = {SELECTION_OPTIONS(prune.selection),
@@ -176,12 +172,12 @@ enum exit_code sessions_prune(struct invocation *call)
                                           {"--space-only", NULL, &prune.space_only},
                                           {"--json", NULL, &prune.json},
                                           {0}};
-    cli_parse(call, options, help);
+    cli_parse(args, options, help);
     const struct selection *typed = &prune.selection;
     bool selects =
         typed->cwd || typed->agent || typed->older_than || typed->newer_than || prune.archived || prune.empty;
     struct error err;
-    if (call->argc)
+    if (args->argc)
         return cli_usage(
             "stet sessions prune takes only options; to name sessions, use stet sessions delete ID.");
     if (!selects && !prune.space_only)
@@ -194,12 +190,11 @@ enum exit_code sessions_prune(struct invocation *call)
     if (!selection_resolve(&prune.selection, &err))
         return cli_usage("%s", err.text);
 
-    prune.chosen = json_array();
     prune.summary = json_pack("{s:i,s:[]}", "pruned", 0, "kept");
-    prune.store = sessions_open_store(call, &err);
+    prune.store = sessions_open_store(args, &err);
     if (!prune.store && err.kind == ERR_NOT_FOUND) {
-        shell_note("No session would be pruned.");
+        console_note("No session would be pruned.");
         return EXIT_OK;
     }
-    return shell_finish(prune.store && run(&prune, &err), &err);
+    return console_finish(prune.store && run(&prune, &err), &err);
 }

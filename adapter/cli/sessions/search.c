@@ -30,29 +30,30 @@ static void print_snippet(const json_t *hit)
     json_each(json_get(hit, "highlights"), i, range) {
         size_t start = (size_t)json_integer_value(json_array_get(range, 0));
         size_t end = (size_t)json_integer_value(json_array_get(range, 1));
-        shell_text(text + at, start - at);
-        shell_style(STYLE_RED);
-        shell_text(text + start, end - start);
-        shell_style(STYLE_PLAIN);
+        console_text(text + at, start - at);
+        console_style(CONSOLE_RED);
+        console_text(text + start, end - start);
+        console_style(CONSOLE_PLAIN);
         at = end;
     }
-    shell_text(text + at, json_string_length(snippet) - at);
+    console_text(text + at, json_string_length(snippet) - at);
 }
 
 static void print_hit(struct store *store, const json_t *hit)
 {
     sessions_print_id(store, json_get_string(hit, "sessionId"));
-    shell_printf("  ");
-    shell_style(STYLE_BOLD);
+    console_printf("  ");
+    console_style(CONSOLE_BOLD);
     sessions_print_cell(json_get_string(hit, "title"), 0);
-    shell_style(STYLE_DIM);
-    shell_printf("\n  %s%s: ", json_get_string(hit, "role"), json_get_bool(hit, "live") ? "" : ", set aside");
-    shell_style(STYLE_PLAIN);
+    console_style(CONSOLE_DIM);
+    console_printf("\n  %s%s: ", json_get_string(hit, "role"),
+                   json_get_bool(hit, "live") ? "" : ", set aside");
+    console_style(CONSOLE_PLAIN);
     print_snippet(hit);
-    shell_printf("\n");
+    console_printf("\n");
 }
 
-enum exit_code sessions_search(struct invocation *call)
+enum exit_code sessions_search(struct invocation *args)
 {
     CLEANUP(selection_free) struct selection selection = {0};
     bool json = false;
@@ -62,20 +63,19 @@ enum exit_code sessions_search(struct invocation *call)
                                           {"--limit", &limit, NULL},
                                           {"--json", NULL, &json},
                                           {0}};
-    cli_parse(call, options, help);
+    cli_parse(args, options, help);
     AUTO_BUF struct buf words = {0};
-    for (int i = 0; i < call->argc; i++)
-        buf_printf(&words, "%s ", call->argv[i]);
+    for (int i = 0; i < args->argc; i++)
+        buf_printf(&words, "%s ", args->argv[i]);
     struct error err;
     struct search_query query = {.text = buf_text(&words), .length = words.length, .limit = USUAL_LIMIT};
     if (utf8_is_blank(query.text, query.length))
         return cli_usage("Name the words to find: stet sessions search WORD...");
-    if (!selection_resolve(&selection, &err) ||
-        !sessions_parse_number("--limit", limit, 1, &query.limit, &err))
+    if (!selection_resolve(&selection, &err) || !cli_parse_number("--limit", limit, 1, &query.limit, &err))
         return cli_usage("%s", err.text);
 
-    AUTO_STORE struct store *store = sessions_open_store(call, &err);
-    AUTO_FREE char *id = store && prefix ? shell_find_session(store, prefix, &err) : NULL;
+    AUTO_STORE struct store *store = sessions_open_store(args, &err);
+    AUTO_FREE char *id = store && prefix ? cli_find_session(store, prefix, &err) : NULL;
     if (prefix ? !id : !store && err.kind != ERR_NOT_FOUND)
         return cli_fail(&err);
     query.session_id = id;
@@ -83,11 +83,11 @@ enum exit_code sessions_search(struct invocation *call)
     json_auto_t *hits = store ? store_search(store, &query, &err) : json_array();
     json_each(hits, i, hit) {
         if (json)
-            shell_json(hit);
+            console_json(hit);
         else
             print_hit(store, hit);
     }
     if (hits && !json_array_size(hits) && !json)
-        shell_note("Nothing found.");
-    return shell_finish(hits != NULL, &err);
+        console_note("Nothing found.");
+    return console_finish(hits != NULL, &err);
 }

@@ -5,75 +5,46 @@
 
 #include "store/browse.h"
 
-static const char help[] =
-    "Usage: stet sessions COMMAND [OPTIONS]\n"
-    "\n"
-    "The history, from the shell. It needs no model, and works beside running editors.\n"
-    "\n"
-    "Commands:\n"
-    "  list      list sessions by folder, agent or age\n"
-    "  show      print a session in any view, at any revision\n"
-    "  search    find words in all sessions\n"
-    "  rename    give a session a title\n"
-    "  delete    delete sessions by id\n"
-    "  prune     delete old sessions, after a backup, and give the space back\n"
-    "  stats     count sessions, tokens, cost and disk space\n"
-    "\n"
-    "Each takes --help, --json and --db FILE. Any unique prefix of an id will do.\n"
-    "\n"
+#define ROW(name, arguments, summary) {#name, arguments, summary, sessions_##name},
+const struct subcommand sessions_subcommands[] = {SESSIONS_SUBCOMMANDS(ROW){0}};
+
+static const char help_start[] =
+    "Usage: stet sessions COMMAND [OPTIONS]\n\n"
+    "The history, from the shell. It needs no model, and works beside running editors.\n\n"
+    "Commands:\n";
+static const char help_end[] =
+    "\nEach takes --help, --json and --db FILE. Any unique prefix of an id will do.\n\n"
     "Examples:\n"
     "  stet sessions list --cwd .\n"
     "  stet sessions search flaky test\n"
     "  stet sessions show 3f2a\n";
 
-static const struct subcommand {
-    const char *name;
-    enum exit_code (*run)(struct invocation *call);
-} subcommands[] = {
-    {"list", sessions_list},     {"show", sessions_show},     {"search", sessions_search},
-    {"rename", sessions_rename}, {"delete", sessions_delete}, {"prune", sessions_prune},
-    {"stats", sessions_stats},
-};
-
-bool cli_is_sessions_command(const char *word)
-{
-    for (size_t i = 0; i < COUNT_OF(subcommands); i++)
-        if (str_equal(subcommands[i].name, word))
-            return true;
-    return false;
-}
-
 /* The first word that is neither an option nor the value of one. */
-static int find_subcommand(const struct invocation *call)
+static int find_subcommand(const struct invocation *args)
 {
     int at = 0;
-    for (; at < call->argc && call->argv[at][0] == '-'; at++)
-        at += !strchr(call->argv[at], '=') && !str_equal(call->argv[at], "--json") &&
-              !str_equal(call->argv[at], "--help") && !str_equal(call->argv[at], "-h");
+    for (; at < args->argc && args->argv[at][0] == '-'; at++)
+        at += !strchr(args->argv[at], '=') && !str_equal(args->argv[at], "--json") &&
+              !str_equal(args->argv[at], "--help") && !str_equal(args->argv[at], "-h");
     return at;
 }
 
-enum exit_code cli_sessions(struct invocation *call)
+enum exit_code cli_sessions(struct invocation *args)
 {
-    int at = find_subcommand(call);
-    if (at >= call->argc) {
-        bool json = false;
-        cli_parse(call, (const struct option_spec[]){{"--json", NULL, &json}, {0}}, help);
-        return cli_usage("Name a command: stet sessions list, show, search, rename, delete, prune or stats.");
-    }
-    const char *word = call->argv[at], *names[COUNT_OF(subcommands) + 1] = {0};
-    memmove(&call->argv[at], &call->argv[at + 1], (size_t)(--call->argc - at) * sizeof *call->argv);
-    for (size_t i = 0; i < COUNT_OF(subcommands); i++) {
-        if (str_equal(subcommands[i].name, word))
-            return subcommands[i].run(call);
-        names[i] = subcommands[i].name;
-    }
-    return cli_unknown("command", word, names);
+    int at = find_subcommand(args);
+    if (at < args->argc)
+        return cli_run_subcommand(sessions_subcommands, args, at);
+    AUTO_BUF struct buf help = {0};
+    buf_puts(&help, help_start);
+    cli_list_subcommands(sessions_subcommands, &help);
+    buf_puts(&help, help_end);
+    cli_parse(args, (const struct option_spec[]){{"--json", NULL, &(bool){false}}, {0}}, buf_text(&help));
+    return cli_usage("Name a command, such as `stet sessions list`. See --help.");
 }
 
-struct store *sessions_open_store(const struct invocation *call, struct error *err)
+struct store *sessions_open_store(const struct invocation *args, struct error *err)
 {
-    struct store *store = shell_open_store(call, SHELL_EXISTING, err);
+    struct store *store = cli_open_store(args, CLI_STORE_EXISTING, err);
     /* If this cannot be done now, all that was saved can still be read. */
     struct error ignored;
     json_auto_t *drafting = store ? store_find_drafting(store, &ignored) : NULL;
@@ -87,6 +58,6 @@ struct store *sessions_open_store(const struct invocation *call, struct error *e
 
 struct session *sessions_open(struct store *store, const char *prefix, struct error *err)
 {
-    AUTO_FREE char *id = store ? shell_find_session(store, prefix, err) : NULL;
+    AUTO_FREE char *id = store ? cli_find_session(store, prefix, err) : NULL;
     return id ? session_open(store, id, err) : NULL;
 }

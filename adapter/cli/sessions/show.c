@@ -24,36 +24,36 @@ static const char help[] =
     "  stet sessions show 3f2a --revisions\n"
     "  stet sessions show 3f2a --revision 12 --view model --json\n";
 
-static void print_paragraph(enum shell_style style, const char *text, size_t length)
+static void print_paragraph(enum console_style style, const char *text, size_t length)
 {
     if (!length)
         return;
-    shell_style(style);
-    shell_text(text, length - (text[length - 1] == '\n'));
-    shell_style(STYLE_PLAIN);
-    shell_printf("\n");
+    console_style(style);
+    console_text(text, length - (text[length - 1] == '\n'));
+    console_style(CONSOLE_PLAIN);
+    console_printf("\n");
 }
 
 static void print_heading(const struct session_info *info, const char *view, int64_t revision)
 {
-    shell_style(STYLE_BOLD);
+    console_style(CONSOLE_BOLD);
     sessions_print_cell(info->title ? info->title : "(no title)", 0);
-    shell_style(STYLE_DIM);
-    shell_printf("\n%s, %s in %s\n%s view of revision %lld of %lld", info->id, info->agent, info->cwd, view,
-                 (long long)revision, (long long)info->revision);
+    console_style(CONSOLE_DIM);
+    console_printf("\n%s, %s in %s\n%s view of revision %lld of %lld", info->id, info->agent, info->cwd, view,
+                   (long long)revision, (long long)info->revision);
     if (info->parent && info->parent_kind)
-        shell_printf("; %s of %s", info->parent_kind, info->parent);
-    shell_style(STYLE_PLAIN);
-    shell_printf("\n");
+        console_printf("; %s of %s", info->parent_kind, info->parent);
+    console_style(CONSOLE_PLAIN);
+    console_printf("\n");
 }
 
 static void print_byline(const json_t *message)
 {
-    static const enum shell_style styles[] = {[ROLE_USER] = STYLE_GREEN,
-                                              [ROLE_ASSISTANT] = STYLE_BOLD,
-                                              [ROLE_TOOL] = STYLE_CYAN,
-                                              [ROLE_SYSTEM] = STYLE_YELLOW,
-                                              [ROLE_SUMMARY] = STYLE_YELLOW};
+    static const enum console_style styles[] = {[ROLE_USER] = CONSOLE_GREEN,
+                                                [ROLE_ASSISTANT] = CONSOLE_BOLD,
+                                                [ROLE_TOOL] = CONSOLE_CYAN,
+                                                [ROLE_SYSTEM] = CONSOLE_YELLOW,
+                                                [ROLE_SUMMARY] = CONSOLE_YELLOW};
     const char *stop = json_get_string(message, "stopReason");
     const char *const remarks[] = {
         json_get_string(message, "model"),
@@ -63,17 +63,17 @@ static void print_byline(const json_t *message)
         message_is_for(message, "assistant") ? NULL : "hidden from the model",
         json_is_false(json_get(message, "live")) ? "set aside" : NULL,
     };
-    shell_style(styles[message_role(message)]);
-    shell_printf("\n── %s", role_name(message_role(message)));
-    shell_style(STYLE_DIM);
-    shell_printf("  %s", sessions_local_time(json_get_string(message, "createdAt")).text);
+    console_style(styles[message_role(message)]);
+    console_printf("\n── %s", role_name(message_role(message)));
+    console_style(CONSOLE_DIM);
+    console_printf("  %s", sessions_local_time(json_get_string(message, "createdAt")).text);
     for (size_t i = 0; i < COUNT_OF(remarks); i++)
         if (remarks[i])
-            shell_printf(", %s", remarks[i]);
-    shell_style(STYLE_PLAIN);
+            console_printf(", %s", remarks[i]);
+    console_style(CONSOLE_PLAIN);
     json_each(json_get(message, "reactions"), i, reaction)
-        shell_printf("  %s %s", json_get_string(reaction, "emoji"), json_get_string(reaction, "author"));
-    shell_printf("\n");
+        console_printf("  %s %s", json_get_string(reaction, "emoji"), json_get_string(reaction, "author"));
+    console_printf("\n");
 }
 
 static void print_call(const json_t *call)
@@ -85,7 +85,7 @@ static void print_call(const json_t *call)
     buf_add_json_text(&line, name ? name : json_get(json_get(call, "display"), "title"));
     buf_putc(&line, ' ');
     buf_add_json_text(&line, json_get(call, "arguments"));
-    print_paragraph(STYLE_CYAN, line.data, line.length);
+    print_paragraph(CONSOLE_CYAN, line.data, line.length);
 }
 
 static void print_message(const json_t *message)
@@ -95,10 +95,10 @@ static void print_message(const json_t *message)
     if (json_string_length(json_get(message, "reasoning")))
         buf_puts(&text, "Thinking: ");
     buf_add_json_text(&text, json_get(message, "reasoning"));
-    print_paragraph(STYLE_DIM, text.data, text.length);
+    print_paragraph(CONSOLE_DIM, text.data, text.length);
     buf_clear(&text);
     content_append_text(&text, json_get(message, "content"));
-    print_paragraph(STYLE_PLAIN, text.data, text.length);
+    print_paragraph(CONSOLE_PLAIN, text.data, text.length);
     json_each(json_get(message, "toolCalls"), i, call)
         print_call(call);
 }
@@ -108,7 +108,7 @@ static bool print_messages(struct session *session, struct page_query query, con
                            struct error *err)
 {
     AUTO_FREE char *last_id = NULL;
-    for (bool more = true; more && !shell_output_has_failed(); query.from = PAGE_AFTER) {
+    for (bool more = true; more && !console_has_failed(); query.from = PAGE_AFTER) {
         query.anchor = last_id;
         json_auto_t *page = store_read_page(session_store(session), session_id(session), &query, err);
         if (!page)
@@ -116,7 +116,7 @@ static bool print_messages(struct session *session, struct page_query query, con
         if (!json && query.from == PAGE_FIRST)
             print_heading(session_info(session), view, query.revision);
         json_each(json_get(page, "messages"), i, message)
-            (json ? shell_json : print_message)(message);
+            (json ? console_json : print_message)(message);
         str_assign(&last_id, message_id(json_array_last(json_get(page, "messages"))));
         more = json_get_bool(page, "hasMore");
     }
@@ -125,30 +125,30 @@ static bool print_messages(struct session *session, struct page_query query, con
 
 static void print_revision(const json_t *revision)
 {
-    shell_printf("%8lld  %s  %8lld  ", (long long)json_get_int(revision, "revision", 0),
-                 sessions_local_time(json_get_string(revision, "createdAt")).text,
-                 (long long)json_get_int(revision, "messageCount", 0));
+    console_printf("%8lld  %s  %8lld  ", (long long)json_get_int(revision, "revision", 0),
+                   sessions_local_time(json_get_string(revision, "createdAt")).text,
+                   (long long)json_get_int(revision, "messageCount", 0));
     sessions_print_cell(json_get_string(revision, "cause"), 0);
-    shell_printf("\n");
+    console_printf("\n");
 }
 
 static bool print_revisions(struct session *session, bool json, struct error *err)
 {
     if (!json)
-        shell_printf("%8s  %-16s  %8s  CAUSE\n", "REVISION", "SAVED", "MESSAGES");
-    for (int64_t before = INT64_MAX; before > 1 && !shell_output_has_failed();) {
+        console_printf("%8s  %-16s  %8s  CAUSE\n", "REVISION", "SAVED", "MESSAGES");
+    for (int64_t before = INT64_MAX; before > 1 && !console_has_failed();) {
         json_auto_t *revisions =
             store_read_revisions(session_store(session), session_id(session), before, ITEMS_PER_READ, err);
         if (!revisions)
             return false;
         json_each(revisions, i, revision)
-            (json ? shell_json : print_revision)(revision);
+            (json ? console_json : print_revision)(revision);
         before = json_get_int(json_array_last(revisions), "revision", 0);
     }
     return true;
 }
 
-enum exit_code sessions_show(struct invocation *call)
+enum exit_code sessions_show(struct invocation *args)
 {
     bool json = false, revisions = false;
     const char *view = "transcript", *revision = NULL;
@@ -157,23 +157,23 @@ enum exit_code sessions_show(struct invocation *call)
                                           {"--revisions", NULL, &revisions},
                                           {"--json", NULL, &json},
                                           {0}};
-    cli_parse(call, options, help);
+    cli_parse(args, options, help);
     struct error err;
     struct page_query query = {.limit = ITEMS_PER_READ};
-    if (call->argc != 1)
+    if (args->argc != 1)
         return cli_usage("Name one session: stet sessions show ID");
     if (!view_parse(view, &query.view))
         return cli_unknown("view", view, (const char *[]){"transcript", "model", "audit", NULL});
-    if (!sessions_parse_number("--revision", revision, 0, &query.revision, &err))
+    if (!cli_parse_number("--revision", revision, 0, &query.revision, &err))
         return cli_usage("%s", err.text);
 
-    AUTO_STORE struct store *store = sessions_open_store(call, &err);
-    AUTO_SESSION struct session *session = sessions_open(store, call->argv[0], &err);
+    AUTO_STORE struct store *store = sessions_open_store(args, &err);
+    AUTO_SESSION struct session *session = sessions_open(store, args->argv[0], &err);
     if (!session)
         return cli_fail(&err);
     if (!revision)
         query.revision = session_info(session)->revision;
-    return shell_finish(revisions ? print_revisions(session, json, &err)
-                                  : print_messages(session, query, view, json, &err),
-                        &err);
+    return console_finish(revisions ? print_revisions(session, json, &err)
+                                    : print_messages(session, query, view, json, &err),
+                          &err);
 }

@@ -22,39 +22,39 @@ static long long number(const json_t *object, const char *key)
 
 static void print_stats(const json_t *stats)
 {
-    shell_printf("Sessions  %lld, and %s\n", number(stats, "sessions"),
-                 shell_count(number(stats, "delegates"), "delegate").text);
-    shell_printf("Messages  %lld\n", number(stats, "messages"));
-    shell_printf("Tokens    %lld in, %lld out\n", number(stats, "inputTokens"),
-                 number(stats, "outputTokens"));
-    shell_printf("Cost      $%.2f\n", json_number_value(json_get(stats, "cost")));
-    shell_printf("Disk      %s in %s\n", shell_size(number(stats, "diskBytes")).text,
-                 json_get_string(stats, "file"));
+    console_printf("Sessions  %lld, and %s\n", number(stats, "sessions"),
+                   console_count(number(stats, "delegates"), "delegate").text);
+    console_printf("Messages  %lld\n", number(stats, "messages"));
+    console_printf("Tokens    %lld in, %lld out\n", number(stats, "inputTokens"),
+                   number(stats, "outputTokens"));
+    console_printf("Cost      $%.2f\n", json_number_value(json_get(stats, "cost")));
+    console_printf("Disk      %s in %s\n", console_size(number(stats, "diskBytes")).text,
+                   json_get_string(stats, "file"));
     json_each(json_get(stats, "models"), i, model) {
         if (!i)
-            shell_printf("\n%-*s  %8s  %12s  %12s  %9s\n", MODEL_WIDTH, "MODEL", "REPLIES", "TOKENS IN",
-                         "TOKENS OUT", "COST");
+            console_printf("\n%-*s  %8s  %12s  %12s  %9s\n", MODEL_WIDTH, "MODEL", "REPLIES", "TOKENS IN",
+                           "TOKENS OUT", "COST");
         const char *name = json_get_string(model, "model");
         sessions_print_cell(name ? name : "(not named)", MODEL_WIDTH);
-        shell_printf("  %8lld  %12lld  %12lld  %9.2f\n", number(model, "replies"),
-                     number(model, "inputTokens"), number(model, "outputTokens"),
-                     json_number_value(json_get(model, "cost")));
+        console_printf("  %8lld  %12lld  %12lld  %9.2f\n", number(model, "replies"),
+                       number(model, "inputTokens"), number(model, "outputTokens"),
+                       json_number_value(json_get(model, "cost")));
     }
 }
 
-enum exit_code sessions_stats(struct invocation *call)
+enum exit_code sessions_stats(struct invocation *args)
 {
     CLEANUP(selection_free) struct selection selection = {0};
     bool json = false;
-    cli_parse(call, (const struct option_spec[]){SELECTION_OPTIONS(selection), {"--json", NULL, &json}, {0}},
+    cli_parse(args, (const struct option_spec[]){SELECTION_OPTIONS(selection), {"--json", NULL, &json}, {0}},
               help);
     struct error err;
-    if (call->argc)
+    if (args->argc)
         return cli_usage("stet sessions stats takes only options. See --help.");
     if (!selection_resolve(&selection, &err))
         return cli_usage("%s", err.text);
 
-    AUTO_STORE struct store *store = sessions_open_store(call, &err);
+    AUTO_STORE struct store *store = sessions_open_store(args, &err);
     if (!store && err.kind != ERR_NOT_FOUND)
         return cli_fail(&err);
     struct stats_filter filter = {selection.folder, selection.agent, selection.active_from,
@@ -66,7 +66,7 @@ enum exit_code sessions_stats(struct invocation *call)
     if (!stats)
         return cli_fail(&err);
     json_put(stats, "diskBytes", json_integer(store ? store_disk_bytes(store) : 0));
-    json_put(stats, "file", json_text(store ? store_path(store) : call->config->db));
-    (json ? shell_json : print_stats)(stats);
-    return shell_finish(true, &err);
+    json_put(stats, "file", json_text(store ? store_path(store) : args->config->db));
+    (json ? console_json : print_stats)(stats);
+    return console_finish(true, &err);
 }

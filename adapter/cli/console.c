@@ -1,4 +1,4 @@
-#include "cli/shell.h"
+#include "cli/console.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,56 +9,13 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "store/browse.h"
 
-enum { NAMED_CANDIDATES = 5, BAR_WIDTH = 24 };
+enum { BAR_WIDTH = 24 };
 static const double redraw_seconds = 0.1;
 
 static int output_errno; /* of the first write that failed */
 static bool bar_shows;
 static double bar_due_at;
-
-struct store *shell_open_store(const struct invocation *call, enum shell_open how, struct error *err)
-{
-    const char *path = call->config->db;
-    if (how != SHELL_CREATE && access(path, F_OK) != 0 && errno == ENOENT) {
-        error_set(err, ERR_NOT_FOUND, "There is no store at %s yet; name another with --db or STET_DB.",
-                  path);
-        return NULL;
-    }
-    struct store *store = store_open(path, STORE_BUSY_SECONDS, err);
-    if (store)
-        store_set_cache(store, CACHE_FOR_BULK);
-    return store;
-}
-
-void shell_close_store(struct store **store)
-{
-    store_close(*store);
-    *store = NULL;
-}
-
-char *shell_find_session(struct store *store, const char *prefix, struct error *err)
-{
-    json_auto_t *ids = *prefix ? store_find_sessions(store, prefix, NAMED_CANDIDATES + 1, err) : json_array();
-    if (!ids)
-        return NULL;
-    const char *first = json_string_value(json_array_get(ids, 0));
-    if (json_array_size(ids) == 1 || str_equal(first, prefix))
-        return xstrdup(first);
-    if (!first) {
-        error_set(err, ERR_NOT_FOUND, "No session's id starts with '%.100s'; see `stet sessions list`.",
-                  prefix);
-        error_set_name(err, prefix);
-        return NULL;
-    }
-    AUTO_BUF struct buf names = {0};
-    json_each(ids, i, id)
-        buf_printf(&names, "%s%.80s", i ? ", " : "", i < NAMED_CANDIDATES ? json_string_value(id) : "…");
-    error_set(err, ERR_INVALID, "Several sessions' ids start with '%.100s'; type more of one: %s", prefix,
-              buf_text(&names));
-    return NULL;
-}
 
 /* Standard output */
 
@@ -77,30 +34,30 @@ static void erase_bar(void)
     bar_due_at = 0;
 }
 
-void shell_write(const char *bytes, size_t length)
+void console_write(const char *bytes, size_t length)
 {
     erase_bar();
     if (!output_errno && length && (fwrite(bytes, 1, length, stdout) != length || ferror(stdout)))
         output_errno = errno ? errno : EIO;
 }
 
-void shell_text(const char *text, size_t length)
+void console_text(const char *text, size_t length)
 {
     AUTO_BUF struct buf safe = {0};
     utf8_append_printable(&safe, text, length);
-    shell_write(safe.data, safe.length);
+    console_write(safe.data, safe.length);
 }
 
-void shell_printf(const char *format, ...)
+void console_printf(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     AUTO_FREE char *text = xvasprintf(format, arguments);
     va_end(arguments);
-    shell_text(text, strlen(text));
+    console_text(text, strlen(text));
 }
 
-void shell_json(const json_t *value)
+void console_json(const json_t *value)
 {
     AUTO_BUF struct buf json = {0};
     AUTO_BUF struct buf line = {0};
@@ -119,48 +76,48 @@ void shell_json(const json_t *value)
     }
     buf_add(&line, bytes + copied, json.length - copied);
     buf_putc(&line, '\n');
-    shell_write(line.data, line.length);
+    console_write(line.data, line.length);
 }
 
-void shell_flush(void)
+void console_flush(void)
 {
     if (!output_errno && fflush(stdout) != 0)
         output_errno = errno;
 }
 
-bool shell_output_has_failed(void)
+bool console_has_failed(void)
 {
     return output_errno != 0;
 }
 
-enum exit_code shell_finish(bool ok, const struct error *err)
+enum exit_code console_finish(bool ok, const struct error *err)
 {
     erase_bar();
-    shell_flush();
+    console_flush();
     if (output_errno && output_errno != EPIPE) {
-        shell_note("stet: Cannot write the output: %s.", strerror(output_errno));
+        console_note("stet: Cannot write the output: %s.", strerror(output_errno));
         return EXIT_FAILED;
     }
     return ok ? EXIT_OK : cli_fail(err);
 }
 
-void shell_style(enum shell_style style)
+void console_style(enum console_style style)
 {
     static const char *const codes[] = {
-        [STYLE_PLAIN] = "\033[0m",    [STYLE_BOLD] = "\033[0;1m",     [STYLE_DIM] = "\033[0;2m",
-        [STYLE_RED] = "\033[0;1;31m", [STYLE_GREEN] = "\033[0;1;32m", [STYLE_YELLOW] = "\033[0;33m",
-        [STYLE_CYAN] = "\033[0;36m",
+        [CONSOLE_PLAIN] = "\033[0m",    [CONSOLE_BOLD] = "\033[0;1m",     [CONSOLE_DIM] = "\033[0;2m",
+        [CONSOLE_RED] = "\033[0;1;31m", [CONSOLE_GREEN] = "\033[0;1;32m", [CONSOLE_YELLOW] = "\033[0;33m",
+        [CONSOLE_CYAN] = "\033[0;36m",
     };
     static int has_colour = -1;
     if (has_colour < 0)
         has_colour = may_decorate(STDOUT_FILENO);
     if (has_colour)
-        shell_write(codes[style], strlen(codes[style]));
+        console_write(codes[style], strlen(codes[style]));
 }
 
 /* Standard error */
 
-void shell_note(const char *format, ...)
+void console_note(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -169,11 +126,11 @@ void shell_note(const char *format, ...)
     AUTO_BUF struct buf safe = {0};
     utf8_append_printable(&safe, text, strlen(text));
     erase_bar();
-    shell_flush();
+    console_flush();
     fprintf(stderr, "%s\n", buf_text(&safe));
 }
 
-void shell_progress(const char *label, int64_t done, int64_t total)
+void console_progress(const char *label, int64_t done, int64_t total)
 {
     double now = clock_monotonic();
     if (now < bar_due_at)
@@ -191,10 +148,10 @@ void shell_progress(const char *label, int64_t done, int64_t total)
     bar_shows = true;
 }
 
-bool shell_confirm(const char *question)
+bool console_confirm(const char *question)
 {
     erase_bar();
-    shell_flush();
+    console_flush();
     fprintf(stderr, "%s [y/N] ", question);
     AUTO_FREE char *line = NULL;
     size_t size = 0;
@@ -204,23 +161,23 @@ bool shell_confirm(const char *question)
     return answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0);
 }
 
-/* Numbers for people */
+/* Formatting numbers */
 
-struct shell_phrase shell_size(int64_t bytes)
+struct console_phrase console_size(int64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};
     double size = (double)bytes;
     size_t unit = 0;
     for (; size >= 1024 && unit + 1 < COUNT_OF(units); unit++)
         size /= 1024;
-    struct shell_phrase phrase;
+    struct console_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%.*f %s", unit > 0, size, units[unit]);
     return phrase;
 }
 
-struct shell_phrase shell_count(int64_t count, const char *noun)
+struct console_phrase console_count(int64_t count, const char *noun)
 {
-    struct shell_phrase phrase;
+    struct console_phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
     return phrase;
 }

@@ -1,27 +1,13 @@
-/* Choosing sessions by folder, agent and age. */
+#include "cli/sessions/selection.h"
+
 #include <ctype.h>
-#include <errno.h>
 #include <string.h>
 #include <strings.h>
 #include <time.h>
 
 #include "base/clock.h"
-#include "cli/sessions/sessions.h"
 
 enum { SESSIONS_PER_READ = 256, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, LONGEST_AGE = 1000000 };
-
-bool sessions_parse_number(const char *option, const char *text, int64_t least, int64_t *number,
-                           struct error *err)
-{
-    if (!text)
-        return true;
-    char *end;
-    errno = 0;
-    *number = strtoll(text, &end, 10);
-    return (isdigit((unsigned char)*text) && !*end && !errno && *number >= least) ||
-           fail(err, ERR_INVALID, "%s takes a whole number from %d up, not '%.40s'.", option, (int)least,
-                text);
-}
 
 /* There is no "m", which some would take for minutes and others for months. */
 static bool parse_age(const char *text, int64_t *time)
@@ -64,7 +50,7 @@ static bool parse_moment(const char *option, const char *text, int64_t *time, st
                 text);
 }
 
-/* An absolute path is taken at its word, since the folder may be gone. */
+/* An absolute path is not resolved, since the folder may be gone. */
 static bool resolve_folder(struct selection *selection, struct error *err)
 {
     const char *cwd = selection->cwd;
@@ -92,40 +78,51 @@ void selection_free(struct selection *selection)
     free(selection->folder);
 }
 
-struct batch {
-    json_t *sessions;
+struct selection_page {
+    char *ids[SESSIONS_PER_READ];
+    size_t count;
     int64_t active_from;
     int64_t last_time, last_key;
 };
 
 static bool collect(void *ctx, const struct session_info *info)
 {
-    struct batch *batch = ctx;
-    if (info->updated_at < batch->active_from)
+    struct selection_page *page = ctx;
+    if (info->updated_at < page->active_from)
         return false;
-    json_array_append_new(batch->sessions, sessions_describe(info));
-    batch->last_time = info->updated_at;
-    batch->last_key = info->key;
-    return json_array_size(batch->sessions) < SESSIONS_PER_READ;
+    str_assign(&page->ids[page->count++], info->id);
+    page->last_time = info->updated_at;
+    page->last_key = info->key;
+    return page->count < SESSIONS_PER_READ;
+}
+
+static void page_free(struct selection_page *page)
+{
+    for (size_t i = 0; i < SESSIONS_PER_READ; i++)
+        free(page->ids[i]);
 }
 
 bool selection_each(struct store *store, const struct selection *selection, struct session_filter filter,
-                    selection_visitor *visit, void *ctx, struct error *err)
+                    session_visitor *visit, void *ctx, struct error *err)
 {
-    json_auto_t *sessions = json_array();
     /* No key is below 1, so this starts just before `active_before`. */
-    struct batch batch = {sessions, selection->active_from, selection->active_before, 1};
+    CLEANUP(page_free)
+    struct selection_page page = {
+        .active_from = selection->active_from, .last_time = selection->active_before, .last_key = 1};
+    CLEANUP(session_info_free) struct session_info info = {0};
     filter.cwd = selection->folder;
     filter.agent = selection->agent;
     do {
-        json_array_clear(sessions);
-        filter.before_time = batch.last_time;
-        filter.before_key = batch.last_key;
-        if (!store_list_sessions(store, &filter, collect, &batch, err))
+        page.count = 0;
+        filter.before_time = page.last_time;
+        filter.before_key = page.last_key;
+        if (!store_list_sessions(store, &filter, collect, &page, err))
             return false;
-        json_each(sessions, i, session)
-            if (!visit(ctx, session))
-                return true;
-    } while (json_array_size(sessions) == SESSIONS_PER_READ);
+        for (size_t i = 0; i < page.count; i++) {
+            bool found = store_read_session(store, page.ids[i], &info, err);
+            if (found ? !visit(ctx, &info) : err->kind != ERR_NOT_FOUND)
+                return found;
+        }
+    } while (page.count == SESSIONS_PER_READ);
     return true;
 }
