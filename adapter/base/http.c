@@ -15,6 +15,10 @@
 
 enum { TRANSFER_BUFFER = 256 << 10, HEAD_LIMIT = 1 << 20, CONNECT_SECONDS = 30, LINGER_SECONDS = 1 };
 
+/* libcurl reads for as long as the server keeps up. Past this it is paused until the bytes are delivered, so
+ * that their receiver gets its chance to pause or abort. */
+enum { BURST_LIMIT = 256 << 10 };
+
 struct http {
     struct ev_loop *loop;
     struct curl_loop *driver; /* NULL until the first call */
@@ -41,6 +45,7 @@ struct http_call {
 
     struct delay delivery, stall;
     double stall_seconds, last_heard;
+    bool hit_burst_limit;
     bool paused, head_delivered, delivering, aborted;
 };
 
@@ -104,6 +109,10 @@ static void deliver(void *ctx)
         call->received = (struct buf){0};
         if (call->events.data)
             call->events.data(call->ctx, bytes.data, bytes.length);
+    }
+    if (is_listening(call) && call->hit_burst_limit && call->transfer) {
+        call->hit_burst_limit = false;
+        libcurl.easy_pause(call->transfer, CURLPAUSE_CONT);
     }
     bool finished = is_listening(call) && !call->transfer && !call->received.length;
     if (finished && call->events.done)
@@ -179,6 +188,10 @@ static size_t on_header(char *bytes, size_t size, size_t count, void *ctx)
 static size_t on_body(char *bytes, size_t size, size_t count, void *ctx)
 {
     struct http_call *call = ctx;
+    if (call->received.length >= BURST_LIMIT) {
+        call->hit_burst_limit = true;
+        return CURL_WRITEFUNC_PAUSE;
+    }
     buf_add(&call->received, bytes, size * count);
     deliver_soon(call);
     return size * count;

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <unistd.h>
 
 #include "base/delay.h"
@@ -13,12 +14,14 @@
 enum {
     READ_SIZE = 64 * 1024,
     CONGESTED_AT = 256 * 1024,
-    /* Well above congestion, so that a slow reader can still cancel. */
-    DEAF_AT = 16 * 1024 * 1024,
+    /* With this much output unread, only cancellations are acted on, and this much input is searched for
+       them. */
+    BACKLOG_LIMIT = 16 * 1024 * 1024,
 };
 
+/* A request of ours that has no answer yet. */
 struct waiter {
-    struct waiter *next;
+    LIST_ENTRY(waiter) link;
     int64_t id;
     rpc_answer_fn *answer;
     void *ctx, *owned;
@@ -32,9 +35,10 @@ struct rpc {
     int in_flags, out_flags;
     struct delay flush, resume;
     struct buf input, output, *detour;
-    size_t scanned; /* input that is known to hold no newline */
-    size_t written; /* output that is already sent */
-    struct waiter *waiters;
+    size_t scanned;  /* input that is known to hold no newline */
+    size_t searched; /* input that was searched for cancellations */
+    size_t written;  /* output that is already sent */
+    LIST_HEAD(, waiter) waiters;
     int64_t last_id;
     bool skipping; /* inside a line that was too long */
     bool paused, held, at_eof, ended, broken;
@@ -48,9 +52,13 @@ static size_t backlog(const struct rpc *rpc)
 
 static bool is_listening(const struct rpc *rpc)
 {
-    /* Only a peer that we answer can make the backlog grow by talking. */
-    bool deaf = !rpc->events->garbage && backlog(rpc) > DEAF_AT;
-    return !rpc->freed && !rpc->paused && !deaf;
+    return !rpc->freed && !rpc->paused;
+}
+
+/* Only a peer that we answer can make the backlog grow by talking. */
+static bool is_backlogged(const struct rpc *rpc)
+{
+    return !rpc->events->garbage && backlog(rpc) > BACKLOG_LIMIT;
 }
 
 /* Output */
@@ -83,9 +91,9 @@ static void flush(void *ctx)
         ev_io_stop(rpc->loop, &rpc->writer);
         return;
     }
-    bool was_broken = rpc->broken, was_listening = is_listening(rpc);
+    bool was_broken = rpc->broken, was_backlogged = is_backlogged(rpc);
     write_some(rpc);
-    if (!was_listening || !ev_is_active(&rpc->reader))
+    if (was_backlogged || !ev_is_active(&rpc->reader))
         delay_soon(&rpc->resume, rpc->loop, deliver, rpc);
     if (backlog(rpc)) {
         ev_io_start(rpc->loop, &rpc->writer);
@@ -152,8 +160,8 @@ void rpc_notify(struct rpc *rpc, const char *method, json_t *params)
 int64_t rpc_request(struct rpc *rpc, const char *method, json_t *params, rpc_answer_fn *answer, void *ctx)
 {
     struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter = (struct waiter){.next = rpc->waiters, .id = ++rpc->last_id, .answer = answer, .ctx = ctx};
-    rpc->waiters = waiter;
+    *waiter = (struct waiter){.id = ++rpc->last_id, .answer = answer, .ctx = ctx};
+    LIST_INSERT_HEAD(&rpc->waiters, waiter, link);
     json_auto_t *id = json_integer(waiter->id);
     send_message(rpc, id, method, "params", params);
     if (rpc->at_eof)
@@ -191,14 +199,14 @@ bool rpc_reader_is_gone(const struct rpc *rpc)
 
 static struct waiter *take_waiter(struct rpc *rpc, int64_t id)
 {
-    for (struct waiter **link = &rpc->waiters; *link; link = &(*link)->next) {
-        struct waiter *waiter = *link;
+    struct waiter *waiter;
+    LIST_FOREACH(waiter, &rpc->waiters, link) {
         if (waiter->id == id) {
-            *link = waiter->next;
-            return waiter;
+            LIST_REMOVE(waiter, link);
+            break;
         }
     }
-    return NULL;
+    return waiter;
 }
 
 static void waiter_free(struct waiter **waiter)
@@ -218,9 +226,8 @@ void rpc_hand_over(struct rpc *rpc, int64_t request, rpc_answer_fn *answer, void
 {
     rpc_forget(rpc, request);
     struct waiter *waiter = xmalloc(sizeof *waiter);
-    *waiter =
-        (struct waiter){.next = rpc->waiters, .id = request, .answer = answer, .ctx = ctx, .owned = ctx};
-    rpc->waiters = waiter;
+    *waiter = (struct waiter){.id = request, .answer = answer, .ctx = ctx, .owned = ctx};
+    LIST_INSERT_HEAD(&rpc->waiters, waiter, link);
 }
 
 static void answer_waiter(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
@@ -308,13 +315,21 @@ static void drop_input(struct rpc *rpc, size_t *taken)
 {
     buf_drop_front(&rpc->input, *taken);
     rpc->scanned -= *taken;
+    rpc->searched = rpc->searched > *taken ? rpc->searched - *taken : 0;
     *taken = 0;
+}
+
+static void dispatch(struct rpc *rpc, const json_t *call)
+{
+    if (call)
+        rpc->events->call(rpc->ctx, json_object_get(call, "id"), json_get_string(call, "method"),
+                          json_get(call, "params"));
 }
 
 static void take_lines(struct rpc *rpc)
 {
     size_t start = 0;
-    while (is_listening(rpc) && rpc->scanned < rpc->input.length) {
+    while (is_listening(rpc) && !is_backlogged(rpc) && rpc->scanned < rpc->input.length) {
         const char *data = rpc->input.data;
         const char *newline = memchr(data + rpc->scanned, '\n', rpc->input.length - rpc->scanned);
         size_t end = newline ? (size_t)(newline - data) : rpc->input.length;
@@ -331,11 +346,28 @@ static void take_lines(struct rpc *rpc)
             rpc->skipping = false;
         if (start == rpc->input.length) /* a huge line is freed before its handler makes copies of its own */
             drop_input(rpc, &start);
-        if (call)
-            rpc->events->call(rpc->ctx, json_object_get(call, "id"), json_get_string(call, "method"),
-                              json_get(call, "params"));
+        dispatch(rpc, call);
     }
     drop_input(rpc, &start);
+}
+
+/* The lines stay in the input, so each is delivered again in its place: it may be meant for a request that
+ * waits before it. */
+static void take_cancellations(struct rpc *rpc)
+{
+    while (is_listening(rpc) && rpc->searched < rpc->input.length) {
+        const char *start = rpc->input.data + rpc->searched;
+        const char *newline = memchr(start, '\n', rpc->input.length - rpc->searched);
+        if (!newline)
+            return;
+        struct span line = {start, (size_t)(newline - start)}, method = span_member(line, "method");
+        rpc->searched += line.length + 1;
+        if (method.start && memmem(method.start, method.length, "/cancel", strlen("/cancel")) &&
+            !span_member(line, "id").start) {
+            json_auto_t *call = take_line(rpc, line);
+            dispatch(rpc, call);
+        }
+    }
 }
 
 static void end_input(struct rpc *rpc)
@@ -343,8 +375,8 @@ static void end_input(struct rpc *rpc)
     struct error why;
     error_set(&why, ERR_AGENT, "The connection closed before an answer came.");
     json_auto_t *error = rpc_error_from(&why);
-    while (rpc->waiters && !rpc->freed) {
-        CLEANUP(waiter_free) struct waiter *waiter = take_waiter(rpc, rpc->waiters->id);
+    while (!LIST_EMPTY(&rpc->waiters) && !rpc->freed) {
+        CLEANUP(waiter_free) struct waiter *waiter = take_waiter(rpc, LIST_FIRST(&rpc->waiters)->id);
         waiter->answer(waiter->ctx, NULL, error);
     }
     if (!rpc->ended && !rpc->freed) {
@@ -358,12 +390,14 @@ static void deliver(void *ctx)
     struct rpc *rpc = ctx;
     rpc->delivering = true;
     take_lines(rpc);
+    if (is_backlogged(rpc))
+        take_cancellations(rpc);
     if (rpc_has_ended(rpc))
         end_input(rpc);
     rpc->delivering = false;
     if (rpc->freed)
         rpc_free(rpc);
-    else if (is_listening(rpc) && !rpc->at_eof)
+    else if (is_listening(rpc) && !rpc->at_eof && !(is_backlogged(rpc) && rpc->input.length > BACKLOG_LIMIT))
         ev_io_start(rpc->loop, &rpc->reader);
     else
         ev_io_stop(rpc->loop, &rpc->reader);
@@ -434,8 +468,8 @@ void rpc_free(struct rpc *rpc)
     fcntl(rpc->writer.fd, F_SETFL, rpc->out_flags);
     close(rpc->reader.fd);
     close(rpc->writer.fd);
-    while (rpc->waiters)
-        rpc_forget(rpc, rpc->waiters->id);
+    while (!LIST_EMPTY(&rpc->waiters))
+        rpc_forget(rpc, LIST_FIRST(&rpc->waiters)->id);
     buf_free(&rpc->input);
     buf_free(&rpc->output);
     free(rpc);

@@ -1,5 +1,8 @@
 /* A JSON-RPC 2.0 peer on two descriptors, one message a line. It serves the editor, MCP servers and
- * wrapped agents alike. Events run from the loop, never inside an rpc_ function. */
+ * wrapped agents alike. Events run from the loop, never inside an rpc_ function.
+ *
+ * A peer that leaves 16 MiB of answers unread is not served until it reads on. Its cancellations
+ * (notifications with "/cancel" in their method) are still delivered at once, and again in their place. */
 #pragma once
 #include <ev.h>
 
@@ -39,8 +42,7 @@ void rpc_reply(struct rpc *rpc, const json_t *id, json_t *result);
 void rpc_reply_error(struct rpc *rpc, const json_t *id, json_t *error);
 /* Drops the answer to a request, whenever it comes. */
 void rpc_forget(struct rpc *rpc, int64_t request);
-/* Gives the answer to `answer` instead. Takes `ctx`, one allocation, and frees it whether or not one comes.
- */
+/* Sends the answer to `answer` instead. Takes `ctx`, one allocation, and frees it in any case. */
 void rpc_hand_over(struct rpc *rpc, int64_t request, rpc_answer_fn *answer, void *ctx);
 
 /* For messages encoded by hand: append whole lines, each with its newline, before returning to the loop. */

@@ -213,6 +213,17 @@ Test(rpc, a_slow_reader_causes_congestion_and_a_gone_one_is_reported_once)
     cr_expect_not(rpc_has_output(rpc));
 }
 
+Test(rpc, a_cancellation_is_heard_behind_any_backlog_and_again_in_its_place)
+{
+    rpc_notify(rpc, "large", json_sprintf("%020000000d", 0));
+    send_text("{@,'id':1,'method':'prompt'}\n{@,'method':'note'}\n{@,'method':'session/can");
+    send_text("cel'}\n{@,'id':2,'method':'later'}\n");
+    expect_text(buf_text(&trace), "session/cancel ");
+
+    cr_expect_eq(json_array_size(received()), 3);
+    expect_text(buf_text(&trace), "session/cancel prompt note session/cancel later ");
+}
+
 Test(rpc, an_error_carries_its_code_reason_and_details)
 {
     struct error err = {ERR_INVALID_MESSAGE, 3, "toolCalls", "Bad."};
