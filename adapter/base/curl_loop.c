@@ -9,7 +9,7 @@ struct curl_loop {
     struct ev_loop *loop;
     CURLM *multi;
     struct delay timer;
-    transfer_ended_fn *ended;
+    curl_loop_ended_fn *ended;
 };
 
 static void advance(struct curl_loop *driver, curl_socket_t socket, int readiness)
@@ -69,7 +69,7 @@ static int set_timer(CURLM *multi, long milliseconds, void *ctx)
     return 0;
 }
 
-struct curl_loop *curl_loop_new(struct ev_loop *loop, transfer_ended_fn *ended)
+struct curl_loop *curl_loop_new(struct ev_loop *loop, curl_loop_ended_fn *ended)
 {
     struct curl_loop *driver = xmalloc(sizeof *driver);
     *driver = (struct curl_loop){.loop = loop, .multi = libcurl.multi_init(), .ended = ended};

@@ -4,17 +4,17 @@
 
 enum { CONTEXT = 3, MOST_COMPARISONS = 4 * 1000 * 1000 };
 
-struct lines {
+struct diff_lines {
     struct span *at; /* each with its newline, if it has one */
     size_t count;
 };
 
-static void lines_free(struct lines *lines)
+static void lines_free(struct diff_lines *lines)
 {
     free(lines->at);
 }
 
-static struct lines split(struct span text)
+static struct diff_lines split(struct span text)
 {
     struct buf found = {0};
     for (size_t at = 0; at < text.length;) {
@@ -25,7 +25,7 @@ static struct lines split(struct span text)
         at += line.length;
     }
     size_t count = found.length / sizeof(struct span);
-    return (struct lines){(struct span *)buf_take(&found), count};
+    return (struct diff_lines){(struct span *)buf_take(&found), count};
 }
 
 static bool same(struct span a, struct span b)
@@ -67,7 +67,7 @@ static void compare(struct buf *script, const struct span *old, size_t rows, con
 }
 
 /* One of ' ', '-' and '+' for each line of the difference. */
-static char *edit_script(struct lines old, struct lines new)
+static char *edit_script(struct diff_lines old, struct diff_lines new)
 {
     size_t shorter = old.count < new.count ? old.count : new.count, head = 0, tail = 0;
     while (head < shorter && same(old.at[head], new.at[head]))
@@ -95,7 +95,7 @@ static size_t hunk_length(const char *marks)
 
 void diff_append_hunks(struct buf *out, struct span old_text, struct span new_text)
 {
-    CLEANUP(lines_free) struct lines old = split(old_text), new = split(new_text);
+    CLEANUP(lines_free) struct diff_lines old = split(old_text), new = split(new_text);
     AUTO_FREE char *script = edit_script(old, new);
     size_t i = 0, j = 0;
     for (const char *marks = script; marks[strspn(marks, " ")];) {

@@ -5,6 +5,7 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #ifdef __linux__
@@ -16,19 +17,22 @@
 #include "base/digest.h"
 #include "base/utf8.h"
 
-static struct protected_file {
-    struct protected_file *next;
+struct protected_file {
+    LIST_ENTRY(protected_file) link;
     char *path;
-} * protected_files;
+};
+
+static LIST_HEAD(, protected_file) protected_files;
 
 void file_protect(const char *path)
 {
-    for (const struct protected_file *p = protected_files; p; p = p->next)
+    const struct protected_file *p;
+    LIST_FOREACH(p, &protected_files, link)
         if (str_equal(p->path, path))
             return;
     struct protected_file *added = xmalloc(sizeof *added);
-    *added = (struct protected_file){.next = protected_files, .path = xstrdup(path)};
-    protected_files = added;
+    *added = (struct protected_file){.path = xstrdup(path)};
+    LIST_INSERT_HEAD(&protected_files, added, link);
 }
 
 bool file_is_protected(const char *path)
@@ -36,7 +40,8 @@ bool file_is_protected(const char *path)
     struct stat file, guarded;
     if (stat(path, &file) != 0)
         return false;
-    for (const struct protected_file *p = protected_files; p; p = p->next)
+    const struct protected_file *p;
+    LIST_FOREACH(p, &protected_files, link)
         if (stat(p->path, &guarded) == 0 && guarded.st_dev == file.st_dev && guarded.st_ino == file.st_ino)
             return true;
     return false;

@@ -1,30 +1,35 @@
 #include "base/secret.h"
 
 #include <string.h>
+#include <sys/queue.h>
 
 enum { SHORTEST_REDACTED = 12 };
 
-static struct secret {
-    struct secret *next;
+struct secret {
+    LIST_ENTRY(secret) link;
     char *value;
     size_t length;
-} * secrets;
+};
+
+static LIST_HEAD(, secret) secrets;
 
 void secret_register(const char *value)
 {
     if (!value || !*value)
         return;
-    for (const struct secret *s = secrets; s; s = s->next)
+    const struct secret *s;
+    LIST_FOREACH(s, &secrets, link)
         if (str_equal(s->value, value))
             return;
     struct secret *added = xmalloc(sizeof *added);
-    *added = (struct secret){.next = secrets, .value = xstrdup(value), .length = strlen(value)};
-    secrets = added;
+    *added = (struct secret){.value = xstrdup(value), .length = strlen(value)};
+    LIST_INSERT_HEAD(&secrets, added, link);
 }
 
 bool secret_appears_in(const char *text)
 {
-    for (const struct secret *s = secrets; s; s = s->next)
+    const struct secret *s;
+    LIST_FOREACH(s, &secrets, link)
         if (s->length < SHORTEST_REDACTED ? str_equal(text, s->value) : strstr(text, s->value) != NULL)
             return true;
     return false;
@@ -48,15 +53,17 @@ void secret_redact_value(struct buf *text, const char *value, size_t length)
 
 bool secret_is_among(const char *bytes, size_t length)
 {
-    for (const struct secret *s = secrets; s && length; s = s->next)
-        if (s->length >= SHORTEST_REDACTED && memmem(bytes, length, s->value, s->length))
+    const struct secret *s;
+    LIST_FOREACH(s, &secrets, link)
+        if (s->length >= SHORTEST_REDACTED && length && memmem(bytes, length, s->value, s->length))
             return true;
     return false;
 }
 
 void secret_redact(struct buf *text)
 {
-    for (const struct secret *s = secrets; s; s = s->next)
+    const struct secret *s;
+    LIST_FOREACH(s, &secrets, link)
         if (s->length >= SHORTEST_REDACTED)
             secret_redact_value(text, s->value, s->length);
 }
@@ -64,7 +71,8 @@ void secret_redact(struct buf *text)
 size_t secret_partial_tail(const char *text, size_t length)
 {
     size_t longest = 0;
-    for (const struct secret *s = secrets; s; s = s->next)
+    const struct secret *s;
+    LIST_FOREACH(s, &secrets, link)
         for (size_t n = longest + 1; s->length >= SHORTEST_REDACTED && n < s->length && n <= length; n++)
             if (memcmp(text + length - n, s->value, n) == 0)
                 longest = n;

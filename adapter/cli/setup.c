@@ -9,7 +9,7 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "cli/console.h"
-#include "config/document.h"
+#include "config/jsonc.h"
 #include "config/keys.h"
 #include "provider/registry.h"
 
@@ -119,8 +119,9 @@ static void switch_provider(struct wizard *wizard, const char *name)
         json_object_del(wizard->providers->inherited_keys, "STET_API_KEY");
     }
     str_assign(&config->provider, name);
+    config->model_outranks_provider = false;
     struct endpoint usual =
-        endpoint_new(name, json_get(config->providers, name), NULL, &(struct key_sources){0});
+        endpoint_new(name, json_get(config->providers, name), NULL, &(struct endpoint_keys){0});
     wizard->usual_url = xstrdup(usual.base_url);
     endpoint_free(&usual);
     providers_reload(wizard->providers);
@@ -255,7 +256,7 @@ static bool save(const struct wizard *wizard, struct error *err)
         "model", json_text(wizard->providers->chosen_model), "provider", json_text(endpoint->name));
     if (wizard->typed_key && !keys_store(config, endpoint->name, endpoint->base_url, wizard->typed_key, err))
         return false;
-    if (!document_update(config->file, changes, err))
+    if (!jsonc_update(config->file, changes, err))
         return false;
     console_printf("It works. Saved in %s%s.\n", config->file,
                    wizard->typed_key ? ", and the key beside it in keys.json" : "");

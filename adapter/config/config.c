@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/log.h"
-#include "config/document.h"
+#include "config/jsonc.h"
 
 extern const char config_schema_text[];
 
@@ -39,7 +39,7 @@ bool mode_parse(const char *name, enum mode *mode)
 
 /* One setting, from the strongest source that has it. */
 struct setting {
-    enum source { UNSET, FROM_FILE, FROM_ENVIRONMENT, FROM_FLAG } source;
+    enum setting_source { UNSET, FROM_FILE, FROM_ENVIRONMENT, FROM_FLAG } source;
     const char *name; /* as that source spells it */
     const char *text; /* NULL when unset, or a number in the file */
 };
@@ -128,6 +128,7 @@ static bool read_limits(struct config *config, const json_t *file, struct error 
     struct setting requests = pick(NULL, NULL, "STET_MAX_TURN_REQUESTS", file, "maxTurnRequests");
     struct setting retries = pick(NULL, NULL, "STET_MAX_RETRIES", file, "maxRetries");
     struct setting stall = pick(NULL, NULL, "STET_STALL_SECONDS", file, "stallSeconds");
+    config->window_is_from_file = window.source == FROM_FILE;
     config->max_turn_requests = DEFAULT_TURN_REQUESTS;
     config->max_retries = DEFAULT_RETRIES;
     config->stall_seconds = DEFAULT_STALL_SECONDS;
@@ -162,7 +163,10 @@ static bool read_provider(struct config *config, json_t *file, struct error *err
 
     struct setting url = pick(flags->base_url, "--base-url", "STET_BASE_URL", file, "baseUrl");
     config->base_url = config_trim(url.text);
-    config->model = config_trim(pick(flags->model, "--model", "STET_MODEL", file, "model").text);
+    struct setting model = pick(flags->model, "--model", "STET_MODEL", file, "model");
+    config->model = config_trim(model.text);
+    config->model_outranks_provider =
+        model.source > provider.source && model.source > url.source && model.source > script.source;
     if (config->base_url && !config_is_url(config->base_url))
         return fail(err, ERR_INVALID, "%s must start with http:// or https://.", url.name);
     return true;
@@ -202,7 +206,7 @@ static json_t *section(const json_t *file, const char *key)
 static bool read_settings(struct config *config, struct error *err)
 {
     bool absent = access(config->file, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
-    json_auto_t *file = absent ? json_object() : document_read(config->file, config_schema_text, err);
+    json_auto_t *file = absent ? json_object() : jsonc_read(config->file, config_schema_text, err);
     if (!file)
         return false;
     config->providers = section(file, "providers");

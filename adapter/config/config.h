@@ -19,6 +19,8 @@ struct config {
     char *db;
     char *provider, *base_url, *model, *effort, *script; /* NULL when unset */
     int64_t context_window;                              /* 0 when unset */
+    bool model_outranks_provider; /* it comes from a stronger source than the provider and its address */
+    bool window_is_from_file;
     enum mode mode;
     int64_t max_turn_requests;
     int64_t max_retries;

@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/secret.h"
-#include "config/document.h"
+#include "config/jsonc.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every system declares it */
 
@@ -83,7 +83,7 @@ json_t *keys_read(const struct config *config)
     if (access(path, F_OK) != 0)
         return json_object();
     struct error err;
-    json_t *keys = document_read(path, "{\"type\":\"object\"}", &err), *entry;
+    json_t *keys = jsonc_read(path, "{\"type\":\"object\"}", &err), *entry;
     if (!keys) {
         log_error("Ignoring the stored keys. %s", err.text);
         return json_object();

@@ -5,8 +5,8 @@
 #include "provider/provider.h"
 #include "provider/reply.h"
 
-/* The servers whose habits differ from the plain API. */
-enum dialect {
+/* The servers that depart from the standard API. */
+enum api_dialect {
     DIALECT_PLAIN,
     DIALECT_OPENAI,
     DIALECT_OPENROUTER,
@@ -21,7 +21,7 @@ struct api_request {
     const struct model_request *asked;
     const char *model;  /* as the provider names it */
     const char *effort; /* one that the model takes, or NULL */
-    enum dialect dialect;
+    enum api_dialect dialect;
     const struct facts *facts;
 };
 

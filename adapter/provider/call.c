@@ -10,63 +10,62 @@ static void free_call(struct model_call *call)
     free(call);
 }
 
-static bool give(struct model_call *call, const struct buf *all, size_t *given,
+static bool emit(struct model_call *call, const struct buf *all, size_t *emitted,
                  void (*listener)(void *, const char *, size_t))
 {
-    size_t from = *given;
-    *given = all->length;
+    size_t from = *emitted;
+    *emitted = all->length;
     if (from == all->length || !listener)
         return true;
-    call->giving = true;
+    call->emitting = true;
     listener(call->ctx, all->data + from, all->length - from);
-    call->giving = false;
+    call->emitting = false;
     if (!call->aborted)
         return true;
     free_call(call);
     return false;
 }
 
-bool call_give_text(struct model_call *call)
+bool model_call_emit_text(struct model_call *call)
 {
-    return give(call, &call->reply.text, &call->text_given, call->events.text);
+    return emit(call, &call->reply.text, &call->text_emitted, call->events.text);
 }
 
-bool call_give_reasoning(struct model_call *call)
+bool model_call_emit_reasoning(struct model_call *call)
 {
-    return give(call, &call->reply.reasoning, &call->reasoning_given, call->events.thought);
+    return emit(call, &call->reply.reasoning, &call->reasoning_emitted, call->events.thought);
 }
 
-bool call_give_all(struct model_call *call)
+bool model_call_emit_all(struct model_call *call)
 {
-    return call_give_reasoning(call) && call_give_text(call);
+    return model_call_emit_reasoning(call) && model_call_emit_text(call);
 }
 
-void call_end(struct model_call *call)
+void model_call_end(struct model_call *call)
 {
-    const struct model_failure *failure =
-        call->reply.verdict.failure.error.kind ? &call->reply.verdict.failure : NULL;
+    const struct model_failure *failure = call->reply.failure.error.kind ? &call->reply.failure : NULL;
     json_auto_t *message = failure ? NULL : reply_message(&call->reply, call->model, &call->facts.price);
-    call->giving = true; /* makes an abort from inside `done` harmless */
+    call->emitting = true; /* makes an abort from inside `done` harmless */
     call->events.done(call->ctx, message, failure);
     free_call(call);
 }
 
 static void end_unstarted(void *call)
 {
-    call_end(call);
+    model_call_end(call);
 }
 
 struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
                                     const struct model_events *events, void *ctx)
 {
     const char *model = "";
-    const struct endpoint *endpoint = registry_find(providers, request->model, &model);
+    const struct endpoint *endpoint = providers_find(providers, request->model, &model);
     struct model_call base = {.providers = providers,
                               .events = *events,
                               .ctx = ctx,
                               .model = xstrdup(request->model),
-                              .facts = registry_facts(providers, endpoint, model)};
-    struct error *err = &base.reply.verdict.failure.error;
+                              .facts = providers_facts(providers, endpoint, model)};
+    struct error *err = &base.reply.failure.error;
     if (!endpoint)
         error_set(err, ERR_PROVIDER, "No provider has the model '%s'. Pick another.",
                   request->model ? request->model : "");
@@ -90,7 +89,7 @@ void model_call_set_paused(struct model_call *call, bool paused)
 
 void model_call_abort(struct model_call *call)
 {
-    if (call && call->giving)
+    if (call && call->emitting)
         call->aborted = true;
     else if (call)
         free_call(call);

@@ -1,11 +1,11 @@
-/* What a call over HTTP and a scripted one share: giving a reply out, and ending exactly once. */
+/* What a call over HTTP and a scripted one share: passing a reply on, and ending exactly once. */
 #pragma once
 #include "base/delay.h"
 #include "provider/registry.h"
 
 /* The first member of each kind of call. */
 struct model_call {
-    const struct call_kind {
+    const struct model_call_kind {
         void (*set_paused)(struct model_call *call);
         void (*release)(struct model_call *call); /* frees what the kind added */
     } * kind;
@@ -15,9 +15,9 @@ struct model_call {
     char *model;
     struct facts facts;
     struct reply reply;
-    size_t text_given, reasoning_given;
+    size_t text_emitted, reasoning_emitted;
     struct delay wait;
-    bool paused, giving, aborted;
+    bool paused, emitting, aborted;
 };
 
 /* Each allocates its kind of call, with the shared part copied from `base`. */
@@ -25,10 +25,11 @@ struct model_call *remote_call_start(const struct model_call *base, const struct
                                      const char *model, const struct model_request *request);
 struct model_call *script_call_start(const struct model_call *base, const struct model_request *request);
 
-/* Each gives out what the reply has gained. False if the listener aborted the call, which is then gone. */
-bool call_give_text(struct model_call *call);
-bool call_give_reasoning(struct model_call *call);
-bool call_give_all(struct model_call *call); /* reasoning first */
+/* Each emits the part of the reply that is new. False if the listener aborted the call, which is then gone.
+ */
+bool model_call_emit_text(struct model_call *call);
+bool model_call_emit_reasoning(struct model_call *call);
+bool model_call_emit_all(struct model_call *call); /* reasoning first */
 
-/* Reports the reply, or its verdict if it has one, and frees the call. */
-void call_end(struct model_call *call);
+/* Reports the reply or its failure, and frees the call. */
+void model_call_end(struct model_call *call);

@@ -8,10 +8,10 @@
 #include "base/log.h"
 #include "provider/listing.h"
 
-enum { ANSWER_LIMIT = 32 << 20, PATIENCE_SECONDS = 15 };
+enum { ANSWER_LIMIT = 32 << 20, STALL_SECONDS = 15 };
 
-struct question {
-    LIST_ENTRY(question) link;
+struct discovery_request {
+    LIST_ENTRY(discovery_request) link;
     struct discovery *discovery;
     char *url, **headers;
     listing_reader *read;
@@ -29,7 +29,7 @@ struct discovery {
     void *ctx;
     json_t *known; /* by base URL, so that it outlasts a reload */
     json_t *asked;
-    LIST_HEAD(, question) questions;
+    LIST_HEAD(, discovery_request) requests;
 };
 
 struct discovery *discovery_new(struct ev_loop *loop, struct http *http)
@@ -40,22 +40,23 @@ struct discovery *discovery_new(struct ev_loop *loop, struct http *http)
     return discovery;
 }
 
-static void free_question(struct question *question)
+static void free_request(struct discovery_request *request)
 {
-    LIST_REMOVE(question, link);
-    delay_stop(&question->start);
-    http_abort(question->call);
-    headers_free(&question->headers);
-    buf_free(&question->answer);
-    free(question->url);
-    free(question);
+    LIST_REMOVE(request, link);
+    delay_stop(&request->start);
+    http_abort(request->call);
+    endpoint_free_headers(&request->headers);
+    buf_free(&request->answer);
+    free(request->url);
+    free(request);
 }
 
 void discovery_free(struct discovery *discovery)
 {
-    for (struct question *question = LIST_FIRST(&discovery->questions), *next; question; question = next) {
-        next = LIST_NEXT(question, link);
-        free_question(question);
+    for (struct discovery_request *request = LIST_FIRST(&discovery->requests), *next; request;
+         request = next) {
+        next = LIST_NEXT(request, link);
+        free_request(request);
     }
     json_decref(discovery->known);
     json_decref(discovery->asked);
@@ -71,36 +72,36 @@ void discovery_begin(struct discovery *discovery, void (*changed)(void *ctx), vo
 
 static void on_data(void *ctx, const char *bytes, size_t length)
 {
-    struct question *question = ctx;
-    buf_add(&question->answer, bytes, length);
-    if (question->answer.length > ANSWER_LIMIT)
-        free_question(question);
+    struct discovery_request *request = ctx;
+    buf_add(&request->answer, bytes, length);
+    if (request->answer.length > ANSWER_LIMIT)
+        free_request(request);
 }
 
 static void on_done(void *ctx, const struct error *err)
 {
-    struct question *question = ctx;
-    struct discovery *discovery = question->discovery;
+    struct discovery_request *request = ctx;
+    struct discovery *discovery = request->discovery;
     if (err)
         log_info("No list of models. %s", err->text);
-    json_auto_t *answer = json_parse(question->answer.data, question->answer.length, NULL);
-    json_auto_t *before = json_deep_copy(question->known);
-    question->read(question->known, answer);
-    bool has_news = !json_equal(before, question->known);
-    question->call = NULL;
-    free_question(question);
+    json_auto_t *answer = json_parse(request->answer.data, request->answer.length, NULL);
+    json_auto_t *before = json_deep_copy(request->known);
+    request->read(request->known, answer);
+    bool has_news = !json_equal(before, request->known);
+    request->call = NULL;
+    free_request(request);
     if (has_news && discovery->changed)
         discovery->changed(discovery->ctx);
 }
 
-static void send_question(void *ctx)
+static void send_request(void *ctx)
 {
     static const struct http_events events = {.data = on_data, .done = on_done};
-    struct question *question = ctx;
-    const struct http_request request = {.url = question->url,
-                                         .headers = (const char *const *)question->headers,
-                                         .stall_seconds = PATIENCE_SECONDS};
-    question->call = http_start(question->discovery->http, &request, &events, question);
+    struct discovery_request *request = ctx;
+    const struct http_request get = {.url = request->url,
+                                     .headers = (const char *const *)request->headers,
+                                     .stall_seconds = STALL_SECONDS};
+    request->call = http_start(request->discovery->http, &get, &events, request);
 }
 
 static json_t *known_of(const struct discovery *discovery, const struct endpoint *endpoint)
@@ -114,14 +115,14 @@ static void ask(struct discovery *discovery, const struct endpoint *endpoint, ch
     if (!known_of(discovery, endpoint))
         json_object_set_new_nocheck(discovery->known, endpoint->base_url,
                                     json_pack("{s:{}, s:{}}", "models", "windows"));
-    struct question *question = xmalloc(sizeof *question);
-    *question = (struct question){.discovery = discovery,
-                                  .url = url,
-                                  .headers = endpoint_headers(endpoint),
-                                  .read = read,
-                                  .known = known_of(discovery, endpoint)};
-    LIST_INSERT_HEAD(&discovery->questions, question, link);
-    delay_start(&question->start, discovery->loop, 0, send_question, question);
+    struct discovery_request *request = xmalloc(sizeof *request);
+    *request = (struct discovery_request){.discovery = discovery,
+                                          .url = url,
+                                          .headers = endpoint_headers(endpoint),
+                                          .read = read,
+                                          .known = known_of(discovery, endpoint)};
+    LIST_INSERT_HEAD(&discovery->requests, request, link);
+    delay_start(&request->start, discovery->loop, 0, send_request, request);
 }
 
 static bool is_first_time(struct discovery *discovery, const struct endpoint *endpoint, const char *topic)
@@ -136,7 +137,7 @@ static bool is_first_time(struct discovery *discovery, const struct endpoint *en
 
 static void ask_for_windows(struct discovery *discovery, const struct endpoint *endpoint)
 {
-    const struct window_source *source = listing_window_source(endpoint->dialect);
+    const struct listing_source *source = listing_window_source(endpoint->dialect);
     const char *url = endpoint->base_url, *last = strrchr(url, '/');
     size_t root = str_equal(last, "/v1") ? (size_t)(last - url) : strlen(url);
     if (source)
@@ -162,7 +163,7 @@ void discovery_ask_for_window(struct discovery *discovery, const struct endpoint
 
 bool discovery_is_pending(const struct discovery *discovery)
 {
-    return !LIST_EMPTY(&discovery->questions);
+    return !LIST_EMPTY(&discovery->requests);
 }
 
 json_t *discovery_models(const struct discovery *discovery, const struct endpoint *endpoint)

@@ -4,7 +4,7 @@
 
 #include "base/utf8.h"
 
-void put_next(struct buf *out, const char *text)
+void encode_next(struct buf *out, const char *text)
 {
     char last = out->data[out->length - 1];
     if (last != '[' && last != '{')
@@ -12,13 +12,13 @@ void put_next(struct buf *out, const char *text)
     buf_puts(out, text);
 }
 
-void put_string(struct buf *out, const char *before, const char *text)
+void encode_string(struct buf *out, const char *before, const char *text)
 {
     buf_puts(out, before);
     json_append_string(out, text, strlen(text));
 }
 
-void put_member(struct buf *out, const char *before, const json_t *object, const char *key)
+void encode_member(struct buf *out, const char *before, const json_t *object, const char *key)
 {
     const json_t *value = json_get(object, key);
     buf_puts(out, before);
@@ -28,7 +28,7 @@ void put_member(struct buf *out, const char *before, const json_t *object, const
         buf_puts(out, "\"\"");
 }
 
-void put_data_url(struct buf *out, const char *before, const json_t *image)
+void encode_data_url(struct buf *out, const char *before, const json_t *image)
 {
     AUTO_BUF struct buf url = {0};
     buf_printf(&url, "data:%s;base64,", json_get_string(image, "mimeType"));
@@ -37,12 +37,12 @@ void put_data_url(struct buf *out, const char *before, const json_t *image)
     json_append_string(out, url.data, url.length);
 }
 
-bool block_is_image(const json_t *block)
+bool encode_is_image(const json_t *block)
 {
     return json_member_is(block, "type", "image");
 }
 
-bool content_has_image(const json_t *content)
+bool encode_has_image(const json_t *content)
 {
     return json_array_find(content, "type", "image") != NULL;
 }
@@ -50,7 +50,7 @@ bool content_has_image(const json_t *content)
 static void join_text(struct buf *text, const json_t *content)
 {
     json_each(content, i, block) {
-        if (block_is_image(block))
+        if (encode_is_image(block))
             continue;
         if (text->length)
             buf_puts(text, "\n\n");
@@ -58,7 +58,7 @@ static void join_text(struct buf *text, const json_t *content)
     }
 }
 
-void put_joined_text(struct buf *out, const char *before, const json_t *content, const char *otherwise)
+void encode_joined_text(struct buf *out, const char *before, const json_t *content, const char *otherwise)
 {
     const json_t *only = json_array_size(content) == 1 ? json_get(json_array_get(content, 0), "text") : NULL;
     buf_puts(out, before);
@@ -91,11 +91,11 @@ static json_t *plain_object_schema(const json_t *parameters)
     return schema;
 }
 
-void put_tool_members(struct buf *out, const json_t *tool, const char *schema_key)
+void encode_tool_members(struct buf *out, const json_t *tool, const char *schema_key)
 {
     json_auto_t *schema = plain_object_schema(json_get(tool, "parameters"));
-    put_member(out, "\"name\":", tool, "name");
-    put_member(out, ",\"description\":", tool, "description");
+    encode_member(out, "\"name\":", tool, "name");
+    encode_member(out, ",\"description\":", tool, "description");
     buf_printf(out, ",\"%s\":", schema_key);
     json_append(out, schema);
 }
@@ -109,7 +109,7 @@ struct remainder {
 };
 
 static bool put_some_text(struct buf *out, struct remainder *left, const json_t *entry,
-                          const struct layout_writer *writer)
+                          const struct encode_layout *writer)
 {
     size_t length =
         utf8_head(left->text, left->length, (size_t)json_get_int(entry, "bytes", (int64_t)left->length));
@@ -122,7 +122,7 @@ static bool put_some_text(struct buf *out, struct remainder *left, const json_t 
 }
 
 static bool put_one_call(struct buf *out, struct remainder *left, const json_t *entry,
-                         const struct layout_writer *writer)
+                         const struct encode_layout *writer)
 {
     const json_t *call = json_array_get(left->calls, left->next_call++);
     if (call)
@@ -130,8 +130,8 @@ static bool put_one_call(struct buf *out, struct remainder *left, const json_t *
     return call != NULL;
 }
 
-void put_in_layout(struct buf *out, const json_t *message, const json_t *layout,
-                   const struct layout_writer *writer)
+void encode_in_layout(struct buf *out, const json_t *message, const json_t *layout,
+                      const struct encode_layout *writer)
 {
     AUTO_BUF struct buf text = {0};
     join_text(&text, json_get(message, "content"));
@@ -140,7 +140,7 @@ void put_in_layout(struct buf *out, const json_t *message, const json_t *layout,
     size_t followed = out->length;
     json_each(layout, i, entry) {
         if (writer->is_reasoning(entry)) {
-            put_next(out, "");
+            encode_next(out, "");
             json_append(out, entry);
         } else if (json_member_is(entry, "type", writer->text_type)
                        ? put_some_text(out, &left, entry, writer)

@@ -3,24 +3,24 @@
 #include "base/json.h"
 
 /* Starts an item or a member with `text`, after a comma unless it is the first. */
-void put_next(struct buf *out, const char *text);
+void encode_next(struct buf *out, const char *text);
 /* Each appends `before`, then a JSON value. */
-void put_string(struct buf *out, const char *before, const char *text);
-void put_member(struct buf *out, const char *before, const json_t *object,
-                const char *key); /* "" if absent */
-void put_data_url(struct buf *out, const char *before, const json_t *image);
+void encode_string(struct buf *out, const char *before, const char *text);
+void encode_member(struct buf *out, const char *before, const json_t *object,
+                   const char *key); /* "" if absent */
+void encode_data_url(struct buf *out, const char *before, const json_t *image);
 /* The text blocks of `content` as one string, or `otherwise` if there are none. */
-void put_joined_text(struct buf *out, const char *before, const json_t *content, const char *otherwise);
+void encode_joined_text(struct buf *out, const char *before, const json_t *content, const char *otherwise);
 /* A tool's name, description and, under `schema_key`, parameters with a root that every API takes. */
-void put_tool_members(struct buf *out, const json_t *tool, const char *schema_key);
+void encode_tool_members(struct buf *out, const json_t *tool, const char *schema_key);
 
-bool block_is_image(const json_t *block);
-bool content_has_image(const json_t *content);
+bool encode_is_image(const json_t *block);
+bool encode_has_image(const json_t *content);
 
 /* An assistant message keeps its text in one piece and its calls apart. Signed reasoning must go back
  * between them where it stood, so a decoder records a layout: the reasoning blocks in full, and in
  * place of the others {type, bytes} for text and {type} for a call. */
-struct layout_writer {
+struct encode_layout {
     const char *text_type, *call_type;
     bool (*is_reasoning)(const json_t *entry);
     /* `entry` is the layout's, or NULL for what the layout does not cover. */
@@ -29,5 +29,5 @@ struct layout_writer {
 };
 
 /* `layout` may be NULL, or not fit the message. Reasoning that nothing follows is left out. */
-void put_in_layout(struct buf *out, const json_t *message, const json_t *layout,
-                   const struct layout_writer *writer);
+void encode_in_layout(struct buf *out, const json_t *message, const json_t *layout,
+                      const struct encode_layout *writer);

@@ -14,10 +14,10 @@ static char *tidy_url(const char *url, const struct api *api)
     return tidy;
 }
 
-/* A hosted service has its habits under whatever name the user reaches it. */
-static enum dialect dialect_of(const struct preset *kind, const char *base_url)
+/* A hosted service is known by its address, whatever name the user gave it. */
+static enum api_dialect dialect_of(const struct preset *kind, const char *base_url)
 {
-    for (const struct preset *preset = presets; kind->dialect == DIALECT_PLAIN && preset->name; preset++)
+    for (const struct preset *preset = preset_table; kind->dialect == DIALECT_PLAIN && preset->name; preset++)
         if (!preset->is_local && str_equal(base_url, preset->base_url))
             return preset->dialect;
     return kind->dialect;
@@ -39,7 +39,7 @@ static void drop_credentials_for_another_url(struct endpoint *endpoint)
     json_object_del(endpoint->settings, "headers");
 }
 
-static char *find_key(const struct endpoint *endpoint, const struct key_sources *keys)
+static char *find_key(const struct endpoint *endpoint, const struct endpoint_keys *keys)
 {
     const char *key = keys->chosen;
     const json_t *stored = json_get(keys->stored, endpoint->name);
@@ -51,7 +51,7 @@ static char *find_key(const struct endpoint *endpoint, const struct key_sources 
 }
 
 struct endpoint endpoint_new(const char *name, const json_t *settings, const char *base_url,
-                             const struct key_sources *keys)
+                             const struct endpoint_keys *keys)
 {
     const struct preset *namesake = preset_find(name), *kind = preset_find(json_get_string(settings, "type"));
     if (!kind)
@@ -115,7 +115,7 @@ char **endpoint_headers(const struct endpoint *endpoint)
     return headers;
 }
 
-void headers_free(char ***headers)
+void endpoint_free_headers(char ***headers)
 {
     for (char **header = *headers; header && *header; header++)
         free(*header);

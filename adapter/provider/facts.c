@@ -5,10 +5,10 @@
 enum { HOSTED_WINDOW = 128000, LOCAL_WINDOW = 32768 };
 
 /* The first match counts. A provider's own list of models corrects these. */
-static const struct family {
+static const struct model_family {
     const char *pattern;
     int64_t context_window, output_limit;
-    enum reasoning reasoning;
+    enum facts_reasoning reasoning;
 } families[] = {
     {"claude-3-7-*", 200000, 0, REASONING_BUDGET},
     {"claude-3-5-*", 200000, 8192, REASONING_NONE},
@@ -29,7 +29,7 @@ static const struct family {
 struct facts facts_guess(const char *model, bool is_local)
 {
     struct facts facts = {.context_window = HOSTED_WINDOW};
-    for (const struct family *family = families; family < families + COUNT_OF(families); family++) {
+    for (const struct model_family *family = families; family < families + COUNT_OF(families); family++) {
         if (fnmatch(family->pattern, model, 0) == 0) {
             facts = (struct facts){.context_window = family->context_window,
                                    .output_limit = family->output_limit,
@@ -47,21 +47,21 @@ static double dollars(const json_t *price, const char *key)
     return json_number_value(json_get(price, json_get(price, key) ? key : "input"));
 }
 
-void facts_update(struct facts *facts, const json_t *told)
+void facts_update(struct facts *facts, const json_t *stated)
 {
-    facts->context_window = json_get_int(told, "contextWindow", facts->context_window);
-    facts->window_is_known |= json_get(told, "contextWindow") != NULL;
-    facts->output_limit = json_get_int(told, "outputLimit", facts->output_limit);
-    facts->max_output = json_get_int(told, "maxOutputTokens", facts->max_output);
+    facts->context_window = json_get_int(stated, "contextWindow", facts->context_window);
+    facts->window_is_known |= json_get(stated, "contextWindow") != NULL;
+    facts->output_limit = json_get_int(stated, "outputLimit", facts->output_limit);
+    facts->max_output = json_get_int(stated, "maxOutputTokens", facts->max_output);
 
-    const json_t *reasons = json_get(told, "reasoning"), *price = json_get(told, "price");
+    const json_t *reasons = json_get(stated, "reasoning"), *price = json_get(stated, "price");
     if (json_is_false(reasons))
         facts->reasoning = REASONING_NONE;
     else if (reasons && facts->reasoning == REASONING_NONE)
         facts->reasoning = REASONING_UNKNOWN;
     if (price)
-        facts->price = (struct price){true, dollars(price, "input"), dollars(price, "output"),
-                                      dollars(price, "cachedRead"), dollars(price, "cachedWrite")};
+        facts->price = (struct facts_price){true, dollars(price, "input"), dollars(price, "output"),
+                                            dollars(price, "cachedRead"), dollars(price, "cachedWrite")};
 }
 
 const char *const *facts_efforts(const struct facts *facts)

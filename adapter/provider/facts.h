@@ -2,7 +2,7 @@
 #pragma once
 #include "base/json.h"
 
-enum reasoning {
+enum facts_reasoning {
     REASONING_UNKNOWN, /* efforts are offered, and nothing is asked for unless the user picks one */
     REASONING_NONE,
     REASONING_BUDGET, /* Claude 4.5 and older, which think within a number of tokens */
@@ -16,8 +16,8 @@ struct facts {
     bool window_is_known; /* else it is a guess */
     int64_t output_limit; /* the most that the model can write, or 0 */
     int64_t max_output;   /* the most that the user wants written, or 0 */
-    enum reasoning reasoning;
-    struct price {
+    enum facts_reasoning reasoning;
+    struct facts_price {
         bool is_known;
         double input, output, cached_read, cached_write; /* US dollars for a million tokens */
     } price;
@@ -25,9 +25,8 @@ struct facts {
 
 /* A cautious guess from the model's name. */
 struct facts facts_guess(const char *model, bool is_local);
-/* Takes what `told` says, in the shape of a model in the configuration, plus `outputLimit`. It may be NULL.
- */
-void facts_update(struct facts *facts, const json_t *told);
+/* `stated` has the shape of a model in the configuration, plus `outputLimit`. It may be NULL. */
+void facts_update(struct facts *facts, const json_t *stated);
 /* Static, and ending in NULL. */
 const char *const *facts_efforts(const struct facts *facts);
 /* `effort` if the model takes it. NULL for "default" and any other. */

@@ -84,11 +84,11 @@ static enum model_fault fault_of(int status, const char *words)
     return refused && (status || mentions(words, "invalid_request")) ? MODEL_REFUSED_REQUEST : MODEL_FAILED;
 }
 
-struct verdict failure_new(enum model_fault fault, bool may_retry, const char *text)
+struct model_failure failure_new(enum model_fault fault, bool may_retry, const char *text)
 {
-    struct verdict verdict = {.failure.fault = fault, .may_retry = may_retry};
-    error_set(&verdict.failure.error, ERR_PROVIDER, "%s", text);
-    return verdict;
+    struct model_failure failure = {.fault = fault, .may_retry = may_retry};
+    error_set(&failure.error, ERR_PROVIDER, "%s", text);
+    return failure;
 }
 
 static const char *advice_for(int status)
@@ -100,7 +100,7 @@ static const char *advice_for(int status)
     return "";
 }
 
-struct verdict failure_judge(int status, const char *body, size_t length)
+struct model_failure failure_classify(int status, const char *body, size_t length)
 {
     json_auto_t *parsed = json_parse(body, length, NULL);
     const json_t *error = unwrap(parsed);
@@ -124,9 +124,9 @@ struct verdict failure_judge(int status, const char *body, size_t length)
     AUTO_FREE char *text = xasprintf("%sThe provider %s%s%s", advice_for(status), said,
                                      quoted.length ? ": " : ".", buf_text(&quoted));
     enum model_fault fault = status == 401 ? MODEL_FAILED : fault_of(status, buf_text(&words));
-    struct verdict verdict =
+    struct model_failure failure =
         failure_new(fault, fault == MODEL_OVERLOADED || status == 408 || status == 409, text);
     if (status == 401)
-        verdict.failure.error.kind = ERR_AUTH_REQUIRED;
-    return verdict;
+        failure.error.kind = ERR_AUTH_REQUIRED;
+    return failure;
 }

@@ -2,11 +2,6 @@
 #pragma once
 #include "provider/provider.h"
 
-struct verdict {
-    struct model_failure failure; /* `error.kind` is 0 while nothing has failed */
-    bool may_retry;
-};
-
 /* `body` is a response's body, or an error event of a stream, for which `status` is 0. */
-struct verdict failure_judge(int status, const char *body, size_t length);
-struct verdict failure_new(enum model_fault fault, bool may_retry, const char *text);
+struct model_failure failure_classify(int status, const char *body, size_t length);
+struct model_failure failure_new(enum model_fault fault, bool may_retry, const char *text);

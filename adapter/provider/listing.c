@@ -102,9 +102,9 @@ static void read_lm_studio(json_t *known, const json_t *answer)
     }
 }
 
-const struct window_source *listing_window_source(enum dialect dialect)
+const struct listing_source *listing_window_source(enum api_dialect dialect)
 {
-    static const struct window_source sources[] = {
+    static const struct listing_source sources[] = {
         [DIALECT_OLLAMA] = {"/api/ps", read_ollama},
         [DIALECT_LLAMA_CPP] = {"/props", read_llama_cpp},
         [DIALECT_LM_STUDIO] = {"/api/v1/models", read_lm_studio},

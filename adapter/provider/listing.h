@@ -9,8 +9,8 @@ typedef void listing_reader(json_t *known, const json_t *answer);
 listing_reader listing_read_models;
 
 /* Where a local server tells the window in force. `path` starts at the server's root, not at /v1. */
-struct window_source {
+struct listing_source {
     const char *path;
     listing_reader *read;
 };
-const struct window_source *listing_window_source(enum dialect dialect); /* NULL if it has none */
+const struct listing_source *listing_window_source(enum api_dialect dialect); /* NULL if it has none */

@@ -2,29 +2,30 @@
 
 #include <strings.h>
 
-const struct preset presets[] = {
+const struct preset preset_table[] = {
     {"anthropic", &anthropic_api, "https://api.anthropic.com/v1", "ANTHROPIC_API_KEY", "claude-sonnet-5-5",
-     DIALECT_PLAIN, false},
+     .has_plain_names = true},
     {"openai", &responses_api, "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-6.2-sol", DIALECT_OPENAI,
-     false},
+     .has_plain_names = true},
     {"openrouter", &chat_api, "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY",
-     "anthropic/claude-sonnet-5.5", DIALECT_OPENROUTER, false},
+     "anthropic/claude-sonnet-5.5", .dialect = DIALECT_OPENROUTER},
     {"gemini", &chat_api, "https://generativelanguage.googleapis.com/v1beta/openai", "GEMINI_API_KEY",
-     "gemini-flash-latest", DIALECT_GEMINI, false},
+     "gemini-flash-latest", DIALECT_GEMINI, .has_plain_names = true},
     {"deepseek", &chat_api, "https://api.deepseek.com", "DEEPSEEK_API_KEY", "deepseek-flash",
-     DIALECT_DEEPSEEK, false},
-    {"ollama", &chat_api, "http://localhost:11434/v1", NULL, NULL, DIALECT_OLLAMA, true},
-    {"llama.cpp", &chat_api, "http://localhost:8080/v1", NULL, "default", DIALECT_LLAMA_CPP, true},
-    {"lmstudio", &chat_api, "http://localhost:1234/v1", NULL, NULL, DIALECT_LM_STUDIO, true},
-    {"vllm", &chat_api, "http://localhost:8000/v1", NULL, NULL, DIALECT_PLAIN, true},
-    {"openai-compatible", &chat_api, NULL, NULL, NULL, DIALECT_PLAIN, false},
-    {"script", NULL, NULL, NULL, "script", DIALECT_PLAIN, false},
+     DIALECT_DEEPSEEK, .has_plain_names = true},
+    {"ollama", &chat_api, "http://localhost:11434/v1", .dialect = DIALECT_OLLAMA, .is_local = true},
+    {"llama.cpp", &chat_api, "http://localhost:8080/v1", NULL, "default", DIALECT_LLAMA_CPP,
+     .is_local = true},
+    {"lmstudio", &chat_api, "http://localhost:1234/v1", .dialect = DIALECT_LM_STUDIO, .is_local = true},
+    {"vllm", &chat_api, "http://localhost:8000/v1", .is_local = true},
+    {"openai-compatible", .api = &chat_api},
+    {"script", .default_model = "script", .has_plain_names = true},
     {0},
 };
 
 const struct preset *preset_find(const char *name)
 {
-    for (const struct preset *preset = presets; name && preset->name; preset++)
+    for (const struct preset *preset = preset_table; name && preset->name; preset++)
         if (strcasecmp(preset->name, name) == 0)
             return preset;
     return NULL;

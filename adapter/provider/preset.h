@@ -8,11 +8,12 @@ struct preset {
     const char *base_url;      /* NULL: the user must give one */
     const char *key_variable;  /* NULL: it needs no key */
     const char *default_model; /* NULL: the user must name one */
-    enum dialect dialect;
+    enum api_dialect dialect;
     bool is_local;
+    bool has_plain_names; /* no model's name starts with a vendor, as in "openai/gpt-oss-20b" */
 };
 
 /* In the order in which one is picked from the keys that are set. Ends in a NULL name. */
-extern const struct preset presets[];
+extern const struct preset preset_table[];
 
 const struct preset *preset_find(const char *name); /* in any case; NULL for NULL */

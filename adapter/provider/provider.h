@@ -56,6 +56,7 @@ enum model_fault {
 
 struct model_failure {
     enum model_fault fault;
+    bool may_retry;     /* the same request may succeed later */
     struct error error; /* ERR_PROVIDER, or ERR_AUTH_REQUIRED for a refused key */
 };
 
@@ -73,8 +74,8 @@ struct model_events {
 
 struct model_call;
 
-/* Borrows `request` only until it returns. Retries with back-off until text or thought has been given
- * out, and never after, so that nothing is shown twice. Every failure is reported through `done`. */
+/* Borrows `request` only until it returns. Retries with back-off until text or thought has been
+ * emitted, and never after, so that nothing is shown twice. Every failure is reported through `done`. */
 struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
                                     const struct model_events *events, void *ctx);
 void model_call_set_paused(struct model_call *call, bool paused);

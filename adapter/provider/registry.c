@@ -13,7 +13,7 @@ static bool names(const char *text, const char *name)
     return text && strncasecmp(text, name, length) == 0 && (!text[length] || text[length] == '/');
 }
 
-const struct endpoint *registry_find(const struct providers *providers, const char *name, const char **model)
+const struct endpoint *providers_find(const struct providers *providers, const char *name, const char **model)
 {
     const char *slash = name ? strchr(name, '/') : NULL;
     for (size_t i = 0; slash && slash[1] && i < providers->count; i++) {
@@ -53,9 +53,9 @@ static void add_endpoint(struct providers *providers, const char *name, const js
         if (names(name, providers->endpoints[i].name))
             return;
     bool chosen = is_chosen(providers->config, name);
-    const struct key_sources keys = {chosen ? json_get_string(providers->inherited_keys, "STET_API_KEY")
-                                            : NULL,
-                                     providers->inherited_keys, stored};
+    const struct endpoint_keys keys = {chosen ? json_get_string(providers->inherited_keys, "STET_API_KEY")
+                                              : NULL,
+                                       providers->inherited_keys, stored};
     struct endpoint *endpoint = &providers->endpoints[providers->count++];
     *endpoint = endpoint_new(name, settings, chosen ? providers->config->base_url : NULL, &keys);
     endpoint->is_named |= chosen;
@@ -79,17 +79,41 @@ static struct endpoint *infer_default(const struct providers *providers)
     return first;
 }
 
+static bool lists(const struct providers *providers, const struct endpoint *endpoint, const char *model)
+{
+    return json_get(json_get(endpoint->settings, "models"), model) ||
+           json_get(discovery_models(providers->discovery, endpoint), model);
+}
+
+/* The other provider that the chosen model names, as in "local/small", or NULL. Resellers such as OpenRouter
+ * and gateways such as LiteLLM put a vendor before their models' names, and there it keeps that meaning. */
+static struct endpoint *provider_named_by_model(const struct providers *providers)
+{
+    const char *model = providers->configured_model, *rest;
+    const struct endpoint *usual = providers->chosen, *named = providers_find(providers, model, &rest);
+    if (!providers->config->model_outranks_provider || !usual || !named || named == usual ||
+        lists(providers, usual, model))
+        return NULL;
+    const struct preset *namesake = preset_find(named->name);
+    bool is_at_home = str_equal(usual->base_url, usual->kind->base_url);
+    bool is_provider = !namesake || (namesake->is_local && (named->settings || is_at_home)) ||
+                       (is_at_home && usual->kind->has_plain_names);
+    return is_provider ? providers->endpoints + (named - providers->endpoints) : NULL;
+}
+
 static void choose(struct providers *providers)
 {
     const struct config *config = providers->config;
     str_assign(&providers->configured_model, config->model);
-    struct endpoint *inferred = providers->chosen || config->provider ? NULL : infer_default(providers);
+    struct endpoint *inferred =
+        providers->chosen || config->provider ? provider_named_by_model(providers) : infer_default(providers);
+    providers->ignores_window = inferred && providers->chosen && config->window_is_from_file;
     if (inferred) {
         inferred->is_named = true;
         providers->chosen = inferred;
     }
     const char *model = providers->configured_model, *rest = NULL;
-    bool is_prefixed = providers->chosen && registry_find(providers, model, &rest) == providers->chosen;
+    bool is_prefixed = providers->chosen && providers_find(providers, model, &rest) == providers->chosen;
     /* OpenRouter has models of its own, such as "openrouter/auto". */
     if (is_prefixed && (providers->chosen->dialect != DIALECT_OPENROUTER || strchr(rest, '/')))
         model = rest;
@@ -114,7 +138,7 @@ static void discover_named(struct providers *providers)
 static void note_keys(json_t *found, const struct config *config)
 {
     keys_note_configured(found, config);
-    for (const struct preset *preset = presets; preset->name; preset++)
+    for (const struct preset *preset = preset_table; preset->name; preset++)
         keys_note_variable(found, preset->key_variable);
 }
 
@@ -133,7 +157,7 @@ void providers_reload(struct providers *providers)
     keys_erase_from_environment(providers->inherited_keys);
 
     size_t room = json_object_size(config->providers);
-    for (const struct preset *preset = presets; preset->name; preset++)
+    for (const struct preset *preset = preset_table; preset->name; preset++)
         room++;
     free_endpoints(providers);
     providers->endpoints = xzalloc(room * sizeof *providers->endpoints);
@@ -141,7 +165,7 @@ void providers_reload(struct providers *providers)
     json_t *settings;
     json_object_foreach(config->providers, name, settings)
         add_endpoint(providers, name, settings, stored);
-    for (const struct preset *preset = presets; preset->name; preset++)
+    for (const struct preset *preset = preset_table; preset->name; preset++)
         add_endpoint(providers, preset->name, NULL, stored);
     choose(providers);
     discover_named(providers);
@@ -231,9 +255,8 @@ char *providers_default_model(const struct providers *providers, struct error *e
 
 static bool offers(const struct providers *providers, const struct endpoint *endpoint, const char *model)
 {
-    return endpoint && (str_equal(default_model_of(providers, endpoint), model) ||
-                        json_get(json_get(endpoint->settings, "models"), model) ||
-                        json_get(discovery_models(providers->discovery, endpoint), model));
+    return endpoint &&
+           (str_equal(default_model_of(providers, endpoint), model) || lists(providers, endpoint, model));
 }
 
 char *providers_resolve(const struct providers *providers, const char *name, struct error *err)
@@ -244,20 +267,20 @@ char *providers_resolve(const struct providers *providers, const char *name, str
         return NULL;
     }
     const char *model;
-    const struct endpoint *endpoint = registry_find(providers, typed, &model);
+    const struct endpoint *endpoint = providers_find(providers, typed, &model);
     if (endpoint && endpoint_is_usable(endpoint, providers->config, err))
         return xasprintf("%s/%s", endpoint->name, model);
-    /* A name such as "openai/gpt-oss-20b" may be a model of the default provider, but only if that says so.
-     */
+    /* A name such as "openai/gpt-oss-20b" is a model of the default provider only if that lists it. */
     if ((endpoint && !offers(providers, providers->chosen, typed)) || !has_usable_default(providers, err))
         return NULL;
     return xasprintf("%s/%s", providers->chosen->name, typed);
 }
 
-static void list_model(json_t *by_id, const struct endpoint *endpoint, const char *model, const json_t *told)
+static void list_model(json_t *by_id, const struct endpoint *endpoint, const char *model,
+                       const json_t *stated)
 {
     AUTO_FREE char *id = xasprintf("%s/%s", endpoint->name, model);
-    const char *name = json_get_string(told, "name");
+    const char *name = json_get_string(stated, "name");
     if (!json_get(by_id, id))
         json_put(by_id, id, json_pack("{s:o, s:o}", "id", json_text(id), "name", json_text(id)));
     if (name)
@@ -269,13 +292,13 @@ static void list_models_of(json_t *by_id, const struct providers *providers, con
     if (!endpoint || !is_on_offer(providers, endpoint))
         return;
     const char *model = default_model_of(providers, endpoint);
-    json_t *told;
+    json_t *stated;
     if (model)
         list_model(by_id, endpoint, model, NULL);
-    json_object_foreach(discovery_models(providers->discovery, endpoint), model, told)
-        list_model(by_id, endpoint, model, told);
-    json_object_foreach(json_get(endpoint->settings, "models"), model, told)
-        list_model(by_id, endpoint, model, told);
+    json_object_foreach(discovery_models(providers->discovery, endpoint), model, stated)
+        list_model(by_id, endpoint, model, stated);
+    json_object_foreach(json_get(endpoint->settings, "models"), model, stated)
+        list_model(by_id, endpoint, model, stated);
 }
 
 json_t *providers_models(const struct providers *providers)
@@ -292,8 +315,8 @@ json_t *providers_models(const struct providers *providers)
     return list;
 }
 
-struct facts registry_facts(const struct providers *providers, const struct endpoint *endpoint,
-                            const char *model)
+struct facts providers_facts(const struct providers *providers, const struct endpoint *endpoint,
+                             const char *model)
 {
     struct facts facts = facts_guess(model, endpoint && endpoint->kind->is_local);
     if (endpoint) {
@@ -302,7 +325,7 @@ struct facts registry_facts(const struct providers *providers, const struct endp
         if (!endpoint->kind->api)
             facts.reasoning = REASONING_NONE;
     }
-    if (providers->config->context_window) {
+    if (providers->config->context_window && !providers->ignores_window) {
         facts.context_window = providers->config->context_window;
         facts.window_is_known = true;
     }
@@ -312,7 +335,7 @@ struct facts registry_facts(const struct providers *providers, const struct endp
 struct model_info providers_model_info(const struct providers *providers, const char *model)
 {
     const char *bare = "";
-    const struct endpoint *endpoint = registry_find(providers, model, &bare);
-    struct facts facts = registry_facts(providers, endpoint, bare);
+    const struct endpoint *endpoint = providers_find(providers, model, &bare);
+    struct facts facts = providers_facts(providers, endpoint, bare);
     return (struct model_info){facts.context_window, facts_efforts(&facts)};
 }

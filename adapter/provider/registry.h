@@ -13,12 +13,14 @@ struct providers {
     const struct endpoint *chosen; /* the provider of new sessions, or NULL */
     const char *chosen_model;      /* the user's choice for it, borrowed from `configured_model`; or NULL */
     char *configured_model;
+    bool ignores_window; /* the one in the file describes another provider than `chosen` */
 
     struct discovery *discovery;
     json_t *script_places; /* the script provider's, by session */
 };
 
 /* The provider of a full name, with `*model` pointing to the rest. NULL if there is none. */
-const struct endpoint *registry_find(const struct providers *providers, const char *name, const char **model);
-struct facts registry_facts(const struct providers *providers, const struct endpoint *endpoint,
-                            const char *model);
+const struct endpoint *providers_find(const struct providers *providers, const char *name,
+                                      const char **model);
+struct facts providers_facts(const struct providers *providers, const struct endpoint *endpoint,
+                             const char *model);

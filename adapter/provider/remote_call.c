@@ -10,7 +10,7 @@ enum { LONGEST_WAIT = 120, LONGEST_BACKOFF = 8, DOCUMENT_LIMIT = 16 << 20, STREA
 struct remote_call {
     struct model_call base;
     const struct api *api;
-    enum dialect dialect;
+    enum api_dialect dialect;
     char *url, **headers;
     struct buf body; /* with the HTTP call during an attempt */
     int64_t retries;
@@ -40,7 +40,7 @@ static void release(struct model_call *base)
 {
     struct remote_call *call = (struct remote_call *)base;
     clear_attempt(call);
-    headers_free(&call->headers);
+    endpoint_free_headers(&call->headers);
     buf_free(&call->body);
     free(call->url);
 }
@@ -61,17 +61,17 @@ static double backoff(int64_t retries)
 /* The seconds until the next attempt, or a negative number if there is to be none. */
 static double retry_wait(struct remote_call *call)
 {
-    struct verdict *verdict = &call->base.reply.verdict;
+    struct model_failure *failure = &call->base.reply.failure;
     const char *advice = call->status >= 400 ? http_header(call->http, "x-should-retry") : NULL;
-    bool may_retry = str_equal(advice, "true") || (verdict->may_retry && !str_equal(advice, "false"));
-    if (!may_retry || call->base.text_given || call->base.reasoning_given ||
+    bool may_retry = str_equal(advice, "true") || (failure->may_retry && !str_equal(advice, "false"));
+    if (!may_retry || call->base.text_emitted || call->base.reasoning_emitted ||
         call->retries >= call->base.providers->config->max_retries)
         return -1;
     double asked = http_retry_after(call->http);
     if (asked <= LONGEST_WAIT)
         return asked >= 0 ? asked : backoff(call->retries);
-    error_set(&verdict->failure.error, ERR_PROVIDER, "Try again in %.0f minutes. %s", ceil(asked / 60),
-              verdict->failure.error.text);
+    error_set(&failure->error, ERR_PROVIDER, "Try again in %.0f minutes. %s", ceil(asked / 60),
+              failure->error.text);
     return -1;
 }
 
@@ -85,7 +85,7 @@ static bool is_silent_overflow(const struct remote_call *call, const struct erro
 }
 
 /* For a stream that has ended without an error of its own. `err` is the connection's, or NULL. */
-static void judge_ending(struct remote_call *call, const struct error *err)
+static void check_ending(struct remote_call *call, const struct error *err)
 {
     struct reply *reply = &call->base.reply;
     if (is_silent_overflow(call, err))
@@ -106,7 +106,7 @@ static void judge_ending(struct remote_call *call, const struct error *err)
 static void learn_window(struct model_call *call)
 {
     const char *model;
-    const struct endpoint *endpoint = registry_find(call->providers, call->model, &model);
+    const struct endpoint *endpoint = providers_find(call->providers, call->model, &model);
     if (endpoint && !call->facts.window_is_known)
         discovery_ask_for_window(call->providers->discovery, endpoint, model);
 }
@@ -117,8 +117,8 @@ static void end_attempt(struct remote_call *call, const struct error *err)
     struct reply *reply = &base->reply;
     if (call->api->finish)
         call->api->finish(reply);
-    if (!reply->verdict.failure.error.kind)
-        judge_ending(call, err);
+    if (!reply->failure.error.kind)
+        check_ending(call, err);
     double wait = retry_wait(call);
     if (wait >= 0) {
         call->body = http_take_body(call->http);
@@ -129,11 +129,11 @@ static void end_attempt(struct remote_call *call, const struct error *err)
     }
     clear_attempt(call);
     if (wait < 0) {
-        if (call_give_all(base))
-            call_end(base);
+        if (model_call_emit_all(base))
+            model_call_end(base);
         return;
     }
-    log_warn("Trying again in %.1f seconds. %s", wait, reply->verdict.failure.error.text);
+    log_warn("Trying again in %.1f seconds. %s", wait, reply->failure.error.text);
     call->retries++;
     reply_free(reply);
     delay_start(&base->wait, base->providers->loop, wait, send_request, call);
@@ -146,13 +146,13 @@ static bool read_events(struct remote_call *call)
     struct model_call *base = &call->base;
     struct reply *reply = &base->reply;
     for (struct sse_event event; !reply->has_ended && sse_next(&call->sse, &event);) {
-        bool text_was_waiting = reply->text.length > base->text_given;
+        bool text_was_waiting = reply->text.length > base->text_emitted;
         call->api->decode(reply, &event);
-        if (reply->text.length > base->text_given && reply->reasoning.length > base->reasoning_given &&
-            !(text_was_waiting ? call_give_text(base) : call_give_reasoning(base)))
+        if (reply->text.length > base->text_emitted && reply->reasoning.length > base->reasoning_emitted &&
+            !(text_was_waiting ? model_call_emit_text(base) : model_call_emit_reasoning(base)))
             return false;
     }
-    return call_give_all(base);
+    return model_call_emit_all(base);
 }
 
 static void on_head(void *ctx, int status)
@@ -189,7 +189,7 @@ static void on_done(void *ctx, const struct error *err)
     struct remote_call *call = ctx;
     const struct sse_event whole = {"", buf_text(&call->document), call->document.length};
     if (call->status >= 300) {
-        reply_fail(&call->base.reply, failure_judge(call->status, whole.data, whole.length));
+        reply_fail(&call->base.reply, failure_classify(call->status, whole.data, whole.length));
     } else if (whole.length) {
         call->api->decode(&call->base.reply, &whole);
     } else if (!err) {
@@ -216,7 +216,7 @@ static void send_request(void *ctx)
 struct model_call *remote_call_start(const struct model_call *base, const struct endpoint *endpoint,
                                      const char *model, const struct model_request *request)
 {
-    static const struct call_kind kind = {set_paused, release};
+    static const struct model_call_kind kind = {set_paused, release};
     const struct api *api = endpoint->kind->api;
     struct remote_call *call = xmalloc(sizeof *call);
     *call = (struct remote_call){.base = *base,

@@ -68,7 +68,7 @@ json_t *reply_parse_event(struct reply *reply, const struct sse_event *event)
     const json_t *error = json_get(first, "error");
     if (str_equal(event->name, "error") || json_member_is(first, "type", "error") ||
         json_member_is(first, "object", "error") || json_object_size(error) || json_string_length(error)) {
-        reply_fail(reply, failure_judge(0, event->data, event->length));
+        reply_fail(reply, failure_classify(0, event->data, event->length));
         return NULL;
     }
     if (!value && *event->data == '{' && !reply->is_whole)
@@ -76,9 +76,9 @@ json_t *reply_parse_event(struct reply *reply, const struct sse_event *event)
     return json_incref(value);
 }
 
-void reply_fail(struct reply *reply, struct verdict verdict)
+void reply_fail(struct reply *reply, struct model_failure failure)
 {
-    reply->verdict = verdict;
+    reply->failure = failure;
     reply->has_ended = true;
 }
 
@@ -113,7 +113,7 @@ static json_t *call_list(const struct reply *reply)
     return list;
 }
 
-static json_t *usage_object(const struct usage *usage, const struct price *price)
+static json_t *usage_object(const struct reply_usage *usage, const struct facts_price *price)
 {
     if (!usage->is_known)
         return NULL;
@@ -135,7 +135,7 @@ static json_t *usage_object(const struct usage *usage, const struct price *price
     return object;
 }
 
-json_t *reply_message(const struct reply *reply, const char *model, const struct price *price)
+json_t *reply_message(const struct reply *reply, const char *model, const struct facts_price *price)
 {
     static const char *const stop_names[] = {[STOP_END] = "end_turn",
                                              [STOP_PAUSE] = "pause_turn",

@@ -11,24 +11,24 @@ struct reply_call {
     json_t *provider_data;
 };
 
-struct usage {
+struct reply_usage {
     bool is_known, has_cost;
     int64_t input, output, cached_read, cached_write; /* `input` includes both kinds of cached tokens */
     double cost;
 };
 
-enum stop { STOP_END, STOP_PAUSE, STOP_LENGTH, STOP_REFUSAL };
+enum reply_stop { STOP_END, STOP_PAUSE, STOP_LENGTH, STOP_REFUSAL };
 
 struct reply {
     struct buf text, reasoning; /* valid UTF-8, and they only grow */
     struct reply_call *calls;
     size_t call_count;
     json_t *provider_data;
-    struct usage usage;
-    enum stop stop;
-    bool is_whole;  /* the stream may end here */
-    bool has_ended; /* its last event has come */
-    struct verdict verdict;
+    struct reply_usage usage;
+    enum reply_stop stop;
+    bool is_whole;                /* the stream may end here */
+    bool has_ended;               /* its last event has come */
+    struct model_failure failure; /* `error.kind` is 0 while nothing has failed */
 
     /* For the decoder. */
     json_t *block;                    /* the one being streamed */
@@ -41,7 +41,7 @@ struct reply {
 struct reply_call *reply_add_call(struct reply *reply, int64_t index, const char *id, const char *name);
 /* The latest call with that index, or NULL. */
 struct reply_call *reply_find_call(const struct reply *reply, int64_t index);
-/* Appends arguments that came as a string or, from some servers, as a value. */
+/* Appends arguments that came as a string or, as from some builds of llama.cpp, as a value. */
 void reply_add_arguments(struct reply_call *call, const json_t *arguments);
 /* Starts a new paragraph if there is reasoning already. */
 void reply_break_reasoning(struct reply *reply);
@@ -53,12 +53,12 @@ int64_t reply_tokens(const json_t *usage, const char *key, int64_t fallback);
 
 /* The event's JSON, or NULL. An error event, or JSON that is broken, fails the reply and gives NULL. */
 json_t *reply_parse_event(struct reply *reply, const struct sse_event *event);
-void reply_fail(struct reply *reply, struct verdict verdict);
+void reply_fail(struct reply *reply, struct model_failure failure);
 
 bool reply_is_empty(const struct reply *reply);
 /* Whether an empty reply is the server's way of saying that the request was too large. */
 bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts);
 /* The assistant message that `model_events.done` describes. A new reference. */
-json_t *reply_message(const struct reply *reply, const char *model, const struct price *price);
+json_t *reply_message(const struct reply *reply, const char *model, const struct facts_price *price);
 /* Leaves it empty. */
 void reply_free(struct reply *reply);

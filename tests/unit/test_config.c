@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "config/document.h"
+#include "config/jsonc.h"
 #include "provider_support.h"
 #include "scratch.h"
 #include "tool/tool.h"
@@ -184,7 +184,7 @@ static void expect_update(const char *before, const char *changes, const char *a
     json_t *parsed = pooled_json("%s", changes);
     AUTO_FREE char *expected = requote(after);
     AUTO_BUF struct buf text = {0};
-    cr_assert(document_update(path, parsed, &err) && file_read(path, 1000, &text, &err), "%s", err.text);
+    cr_assert(jsonc_update(path, parsed, &err) && file_read(path, 1000, &text, &err), "%s", err.text);
     cr_expect_str_eq(buf_text(&text), expected, "%s", buf_text(&text));
 }
 
@@ -210,7 +210,7 @@ Test(config, a_damaged_file_is_either_read_or_named_by_line)
         size_t length = round % 4 ? strlen(good) : 1 + seeded_below(strlen(good));
         for (int i = 0; i < 2; i++)
             text[seeded_below(length)] = damage[seeded_below(sizeof damage)];
-        json_auto_t *read = document_parse("f", text, length, config_schema_text, &err);
+        json_auto_t *read = jsonc_parse("f", text, length, config_schema_text, &err);
         cr_assert(read || str_starts(err.text, "f, line "), "seed %d: %s", (int)round, err.text);
     }
 }

@@ -39,7 +39,7 @@ static void play(const struct api *api, const char *const *events)
     }
     if (api->finish)
         api->finish(&reply);
-    message = reply_message(&reply, "p/m", &(struct price){0});
+    message = reply_message(&reply, "p/m", &(struct facts_price){0});
     struct error err;
     json_auto_t *normal = message_normalize(message, 0, &err);
     cr_assert_not_null(normal, "%s", err.text);
@@ -78,7 +78,8 @@ Test(provider_stream, an_absurd_cost_is_left_out_so_that_the_reply_can_be_saved)
          "{'choices':[],'usage':{'prompt_tokens':9,'completion_tokens':2,'cost':1e308}}");
     expect_same_json(json_get(message, "usage"), "{'inputTokens':9,'outputTokens':2}");
     reply.usage.has_cost = false;
-    json_t *priced = pooled(reply_message(&reply, "p/m", &(struct price){.is_known = true, .input = 1e300}));
+    json_t *priced =
+        pooled(reply_message(&reply, "p/m", &(struct facts_price){.is_known = true, .input = 1e300}));
     expect_same_json(json_get(priced, "usage"), "{'inputTokens':9,'outputTokens':2}");
 }
 
@@ -198,7 +199,7 @@ Test(provider_stream, anthropic_records_signed_thinking_in_order_and_adds_up_the
         json_get(message, "providerData"),
         "{'blocks':[{'type':'thinking','thinking':'hm','signature':'s'},{'type':'text','bytes':2},"
         "{'type':'redacted_thinking','data':'d'},{'type':'tool_use'}]}");
-    json_auto_t *priced = reply_message(&reply, "p/m", &(struct price){true, 1e6, 2e6, 3e6, 4e6});
+    json_auto_t *priced = reply_message(&reply, "p/m", &(struct facts_price){true, 1e6, 2e6, 3e6, 4e6});
     expect_same_json(
         json_get(priced, "usage"),
         "{'inputTokens':111,'outputTokens':5,'cachedReadTokens':10,'cachedWriteTokens':100,'cost':441.0}");
@@ -251,12 +252,12 @@ Test(provider_stream, an_error_inside_a_stream_ends_it)
 {
     PLAY(chat_api,
          "{'error':{'code':502,'message':'x'},'choices':[{'delta':{'content':''},'finish_reason':'error'}]}");
-    cr_expect(reply.has_ended && reply.verdict.may_retry);
+    cr_expect(reply.has_ended && reply.failure.may_retry);
     PLAY(anthropic_api, "{'type':'error','error':{'type':'overloaded_error','message':'x'}}");
-    cr_expect(reply.has_ended && reply.verdict.may_retry);
+    cr_expect(reply.has_ended && reply.failure.may_retry);
     PLAY(responses_api,
          "{'type':'response.failed','response':{'error':{'code':'context_length_exceeded','message':'x'}}}");
-    cr_expect_eq(reply.verdict.failure.fault, MODEL_CONTEXT_OVERFLOW);
+    cr_expect_eq(reply.failure.fault, MODEL_CONTEXT_OVERFLOW);
 }
 
 Test(provider_stream, an_empty_reply_to_a_full_window_is_an_overflow)
@@ -328,11 +329,11 @@ Test(provider_stream, errors_are_told_apart_by_status_and_words)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         AUTO_FREE char *body = requote(cases[i].body);
-        struct verdict verdict = failure_judge(cases[i].status, body, strlen(body));
-        cr_expect(verdict.failure.fault == cases[i].fault && verdict.may_retry == cases[i].may_retry, "%d %s",
+        struct model_failure failure = failure_classify(cases[i].status, body, strlen(body));
+        cr_expect(failure.fault == cases[i].fault && failure.may_retry == cases[i].may_retry, "%d %s",
                   cases[i].status, body);
-        cr_expect_eq(verdict.failure.error.kind, ERR_PROVIDER);
+        cr_expect_eq(failure.error.kind, ERR_PROVIDER);
     }
-    cr_expect_eq(failure_judge(401, "", 0).failure.error.kind, ERR_AUTH_REQUIRED);
-    cr_expect_eq(failure_judge(400, "API key not valid", 17).failure.error.kind, ERR_AUTH_REQUIRED);
+    cr_expect_eq(failure_classify(401, "", 0).error.kind, ERR_AUTH_REQUIRED);
+    cr_expect_eq(failure_classify(400, "API key not valid", 17).error.kind, ERR_AUTH_REQUIRED);
 }

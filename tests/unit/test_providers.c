@@ -53,7 +53,7 @@ static void expect_name(char *name, const char *expected)
 
 static const struct endpoint *endpoint_of(const char *model)
 {
-    const struct endpoint *endpoint = registry_find(providers, model, &model);
+    const struct endpoint *endpoint = providers_find(providers, model, &model);
     cr_assert_not_null(endpoint);
     return endpoint;
 }
@@ -144,6 +144,43 @@ Test(providers, names_resolve_to_a_usable_provider_or_not_at_all)
     expect_name(providers_resolve(providers, "ollama/", &err), "Name a model");
 }
 
+Test(providers, a_model_flag_that_names_a_provider_wins_over_the_file_unless_the_prefix_is_a_vendor)
+{
+    static const char *const cases[][3] = {{"anthropic", "local/small", "local/small"},
+                                           {"openrouter", "local/small", "local/small"},
+                                           {"openrouter", "ollama/qwen3", "ollama/qwen3"},
+                                           {"anthropic", "openai/gpt-5", "openai/gpt-5"},
+                                           {"openrouter", "openai/gpt-5", "openrouter/openai/gpt-5"},
+                                           {"lmstudio", "openai/gpt-oss", "lmstudio/openai/gpt-oss"},
+                                           {"local", "ollama/qwen3", "local/ollama/qwen3"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        write_config(
+            pooled_text("{'provider': '%s', 'contextWindow': 777, 'providers': {'openai': {'apiKey': "
+                        "'k'}, 'local': {'baseUrl': 'http://localhost:1'}}}",
+                        cases[i][0]));
+        setenv("STET_API_KEY", "for the file's provider", 1);
+        start((struct config_flags){.model = cases[i][1]});
+        expect_name(providers_default_model(providers, &err), cases[i][2]);
+        bool stays = str_starts(cases[i][2], cases[i][0]);
+        cr_expect_eq(str_equal(providers->chosen->key, "for the file's provider"), stays);
+        cr_expect_eq(providers_model_info(providers, cases[i][2]).context_window == 777, stays);
+    }
+    start((struct config_flags){.provider = "ollama", .model = "local/small"});
+    expect_name(providers_default_model(providers, &err), "ollama/local/small");
+}
+
+Test(providers, registering_keys_for_a_wrapped_agent_leaves_them_in_the_environment)
+{
+    write_config("{'providers': {'work': {'apiKey': 'in-the-configuration'}}}");
+    scratch_write(".config/stet/keys.json", "{\"a\": {\"key\": \"stored-by-setup\"}}");
+    setenv("OPENAI_API_KEY", "in-the-environment", 1);
+    config = config_load(&(struct config_flags){0}, &err);
+    providers_register_keys(config);
+    cr_expect(secret_appears_in("in-the-configuration") && secret_appears_in("stored-by-setup") &&
+              secret_appears_in("in-the-environment"));
+    cr_expect(str_equal(getenv("OPENAI_API_KEY"), "in-the-environment"));
+}
+
 Test(providers, configured_models_are_listed_with_their_facts)
 {
     write_config("{'providers': {'vllm': {'models': {'a': {'name': 'A', 'contextWindow': 5000, 'reasoning': "
@@ -167,7 +204,7 @@ Test(providers, lists_of_models_give_windows_and_prices)
                                        "'models': [{'name': 'c:latest', 'context_length': 2}, {'key': 'd', "
                                        "'loaded_instances': [{'config': {'context_length': 3}}]}]}");
     listing_read_models(known, answer);
-    for (enum dialect dialect = DIALECT_OLLAMA; dialect <= DIALECT_LM_STUDIO; dialect++)
+    for (enum api_dialect dialect = DIALECT_OLLAMA; dialect <= DIALECT_LM_STUDIO; dialect++)
         listing_window_source(dialect)->read(known, answer);
     expect_same_json(
         known, "{'models': {'a': {'contextWindow': 9, 'price': {'input': 5e5, 'output': 1e6}}, 'b': {}}, "

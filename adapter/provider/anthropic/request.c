@@ -11,7 +11,7 @@ enum { USUAL_MAX_TOKENS = 32000, LEAST_BUDGET = 1024 };
 static void put_text(struct buf *out, const char *text, size_t length, const json_t *entry)
 {
     (void)entry;
-    put_next(out, "{\"type\":\"text\",\"text\":");
+    encode_next(out, "{\"type\":\"text\",\"text\":");
     json_append_string(out, text, length);
     buf_putc(out, '}');
 }
@@ -19,13 +19,13 @@ static void put_text(struct buf *out, const char *text, size_t length, const jso
 static void put_block(struct buf *out, const json_t *block)
 {
     const json_t *text = json_get(block, "text");
-    if (!block_is_image(block)) {
+    if (!encode_is_image(block)) {
         put_text(out, json_string_value(text), json_string_length(text), NULL);
         return;
     }
-    put_next(out, "{\"type\":\"image\",\"source\":{\"type\":\"base64\"");
-    put_member(out, ",\"media_type\":", block, "mimeType");
-    put_member(out, ",\"data\":", block, "data");
+    encode_next(out, "{\"type\":\"image\",\"source\":{\"type\":\"base64\"");
+    encode_member(out, ",\"media_type\":", block, "mimeType");
+    encode_member(out, ",\"data\":", block, "data");
     buf_puts(out, "}}");
 }
 
@@ -44,9 +44,9 @@ static void put_input(struct buf *out, const json_t *arguments)
 static void put_call(struct buf *out, const json_t *call, const json_t *entry)
 {
     (void)entry;
-    put_next(out, "{\"type\":\"tool_use\"");
-    put_member(out, ",\"id\":", call, "id");
-    put_member(out, ",\"name\":", call, "name");
+    encode_next(out, "{\"type\":\"tool_use\"");
+    encode_member(out, ",\"id\":", call, "id");
+    encode_member(out, ",\"name\":", call, "name");
     buf_puts(out, ",\"input\":");
     put_input(out, json_get(call, "arguments"));
     buf_putc(out, '}');
@@ -61,22 +61,22 @@ static bool is_signed_thinking(const json_t *entry)
 
 static void put_assistant(struct buf *out, const json_t *message, bool is_summary)
 {
-    static const struct layout_writer writer = {"text", "tool_use", is_signed_thinking, put_text, put_call};
+    static const struct encode_layout writer = {"text", "tool_use", is_signed_thinking, put_text, put_call};
     /* A signature covers all that came before it, so it is worthless once that has changed. */
     bool still_signed = !json_get_bool(message, "prefixChanged") && !is_summary;
-    put_next(out, "{\"role\":\"assistant\",\"content\":[");
-    put_in_layout(out, message, still_signed ? json_get(json_get(message, "providerData"), "blocks") : NULL,
-                  &writer);
+    encode_next(out, "{\"role\":\"assistant\",\"content\":[");
+    encode_in_layout(out, message,
+                     still_signed ? json_get(json_get(message, "providerData"), "blocks") : NULL, &writer);
     buf_puts(out, "]}");
 }
 
 static void put_result(struct buf *out, const json_t *message)
 {
     const json_t *content = json_get(message, "content");
-    put_next(out, "{\"type\":\"tool_result\"");
-    put_member(out, ",\"tool_use_id\":", message, "toolCallId");
+    encode_next(out, "{\"type\":\"tool_result\"");
+    encode_member(out, ",\"tool_use_id\":", message, "toolCallId");
     if (json_get_bool(message, "isError")) { /* may hold no image */
-        put_joined_text(out, ",\"is_error\":true,\"content\":", content, "\"The tool failed.\"");
+        encode_joined_text(out, ",\"is_error\":true,\"content\":", content, "\"The tool failed.\"");
         buf_putc(out, '}');
         return;
     }
@@ -97,7 +97,7 @@ static void put_messages(struct buf *out, const struct model_request *asked)
             continue;
         }
         if (!among_results)
-            put_next(out, "{\"role\":\"user\",\"content\":[");
+            encode_next(out, "{\"role\":\"user\",\"content\":[");
         if (str_equal(role, "tool")) {
             put_result(out, message);
             among_results = json_member_is(json_array_get(asked->messages, i + 1), "role", "tool");
@@ -143,20 +143,20 @@ void anthropic_encode(struct buf *body, const struct api_request *request)
     /* The mark at the top stands for the last block. One on that block itself would have to move with every
      * request, and so change bytes that were already sent. The one on the system prompt covers the tools. */
     const char *mark = asked->is_summary ? "" : "," CACHE_MARK;
-    put_string(body, "{\"model\":", request->model);
+    encode_string(body, "{\"model\":", request->model);
     buf_printf(body, ",\"stream\":true,\"max_tokens\":%lld%s", (long long)max_tokens(request->facts), mark);
     put_thinking(body, request);
     if (json_array_size(asked->tools)) {
         buf_puts(body, ",\"tools\":[");
         json_each(asked->tools, i, tool) {
-            put_next(body, "{");
-            put_tool_members(body, tool, "input_schema");
+            encode_next(body, "{");
+            encode_tool_members(body, tool, "input_schema");
             buf_putc(body, '}');
         }
         buf_putc(body, ']');
     }
     if (asked->system && *asked->system) {
-        put_string(body, ",\"system\":[{\"type\":\"text\",\"text\":", asked->system);
+        encode_string(body, ",\"system\":[{\"type\":\"text\",\"text\":", asked->system);
         buf_printf(body, "%s}]", mark);
     }
     buf_puts(body, ",\"messages\":[");

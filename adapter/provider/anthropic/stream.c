@@ -10,16 +10,16 @@ static bool read_plain_text(struct reply *reply, const struct sse_event *event)
 }
 
 /* Counts are totals so far, and each event may give only some. */
-static void read_usage(struct usage *usage, const json_t *told)
+static void read_usage(struct reply_usage *usage, const json_t *stated)
 {
-    if (!json_object_size(told))
+    if (!json_object_size(stated))
         return;
     int64_t fresh =
-        reply_tokens(told, "input_tokens", usage->input - usage->cached_read - usage->cached_write);
-    usage->cached_read = reply_tokens(told, "cache_read_input_tokens", usage->cached_read);
-    usage->cached_write = reply_tokens(told, "cache_creation_input_tokens", usage->cached_write);
+        reply_tokens(stated, "input_tokens", usage->input - usage->cached_read - usage->cached_write);
+    usage->cached_read = reply_tokens(stated, "cache_read_input_tokens", usage->cached_read);
+    usage->cached_write = reply_tokens(stated, "cache_creation_input_tokens", usage->cached_write);
     usage->input = fresh + usage->cached_read + usage->cached_write;
-    usage->output = reply_tokens(told, "output_tokens", usage->output);
+    usage->output = reply_tokens(stated, "output_tokens", usage->output);
     usage->is_known = true;
 }
 
@@ -73,7 +73,7 @@ static json_t *layout_entry(const struct reply *reply, const char *type)
 static void stop_block(struct reply *reply, const json_t *event)
 {
     struct reply_call *call = reply_find_call(reply, json_get_int(event, "index", -1));
-    if (call && !call->arguments.length) /* some servers send the input whole, at the start */
+    if (call && !call->arguments.length) /* the input came whole at the start, as the API allows */
         reply_add_arguments(call, json_get(reply->block, "input"));
     json_t *entry = layout_entry(reply, json_get_string(reply->block, "type"));
     if (entry)

@@ -10,44 +10,44 @@ static bool is_claude_behind_openrouter(const struct api_request *request)
 
 static void put_image_part(struct buf *out, const json_t *image)
 {
-    put_next(out, "{\"type\":\"image_url\",\"image_url\":{");
-    put_data_url(out, "\"url\":", image);
+    encode_next(out, "{\"type\":\"image_url\",\"image_url\":{");
+    encode_data_url(out, "\"url\":", image);
     buf_puts(out, "}}");
 }
 
 static void put_user(struct buf *out, const json_t *content)
 {
-    put_next(out, "{\"role\":\"user\",\"content\":");
-    if (!content_has_image(content)) {
-        put_joined_text(out, "", content, "\"\"");
+    encode_next(out, "{\"role\":\"user\",\"content\":");
+    if (!encode_has_image(content)) {
+        encode_joined_text(out, "", content, "\"\"");
         buf_putc(out, '}');
         return;
     }
     buf_putc(out, '[');
     json_each(content, i, block) {
-        if (block_is_image(block)) {
+        if (encode_is_image(block)) {
             put_image_part(out, block);
             continue;
         }
-        put_next(out, "{\"type\":\"text\"");
-        put_member(out, ",\"text\":", block, "text");
+        encode_next(out, "{\"type\":\"text\"");
+        encode_member(out, ",\"text\":", block, "text");
         buf_putc(out, '}');
     }
     buf_puts(out, "]}");
 }
 
-static void put_calls(struct buf *out, const json_t *calls, enum dialect dialect)
+static void put_calls(struct buf *out, const json_t *calls, enum api_dialect dialect)
 {
     buf_puts(out, ",\"tool_calls\":[");
     json_each(calls, i, call) {
         const json_t *data = json_get(call, "providerData");
-        put_next(out, "{\"type\":\"function\"");
-        put_member(out, ",\"id\":", call, "id");
-        put_member(out, ",\"function\":{\"name\":", call, "name");
-        put_member(out, ",\"arguments\":", call, "arguments");
+        encode_next(out, "{\"type\":\"function\"");
+        encode_member(out, ",\"id\":", call, "id");
+        encode_member(out, ",\"function\":{\"name\":", call, "name");
+        encode_member(out, ",\"arguments\":", call, "arguments");
         buf_putc(out, '}');
         if (json_get(data, "extra_content"))
-            put_member(out, ",\"extra_content\":", data, "extra_content");
+            encode_member(out, ",\"extra_content\":", data, "extra_content");
         else if (dialect == DIALECT_GEMINI && i == 0) /* Gemini's word for a call that another model made */
             buf_puts(out, ",\"extra_content\":{\"google\":{\"thought_signature\":\"skip_thought_signature_"
                           "validator\"}}");
@@ -66,19 +66,19 @@ static void put_reasoning(struct buf *out, const json_t *message, const struct a
     if (request->dialect == DIALECT_DEEPSEEK) /* wanted even when empty */
         field = "reasoning_content";
     if (str_starts(field, "reasoning")) {
-        put_string(out, ",", field);
-        put_member(out, ":", message, "reasoning");
+        encode_string(out, ",", field);
+        encode_member(out, ":", message, "reasoning");
     }
     if (json_is_array(json_get(data, "reasoning_details")))
-        put_member(out, ",\"reasoning_details\":", data, "reasoning_details");
+        encode_member(out, ",\"reasoning_details\":", data, "reasoning_details");
 }
 
 static void put_assistant(struct buf *out, const json_t *message, const struct api_request *request)
 {
     const json_t *calls = json_get(message, "toolCalls");
-    put_next(out, "{\"role\":\"assistant\"");
-    put_joined_text(out, ",\"content\":", json_get(message, "content"),
-                    request->dialect == DIALECT_DEEPSEEK ? "\"\"" : "null");
+    encode_next(out, "{\"role\":\"assistant\"");
+    encode_joined_text(out, ",\"content\":", json_get(message, "content"),
+                       request->dialect == DIALECT_DEEPSEEK ? "\"\"" : "null");
     put_reasoning(out, message, request);
     if (json_array_size(calls))
         put_calls(out, calls, request->dialect);
@@ -89,17 +89,17 @@ static void put_assistant(struct buf *out, const json_t *message, const struct a
 static void put_result(struct buf *out, const json_t *message, const json_t *next, json_t *images)
 {
     const json_t *content = json_get(message, "content");
-    put_next(out, "{\"role\":\"tool\"");
-    put_member(out, ",\"tool_call_id\":", message, "toolCallId");
-    put_joined_text(out, ",\"content\":", content, "\"(The image follows.)\"");
+    encode_next(out, "{\"role\":\"tool\"");
+    encode_member(out, ",\"tool_call_id\":", message, "toolCallId");
+    encode_joined_text(out, ",\"content\":", content, "\"(The image follows.)\"");
     buf_putc(out, '}');
     json_each(content, i, block)
-        if (block_is_image(block))
+        if (encode_is_image(block))
             json_array_append(images, block);
     if (!json_array_size(images) || json_member_is(next, "role", "tool"))
         return;
-    put_next(out, "{\"role\":\"user\",\"content\":[{\"type\":\"text\",\"text\":\"Images from the tool "
-                  "results above:\"}");
+    encode_next(out, "{\"role\":\"user\",\"content\":[{\"type\":\"text\",\"text\":\"Images from the tool "
+                     "results above:\"}");
     json_each(images, i, image)
         put_image_part(out, image);
     buf_puts(out, "]}");
@@ -111,15 +111,16 @@ static void put_system(struct buf *out, const char *system, bool cached)
     if (!system || !*system)
         return;
     buf_puts(out, "{\"role\":\"system\",\"content\":");
-    put_string(out, cached ? "[{\"type\":\"text\",\"cache_control\":{\"type\":\"ephemeral\"},\"text\":" : "",
-               system);
+    encode_string(out,
+                  cached ? "[{\"type\":\"text\",\"cache_control\":{\"type\":\"ephemeral\"},\"text\":" : "",
+                  system);
     buf_puts(out, cached ? "}]}" : "}");
 }
 
 static void put_settings(struct buf *out, const struct api_request *request)
 {
     bool is_openai = request->dialect == DIALECT_OPENAI;
-    put_string(out, "{\"model\":", request->model);
+    encode_string(out, "{\"model\":", request->model);
     buf_puts(out, ",\"stream\":true,\"stream_options\":{\"include_usage\":true}");
     if (request->facts->max_output)
         buf_printf(out, ",\"%s\":%lld", is_openai ? "max_completion_tokens" : "max_tokens",
@@ -127,15 +128,15 @@ static void put_settings(struct buf *out, const struct api_request *request)
     if (request->effort && request->dialect == DIALECT_OPENROUTER)
         buf_printf(out, ",\"reasoning\":{\"effort\":\"%s\"}", request->effort);
     else if (request->effort)
-        put_string(out, ",\"reasoning_effort\":", request->effort);
+        encode_string(out, ",\"reasoning_effort\":", request->effort);
     if (is_openai && request->asked->session_id)
-        put_string(out, ",\"store\":false,\"prompt_cache_key\":", request->asked->session_id);
+        encode_string(out, ",\"store\":false,\"prompt_cache_key\":", request->asked->session_id);
     if (!json_array_size(request->asked->tools))
         return;
     buf_puts(out, ",\"tools\":[");
     json_each(request->asked->tools, i, tool) {
-        put_next(out, "{\"type\":\"function\",\"function\":{");
-        put_tool_members(out, tool, "parameters");
+        encode_next(out, "{\"type\":\"function\",\"function\":{");
+        encode_tool_members(out, tool, "parameters");
         buf_puts(out, "}}");
     }
     buf_putc(out, ']');

@@ -132,17 +132,17 @@ static void read_call(struct reply *reply, const json_t *piece)
     }
 }
 
-static void read_usage(struct usage *usage, const json_t *told)
+static void read_usage(struct reply_usage *usage, const json_t *stated)
 {
-    if (!json_object_size(told))
+    if (!json_object_size(stated))
         return;
-    const json_t *details = json_get(told, "prompt_tokens_details"), *cost = json_get(told, "cost");
-    *usage = (struct usage){
+    const json_t *details = json_get(stated, "prompt_tokens_details"), *cost = json_get(stated, "cost");
+    *usage = (struct reply_usage){
         .is_known = true,
-        .input = reply_tokens(told, "prompt_tokens", usage->input),
-        .output = reply_tokens(told, "completion_tokens", usage->output),
+        .input = reply_tokens(stated, "prompt_tokens", usage->input),
+        .output = reply_tokens(stated, "completion_tokens", usage->output),
         .cached_read =
-            reply_tokens(details, "cached_tokens", reply_tokens(told, "prompt_cache_hit_tokens", 0)),
+            reply_tokens(details, "cached_tokens", reply_tokens(stated, "prompt_cache_hit_tokens", 0)),
         .cached_write = reply_tokens(details, "cache_write_tokens", 0),
         .has_cost = json_is_number(cost) && json_number_value(cost) >= 0,
         .cost = json_number_value(cost),
@@ -155,7 +155,7 @@ static void read_finish(struct reply *reply, const json_t *choice)
     if (json_is_object(json_get(choice, "error"))) {
         AUTO_BUF struct buf text = {0};
         json_append(&text, choice);
-        reply_fail(reply, failure_judge(0, text.data, text.length));
+        reply_fail(reply, failure_classify(0, text.data, text.length));
     } else if (str_equal(reason, "error") || str_equal(reason, "aborted") ||
                str_equal(reason, "insufficient_system_resource")) {
         AUTO_FREE char *text = xasprintf("The provider gave up on the reply: %s.", reason);

@@ -8,11 +8,11 @@ static void put_parts(struct buf *out, const json_t *content)
 {
     buf_putc(out, '[');
     json_each(content, i, block) {
-        put_next(out, "{\"type\":");
-        if (block_is_image(block))
-            put_data_url(out, "\"input_image\",\"detail\":\"auto\",\"image_url\":", block);
+        encode_next(out, "{\"type\":");
+        if (encode_is_image(block))
+            encode_data_url(out, "\"input_image\",\"detail\":\"auto\",\"image_url\":", block);
         else
-            put_member(out, "\"input_text\",\"text\":", block, "text");
+            encode_member(out, "\"input_text\",\"text\":", block, "text");
         buf_putc(out, '}');
     }
     buf_putc(out, ']');
@@ -24,8 +24,8 @@ static void close_item(struct buf *out, const json_t *entry)
     static const char *const kept[] = {"id", "status", "phase"};
     for (size_t i = 0; i < COUNT_OF(kept); i++) {
         if (json_get_string(entry, kept[i])) {
-            put_string(out, ",", kept[i]);
-            put_member(out, ":", entry, kept[i]);
+            encode_string(out, ",", kept[i]);
+            encode_member(out, ":", entry, kept[i]);
         }
     }
     buf_putc(out, '}');
@@ -33,8 +33,8 @@ static void close_item(struct buf *out, const json_t *entry)
 
 static void put_text(struct buf *out, const char *text, size_t length, const json_t *entry)
 {
-    put_next(out,
-             "{\"type\":\"message\",\"role\":\"assistant\",\"content\":[{\"type\":\"output_text\",\"text\":");
+    encode_next(
+        out, "{\"type\":\"message\",\"role\":\"assistant\",\"content\":[{\"type\":\"output_text\",\"text\":");
     json_append_string(out, text, length);
     buf_puts(out, ",\"annotations\":[]}]");
     close_item(out, entry);
@@ -42,10 +42,10 @@ static void put_text(struct buf *out, const char *text, size_t length, const jso
 
 static void put_call(struct buf *out, const json_t *call, const json_t *entry)
 {
-    put_next(out, "{\"type\":\"function_call\"");
-    put_member(out, ",\"call_id\":", call, "id");
-    put_member(out, ",\"name\":", call, "name");
-    put_member(out, ",\"arguments\":", call, "arguments");
+    encode_next(out, "{\"type\":\"function_call\"");
+    encode_member(out, ",\"call_id\":", call, "id");
+    encode_member(out, ",\"name\":", call, "name");
+    encode_member(out, ",\"arguments\":", call, "arguments");
     close_item(out, entry);
 }
 
@@ -57,21 +57,21 @@ static bool is_encrypted_reasoning(const json_t *entry)
 
 static void put_message(struct buf *out, const json_t *message)
 {
-    static const struct layout_writer writer = {"message", "function_call", is_encrypted_reasoning, put_text,
+    static const struct encode_layout writer = {"message", "function_call", is_encrypted_reasoning, put_text,
                                                 put_call};
     const char *role = json_get_string(message, "role");
     const json_t *content = json_get(message, "content");
     if (str_equal(role, "assistant")) {
-        put_in_layout(out, message, json_get(json_get(message, "providerData"), "items"), &writer);
+        encode_in_layout(out, message, json_get(json_get(message, "providerData"), "items"), &writer);
         return;
     }
     bool is_result = str_equal(role, "tool");
-    put_next(out, is_result ? "{\"type\":\"function_call_output\"" : "{\"role\":\"user\"");
+    encode_next(out, is_result ? "{\"type\":\"function_call_output\"" : "{\"role\":\"user\"");
     if (is_result)
-        put_member(out, ",\"call_id\":", message, "toolCallId");
+        encode_member(out, ",\"call_id\":", message, "toolCallId");
     buf_puts(out, is_result ? ",\"output\":" : ",\"content\":");
-    if (is_result && !content_has_image(content))
-        put_joined_text(out, "", content, "\"\"");
+    if (is_result && !encode_has_image(content))
+        encode_joined_text(out, "", content, "\"\"");
     else
         put_parts(out, content);
     buf_putc(out, '}');
@@ -79,7 +79,7 @@ static void put_message(struct buf *out, const json_t *message)
 
 static void put_reasoning(struct buf *out, const struct api_request *request)
 {
-    enum reasoning reasoning = request->facts->reasoning;
+    enum facts_reasoning reasoning = request->facts->reasoning;
     if (reasoning == REASONING_NONE)
         return;
     buf_puts(out, ",\"include\":[\"reasoning.encrypted_content\"]");
@@ -87,7 +87,7 @@ static void put_reasoning(struct buf *out, const struct api_request *request)
         return;
     buf_puts(out, ",\"reasoning\":{\"summary\":\"auto\"");
     if (request->effort)
-        put_string(out, ",\"effort\":", request->effort);
+        encode_string(out, ",\"effort\":", request->effort);
     buf_putc(out, '}');
 }
 
@@ -95,25 +95,25 @@ void responses_encode(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
     int64_t most = request->facts->max_output;
-    put_string(body, "{\"model\":", request->model);
+    encode_string(body, "{\"model\":", request->model);
     buf_puts(body, ",\"stream\":true,\"store\":false");
     put_reasoning(body, request);
     if (most)
         buf_printf(body, ",\"max_output_tokens\":%lld",
                    (long long)(most > LEAST_OUTPUT ? most : LEAST_OUTPUT));
     if (asked->session_id && !asked->is_summary)
-        put_string(body, ",\"prompt_cache_key\":", asked->session_id);
+        encode_string(body, ",\"prompt_cache_key\":", asked->session_id);
     if (json_array_size(asked->tools)) {
         buf_puts(body, ",\"tools\":[");
         json_each(asked->tools, i, tool) {
-            put_next(body, "{\"type\":\"function\",\"strict\":false,");
-            put_tool_members(body, tool, "parameters");
+            encode_next(body, "{\"type\":\"function\",\"strict\":false,");
+            encode_tool_members(body, tool, "parameters");
             buf_putc(body, '}');
         }
         buf_putc(body, ']');
     }
     if (asked->system && *asked->system)
-        put_string(body, ",\"instructions\":", asked->system);
+        encode_string(body, ",\"instructions\":", asked->system);
     buf_puts(body, ",\"input\":[");
     json_each(asked->messages, i, message)
         put_message(body, message);

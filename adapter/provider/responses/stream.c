@@ -77,7 +77,7 @@ static void read_response(struct reply *reply, const json_t *response)
     drop_orphaned_ids(json_get(reply->provider_data, "items"));
 
     const json_t *usage = json_get(response, "usage"), *details = json_get(usage, "input_tokens_details");
-    reply->usage = (struct usage){
+    reply->usage = (struct reply_usage){
         .is_known = json_object_size(usage) > 0,
         .input = reply_tokens(usage, "input_tokens", 0),
         .output = reply_tokens(usage, "output_tokens", 0),
@@ -105,7 +105,7 @@ static void decode(struct reply *reply, const struct sse_event *raw)
         bool filtered = json_member_is(json_get(response, "incomplete_details"), "reason", "content_filter");
         reply->stop = filtered ? STOP_REFUSAL : STOP_LENGTH;
     } else if (str_equal(type, "response.failed")) {
-        reply_fail(reply, failure_judge(0, raw->data, raw->length));
+        reply_fail(reply, failure_classify(0, raw->data, raw->length));
     }
 }
 

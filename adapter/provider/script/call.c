@@ -40,18 +40,18 @@ static void add_ending(struct reply *reply, const json_t *plan)
             reply_add_arguments(call, json_get(planned, "arguments"));
     }
     const json_t *usage = json_get(plan, "usage"), *error = json_get(plan, "error");
-    reply->usage = (struct usage){.is_known = usage,
-                                  .input = reply_tokens(usage, "input", 0),
-                                  .output = reply_tokens(usage, "output", 0),
-                                  .has_cost = json_get(usage, "cost"),
-                                  .cost = json_number_value(json_get(usage, "cost"))};
+    reply->usage = (struct reply_usage){.is_known = usage,
+                                        .input = reply_tokens(usage, "input", 0),
+                                        .output = reply_tokens(usage, "output", 0),
+                                        .has_cost = json_get(usage, "cost"),
+                                        .cost = json_number_value(json_get(usage, "cost"))};
     const char *stop = json_get_string(plan, "stopReason");
     if (stop && strcasecmp(stop, "end_turn") != 0)
         reply->stop = strcasecmp(stop, "refusal") == 0 ? STOP_REFUSAL : STOP_LENGTH;
     json_put(reply_data(reply), "next", json_ref(json_get(plan, "next")));
     if (error)
-        reply_fail(reply, failure_judge((int)json_get_int(plan, "status", 0), json_string_value(error),
-                                        json_string_length(error)));
+        reply_fail(reply, failure_classify((int)json_get_int(plan, "status", 0), json_string_value(error),
+                                           json_string_length(error)));
 }
 
 static void step(void *ctx);
@@ -70,8 +70,8 @@ static void step(void *ctx)
         return;
     if (!add_next_chunk(call)) {
         add_ending(&call->base.reply, call->plan);
-        call_end(&call->base);
-    } else if (call_give_all(&call->base)) {
+        model_call_end(&call->base);
+    } else if (model_call_emit_all(&call->base)) {
         step_after(call, "chunkDelayMs");
     }
 }
@@ -90,7 +90,7 @@ static void release(struct model_call *base)
 
 struct model_call *script_call_start(const struct model_call *base, const struct model_request *request)
 {
-    static const struct call_kind kind = {set_paused, release};
+    static const struct model_call_kind kind = {set_paused, release};
     struct script_call *call = xmalloc(sizeof *call);
     *call = (struct script_call){.base = *base};
     call->base.kind = &kind;

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "config/document.h"
+#include "config/jsonc.h"
 
 extern const char script_schema_text[];
 
@@ -11,7 +11,7 @@ static const char PLACE_NOTE[] = "Script replies played: ";
 
 json_t *script_read(const char *path, struct error *err)
 {
-    json_auto_t *script = document_read(path, script_schema_text, err);
+    json_auto_t *script = jsonc_read(path, script_schema_text, err);
     if (!script)
         return NULL;
     if (json_array_size(json_get(script, "replies")))

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-#include "config/document.h"
+#include "config/jsonc.h"
 #include "fuzz.h"
 #include "message/message.h"
 #include "provider/script/script.h"
@@ -29,13 +29,13 @@ static void load_config(const char *path)
             json_is_object(config->mcp_servers));
     require(!config->base_url || config_is_url(config->base_url));
 
-    json_auto_t *expected = document_read(path, "{}", &err);
+    json_auto_t *expected = jsonc_read(path, "{}", &err);
     json_auto_t *changes = json_pack("{s:s,s:n,s:n}", "model", "another", "baseUrl", "mode");
-    require_or_show(document_update(path, changes, &err), err.text);
+    require_or_show(jsonc_update(path, changes, &err), err.text);
     json_object_update(expected, changes);
     json_object_del(expected, "baseUrl");
     json_object_del(expected, "mode");
-    json_auto_t *updated = document_read(path, "{}", &err);
+    json_auto_t *updated = jsonc_read(path, "{}", &err);
     require(json_equal(updated, expected));
     config_free(config);
 }

@@ -17,7 +17,7 @@ static void require_only_grew(struct buf *given, const struct buf *now)
 
 static void require_message_of(const struct reply *reply)
 {
-    json_auto_t *message = reply_message(reply, HARD_MODEL, &(struct price){true, 3, 15, 0.3, 4});
+    json_auto_t *message = reply_message(reply, HARD_MODEL, &(struct facts_price){true, 3, 15, 0.3, 4});
     require_usable_message(message);
     AUTO_BUF struct buf text = {0}, reasoning = {0};
     json_each(json_get(message, "content"), i, block)
@@ -43,8 +43,8 @@ static void decode(const struct api *api, struct span input)
         api->finish(&reply);
     require_only_grew(&text, &reply.text);
     require_only_grew(&reasoning, &reply.reasoning);
-    if (reply.verdict.failure.error.kind)
-        require_sound_error(&reply.verdict.failure.error);
+    if (reply.failure.error.kind)
+        require_sound_error(&reply.failure.error);
     else
         require_message_of(&reply);
 }
@@ -52,20 +52,20 @@ static void decode(const struct api *api, struct span input)
 /* The other things that a provider sends: the body of an error, and what it says of its models. */
 static void read_document(struct span input)
 {
-    struct verdict verdict = failure_judge(400, input.start, input.length);
-    require_sound_error(&verdict.failure.error);
+    struct model_failure failure = failure_classify(400, input.start, input.length);
+    require_sound_error(&failure.error);
     json_auto_t *answer = json_parse(input.start, input.length, NULL);
     json_auto_t *known = json_pack("{s:{},s:{}}", "models", "windows");
     listing_read_models(known, answer);
-    for (enum dialect dialect = DIALECT_PLAIN; dialect <= DIALECT_LM_STUDIO; dialect++)
+    for (enum api_dialect dialect = DIALECT_PLAIN; dialect <= DIALECT_LM_STUDIO; dialect++)
         if (listing_window_source(dialect))
             listing_window_source(dialect)->read(known, answer);
     require_round_trip(known);
     const char *model;
-    json_t *told;
-    json_object_foreach(json_get(known, "models"), model, told) {
+    json_t *stated;
+    json_object_foreach(json_get(known, "models"), model, stated) {
         struct facts facts = facts_guess(model, false);
-        facts_update(&facts, told);
+        facts_update(&facts, stated);
         facts_update(&facts, json_get(json_get(known, "windows"), model));
         require(facts.context_window > 0 && facts.output_limit >= 0 && facts.price.input >= 0);
     }

@@ -1,4 +1,4 @@
-#include "config/document.h"
+#include "config/jsonc.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -95,8 +95,7 @@ static void name_syntax_error(const char *name, char *text, size_t length, struc
               strstr(text, "\xe2\x80\x9c") ? " Use straight quotes, not curly ones." : "");
 }
 
-json_t *document_parse(const char *name, const char *text, size_t length, const char *schema,
-                       struct error *err)
+json_t *jsonc_parse(const char *name, const char *text, size_t length, const char *schema, struct error *err)
 {
     AUTO_FREE char *plain = xmemdup(text, length);
     blank_extras(plain, plain + length);
@@ -116,12 +115,12 @@ json_t *document_parse(const char *name, const char *text, size_t length, const 
     return NULL;
 }
 
-json_t *document_read(const char *path, const char *schema, struct error *err)
+json_t *jsonc_read(const char *path, const char *schema, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     if (!file_read_text(path, DOCUMENT_LIMIT, &text, err))
         return NULL;
-    return document_parse(path, buf_text(&text), text.length, schema, err);
+    return jsonc_parse(path, buf_text(&text), text.length, schema, err);
 }
 
 static void splice(struct buf *text, size_t at, size_t length, const char *replacement)
@@ -181,12 +180,12 @@ static void change_member(struct buf *text, const char *key, const json_t *value
         splice(text, first, 0, member);
 }
 
-bool document_update(const char *path, const json_t *changes, struct error *err)
+bool jsonc_update(const char *path, const json_t *changes, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     if (access(path, F_OK) == 0 && !file_read_text(path, DOCUMENT_LIMIT, &text, err))
         return false;
-    json_auto_t *current = document_parse(path, buf_text(&text), text.length, "{\"type\":\"object\"}", err);
+    json_auto_t *current = jsonc_parse(path, buf_text(&text), text.length, "{\"type\":\"object\"}", err);
     if (!current)
         return false;
     AUTO_FREE char *plain = xmemdup(buf_text(&text), text.length);
@@ -198,7 +197,7 @@ bool document_update(const char *path, const json_t *changes, struct error *err)
     json_t *value;
     json_object_foreach((json_t *)changes, key, value)
         change_member(&text, key, value);
-    json_auto_t *result = document_parse(path, text.data, text.length, "{}", err);
+    json_auto_t *result = jsonc_parse(path, text.data, text.length, "{}", err);
     return result && file_make_parents(path, 0700, err) &&
            file_replace(path, text.data, text.length, 0600, err);
 }

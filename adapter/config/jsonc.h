@@ -4,11 +4,10 @@
 
 /* Reads the file and checks it against `schema`, the text of a JSON Schema (see config/schema.h).
  * A file with nothing in it is an empty object. A mistake is ERR_INVALID, and names its line and key. */
-json_t *document_read(const char *path, const char *schema, struct error *err);
+json_t *jsonc_read(const char *path, const char *schema, struct error *err);
 /* The same for text in memory, which messages call `name`. */
-json_t *document_parse(const char *name, const char *text, size_t length, const char *schema,
-                       struct error *err);
+json_t *jsonc_parse(const char *name, const char *text, size_t length, const char *schema, struct error *err);
 
 /* Sets each member of `changes` in the file's top-level object, or removes it for null, and leaves all other
  * text as it is, comments too. Creates the file if need be. One that exists must be valid. */
-bool document_update(const char *path, const json_t *changes, struct error *err);
+bool jsonc_update(const char *path, const json_t *changes, struct error *err);
