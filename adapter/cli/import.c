@@ -148,7 +148,8 @@ static void print_totals(const struct import_run *import)
     console_printf(".\n");
 }
 
-static enum exit_code import_all(const struct invocation *args, const json_t *paths, bool as_json)
+static enum exit_code import_all(const struct invocation *args, const struct import_places *places,
+                                 bool as_json)
 {
     struct error err;
     AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_CREATE, &err);
@@ -157,10 +158,11 @@ static enum exit_code import_all(const struct invocation *args, const json_t *pa
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import_run import = {.store = store, .as_json = as_json};
     const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import};
-    json_each(paths, i, path) {
-        if (import.store_failed || import_path(json_string_value(path), &sink, &err))
+    const struct import_place *place;
+    STAILQ_FOREACH(place, places, next) {
+        if (import.store_failed || import_path(place->path, &sink, &err))
             continue;
-        if (args->argc || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
+        if (!place->agent || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
             on_failure(&import, &err);
     }
     free(import.skipping_in);
@@ -169,25 +171,26 @@ static enum exit_code import_all(const struct invocation *args, const json_t *pa
     return import.failures ? EXIT_FAILED : code;
 }
 
-/* Adds to `paths` those of the usual places that the user wants. */
-static void offer_usual_places(json_t *paths, bool take_all, bool as_json)
+/* Adds to `wanted` those of the usual places that the user wants. */
+static void offer_usual_places(struct import_places *wanted, bool take_all, bool as_json)
 {
-    json_auto_t *places = import_usual_places();
+    CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
+    import_add_usual_places(&places);
     const bool can_ask = isatty(STDIN_FILENO) && !as_json;
-    json_each(places, i, place) {
-        const char *agent = json_get_string(place, "agent"), *path = json_get_string(place, "path");
+    const struct import_place *place;
+    STAILQ_FOREACH(place, &places, next) {
+        const char *agent = place->agent, *path = place->path;
         AUTO_FREE char *question = xasprintf("Import the %s history in %s?", agent, path);
         if (take_all || (can_ask && console_confirm(question)))
-            json_array_append(paths, json_get(place, "path"));
+            import_add_place(wanted, agent, path);
         else if (as_json)
             print_json(json_pack("{s:s,s:s,s:o}", "type", "found", "agent", agent, "path", json_text(path)));
         else if (!can_ask)
             console_printf("%-11s  %s\n", agent, path);
     }
     console_flush();
-    if (!json_array_size(places))
-        console_note(
-            "Found no history of Claude Code, Codex, opencode or Hermes Agent. Name a file or a folder.");
+    if (STAILQ_EMPTY(&places))
+        console_note("Found no history of another agent in its usual place. Name a file or a folder.");
     else if (!take_all && !can_ask)
         console_note(
             "Nothing was imported. Add --yes to import all of these, or name the ones that you want.");
@@ -198,10 +201,10 @@ enum exit_code cli_import(struct invocation *args)
     bool yes = false, as_json = false;
     cli_parse(args, (const struct option_spec[]){{"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {0}},
               help);
-    json_auto_t *paths = json_array();
+    CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
     for (int i = 0; i < args->argc; i++)
-        json_array_append_new(paths, json_string_nocheck(args->argv[i]));
+        import_add_place(&places, NULL, args->argv[i]);
     if (!args->argc)
-        offer_usual_places(paths, yes, as_json);
-    return json_array_size(paths) ? import_all(args, paths, as_json) : console_finish(true, NULL);
+        offer_usual_places(&places, yes, as_json);
+    return STAILQ_EMPTY(&places) ? console_finish(true, NULL) : import_all(args, &places, as_json);
 }

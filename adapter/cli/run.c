@@ -116,8 +116,8 @@ static void on_event(void *ctx, const struct event *event)
 /* What a call would do: its diff, or else its arguments. A command's title already holds all of it. */
 static void show_request(const json_t *call)
 {
-    CLEANUP(call_view_free) struct call_view view;
-    call_view_make(&view, call);
+    CLEANUP(document_call_free) struct document_call view;
+    document_call_init(&view, call);
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "%s\n%s", title_of(call), str_equal(view.kind, "execute") ? "" : buf_text(&view.input));
     json_each(view.diffs, i, diff)

@@ -109,7 +109,7 @@ static bool import_session(void)
     str_assign(&archive.info.agent, "stet");
     for (int i = 0; i < 2; i++)
         json_array_append(
-            archive_add_revision(&archive, "turn", 1 + i, i),
+            archive_add_revision(&archive.revisions, "turn", 1 + i, i),
             pooled_json("{'id':'i%d','role':'user','content':[{'type':'text','text':'old'}]}", i));
     json_array_append(archive.reactions,
                       pooled_json("{'messageId':'i0','author':'user','emoji':'+','time':1}"));

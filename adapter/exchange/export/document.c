@@ -7,13 +7,13 @@
 #include "base/diff.h"
 #include "session/session.h"
 
-struct gathering {
+struct document_reader {
     json_t *messages;
     json_t *waiting;   /* the calls of the latest replies that have no result yet */
     json_t *reactions; /* a message's id -> its reactions */
 };
 
-static bool answers_a_call(struct gathering *g, json_t *result)
+static bool answers_a_call(struct document_reader *g, json_t *result)
 {
     json_each(g->waiting, i, call) {
         if (json_equal(json_get(call, "id"), json_get(result, "toolCallId"))) {
@@ -28,7 +28,7 @@ static bool answers_a_call(struct gathering *g, json_t *result)
 static bool gather(void *ctx, int64_t position, struct span text)
 {
     (void)position;
-    struct gathering *g = ctx;
+    struct document_reader *g = ctx;
     json_auto_t *message = json_parse(text.start, text.length, NULL);
     if (!message_id(message) || !message_is_for(message, "user"))
         return true;
@@ -53,7 +53,7 @@ static bool read_messages(struct session *session, json_t *messages, struct erro
             json_put(by_message, id, json_array());
         json_array_append(json_get(by_message, id), reaction);
     }
-    struct gathering g = {messages, waiting, by_message};
+    struct document_reader g = {messages, waiting, by_message};
     return reactions && session_refresh(session, err) &&
            store_scan(session_store(session), session_id(session), CURRENT_REVISION, 0, gather, &g, err);
 }
@@ -135,7 +135,7 @@ static size_t fence_of(struct span line, struct span *after)
     return ticks >= 3 ? ticks : 0;
 }
 
-bool document_next_passage(struct span *rest, struct passage *passage)
+bool document_next_passage(struct span *rest, struct document_passage *passage)
 {
     struct span ahead = *rest, line, after;
     if (!document_next_line(&ahead, &line))
@@ -143,7 +143,7 @@ bool document_next_passage(struct span *rest, struct passage *passage)
     const size_t opening = fence_of(line, &after);
     if (opening)
         *rest = ahead;
-    *passage = (struct passage){.text = {rest->start, 0}, .is_code = opening > 0, .language = after};
+    *passage = (struct document_passage){.text = {rest->start, 0}, .is_code = opening > 0, .language = after};
     for (ahead = *rest; document_next_line(&ahead, &line); *rest = ahead) {
         size_t fence = fence_of(line, &after);
         if (fence && !opening)
@@ -177,7 +177,7 @@ static void describe_input(struct buf *out, const json_t *arguments)
     }
 }
 
-static void take_content(struct call_view *view, const json_t *content)
+static void take_content(struct document_call *view, const json_t *content)
 {
     json_each(content, i, item) {
         if (!json_member_is(item, "type", "diff")) {
@@ -192,18 +192,18 @@ static void take_content(struct call_view *view, const json_t *content)
     }
 }
 
-/* A member of the result's display, which is the later word, or else of the call's. */
+/* A member of the result's display, which is newer, or else of the call's. */
 static const json_t *shown(const json_t *call, const char *key)
 {
     const json_t *later = json_get(json_get(json_get(call, "result"), "display"), key);
     return later ? later : json_get(json_get(call, "display"), key);
 }
 
-void call_view_make(struct call_view *view, const json_t *call)
+void document_call_init(struct document_call *view, const json_t *call)
 {
     const json_t *result = json_get(call, "result"), *title = shown(call, "title");
     const char *kind = json_c_string(shown(call, "kind"));
-    *view = (struct call_view){
+    *view = (struct document_call){
         .title = document_text(title ? title : json_get(call, "name")),
         .kind = kind && !str_equal(kind, "other") ? kind : "tool",
         .status = !result                            ? "no result"
@@ -220,7 +220,7 @@ void call_view_make(struct call_view *view, const json_t *call)
         describe_input(&view->input, json_get(call, "arguments"));
 }
 
-void call_view_free(struct call_view *view)
+void document_call_free(struct document_call *view)
 {
     buf_free(&view->input);
     json_decref(view->diffs);

@@ -6,9 +6,8 @@
 
 struct document_style {
     void (*head)(struct buf *out, const struct session_info *info);
-    /* `message` is one that the user can see. Each of its calls has its `result`, if there is one, so a
-     * tool's message comes by itself only when it answers no call. `speaker` is NULL while the same one goes
-     * on. */
+    /* `message` is one that the user can see. A tool's message stands in its call as `result`, or comes by
+     * itself if it answers no call. `speaker` is NULL when it is the same as for the message before. */
     void (*message)(struct buf *out, const json_t *message, const char *speaker);
     const char *end;
 };
@@ -25,15 +24,15 @@ struct span document_c_text(const char *text);
 bool document_next_line(struct span *rest, struct span *line);
 
 /* A part of a message's text: prose, or the inside of a fenced block of code. */
-struct passage {
+struct document_passage {
     struct span text;
     bool is_code;
     struct span language; /* only letters, digits and "+-#" */
 };
-bool document_next_passage(struct span *rest, struct passage *passage);
+bool document_next_passage(struct span *rest, struct document_passage *passage);
 
 /* A call as it is shown. */
-struct call_view {
+struct document_call {
     struct span title;
     const char *kind;
     const char *status; /* NULL if it succeeded */
@@ -42,8 +41,8 @@ struct call_view {
     json_t *blocks;     /* its output */
     const json_t *plan;
 };
-void call_view_make(struct call_view *view, const json_t *call);
-void call_view_free(struct call_view *view);
+void document_call_init(struct document_call *view, const json_t *call);
+void document_call_free(struct document_call *view);
 
 /* Whether a block is an image that a browser shows without running or loading anything. */
 bool document_is_safe_image(const json_t *block);

@@ -97,7 +97,7 @@ static void add_code(struct buf *out, struct span text)
 
 static void add_prose(struct buf *out, struct span text)
 {
-    for (struct passage passage; document_next_passage(&text, &passage);) {
+    for (struct document_passage passage; document_next_passage(&text, &passage);) {
         if (passage.is_code)
             add_code(out, passage.text);
         else
@@ -159,8 +159,8 @@ static struct span without_word(struct span title, const char *word)
 
 static void add_call(struct buf *out, const json_t *call)
 {
-    CLEANUP(call_view_free) struct call_view view;
-    call_view_make(&view, call);
+    CLEANUP(document_call_free) struct document_call view;
+    document_call_init(&view, call);
     add_between(out, "<details class=call><summary><span class=kind>", document_c_text(view.kind), "</span>");
     add_between(out, "<span class=title>", without_word(view.title, view.kind), "</span>");
     if (view.status)

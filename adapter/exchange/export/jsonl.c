@@ -8,7 +8,7 @@
 #include "exchange/export/export.h"
 #include "session/session.h"
 
-struct writer {
+struct jsonl_writer {
     struct store *store;
     const struct export_output *output;
     struct error *err;
@@ -19,7 +19,7 @@ struct writer {
     json_t *callers; /* the ids of those messages that have calls */
 };
 
-static void end_line(struct writer *w)
+static void end_line(struct jsonl_writer *w)
 {
     buf_putc(&w->line, '\n');
     w->reader_left = w->reader_left || !w->output->write(w->output->ctx, w->line.data, w->line.length);
@@ -27,14 +27,14 @@ static void end_line(struct writer *w)
 }
 
 /* Takes the reference. */
-static void write_record(struct writer *w, json_t *record)
+static void write_record(struct jsonl_writer *w, json_t *record)
 {
     json_append(&w->line, record);
     json_decref(record);
     end_line(w);
 }
 
-static bool is_first_mention(struct writer *w, const char *name)
+static bool is_first_mention(struct jsonl_writer *w, const char *name)
 {
     bool is_first = !json_get(w->written, name);
     json_put(w->written, name, json_true());
@@ -46,7 +46,7 @@ static json_t *time_text(int64_t time)
     return json_string(clock_format(time).text);
 }
 
-static bool write_row(struct writer *w)
+static bool write_row(struct jsonl_writer *w)
 {
     CLEANUP(session_info_free) struct session_info info = {0};
     json_auto_t *pin = store_read_session(w->store, w->session, &info, w->err)
@@ -76,7 +76,7 @@ static bool write_row(struct writer *w)
 
 static bool write_message(void *ctx, int64_t position, struct span message)
 {
-    struct writer *w = ctx;
+    struct jsonl_writer *w = ctx;
     AUTO_BUF struct buf id = {0};
     span_append_text(&id, span_member(message, "id"));
     buf_printf(&w->line, "{\"type\":\"message\",\"position\":%" PRId64 ",", position);
@@ -96,7 +96,7 @@ static bool write_message(void *ctx, int64_t position, struct span message)
     return !w->reader_left;
 }
 
-static bool write_revisions(struct writer *w)
+static bool write_revisions(struct jsonl_writer *w)
 {
     json_auto_t *revisions = store_read_revisions(w->store, w->session, INT64_MAX, INT64_MAX, w->err);
     for (size_t i = json_array_size(revisions); i-- && !w->reader_left;) {
@@ -110,7 +110,7 @@ static bool write_revisions(struct writer *w)
     return revisions != NULL;
 }
 
-static bool write_blob(struct writer *w, const char *hash)
+static bool write_blob(struct jsonl_writer *w, const char *hash)
 {
     AUTO_BUF struct buf bytes = {0};
     if (!hash || json_get(w->written, hash))
@@ -127,7 +127,7 @@ static bool write_blob(struct writer *w, const char *hash)
     return true;
 }
 
-static bool write_file_changes(struct writer *w, const json_t *message_id)
+static bool write_file_changes(struct jsonl_writer *w, const json_t *message_id)
 {
     json_auto_t *changes = store_read_file_changes(w->store, json_string_value(message_id), w->err);
     json_each(changes, i, change) {
@@ -141,7 +141,7 @@ static bool write_file_changes(struct writer *w, const json_t *message_id)
     return changes != NULL;
 }
 
-static bool write_annotations(struct writer *w)
+static bool write_annotations(struct jsonl_writer *w)
 {
     json_each(w->callers, i, id)
         if (!write_file_changes(w, id))
@@ -160,7 +160,7 @@ static bool write_annotations(struct writer *w)
     return refusals != NULL;
 }
 
-static bool write_session(struct writer *w, const char *id)
+static bool write_session(struct jsonl_writer *w, const char *id)
 {
     json_auto_t *written = json_object();
     json_auto_t *callers = json_array();
@@ -185,7 +185,7 @@ bool export_jsonl(struct store *store, const char *id, const struct export_outpu
 {
     if (!settle_all(store, id, err) || !store_begin(store, STORE_READ, err))
         return false;
-    struct writer w = {.store = store, .output = output, .err = err};
+    struct jsonl_writer w = {.store = store, .output = output, .err = err};
     json_auto_t *ids = store_read_family(store, id, err);
     bool ok = ids != NULL;
     if (ok)

@@ -89,7 +89,7 @@ static void add_plain_code(struct buf *out, struct span text)
 
 static void add_prose(struct buf *out, struct span text)
 {
-    for (struct passage passage; document_next_passage(&text, &passage);) {
+    for (struct document_passage passage; document_next_passage(&text, &passage);) {
         if (passage.is_code) {
             add_code(out, passage.text, passage.language);
             continue;
@@ -126,8 +126,8 @@ static void add_plan(struct buf *out, const json_t *entries)
 
 static void add_call(struct buf *out, const json_t *call)
 {
-    CLEANUP(call_view_free) struct call_view view;
-    call_view_make(&view, call);
+    CLEANUP(document_call_free) struct document_call view;
+    document_call_init(&view, call);
     buf_puts(out, "**Tool:** ");
     add_label(out, view.title);
     if (view.status)

@@ -7,7 +7,7 @@
 void archive_init(struct archive *archive)
 {
     *archive = (struct archive){
-        .revisions = json_array(),
+        .revisions = STAILQ_HEAD_INITIALIZER(archive->revisions),
         .reactions = json_array(),
         .refusals = json_object(),
         .files = json_array(),
@@ -18,7 +18,7 @@ void archive_init(struct archive *archive)
 void archive_free(struct archive *archive)
 {
     session_info_free(&archive->info);
-    json_decref(archive->revisions);
+    archive_drop_revisions(&archive->revisions, NULL);
     json_decref(archive->pin);
     json_decref(archive->reactions);
     json_decref(archive->refusals);
@@ -27,13 +27,21 @@ void archive_free(struct archive *archive)
     *archive = (struct archive){0};
 }
 
-json_t *archive_add_revision(struct archive *archive, const char *cause, int64_t time, int64_t kept)
+json_t *archive_add_revision(struct archive_revisions *list, const char *cause, int64_t time, int64_t kept)
 {
-    json_t *messages = json_array();
-    json_array_append_new(archive->revisions,
-                          json_pack("{s:s,s:I,s:I,s:o}", "cause", cause, "time", (json_int_t)time, "kept",
-                                    (json_int_t)kept, "messages", messages));
-    return messages;
+    struct archive_revision *revision = xmalloc(sizeof *revision);
+    *revision = (struct archive_revision){{NULL}, xstrdup(cause), time, kept, json_array()};
+    STAILQ_INSERT_TAIL(list, revision, next);
+    return revision->messages;
+}
+
+void archive_drop_revisions(struct archive_revisions *list, const struct archive_revision *first)
+{
+    for (struct archive_revision *revision; (revision = STAILQ_FIRST(list)) != first; free(revision)) {
+        STAILQ_REMOVE_HEAD(list, next);
+        free(revision->cause);
+        json_decref(revision->messages);
+    }
 }
 
 const char *archive_item_id(const json_t *item)
@@ -51,14 +59,14 @@ static struct id id_of_bytes(const struct buf *bytes)
     return id;
 }
 
-struct id id_derived(const char *scope, const char *name)
+struct id archive_derive_id(const char *scope, const char *name)
 {
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "%s\n%s", scope, name);
     return id_of_bytes(&text);
 }
 
-struct id id_of_content(const json_t *message)
+struct id archive_content_id(const json_t *message)
 {
     AUTO_BUF struct buf text = {0};
     json_append(&text, message);

@@ -1,15 +1,24 @@
 /* One whole session outside the store: what every importer makes, and what merge.h takes. */
 #pragma once
+#include <sys/queue.h>
+
 #include "base/digest.h"
 #include "store/store.h"
+
+struct archive_revision {
+    STAILQ_ENTRY(archive_revision) next;
+    char *cause;
+    int64_t time, kept;
+    json_t *messages; /* each is normalised and has an id, or is the id of an earlier one */
+};
+STAILQ_HEAD(archive_revisions, archive_revision);
 
 struct archive {
     struct session_info info; /* without the key and the counters */
     /* It comes from another program: there is one revision, and a message is known by its externalId. */
     bool is_foreign;
-    /* [{cause, time, kept, messages}]. A message is normalised and has an id, or is the id of an earlier one.
-     */
-    json_t *revisions;
+    struct archive_revisions revisions;
+    /* The rest is in the shape of schema/export.schema.json. */
     json_t *pin;       /* may be NULL */
     json_t *reactions; /* [{messageId, author, emoji, time}] */
     json_t *refusals;  /* {message id: bits} */
@@ -20,11 +29,13 @@ struct archive {
 void archive_init(struct archive *archive);
 void archive_free(struct archive *archive); /* leaves it zeroed */
 /* Returns the new revision's list of messages, borrowed. */
-json_t *archive_add_revision(struct archive *archive, const char *cause, int64_t time, int64_t kept);
-/* The id of an item of that list. */
+json_t *archive_add_revision(struct archive_revisions *list, const char *cause, int64_t time, int64_t kept);
+/* Frees the revisions that come before `first`, or for NULL all. */
+void archive_drop_revisions(struct archive_revisions *list, const struct archive_revision *first);
+/* The id of an item of a revision's messages. */
 const char *archive_item_id(const json_t *item);
 
 /* An id in the shape of a UUID that is always the same for the same two texts. */
-struct id id_derived(const char *scope, const char *name);
+struct id archive_derive_id(const char *scope, const char *name);
 /* The same for all that a message says. */
-struct id id_of_content(const json_t *message);
+struct id archive_content_id(const json_t *message);

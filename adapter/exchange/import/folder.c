@@ -4,11 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-static bool is_passed_over(const char *name)
-{
-    return str_equal(name, ".") || str_equal(name, "..") || str_equal(name, ".git") ||
-           str_equal(name, "node_modules");
-}
+#include "exchange/import/foreign.h"
 
 static void add_files(json_t *files, const char *folder, json_t *unreadable)
 {
@@ -18,9 +14,10 @@ static void add_files(json_t *files, const char *folder, json_t *unreadable)
         json_array_append_new(unreadable, json_text(folder));
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
-        AUTO_FREE char *path = xasprintf("%s%s%s", folder, path_ends(folder, "/") ? "" : "/", entry->d_name);
+        AUTO_FREE char *path =
+            xasprintf("%s%s%s", folder, folder_path_ends(folder, "/") ? "" : "/", entry->d_name);
         struct stat info;
-        if (is_passed_over(entry->d_name) || lstat(path, &info) != 0)
+        if (foreign_is_listed(entry->d_name, ". .. .git node_modules") || lstat(path, &info) != 0)
             continue;
         if (S_ISDIR(info.st_mode))
             add_files(files, path, unreadable);
@@ -37,7 +34,7 @@ json_t *folder_files(const char *folder, json_t *unreadable)
     return files;
 }
 
-bool path_ends(const char *path, const char *ending)
+bool folder_path_ends(const char *path, const char *ending)
 {
     size_t length = strlen(path), tail = strlen(ending);
     return length >= tail && strcasecmp(path + length - tail, ending) == 0;

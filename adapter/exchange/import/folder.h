@@ -6,4 +6,4 @@
  * is no loop. A folder that cannot be listed is added to `unreadable`, which may be NULL. */
 json_t *folder_files(const char *folder, json_t *unreadable);
 
-bool path_ends(const char *path, const char *ending);
+bool folder_path_ends(const char *path, const char *ending);

@@ -5,7 +5,6 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
-#include "exchange/import/call_display.h"
 
 enum { LONGEST_KEY = 200, LONGEST_TITLE = 200, LONGEST_EMOJI = 64 };
 
@@ -27,7 +26,7 @@ void foreign_set_parent(struct foreign *foreign, const char *source_id, const ch
 {
     if (!source_id)
         return;
-    str_assign(&foreign->archive.info.parent, id_derived(foreign->agent, source_id).text);
+    str_assign(&foreign->archive.info.parent, archive_derive_id(foreign->agent, source_id).text);
     str_assign(&foreign->archive.info.parent_kind, kind);
 }
 
@@ -36,14 +35,15 @@ void foreign_set_parent(struct foreign *foreign, const char *source_id, const ch
 static json_t *unique_key(struct foreign *foreign, const char *given)
 {
     given = given && *given ? given : "message";
-    AUTO_FREE char *key =
-        xstrdup(strlen(given) > LONGEST_KEY || strchr(given, '#') ? id_derived("key", given).text : given);
+    AUTO_FREE char *key = xstrdup(
+        strlen(given) > LONGEST_KEY || strchr(given, '#') ? archive_derive_id("key", given).text : given);
     int64_t count = json_get_int(foreign->key_counts, key, 0) + 1;
     json_put(foreign->key_counts, key, json_integer(count));
     return count == 1 ? json_text(key) : json_textf("%s#%lld", key, (long long)count);
 }
 
-json_t *foreign_add(struct foreign *foreign, enum role role, struct origin origin, const json_t *content)
+json_t *foreign_add(struct foreign *foreign, enum role role, struct foreign_origin origin,
+                    const json_t *content)
 {
     json_t *message = json_pack("{s:s,s:o,s:o}", "role", role_name(role), "content", foreign_content(content),
                                 "externalId", unique_key(foreign, origin.key));
@@ -53,7 +53,7 @@ json_t *foreign_add(struct foreign *foreign, enum role role, struct origin origi
     return message;
 }
 
-json_t *foreign_add_result(struct foreign *foreign, struct origin origin, const char *call_id,
+json_t *foreign_add_result(struct foreign *foreign, struct foreign_origin origin, const char *call_id,
                            const json_t *content, bool is_error)
 {
     json_t *result = foreign_add(foreign, ROLE_TOOL, origin, content);
@@ -62,7 +62,7 @@ json_t *foreign_add_result(struct foreign *foreign, struct origin origin, const 
     return result;
 }
 
-json_t *foreign_add_injected(struct foreign *foreign, struct origin origin, const json_t *content)
+json_t *foreign_add_injected(struct foreign *foreign, struct foreign_origin origin, const json_t *content)
 {
     json_t *message = foreign_add(foreign, ROLE_USER, origin, content);
     json_put(message, "audience", json_pack("[s]", "assistant"));
@@ -86,7 +86,7 @@ static bool is_injected(const json_t *block, const char *const *openings)
     return *openings != NULL;
 }
 
-void foreign_add_prompt(struct foreign *foreign, struct origin origin, const json_t *content,
+void foreign_add_prompt(struct foreign *foreign, struct foreign_origin origin, const json_t *content,
                         const char *const *injected)
 {
     json_auto_t *blocks = foreign_content(content);
@@ -133,7 +133,7 @@ void foreign_add_call(json_t *reply, const char *id, const char *name, const jso
     json_array_append_new(json_get(reply, "toolCalls"),
                           json_pack("{s:o,s:o,s:o,s:o}", "id", json_text(id ? id : ""), "name",
                                     json_text(name), "arguments", json_text_of(&text), "display",
-                                    call_display(name, input)));
+                                    foreign_call_display(name, input)));
 }
 
 void foreign_add_openai_calls(json_t *reply, const json_t *calls)
@@ -179,7 +179,7 @@ static void add_reactions(struct archive *archive, const json_t *reactions, cons
 }
 
 /* Gives a message its id. `ids` maps the externalIds so far to theirs. NULL if it is not valid. */
-static json_t *seal(json_t *message, json_t *ids, struct error *err)
+static json_t *finish_message(json_t *message, json_t *ids, struct error *err)
 {
     const char *keep_from = json_get_string(message, "keepFrom");
     if (keep_from && json_get(ids, keep_from))
@@ -188,7 +188,7 @@ static json_t *seal(json_t *message, json_t *ids, struct error *err)
         json_object_del(message, "keepFrom");
     json_t *normal = message_normalize(message, json_object_size(ids), err);
     if (normal) {
-        json_put(normal, "id", json_string(id_of_content(normal).text));
+        json_put(normal, "id", json_string(archive_content_id(normal).text));
         json_object_set(ids, json_get_string(normal, "externalId"), json_get(normal, "id"));
     }
     return normal;
@@ -197,7 +197,7 @@ static json_t *seal(json_t *message, json_t *ids, struct error *err)
 static void complete_info(struct foreign *foreign, const char *source_id)
 {
     struct session_info *info = &foreign->archive.info;
-    info->id = xstrdup(id_derived(foreign->agent, source_id).text);
+    info->id = xstrdup(archive_derive_id(foreign->agent, source_id).text);
     info->agent = xstrdup(foreign->agent);
     info->settings =
         json_pack("{s:{s:o,s:o}}", "source", "id", json_text(source_id), "path", json_text(foreign->path));
@@ -227,22 +227,22 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
     struct archive *archive = &foreign->archive;
     archive->is_foreign = true;
     complete_info(foreign, source_id);
-    json_t *sealed = archive_add_revision(archive, "import", archive->info.updated_at, 0);
+    json_t *finished = archive_add_revision(&archive->revisions, "import", archive->info.updated_at, 0);
     json_auto_t *ids = json_object();
     json_each(foreign->messages, i, message) {
         struct error why;
         if (says_nothing(message))
             continue;
-        json_t *normal = seal(message, ids, &why);
+        json_t *normal = finish_message(message, ids, &why);
         if (!normal) {
             sink->skipped(sink->ctx, foreign->path, 0, why.text);
             continue;
         }
         add_reactions(archive, json_get(message, "reactions"), message_id(normal));
-        json_array_append_new(sealed, normal);
+        json_array_append_new(finished, normal);
     }
     json_array_clear(foreign->messages);
-    return !json_array_size(sealed) || sink->session(sink->ctx, archive, err);
+    return !json_array_size(finished) || sink->session(sink->ctx, archive, err);
 }
 
 /* Fields */
@@ -275,9 +275,17 @@ double foreign_number(const json_t *object, const char *key)
     return json_number_value(json_get(object, key));
 }
 
-bool word_is_listed(const char *word, const char *const *list)
+json_t *foreign_first_string(const json_t *object, const char *const *keys)
 {
-    while (*list && !str_equal(word, *list))
-        list++;
-    return *list != NULL;
+    while (*keys && !json_is_string(json_get(object, *keys)))
+        keys++;
+    return *keys ? json_get(object, *keys) : NULL;
+}
+
+bool foreign_is_listed(const char *word, const char *words)
+{
+    for (size_t length; word && *words; words += length + (words[length] == ' '))
+        if ((length = strcspn(words, " ")) == strlen(word) && str_starts(words, word))
+            return true;
+    return false;
 }

@@ -20,23 +20,27 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
                      struct error *err);
 
 /* Where a message comes from. A `key` that repeats gets a number, and a `time` of 0 is unknown. */
-struct origin {
+struct foreign_origin {
     const char *key;
     int64_t time;
 };
 
 /* Each appends a message and returns it, borrowed. `content` is as for foreign_content, and may be NULL. */
-json_t *foreign_add(struct foreign *foreign, enum role role, struct origin origin, const json_t *content);
-json_t *foreign_add_result(struct foreign *foreign, struct origin origin, const char *call_id,
+json_t *foreign_add(struct foreign *foreign, enum role role, struct foreign_origin origin,
+                    const json_t *content);
+json_t *foreign_add_result(struct foreign *foreign, struct foreign_origin origin, const char *call_id,
                            const json_t *content, bool is_error);
-/* Context that the program put in the user's mouth. Only the model sees it. */
-json_t *foreign_add_injected(struct foreign *foreign, struct origin origin, const json_t *content);
+/* Context that the program added in the user's name. Only the model sees it. */
+json_t *foreign_add_injected(struct foreign *foreign, struct foreign_origin origin, const json_t *content);
 /* A user's message, after the blocks that open with one of `injected` (ending in NULL) as a hidden one. */
-void foreign_add_prompt(struct foreign *foreign, struct origin origin, const json_t *content,
+void foreign_add_prompt(struct foreign *foreign, struct foreign_origin origin, const json_t *content,
                         const char *const *injected);
 
 /* ACP blocks from a string, or from the parts of any of the model APIs. A new reference. */
 json_t *foreign_content(const json_t *content);
+
+/* A call's `display`: a title, a kind, and any location, diffs or plan that `input` (or NULL) tells. */
+json_t *foreign_call_display(const char *name, const json_t *input);
 
 /* These add to a message, all but the first to an assistant's, and borrow their arguments. */
 void foreign_add_content(json_t *reply, const json_t *content);
@@ -51,5 +55,8 @@ void foreign_set_usage(json_t *reply, double input_tokens, double output_tokens,
 int64_t foreign_time(const json_t *object, const char *key, double unit);
 /* A member as a number, or 0. */
 double foreign_number(const json_t *object, const char *key);
-/* Whether `word` is in a list that ends in NULL. */
-bool word_is_listed(const char *word, const char *const *list);
+/* The first of these members that is a string, or NULL. */
+#define FOREIGN_FIRST(object, ...) foreign_first_string(object, (const char *const[]){__VA_ARGS__, NULL})
+json_t *foreign_first_string(const json_t *object, const char *const *keys);
+/* Whether `word`, which may be NULL, is one of the space-separated `words`. */
+bool foreign_is_listed(const char *word, const char *words);

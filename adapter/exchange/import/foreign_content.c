@@ -3,13 +3,6 @@
 
 #include "exchange/import/foreign.h"
 
-static const char *first_string(const json_t *object, const char *const *keys)
-{
-    while (*keys && !json_get_string(object, *keys))
-        keys++;
-    return *keys ? json_get_string(object, *keys) : NULL;
-}
-
 static json_t *binary_block(const char *media_type, const char *base64, const char *name)
 {
     bool is_image = str_starts(media_type, "image/");
@@ -40,14 +33,14 @@ static json_t *attachment_block(const json_t *part)
     for (size_t i = 0; i < COUNT_OF(holders); i++)
         if (json_is_object(json_get(part, holders[i])) && !json_get(part, "url"))
             holder = json_get(part, holders[i]);
-    const char *name = first_string(holder, (const char *[]){"filename", "name", NULL});
-    const char *url = first_string(holder, (const char *[]){"url", "image_url", "file_data", "uri", NULL});
+    const char *name = json_c_string(FOREIGN_FIRST(holder, "filename", "name"));
+    const char *url = json_c_string(FOREIGN_FIRST(holder, "url", "image_url", "file_data", "uri"));
     const char *data = json_get_string(holder, "data");
     if (data && holder != part && json_member_is(holder, "type", "text"))
         return content_text_block(json_text(data));
     if (data)
-        return binary_block(first_string(holder, (const char *[]){"media_type", "mimeType", "mime", NULL}),
-                            data, name);
+        return binary_block(json_c_string(FOREIGN_FIRST(holder, "media_type", "mimeType", "mime")), data,
+                            name);
     return url ? url_block(url, name) : NULL;
 }
 

@@ -13,16 +13,8 @@
 
 enum { HEAD_BYTES = 1024 * 1024 };
 
-typedef bool text_reader(struct lines *lines, const struct import_sink *sink, struct error *err);
-
-static const struct {
-    bool (*recognizes)(struct span line);
-    text_reader *read;
-} line_formats[] = {
-    {stet_recognizes, stet_read},
-    {codex_recognizes, codex_read},
-    {claude_recognizes, claude_read},
-};
+#define ADDRESS_OF(name) &name##_format,
+static const struct import_format *const formats[] = {IMPORT_FORMATS(ADDRESS_OF)};
 
 void import_note_progress(const struct import_sink *sink, size_t done, size_t total)
 {
@@ -30,17 +22,20 @@ void import_note_progress(const struct import_sink *sink, size_t done, size_t to
         sink->progress(sink->ctx, (int64_t)done, (int64_t)total);
 }
 
-static text_reader *detect_text(struct span head)
+static const struct import_format *detect_text(struct span head)
 {
     for (const char *at = head.start, *end = at + head.length; at < end;) {
         const char *newline = memchr(at, '\n', (size_t)(end - at));
         struct span line = {at, (size_t)((newline ? newline + 1 : end) - at)};
-        for (size_t i = 0; i < COUNT_OF(line_formats); i++)
-            if (line_formats[i].recognizes(line))
-                return line_formats[i].read;
+        for (size_t i = 0; i < COUNT_OF(formats); i++)
+            if (formats[i]->recognizes_line && formats[i]->recognizes_line(line))
+                return formats[i];
         at += line.length;
     }
-    return openai_recognizes(head) ? openai_read : NULL;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognizes_head && formats[i]->recognizes_head(head))
+            return formats[i];
+    return NULL;
 }
 
 /* ERR_NOT_FOUND, which a folder passes over in silence. */
@@ -50,11 +45,10 @@ static bool fail_unknown(const char *path, struct span head, struct error *err)
         return fail(err, ERR_NOT_FOUND, "%s is empty.", path);
     if (str_starts(head.start, "\x1f\x8b") || str_starts(head.start, "PK\x03\x04"))
         return fail(err, ERR_NOT_FOUND, "%s is compressed with gzip or zip; unpack it first.", path);
-    return fail(
-        err, ERR_NOT_FOUND,
-        "%s is in no format that stet imports: a stet export, Claude Code or Codex JSONL (one record a "
-        "line), a Hermes or opencode database, or a JSON array of messages.",
-        path);
+    AUTO_BUF struct buf names = {0};
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        buf_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
+    return fail(err, ERR_NOT_FOUND, "%s is in no format that stet imports (%s).", path, names.data);
 }
 
 static bool read_database(const char *path, const struct import_sink *sink, struct error *err)
@@ -64,10 +58,9 @@ static bool read_database(const char *path, const struct import_sink *sink, stru
     AUTO_DATABASE struct database *db = database_open(path, err);
     if (!db)
         return false;
-    if (hermes_recognizes(db))
-        return hermes_read(db, sink, err);
-    if (opencode_recognizes(db))
-        return opencode_read(db, sink, err);
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognizes_database && formats[i]->recognizes_database(db))
+            return formats[i]->read_database(db, sink, err);
     if (database_has_column(db, "entries", "added_in"))
         return fail(err, ERR_NOT_FOUND,
                     "%s is a stet store; use `stet export --all --db FILE | stet import -`.", path);
@@ -84,9 +77,9 @@ static bool read_file(const char *path, const struct import_sink *sink, struct e
         lines_close_at(&lines); /* closing it later would drop SQLite's locks on the file */
         return read_database(path, sink, err);
     }
-    text_reader *read = detect_text(head);
-    return read ? read(lines, sink, err)
-                : lines_check(lines, err) && fail_unknown(lines_path(lines), head, err);
+    const struct import_format *format = detect_text(head);
+    return format ? format->read_text(lines, sink, err)
+                  : lines_check(lines, err) && fail_unknown(lines_path(lines), head, err);
 }
 
 static bool may_hold_sessions(const char *path)
@@ -94,12 +87,12 @@ static bool may_hold_sessions(const char *path)
     static const char *const endings[] = {".jsonl", ".ndjson", ".json", ".db", ".sqlite", ".sqlite3"};
     if (file_is_protected(path))
         return false;
-    if (path_ends(path, ".zst")) { /* Codex may leave a plain twin, which is the newer */
+    if (folder_path_ends(path, ".zst")) { /* Codex may leave a plain copy too, which is newer */
         AUTO_FREE char *plain = xmemdup(path, strlen(path) - strlen(".zst"));
         return access(plain, F_OK) != 0;
     }
     for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (path_ends(path, endings[i]))
+        if (folder_path_ends(path, endings[i]))
             return true;
     return false;
 }
@@ -144,50 +137,53 @@ bool import_path(const char *path, const struct import_sink *sink, struct error 
         return read_folder(path, sink, err);
     if (!read_file(path, sink, err))
         return false;
-    if (!path_ends(path, ".jsonl"))
+    if (!folder_path_ends(path, ".jsonl"))
         return true;
     /* Claude Code keeps a session's subagents in a folder named after it. */
     AUTO_FREE char *subagents = xasprintf("%.*s/subagents", (int)(strlen(path) - strlen(".jsonl")), path);
     return !is_folder(subagents) || read_folder(subagents, sink, err) || err->kind == ERR_NOT_FOUND;
 }
 
-static void add_matches(json_t *places, const char *agent, const char *root, const char *pattern)
+void import_add_place(struct import_places *places, const char *agent, const char *path)
 {
-    AUTO_BUF struct buf escaped = {0};
-    for (; *root; root++)
-        buf_printf(&escaped, strchr("*?[\\", *root) ? "\\%c" : "%c", *root);
-    buf_puts(&escaped, pattern);
+    struct import_place *place;
+    STAILQ_FOREACH(place, places, next)
+        if (agent && str_equal(place->path, path))
+            return;
+    place = xmalloc(sizeof *place + strlen(path) + 1);
+    place->agent = agent;
+    memcpy(place->path, path, strlen(path) + 1);
+    STAILQ_INSERT_TAIL(places, place, next);
+}
+
+void import_free_places(struct import_places *places)
+{
+    for (struct import_place *place; (place = STAILQ_FIRST(places)); free(place))
+        STAILQ_REMOVE_HEAD(places, next);
+}
+
+static void add_matches(struct import_places *places, const char *agent, const struct import_glob *usual)
+{
+    const char *chosen = getenv(usual->variable), *home = getenv("HOME");
+    AUTO_FREE char *root = chosen && *chosen           ? xstrdup(chosen)
+                           : home && usual->under_home ? xasprintf("%s/%s", home, usual->under_home)
+                                                       : NULL;
+    if (!root)
+        return;
+    AUTO_BUF struct buf pattern = {0};
+    for (const char *c = root; *c; c++)
+        buf_printf(&pattern, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
+    buf_puts(&pattern, usual->pattern);
     glob_t found = {0};
-    glob(buf_text(&escaped), 0, NULL, &found);
+    glob(buf_text(&pattern), 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        if (!json_array_find(places, "path", found.gl_pathv[i]))
-            json_array_append_new(places, json_pack("{s:s,s:o}", "agent", agent, "path",
-                                                    json_string_nocheck(found.gl_pathv[i])));
+        import_add_place(places, agent, found.gl_pathv[i]);
     globfree(&found);
 }
 
-json_t *import_usual_places(void)
+void import_add_usual_places(struct import_places *places)
 {
-    static const struct {
-        const char *agent, *variable, *under_home, *pattern;
-    } usual[] = {
-        {"claude-code", "CLAUDE_CONFIG_DIR", ".claude", "/projects"},
-        {"codex", "CODEX_HOME", ".codex", "/sessions"},
-        {"codex", "CODEX_HOME", ".codex", "/archived_sessions"},
-        {"opencode", "OPENCODE_DB", NULL, ""},
-        {"opencode", "XDG_DATA_HOME", ".local/share", "/opencode/opencode*.db"},
-        {"hermes", "HERMES_HOME", ".hermes", "/state.db"},
-        {"hermes", "HERMES_HOME", ".hermes", "/profiles/*/state.db"},
-    };
-    json_t *places = json_array();
-    const char *home = getenv("HOME");
-    for (size_t i = 0; i < COUNT_OF(usual); i++) {
-        const char *chosen = getenv(usual[i].variable);
-        AUTO_FREE char *fallback =
-            home && usual[i].under_home ? xasprintf("%s/%s", home, usual[i].under_home) : NULL;
-        const char *root = chosen && *chosen ? chosen : fallback;
-        if (root)
-            add_matches(places, usual[i].agent, root, usual[i].pattern);
-    }
-    return places;
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        for (size_t j = 0; j < COUNT_OF(formats[i]->places) && formats[i]->places[j].pattern; j++)
+            add_matches(places, formats[i]->agent, &formats[i]->places[j]);
 }

@@ -20,5 +20,14 @@ void import_note_progress(const struct import_sink *sink, size_t done, size_t to
 /* Reads a file whose format it detects, standard input for "-", or every such file under a folder. */
 bool import_path(const char *path, const struct import_sink *sink, struct error *err);
 
-/* [{agent, path}] for the histories of other agents that exist in their usual places. */
-json_t *import_usual_places(void);
+struct import_place {
+    STAILQ_ENTRY(import_place) next;
+    const char *agent; /* whose usual place it is, or NULL */
+    char path[];
+};
+STAILQ_HEAD(import_places, import_place);
+
+void import_add_place(struct import_places *places, const char *agent, const char *path);
+/* Adds the histories of other agents that exist in their usual places. */
+void import_add_usual_places(struct import_places *places);
+void import_free_places(struct import_places *places);

@@ -247,11 +247,6 @@ void lines_skip_unknown(struct lines *lines, const json_t *record)
         lines_skip(lines, "the record has no type");
 }
 
-int64_t lines_number(const struct lines *lines)
-{
-    return lines->number;
-}
-
 int64_t lines_offset(const struct lines *lines)
 {
     return lines->offset;

@@ -20,8 +20,7 @@ json_t *lines_next_record(struct lines *lines);
 void lines_skip(struct lines *lines, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same, for a record whose `type` the reader does not know. */
 void lines_skip_unknown(struct lines *lines, const json_t *record);
-/* The number of the last line, and the bytes of text up to its end. */
-int64_t lines_number(const struct lines *lines);
+/* The bytes of text up to the end of the last line. */
 int64_t lines_offset(const struct lines *lines);
 /* False if reading has ended for any reason but the end of the file. */
 bool lines_check(const struct lines *lines, struct error *err);

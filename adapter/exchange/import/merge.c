@@ -5,7 +5,7 @@
 
 enum { MOST_ATTEMPTS = 4 };
 
-struct merge {
+struct merger {
     struct store *store;
     const struct archive *archive;
     struct merge_result *result;
@@ -14,33 +14,33 @@ struct merge {
     char *diverged_from;    /* NULL while that is the archive's own */
 };
 
-static void merge_free(struct merge *m)
+static void merge_free(struct merger *m)
 {
     merge_plan_free(&m->plan);
     free(m->diverged_from);
 }
 
-static bool plan_for(struct merge *m, const char *id)
+static bool plan_for(struct merger *m, const char *id)
 {
     str_assign(&m->result->id, id);
     merge_plan_free(&m->plan);
     return merge_plan_make(&m->plan, m->store, m->result->id, m->archive, m->err);
 }
 
-static bool find_target(struct merge *m)
+static bool find_target(struct merger *m)
 {
     const struct session_info *given = &m->archive->info;
     str_assign(&m->diverged_from, NULL);
     if (!plan_for(m, given->id))
         return false;
-    /* A fork that an import made elsewhere may be coming home to the very session that it was made from. */
-    if (m->plan.step == STEP_CREATE && given->parent && str_equal(given->parent_kind, "import")) {
+    /* A fork that an import made on another machine may be a copy of a session that is stored here. */
+    if (m->plan.step == MERGE_STEP_CREATE && given->parent && str_equal(given->parent_kind, "import")) {
         if (!plan_for(m, given->parent))
             return false;
-        if (m->plan.step != STEP_NOTHING && !plan_for(m, given->id))
+        if (m->plan.step != MERGE_STEP_NOTHING && !plan_for(m, given->id))
             return false;
     }
-    while (m->plan.step == STEP_FORK) {
+    while (m->plan.step == MERGE_STEP_FORK) {
         str_assign(&m->diverged_from, m->result->id);
         if (!plan_for(m, m->plan.fork.text))
             return false;
@@ -48,7 +48,7 @@ static bool find_target(struct merge *m)
     return true;
 }
 
-static bool create_session(struct merge *m)
+static bool create_session(struct merger *m)
 {
     CLEANUP(session_info_free) struct session_info rival = {0};
     if (store_read_session(m->store, m->result->id, &rival, m->err))
@@ -62,19 +62,18 @@ static bool create_session(struct merge *m)
     return store_create_session(m->store, &seed, m->err);
 }
 
-static bool replay(struct merge *m)
+static bool replay(struct merger *m)
 {
     CLEANUP(session_info_free)
     struct session_info info = {.id = xstrdup(m->result->id), .revision = m->plan.stored.revision};
     m->result->messages = 0;
-    json_each(m->plan.revisions, i, revision) {
-        const struct replacement change = {
-            .revision = info.revision,
-            .keep = json_get_int(revision, "kept", 0),
-            .tail = json_get(revision, "messages"),
-            .cause = json_get_string(revision, "cause"),
-            .time = json_get_int(revision, "time", 0),
-        };
+    const struct archive_revision *saved;
+    STAILQ_FOREACH(saved, &m->plan.revisions, next) {
+        const struct replacement change = {.revision = info.revision,
+                                           .keep = saved->kept,
+                                           .tail = saved->messages,
+                                           .cause = saved->cause,
+                                           .time = saved->time};
         json_auto_t *stored = store_replace_messages(m->store, &info, &change, m->err);
         if (!stored)
             return false;
@@ -84,9 +83,8 @@ static bool replay(struct merge *m)
     return true;
 }
 
-/* The copy that is further on also has the later settings. A chosen title never gives way to an automatic
- * one. */
-static bool restore_row(struct merge *m)
+/* The longer copy has the later settings. An automatic title never replaces the user's own. */
+static bool restore_row(struct merger *m)
 {
     const struct session_info *stored = &m->plan.stored;
     struct session_info row = m->archive->info;
@@ -108,7 +106,7 @@ static struct span decode_blob(const struct archive *archive, const char *hash, 
     return (struct span){buf_text(bytes), bytes->length};
 }
 
-static bool restore_file(struct merge *m, const json_t *file)
+static bool restore_file(struct merger *m, const json_t *file)
 {
     const char *id = merge_plan_id(&m->plan, json_get_string(file, "messageId")),
                *path = json_get_string(file, "path");
@@ -124,7 +122,7 @@ static bool restore_file(struct merge *m, const json_t *file)
                                     decode_blob(m->archive, json_get_string(file, "after"), &after), m->err);
 }
 
-static bool restore_history(struct merge *m)
+static bool restore_history(struct merger *m)
 {
     if (!replay(m) || (!m->archive->is_foreign && !restore_row(m)))
         return false;
@@ -140,14 +138,14 @@ static bool restore_history(struct merge *m)
 }
 
 /* A title and reactions can be new in a copy that has no new message. */
-static bool has_new_title(const struct merge *m)
+static bool has_new_title(const struct merger *m)
 {
     const struct session_info *given = &m->archive->info, *stored = &m->plan.stored;
     return given->title && !stored->title_is_fixed && !str_equal(given->title, stored->title) &&
            (given->title_is_fixed || given->updated_at >= stored->updated_at);
 }
 
-static bool restore_labels(struct merge *m)
+static bool restore_labels(struct merger *m)
 {
     const struct session_info *given = &m->archive->info;
     json_each(m->archive->reactions, i, item) {
@@ -161,24 +159,24 @@ static bool restore_labels(struct merge *m)
            store_set_title(m->store, m->result->id, given->title, given->title_is_fixed, m->err);
 }
 
-static bool carry_out(struct merge *m)
+static bool carry_out(struct merger *m)
 {
     const enum merge_step step = m->plan.step;
-    m->result->outcome = step == STEP_NOTHING  ? MERGE_UNCHANGED
-                         : step == STEP_EXTEND ? MERGE_EXTENDED
-                         : m->diverged_from    ? MERGE_FORKED
-                                               : MERGE_ADDED;
-    if (step == STEP_NOTHING && !has_new_title(m) && !json_array_size(m->archive->reactions))
+    m->result->outcome = step == MERGE_STEP_NOTHING  ? MERGE_UNCHANGED
+                         : step == MERGE_STEP_EXTEND ? MERGE_EXTENDED
+                         : m->diverged_from          ? MERGE_FORKED
+                                                     : MERGE_ADDED;
+    if (step == MERGE_STEP_NOTHING && !has_new_title(m) && !json_array_size(m->archive->reactions))
         return true;
     /* Closing it gives the turn lock back. */
     AUTO_SESSION struct session *session =
-        step == STEP_EXTEND ? session_open(m->store, m->result->id, m->err) : NULL;
-    if (step == STEP_EXTEND && !(session && session_lock_at(session, m->plan.stored.revision, m->err)))
+        step == MERGE_STEP_EXTEND ? session_open(m->store, m->result->id, m->err) : NULL;
+    if (step == MERGE_STEP_EXTEND && !(session && session_lock_at(session, m->plan.stored.revision, m->err)))
         return false;
     if (!store_begin(m->store, STORE_WRITE, m->err))
         return false;
-    bool ok = (step != STEP_CREATE || create_session(m)) && (step == STEP_NOTHING || restore_history(m)) &&
-              restore_labels(m);
+    bool ok = (step != MERGE_STEP_CREATE || create_session(m)) &&
+              (step == MERGE_STEP_NOTHING || restore_history(m)) && restore_labels(m);
     return store_end(m->store, ok, m->err);
 }
 
@@ -186,9 +184,8 @@ bool merge_archive(struct store *store, const struct archive *archive, struct me
                    struct error *err)
 {
     *result = (struct merge_result){0};
-    CLEANUP(merge_free) struct merge m = {.store = store, .archive = archive, .result = result, .err = err};
-    /* The comparing is done before the write, so that it keeps no editor waiting. If one saves meanwhile,
-     * again. */
+    CLEANUP(merge_free) struct merger m = {.store = store, .archive = archive, .result = result, .err = err};
+    /* Compare outside the write lock, so that no editor waits. If one saves meanwhile, compare again. */
     for (int attempt = 1;; attempt++) {
         if (!store_begin(store, STORE_READ, err) || !store_end(store, find_target(&m), err))
             return false;

@@ -2,15 +2,15 @@
 #pragma once
 #include "exchange/import/archive.h"
 
-enum merge_step { STEP_CREATE, STEP_EXTEND, STEP_NOTHING, STEP_FORK };
+enum merge_step { MERGE_STEP_CREATE, MERGE_STEP_EXTEND, MERGE_STEP_NOTHING, MERGE_STEP_FORK };
 
 struct merge_plan {
     enum merge_step step;
-    struct session_info stored; /* zeroed for STEP_CREATE */
+    struct session_info stored; /* zeroed for MERGE_STEP_CREATE */
     json_t *renamed;            /* an id in the archive -> its id in the store, where the two differ */
     json_t *held;               /* a set: the ids that the stored session has held */
-    json_t *revisions;          /* to replay, as in an archive but with the store's ids */
-    struct id fork;             /* for STEP_FORK: the session to try next */
+    struct archive_revisions revisions; /* to save, with the store's ids */
+    struct id fork;                     /* for MERGE_STEP_FORK: the session to try next */
 };
 
 bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *id,

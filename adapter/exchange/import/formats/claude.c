@@ -1,42 +1,21 @@
 /* Claude Code's JSONL. Its lines form a tree, since a rewind leaves the old branch in the file. */
 #include <string.h>
 
-#include "exchange/import/foreign.h"
 #include "exchange/import/formats/formats.h"
 
-static const char *const bookkeeping[] = {
-    "agent-color",
-    "agent-name",
-    "agent-setting",
-    "api-request",
-    "api-request-blob",
-    "api-request-shape",
-    "atis-latch",
-    "attribution-snapshot",
-    "content-replacement",
-    "cost-state",
-    "file-history-snapshot",
-    "last-prompt",
-    "mode",
-    "permission-mode",
-    "pr-link",
-    "queue-operation",
-    "tag",
-    "tools-used",
-    "worktree-state",
-    NULL,
-};
+static const char bookkeeping[] =
+    "agent-color agent-name agent-setting api-request api-request-blob api-request-shape atis-latch "
+    "attribution-snapshot content-replacement cost-state file-history-snapshot last-prompt mode "
+    "permission-mode pr-link queue-operation tag tools-used worktree-state";
 
-static const char *const injected[] = {
-    "<command-name>",
-    "<command-message>",
-    "<local-command-",
-    "<system-reminder>",
-    "<task-notification>",
-    "<ide_",
-    "[Request interrupted by user",
-    NULL,
-};
+static const char *const injected[] = {"<command-name>",
+                                       "<command-message>",
+                                       "<local-command-",
+                                       "<system-reminder>",
+                                       "<task-notification>",
+                                       "<ide_",
+                                       "[Request interrupted by user",
+                                       NULL};
 
 /* Best first. */
 static const struct {
@@ -65,14 +44,14 @@ static void claude_free(struct claude *c)
     json_decref(c->keys);
 }
 
-bool claude_recognizes(struct span line)
+static bool recognizes(struct span line)
 {
     return span_member(line, "type").start &&
            (span_member(line, "sessionId").start || span_member(line, "parentUuid").start ||
             span_member(line, "leafUuid").start);
 }
 
-static bool is_said(const json_t *node)
+static bool is_message(const json_t *node)
 {
     return json_member_is(node, "type", "user") || json_member_is(node, "type", "assistant");
 }
@@ -115,12 +94,11 @@ static json_t *slim_node(const json_t *record)
 static void take_record(struct claude *c, const json_t *record)
 {
     const char *type = json_get_string(record, "type"), *uuid = json_get_string(record, "uuid");
-    if (take_title(c, record) || word_is_listed(type, bookkeeping))
+    if (take_title(c, record) || foreign_is_listed(type, bookkeeping))
         return;
-    if (is_said(record) && (!uuid || !json_get(json_get(record, "message"), "content")))
+    if (is_message(record) && (!uuid || !json_get(json_get(record, "message"), "content")))
         lines_skip(c->lines, "a message has no uuid or no content");
-    else if (!is_said(record) &&
-             !word_is_listed(type, (const char *[]){"system", "attachment", "progress", NULL}))
+    else if (!is_message(record) && !foreign_is_listed(type, "system attachment progress"))
         lines_skip_unknown(c->lines, record);
     /* Even a skipped line links the chain. A resumed file repeats lines. */
     if (!uuid || json_get(c->indexes, uuid))
@@ -131,13 +109,13 @@ static void take_record(struct claude *c, const json_t *record)
     json_array_append_new(c->nodes, slim_node(record));
 }
 
-/* The last thing said in the main conversation, or in a subagent's file the last thing said. Else -1. */
+/* The last message of the main conversation, or in a subagent's file its last message. Else -1. */
 static int64_t find_leaf(const struct claude *c)
 {
     int64_t aside = -1;
     for (size_t i = json_array_size(c->nodes); i--;) {
         const json_t *node = json_array_get(c->nodes, i);
-        if (!is_said(node) || json_get_bool(node, "isMeta"))
+        if (!is_message(node) || json_get_bool(node, "isMeta"))
             continue;
         if (!json_get_bool(node, "isSidechain") && !json_get(node, "teamName"))
             return (int64_t)i;
@@ -165,8 +143,7 @@ static void mark_branch(struct claude *c, int64_t at)
             return;
         mark_live(c, json_get_string(node, "uuid"));
         mark_live(c, json_get_string(json_get(node, "message"), "id"));
-        const char *parent =
-            json_get_string(node, json_get(node, "parentUuid") ? "parentUuid" : "logicalParentUuid");
+        const char *parent = json_c_string(FOREIGN_FIRST(node, "parentUuid", "logicalParentUuid"));
         /* Where a parent's line is lost, the line before stands in, so that all before it is not lost too. */
         if (parent)
             at = json_get_int(c->indexes, parent, at - 1);
@@ -189,7 +166,7 @@ static void add_reply_block(struct claude *c, const json_t *block)
 }
 
 /* One reply spans several lines, which repeat its id and its usage. */
-static void add_reply(struct claude *c, const json_t *message, struct origin origin)
+static void add_reply(struct claude *c, const json_t *message, struct foreign_origin origin)
 {
     const char *id = json_get_string(message, "id");
     const json_t *content = json_get(message, "content"), *usage = json_get(message, "usage");
@@ -209,7 +186,7 @@ static void add_reply(struct claude *c, const json_t *message, struct origin ori
     json_object_set(c->keys, origin.key, json_get(c->reply, "externalId"));
 }
 
-static void add_summary(struct claude *c, const json_t *content, struct origin origin)
+static void add_summary(struct claude *c, const json_t *content, struct foreign_origin origin)
 {
     const char *head = json_get_string(json_get(c->boundary, "preservedSegment"), "headUuid");
     json_t *summary = foreign_add(&c->foreign, ROLE_SUMMARY, origin, content);
@@ -217,7 +194,7 @@ static void add_summary(struct claude *c, const json_t *content, struct origin o
              head && json_get(c->keys, head) ? json_ref(json_get(c->keys, head)) : json_text(head));
 }
 
-static void add_user_line(struct claude *c, const json_t *node, struct origin origin)
+static void add_user_line(struct claude *c, const json_t *node, struct foreign_origin origin)
 {
     const json_t *content = json_get(json_get(node, "message"), "content");
     bool on_branch = is_live(c, origin.key);
@@ -244,16 +221,16 @@ static void add_user_line(struct claude *c, const json_t *node, struct origin or
 static void add_node(struct claude *c, const json_t *node)
 {
     const json_t *message = json_get(node, "message");
-    struct origin origin = {json_get_string(node, "uuid"), foreign_time(node, "timestamp", 1)};
+    struct foreign_origin origin = {json_get_string(node, "uuid"), foreign_time(node, "timestamp", 1)};
     if (json_get(node, "compactMetadata"))
         c->boundary = json_get(node, "compactMetadata");
     else if (json_member_is(node, "type", "user"))
         add_user_line(c, node, origin);
-    else if (is_said(node) && (is_live(c, origin.key) || is_live(c, json_get_string(message, "id"))))
+    else if (is_message(node) && (is_live(c, origin.key) || is_live(c, json_get_string(message, "id"))))
         add_reply(c, message, origin);
 }
 
-bool claude_read(struct lines *lines, const struct import_sink *sink, struct error *err)
+static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     CLEANUP(claude_free)
     struct claude c = {
@@ -264,7 +241,7 @@ bool claude_read(struct lines *lines, const struct import_sink *sink, struct err
         .keys = json_object(),
         .title_rank = COUNT_OF(title_records),
     };
-    foreign_init(&c.foreign, "claude-code", lines_path(lines));
+    foreign_init(&c.foreign, claude_format.agent, lines_path(lines));
     for (json_t *record; (record = lines_next_record(lines)); json_decref(record))
         take_record(&c, record);
     int64_t leaf_at = find_leaf(&c);
@@ -284,3 +261,11 @@ bool claude_read(struct lines *lines, const struct import_sink *sink, struct err
     json_array_clear(c.nodes);
     return foreign_deliver(&c.foreign, id, sink, err) && lines_check(lines, err);
 }
+
+const struct import_format claude_format = {
+    .agent = "claude-code",
+    .name = "Claude Code",
+    .recognizes_line = recognizes,
+    .read_text = read_source,
+    .places = {{"CLAUDE_CONFIG_DIR", ".claude", "/projects"}},
+};

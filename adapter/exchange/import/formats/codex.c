@@ -2,25 +2,22 @@
 #include <string.h>
 
 #include "exchange/import/folder.h"
-#include "exchange/import/foreign.h"
 #include "exchange/import/formats/formats.h"
 
 enum { MOST_BASES = 64 };
 
-static const char *const bookkeeping[] = {"world_state", "token_usage_record", "ghost_snapshot",
-                                          "compaction",  "compaction_summary", NULL};
-static const char *const injected[] = {
-    "<environment_context>",
-    "<user_instructions>",
-    "# AGENTS.md instructions",
-    "<turn_aborted>",
-    "<skill>",
-    "<subagent_notification>",
-    "<user_shell_command>",
-    "<image",
-    "</image>",
-    NULL,
-};
+static const char bookkeeping[] =
+    "world_state token_usage_record ghost_snapshot compaction compaction_summary";
+static const char *const injected[] = {"<environment_context>",
+                                       "<user_instructions>",
+                                       "# AGENTS.md instructions",
+                                       "<turn_aborted>",
+                                       "<skill>",
+                                       "<subagent_notification>",
+                                       "<user_shell_command>",
+                                       "<image",
+                                       "</image>",
+                                       NULL};
 
 struct codex {
     struct foreign foreign;
@@ -40,13 +37,13 @@ static void codex_free(struct codex *c)
     free(c->model);
 }
 
-bool codex_recognizes(struct span line)
+static bool recognizes(struct span line)
 {
     struct span type = span_member(line, "type");
     return span_is(type, "\"session_meta\"") || span_is(type, "\"response_item\"");
 }
 
-static json_t *open_reply(struct codex *c, struct origin origin)
+static json_t *open_reply(struct codex *c, struct foreign_origin origin)
 {
     if (!c->reply) {
         c->reply = c->last_reply = foreign_add(&c->foreign, ROLE_ASSISTANT, origin, NULL);
@@ -55,7 +52,7 @@ static json_t *open_reply(struct codex *c, struct origin origin)
     return c->reply;
 }
 
-static void add_message(struct codex *c, const json_t *item, struct origin origin)
+static void add_message(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     if (json_member_is(item, "role", "assistant")) {
         if (json_array_size(json_get(c->reply, "content")))
@@ -67,13 +64,13 @@ static void add_message(struct codex *c, const json_t *item, struct origin origi
     }
 }
 
-static void add_reasoning(struct codex *c, const json_t *item, struct origin origin)
+static void add_reasoning(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     json_each(json_get(item, json_array_size(json_get(item, "content")) ? "content" : "summary"), i, part)
         foreign_add_reasoning(open_reply(c, origin), json_get(part, "text"));
 }
 
-static void add_call(struct codex *c, const json_t *item, struct origin origin)
+static void add_call(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     const char *name = json_member_is(item, "type", "local_shell_call")   ? "shell"
                        : json_member_is(item, "type", "tool_search_call") ? "tool_search"
@@ -98,7 +95,7 @@ static bool reports_failure(const json_t *output)
     return false;
 }
 
-static void add_result(struct codex *c, const json_t *item, struct origin origin)
+static void add_result(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     const json_t *output = json_get(item, json_get(item, "output") ? "output" : "tools");
     c->reply = NULL;
@@ -107,7 +104,7 @@ static void add_result(struct codex *c, const json_t *item, struct origin origin
 }
 
 /* The provider ran it, so no result follows in the file. */
-static void add_web_search(struct codex *c, const json_t *item, struct origin origin)
+static void add_web_search(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     json_auto_t *outcome = json_string("The results of this search were not recorded.");
     foreign_add_call(open_reply(c, origin), "web_search", "web_search", json_get(item, "action"));
@@ -115,11 +112,11 @@ static void add_web_search(struct codex *c, const json_t *item, struct origin or
     c->reply = NULL;
 }
 
-static void add_item(struct codex *c, struct lines *lines, const json_t *item, struct origin origin)
+static void add_item(struct codex *c, struct lines *lines, const json_t *item, struct foreign_origin origin)
 {
     static const struct {
         const char *type;
-        void (*add)(struct codex *c, const json_t *item, struct origin origin);
+        void (*add)(struct codex *c, const json_t *item, struct foreign_origin origin);
     } kinds[] = {
         {"message", add_message},
         {"reasoning", add_reasoning},
@@ -137,11 +134,11 @@ static void add_item(struct codex *c, struct lines *lines, const json_t *item, s
         i++;
     if (i < COUNT_OF(kinds))
         kinds[i].add(c, item, origin);
-    else if (!word_is_listed(json_get_string(item, "type"), bookkeeping))
+    else if (!foreign_is_listed(json_get_string(item, "type"), bookkeeping))
         lines_skip_unknown(lines, item);
 }
 
-static void add_summary(struct codex *c, const json_t *compacted, struct origin origin)
+static void add_summary(struct codex *c, const json_t *compacted, struct foreign_origin origin)
 {
     c->reply = c->last_reply = NULL;
     json_t *summary = foreign_add(&c->foreign, ROLE_SUMMARY, origin, json_get(compacted, "message"));
@@ -182,7 +179,8 @@ static char *find_rollout(const struct codex *c, const char *id)
     AUTO_FREE char *packed = xasprintf("%s.zst", ending);
     json_auto_t *files = folder_files(c->home, NULL);
     json_each(files, i, file)
-        if (path_ends(json_string_value(file), ending) || path_ends(json_string_value(file), packed))
+        if (folder_path_ends(json_string_value(file), ending) ||
+            folder_path_ends(json_string_value(file), packed))
             return xstrdup(json_string_value(file));
     return NULL;
 }
@@ -214,7 +212,8 @@ static void take_record(struct codex *c, struct lines *lines, const json_t *reco
 {
     const char *type = json_get_string(record, "type");
     const json_t *payload = json_get(record, "payload");
-    struct origin origin = {json_get_string(record, "timestamp"), foreign_time(record, "timestamp", 1)};
+    struct foreign_origin origin = {json_get_string(record, "timestamp"),
+                                    foreign_time(record, "timestamp", 1)};
     if (str_equal(type, "session_meta")) {
         if (!c->id)
             take_meta(c, payload);
@@ -230,7 +229,7 @@ static void take_record(struct codex *c, struct lines *lines, const json_t *reco
         take_event(c, payload);
     } else if (str_equal(type, "turn_context")) {
         str_assign(&c->model, json_get_string(payload, "model"));
-    } else if (!word_is_listed(type, bookkeeping)) {
+    } else if (!foreign_is_listed(type, bookkeeping)) {
         lines_skip_unknown(lines, record);
     }
 }
@@ -271,17 +270,23 @@ static void find_title(struct codex *c)
     }
 }
 
-bool codex_read(struct lines *lines, const struct import_sink *sink, struct error *err)
+static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     CLEANUP(codex_free) struct codex c = {.sink = sink};
-    foreign_init(&c.foreign, "codex", lines_path(lines));
+    foreign_init(&c.foreign, codex_format.agent, lines_path(lines));
     find_home(&c, lines_path(lines));
     read_rollout(&c, lines, INT64_MAX);
+    const json_t *first = json_array_get(c.foreign.messages, 0);
     if (!c.id) /* the first line is lost */
-        c.id =
-            xstrdup(id_of_content(json_array_size(c.foreign.messages) ? json_array_get(c.foreign.messages, 0)
-                                                                      : json_null())
-                        .text);
+        c.id = xstrdup(archive_content_id(first ? first : json_null()).text);
     find_title(&c);
     return foreign_deliver(&c.foreign, c.id, sink, err) && lines_check(lines, err);
 }
+
+const struct import_format codex_format = {
+    .agent = "codex",
+    .name = "Codex",
+    .recognizes_line = recognizes,
+    .read_text = read_source,
+    .places = {{"CODEX_HOME", ".codex", "/sessions"}, {"CODEX_HOME", ".codex", "/archived_sessions"}},
+};

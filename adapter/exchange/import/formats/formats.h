@@ -1,24 +1,32 @@
-/* The readers, one file each. A `recognizes` looks at one line, which may be cut short. */
+/* The table of formats. To add one, define `NAME_format` in formats/NAME.c and add its line here. */
 #pragma once
 #include "exchange/import/database.h"
-#include "exchange/import/import.h"
+#include "exchange/import/foreign.h"
 #include "exchange/import/lines.h"
 
-bool stet_recognizes(struct span line);
-bool stet_read(struct lines *lines, const struct import_sink *sink, struct error *err);
+/* They are tried in this order. */
+#define IMPORT_FORMATS(X)                                                                                    \
+    X(stet)                                                                                                  \
+    X(codex)                                                                                                 \
+    X(claude)                                                                                                \
+    X(openai)                                                                                                \
+    X(opencode)                                                                                              \
+    X(hermes)
 
-bool claude_recognizes(struct span line);
-bool claude_read(struct lines *lines, const struct import_sink *sink, struct error *err);
+/* A format sets one of the `recognizes` functions, and the reader that goes with it. */
+struct import_format {
+    const char *agent;                         /* of its sessions */
+    const char *name;                          /* for people */
+    bool (*recognizes_line)(struct span line); /* any line near the start, which may be cut short */
+    bool (*recognizes_head)(struct span head); /* the whole start, if no format knows one of its lines */
+    bool (*read_text)(struct lines *lines, const struct import_sink *sink, struct error *err);
+    bool (*recognizes_database)(struct database *db);
+    bool (*read_database)(struct database *db, const struct import_sink *sink, struct error *err);
+    /* Its usual places: a glob `pattern` that follows $`variable`, or else ~/`under_home`. */
+    struct import_glob {
+        const char *variable, *under_home, *pattern;
+    } places[2];
+};
 
-bool codex_recognizes(struct span line);
-bool codex_read(struct lines *lines, const struct import_sink *sink, struct error *err);
-
-/* This one looks at the start of the whole file. */
-bool openai_recognizes(struct span head);
-bool openai_read(struct lines *lines, const struct import_sink *sink, struct error *err);
-
-bool hermes_recognizes(struct database *db);
-bool hermes_read(struct database *db, const struct import_sink *sink, struct error *err);
-
-bool opencode_recognizes(struct database *db);
-bool opencode_read(struct database *db, const struct import_sink *sink, struct error *err);
+#define IMPORT_DECLARE(name) extern const struct import_format name##_format;
+IMPORT_FORMATS(IMPORT_DECLARE)

@@ -2,7 +2,6 @@
  * same session or in a new one. Here such a chain becomes one session that holds each message once. */
 #include <string.h>
 
-#include "exchange/import/foreign.h"
 #include "exchange/import/formats/formats.h"
 
 struct lineage {
@@ -14,20 +13,20 @@ struct hermes {
     struct foreign foreign;
     struct database *db;
     const struct import_sink *sink;
-    json_t *said;     /* the messages so far, summaries aside */
-    json_t *keys;     /* of each of those: what a copy of it would share */
+    json_t *messages; /* so far, without the summaries */
+    json_t *keys;     /* for each of those, a hash that its copies have too */
     json_t *archived; /* "key time" of a message that a compaction has passed -> the message */
 };
 
 static void hermes_free(struct hermes *h)
 {
     foreign_free(&h->foreign);
-    json_decref(h->said);
+    json_decref(h->messages);
     json_decref(h->keys);
     json_decref(h->archived);
 }
 
-bool hermes_recognizes(struct database *db)
+static bool recognizes(struct database *db)
 {
     return database_has_column(db, "sessions", "started_at") &&
            database_has_column(db, "messages", "session_id");
@@ -62,7 +61,7 @@ static json_t *key_of(const json_t *row)
         json_array_append(identity, json_get(call, json_get(call, "id") ? "id" : "call_id"));
     if (json_array_size(identity) == 1)
         json_array_append(identity, json_get(row, "content"));
-    return json_string(id_of_content(identity).text);
+    return json_string(archive_content_id(identity).text);
 }
 
 static bool is_summary(const json_t *row)
@@ -114,7 +113,7 @@ static void add_reactions(json_t *message, const json_t *row)
 
 static json_t *add_message(struct hermes *h, const json_t *row, const json_t *content, const char *model)
 {
-    struct origin origin = {json_get_string(row, "key"), foreign_time(row, "timestamp", 1000)};
+    struct foreign_origin origin = {json_get_string(row, "key"), foreign_time(row, "timestamp", 1000)};
     const char *name = json_get_string(row, "role");
     enum role role;
     if (!role_parse(name, &role)) {
@@ -138,7 +137,7 @@ static json_t *add_message(struct hermes *h, const json_t *row, const json_t *co
     if (json_member_is(row, "display_kind", "hidden"))
         json_put(message, "audience", json_pack("[s]", "assistant"));
     add_reactions(message, row);
-    json_array_append(h->said, message);
+    json_array_append(h->messages, message);
     json_array_append(h->keys, json_get(row, "key"));
     return message;
 }
@@ -157,19 +156,19 @@ static size_t count_copies(const struct hermes *h, const json_t *rows, size_t fr
 static size_t add_summary(struct hermes *h, const json_t *rows, size_t at, const char *model)
 {
     const json_t *row = json_array_get(rows, at);
-    AUTO_FREE char *key = xasprintf("summary %s", id_of_content(json_get(row, "content")).text);
-    struct origin origin = {key, foreign_time(row, "timestamp", 1000)};
+    AUTO_FREE char *key = xasprintf("summary %s", archive_content_id(json_get(row, "content")).text);
+    struct foreign_origin origin = {key, foreign_time(row, "timestamp", 1000)};
     json_t *summary = foreign_add(&h->foreign, ROLE_SUMMARY, origin, json_get(row, "content"));
     /* It may have been merged into the first of the kept messages. */
     bool has_calls = json_array_size(json_get(row, "tool_calls")) > 0;
-    const size_t from = has_calls ? at : at + 1, said = json_array_size(h->said);
-    for (size_t start = 0; start < said; start++) {
-        if (count_copies(h, rows, from, start) != said - start)
+    const size_t from = has_calls ? at : at + 1, count = json_array_size(h->messages);
+    for (size_t start = 0; start < count; start++) {
+        if (count_copies(h, rows, from, start) != count - start)
             continue;
-        json_object_set(summary, "keepFrom", json_get(json_array_get(h->said, start), "externalId"));
-        for (size_t i = start; i < said; i++)
-            add_reactions(json_array_get(h->said, i), json_array_get(rows, from + i - start));
-        return from + (said - start) - (at + 1);
+        json_object_set(summary, "keepFrom", json_get(json_array_get(h->messages, start), "externalId"));
+        for (size_t i = start; i < count; i++)
+            add_reactions(json_array_get(h->messages, i), json_array_get(rows, from + i - start));
+        return from + (count - start) - (at + 1);
     }
     if (has_calls)
         add_message(h, row, NULL, model);
@@ -208,7 +207,7 @@ static void add_session(struct hermes *h, const json_t *session, bool is_last)
 
 /* Sessions */
 
-enum kinship { KIN_NONE, KIN_BRANCH, KIN_SUBAGENT, KIN_CONTINUATION };
+enum relation { RELATION_NONE, RELATION_BRANCH, RELATION_SUBAGENT, RELATION_CONTINUATION };
 
 static const json_t *parent_of(const struct lineage *lineage, const json_t *session)
 {
@@ -216,29 +215,28 @@ static const json_t *parent_of(const struct lineage *lineage, const json_t *sess
     return id ? json_get(lineage->sessions, id) : NULL;
 }
 
-static enum kinship kinship_of(const struct lineage *lineage, const json_t *session)
+static enum relation relation_of(const struct lineage *lineage, const json_t *session)
 {
-    static const char *const resets[] = {"session_reset", "session_switch",         "idle", "daily",
-                                         "suspended",     "resume_pending_expired", NULL};
+    static const char resets[] = "session_reset session_switch idle daily suspended resume_pending_expired";
     const json_t *parent = parent_of(lineage, session), *config = json_get(session, "model_config");
     const char *id = json_get_string(parent, "id"), *ending = json_get_string(parent, "end_reason");
     if (!parent)
-        return KIN_NONE;
+        return RELATION_NONE;
     if (json_member_is(config, "_branched_from", id))
-        return KIN_BRANCH;
+        return RELATION_BRANCH;
     if (json_member_is(config, "_reset_from", id))
-        return KIN_NONE;
+        return RELATION_NONE;
     if (json_member_is(config, "_delegate_from", id) || json_member_is(session, "source", "tool"))
-        return KIN_SUBAGENT;
+        return RELATION_SUBAGENT;
     if (str_equal(ending, "branched"))
-        return KIN_BRANCH;
-    if (word_is_listed(ending, resets) &&
+        return RELATION_BRANCH;
+    if (foreign_is_listed(ending, resets) &&
         str_equal(json_get_string(session, "session_key"), json_get_string(parent, "session_key")))
-        return KIN_NONE;
+        return RELATION_NONE;
     /* An older subagent has no marker, and its parent may have been compacted since. */
     bool is_peer =
         !json_member_is(session, "source", "subagent") || json_member_is(parent, "source", "subagent");
-    return str_equal(ending, "compression") && is_peer ? KIN_CONTINUATION : KIN_SUBAGENT;
+    return str_equal(ending, "compression") && is_peer ? RELATION_CONTINUATION : RELATION_SUBAGENT;
 }
 
 static const json_t *successor_of(const struct lineage *lineage, const json_t *session)
@@ -270,13 +268,13 @@ static bool read_chain(struct database *db, const struct lineage *lineage, const
 {
     CLEANUP(hermes_free)
     struct hermes h = {
-        .db = db, .sink = sink, .said = json_array(), .keys = json_array(), .archived = json_object()};
-    foreign_init(&h.foreign, "hermes", database_path(db));
+        .db = db, .sink = sink, .messages = json_array(), .keys = json_array(), .archived = json_object()};
+    foreign_init(&h.foreign, hermes_format.agent, database_path(db));
     h.foreign.archive.info.created_at = foreign_time(root, "started_at", 1000);
-    enum kinship kinship = kinship_of(lineage, root);
-    if (kinship != KIN_NONE)
+    enum relation relation = relation_of(lineage, root);
+    if (relation != RELATION_NONE)
         foreign_set_parent(&h.foreign, json_get_string(root_of(lineage, parent_of(lineage, root)), "id"),
-                           kinship == KIN_SUBAGENT ? "delegate" : "fork");
+                           relation == RELATION_SUBAGENT ? "delegate" : "fork");
     for (const json_t *session = root; session; session = successor_of(lineage, session)) {
         take_info(&h.foreign.archive.info, session);
         add_session(&h, session, !successor_of(lineage, session));
@@ -284,7 +282,7 @@ static bool read_chain(struct database *db, const struct lineage *lineage, const
     return database_check(db, err) && foreign_deliver(&h.foreign, json_get_string(root, "id"), sink, err);
 }
 
-bool hermes_read(struct database *db, const struct import_sink *sink, struct error *err)
+static bool read_source(struct database *db, const struct import_sink *sink, struct error *err)
 {
     json_auto_t *rows =
         database_rows(db, "SELECT * FROM sessions ORDER BY started_at, id", NULL, "system_prompt");
@@ -302,7 +300,7 @@ bool hermes_read(struct database *db, const struct import_sink *sink, struct err
     json_t *session;
     /* A session continues only one that is not already its own descendant, so no chain is a loop. */
     json_object_foreach(sessions, id, session)
-        if (kinship_of(&lineage, session) == KIN_CONTINUATION &&
+        if (relation_of(&lineage, session) == RELATION_CONTINUATION &&
             root_of(&lineage, parent_of(&lineage, session)) != session)
             json_object_set(successors, json_get_string(session, "parent_session_id"), session);
     size_t done = 0;
@@ -313,3 +311,11 @@ bool hermes_read(struct database *db, const struct import_sink *sink, struct err
     }
     return database_check(db, err);
 }
+
+const struct import_format hermes_format = {
+    .agent = "hermes",
+    .name = "Hermes Agent",
+    .recognizes_database = recognizes,
+    .read_database = read_source,
+    .places = {{"HERMES_HOME", ".hermes", "/state.db"}, {"HERMES_HOME", ".hermes", "/profiles/*/state.db"}},
+};

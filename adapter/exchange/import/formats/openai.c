@@ -2,7 +2,6 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "exchange/import/foreign.h"
 #include "exchange/import/formats/formats.h"
 
 static bool mentions(struct span head, const char *text)
@@ -29,7 +28,7 @@ static bool opens_with_a_record(struct span head)
     return role_of(first, &role) || role_of(json_array_get(json_get(first, "messages"), 0), &role);
 }
 
-bool openai_recognizes(struct span head)
+static bool recognizes(struct span head)
 {
     struct span_cursor top = span_enter(head);
     return top.at && mentions(head, "\"role\"") &&
@@ -39,9 +38,9 @@ bool openai_recognizes(struct span head)
 static void add_message(struct foreign *foreign, const json_t *item, enum role role, const char *key)
 {
     const json_t *content = json_get(item, json_get(item, "content") ? "content" : "refusal");
-    struct origin origin = {key, foreign_time(item, "timestamp", 1000)};
+    struct foreign_origin origin = {key, foreign_time(item, "timestamp", 1000)};
     if (role == ROLE_TOOL) {
-        const char *call = json_get_string(item, json_get(item, "tool_call_id") ? "tool_call_id" : "name");
+        const char *call = json_c_string(FOREIGN_FIRST(item, "tool_call_id", "name"));
         foreign_add_result(foreign, origin, call, content, false);
         return;
     }
@@ -64,7 +63,7 @@ static struct id chain(struct id before, const json_t *item)
                                   foreign_content(json_get(item, "content")));
     json_each(json_get(item, "tool_calls"), i, call)
         json_array_append(said, json_get(call, "id"));
-    return id_of_content(said);
+    return archive_content_id(said);
 }
 
 static bool has_a_message(const json_t *items)
@@ -80,7 +79,7 @@ static bool read_list(const json_t *items, const char *path, const struct import
                       struct error *err)
 {
     CLEANUP(foreign_free) struct foreign foreign;
-    foreign_init(&foreign, "openai", path);
+    foreign_init(&foreign, openai_format.agent, path);
     /* The session is named by its opening, so a longer copy under any file name extends it. */
     struct id key = {0}, session = {0};
     json_each(items, i, item) {
@@ -116,7 +115,7 @@ static bool read_by_line(struct lines *lines, const struct import_sink *sink, st
     }
 }
 
-bool openai_read(struct lines *lines, const struct import_sink *sink, struct error *err)
+static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     const char *path = lines_path(lines);
     if (opens_with_a_record(lines_peek(lines, 0)))
@@ -133,3 +132,8 @@ bool openai_read(struct lines *lines, const struct import_sink *sink, struct err
                     path);
     return read_list(items, path, sink, err);
 }
+
+const struct import_format openai_format = {.agent = "openai",
+                                            .name = "OpenAI-style messages",
+                                            .recognizes_head = recognizes,
+                                            .read_text = read_source};

@@ -1,12 +1,10 @@
 /* opencode's database: messages and their parts, or in newer versions one row for each whole message. */
-#include "exchange/import/foreign.h"
 #include "exchange/import/formats/formats.h"
 
 /* Parts and rows that say nothing to the user or the model. */
-static const char *const bookkeeping[] = {
-    "step-start",     "step-finish",    "snapshot",          "patch", "agent", "retry", "compaction",
-    "agent-switched", "model-switched", "location-switched", NULL,
-};
+static const char bookkeeping[] =
+    "step-start step-finish snapshot patch agent retry compaction agent-switched model-switched "
+    "location-switched";
 
 struct opencode {
     struct foreign foreign;
@@ -22,7 +20,7 @@ static void opencode_free(struct opencode *o)
     free(o->tail_start);
 }
 
-bool opencode_recognizes(struct database *db)
+static bool recognizes(struct database *db)
 {
     return database_has_column(db, "session", "directory") &&
            (database_has_column(db, "part", "message_id") ||
@@ -31,7 +29,7 @@ bool opencode_recognizes(struct database *db)
 
 static void skip(struct opencode *o, const char *id, const char *type)
 {
-    if (word_is_listed(type, bookkeeping))
+    if (foreign_is_listed(type, bookkeeping))
         return;
     AUTO_FREE char *reason =
         xasprintf("message %.64s of session %.64s has a record of unknown type \"%.64s\"", id, o->session,
@@ -39,7 +37,7 @@ static void skip(struct opencode *o, const char *id, const char *type)
     o->sink->skipped(o->sink->ctx, database_path(o->db), 0, reason);
 }
 
-static void add_user(struct opencode *o, const json_t *parts, struct origin origin)
+static void add_user(struct opencode *o, const json_t *parts, struct foreign_origin origin)
 {
     json_auto_t *typed = json_array();
     json_auto_t *hidden = json_array();
@@ -60,13 +58,8 @@ static void add_user(struct opencode *o, const json_t *parts, struct origin orig
         foreign_add_injected(&o->foreign, origin, hidden);
 }
 
-static const char *call_id_of(const json_t *part)
-{
-    return json_get_string(part, json_get(part, "callID") ? "callID" : "id");
-}
-
 /* A call that was still pending or running has none. */
-static void add_result(struct opencode *o, const json_t *part, struct origin origin, size_t index)
+static void add_result(struct opencode *o, const json_t *part, struct foreign_origin origin, size_t index)
 {
     const json_t *state = json_get(part, "state"), *error = json_get(state, "error");
     bool failed = json_member_is(state, "status", "error");
@@ -76,7 +69,8 @@ static void add_result(struct opencode *o, const json_t *part, struct origin ori
     AUTO_FREE char *key = xasprintf("%s/%zu", origin.key, index);
     int64_t ended = foreign_time(json_get(state, "time"), "end", 1);
     json_t *result =
-        foreign_add_result(&o->foreign, (struct origin){key, ended ? ended : origin.time}, call_id_of(part),
+        foreign_add_result(&o->foreign, (struct foreign_origin){key, ended ? ended : origin.time},
+                           json_c_string(FOREIGN_FIRST(part, "callID", "id")),
                            !failed                 ? output
                            : json_is_object(error) ? json_get(error, "message")
                                                    : error,
@@ -96,7 +90,8 @@ static void describe_reply(json_t *reply, const json_t *data)
         foreign_number(tokens, "output") + foreign_number(tokens, "reasoning"), foreign_number(data, "cost"));
 }
 
-static void add_reply(struct opencode *o, const json_t *data, const json_t *parts, struct origin origin)
+static void add_reply(struct opencode *o, const json_t *data, const json_t *parts,
+                      struct foreign_origin origin)
 {
     json_t *reply = foreign_add(&o->foreign, ROLE_ASSISTANT, origin, NULL);
     describe_reply(reply, data);
@@ -107,8 +102,8 @@ static void add_reply(struct opencode *o, const json_t *data, const json_t *part
         } else if (str_equal(type, "reasoning")) {
             foreign_add_reasoning(reply, json_get(part, "text"));
         } else if (str_equal(type, "tool")) {
-            foreign_add_call(reply, call_id_of(part),
-                             json_get_string(part, json_get(part, "tool") ? "tool" : "name"),
+            foreign_add_call(reply, json_c_string(FOREIGN_FIRST(part, "callID", "id")),
+                             json_c_string(FOREIGN_FIRST(part, "tool", "name")),
                              json_get(json_get(part, "state"), "input"));
             add_result(o, part, origin, i);
         } else {
@@ -118,7 +113,8 @@ static void add_reply(struct opencode *o, const json_t *data, const json_t *part
 }
 
 /* One that failed or is still being written has replaced nothing. */
-static void add_summary(struct opencode *o, const json_t *data, const json_t *parts, struct origin origin)
+static void add_summary(struct opencode *o, const json_t *data, const json_t *parts,
+                        struct foreign_origin origin)
 {
     if (!json_get(data, "finish") || json_get(data, "error"))
         return;
@@ -142,7 +138,7 @@ static json_t *read_parts(struct opencode *o, const char *message)
     return parts;
 }
 
-static void add_with_parts(struct opencode *o, const json_t *data, struct origin origin)
+static void add_with_parts(struct opencode *o, const json_t *data, struct foreign_origin origin)
 {
     json_auto_t *parts = read_parts(o, origin.key);
     if (json_member_is(data, "role", "user"))
@@ -155,7 +151,7 @@ static void add_with_parts(struct opencode *o, const json_t *data, struct origin
         add_reply(o, data, parts, origin);
 }
 
-static void add_whole(struct opencode *o, const char *type, const json_t *data, struct origin origin)
+static void add_whole(struct opencode *o, const char *type, const json_t *data, struct foreign_origin origin)
 {
     if (str_equal(type, "user")) {
         foreign_add_content(foreign_add(&o->foreign, ROLE_USER, origin, json_get(data, "text")),
@@ -193,7 +189,7 @@ static bool read_session(struct database *db, const json_t *session, const struc
 {
     CLEANUP(opencode_free)
     struct opencode o = {.db = db, .sink = sink, .session = json_get_string(session, "id")};
-    foreign_init(&o.foreign, "opencode", database_path(db));
+    foreign_init(&o.foreign, opencode_format.agent, database_path(db));
     if (!o.session)
         return true;
     struct session_info *info = &o.foreign.archive.info;
@@ -207,7 +203,7 @@ static bool read_session(struct database *db, const json_t *session, const struc
     json_auto_t *undo = database_parse(session, "revert");
     json_auto_t *rows = read_messages(&o);
     json_each(rows, i, row) {
-        struct origin origin = {json_get_string(row, "id"), foreign_time(row, "time_created", 1)};
+        struct foreign_origin origin = {json_get_string(row, "id"), foreign_time(row, "time_created", 1)};
         json_auto_t *data = database_parse(row, "data");
         if (!origin.key)
             continue;
@@ -221,7 +217,7 @@ static bool read_session(struct database *db, const json_t *session, const struc
     return database_check(db, err) && foreign_deliver(&o.foreign, o.session, sink, err);
 }
 
-bool opencode_read(struct database *db, const struct import_sink *sink, struct error *err)
+static bool read_source(struct database *db, const struct import_sink *sink, struct error *err)
 {
     json_auto_t *sessions =
         database_rows(db, "SELECT * FROM session ORDER BY time_created, id", NULL, "summary_diffs");
@@ -232,3 +228,11 @@ bool opencode_read(struct database *db, const struct import_sink *sink, struct e
     }
     return database_check(db, err);
 }
+
+const struct import_format opencode_format = {
+    .agent = "opencode",
+    .name = "opencode",
+    .recognizes_database = recognizes,
+    .read_database = read_source,
+    .places = {{"OPENCODE_DB", NULL, ""}, {"XDG_DATA_HOME", ".local/share", "/opencode/opencode*.db"}},
+};

@@ -1,11 +1,10 @@
-/* Reading stet's own JSONL. A damaged line costs only what it held: whatever it leaves dangling is skipped or
- * mended here, so that the store can take the rest. */
+/* Reading stet's own JSONL. A damaged line costs only what it held: what depends on it is skipped or
+ * repaired here, so that the store can take the rest. */
 #include "base/clock.h"
 #include "exchange/export/export.h"
 #include "exchange/import/formats/formats.h"
-#include "message/message.h"
 
-struct reader {
+struct jsonl_reader {
     struct lines *lines;
     const struct import_sink *sink;
     struct archive archive; /* zeroed between sessions */
@@ -16,16 +15,16 @@ struct reader {
 };
 
 /* Each returns why the record is skipped, or NULL. */
-typedef const char *record_fn(struct reader *r, const json_t *record);
+typedef const char *record_fn(struct jsonl_reader *r, const json_t *record);
 
-static void reader_free(struct reader *r)
+static void reader_free(struct jsonl_reader *r)
 {
     archive_free(&r->archive);
     json_decref(r->transcript);
     json_decref(r->live);
 }
 
-bool stet_recognizes(struct span line)
+static bool recognizes(struct span line)
 {
     return span_is(span_member(line, "type"), "\"stet\"");
 }
@@ -37,12 +36,12 @@ static int64_t time_of(const json_t *record, const char *key)
     return clock_parse(json_get_string(record, key), &time) && time > 0 ? time : 0;
 }
 
-static int64_t next_position(const struct reader *r)
+static int64_t next_position(const struct jsonl_reader *r)
 {
     return json_get_int(json_array_last(r->transcript), "position", -1) + 1;
 }
 
-static bool end_session(struct reader *r, struct error *err)
+static bool end_session(struct jsonl_reader *r, struct error *err)
 {
     if (next_position(r) < r->expected_count) {
         AUTO_FREE char *reason =
@@ -58,7 +57,7 @@ static bool end_session(struct reader *r, struct error *err)
     return ok;
 }
 
-static const char *take_session(struct reader *r, const json_t *record)
+static const char *take_session(struct jsonl_reader *r, const json_t *record)
 {
     const char *id = json_get_string(record, "id"), *cwd = json_get_string(record, "cwd");
     const char *agent = json_get_string(record, "agent"), *kind = json_get_string(record, "parentKind");
@@ -87,16 +86,17 @@ static const char *take_session(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static void begin_revision(struct reader *r, const char *cause, int64_t kept)
+static void begin_revision(struct jsonl_reader *r, const char *cause, int64_t kept)
 {
     while (json_array_size(r->transcript) && next_position(r) > kept) {
         json_put(r->live, json_get_string(json_array_last(r->transcript), "id"), json_false());
         json_array_remove(r->transcript, json_array_size(r->transcript) - 1);
     }
-    r->added = archive_add_revision(&r->archive, cause, r->time, (int64_t)json_array_size(r->transcript));
+    r->added =
+        archive_add_revision(&r->archive.revisions, cause, r->time, (int64_t)json_array_size(r->transcript));
 }
 
-static const char *take_revision(struct reader *r, const json_t *record)
+static const char *take_revision(struct jsonl_reader *r, const json_t *record)
 {
     const char *cause = json_get_string(record, "cause");
     int64_t kept = json_get_int(record, "kept", -1);
@@ -109,7 +109,7 @@ static const char *take_revision(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static const char *take_message(struct reader *r, const json_t *record)
+static const char *take_message(struct jsonl_reader *r, const json_t *record)
 {
     struct error why;
     int64_t position = json_get_int(record, "position", -1);
@@ -140,7 +140,7 @@ static const char *take_message(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static const char *take_blob(struct reader *r, const json_t *record)
+static const char *take_blob(struct jsonl_reader *r, const json_t *record)
 {
     const json_t *data = json_get(record, "data");
     const char *hash = json_get_string(record, "hash");
@@ -153,13 +153,13 @@ static const char *take_blob(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static bool has_blob(const struct reader *r, const json_t *record, const char *side)
+static bool has_blob(const struct jsonl_reader *r, const json_t *record, const char *side)
 {
     const char *hash = json_get_string(record, side);
     return hash ? json_get(r->archive.blobs, hash) != NULL : !json_get(record, side);
 }
 
-static const char *take_file(struct reader *r, const json_t *record)
+static const char *take_file(struct jsonl_reader *r, const json_t *record)
 {
     if (!json_get_string(record, "path") || json_get_int(record, "call", -1) < 0 ||
         !has_blob(r, record, "before") || !has_blob(r, record, "after"))
@@ -168,7 +168,7 @@ static const char *take_file(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static const char *take_reaction(struct reader *r, const json_t *record)
+static const char *take_reaction(struct jsonl_reader *r, const json_t *record)
 {
     if (!json_get_string(record, "author") || !json_get_string(record, "emoji"))
         return "a reaction needs an author and an emoji";
@@ -178,7 +178,7 @@ static const char *take_reaction(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static const char *take_refusal(struct reader *r, const json_t *record)
+static const char *take_refusal(struct jsonl_reader *r, const json_t *record)
 {
     int64_t kinds = json_get_int(record, "kinds", -1);
     if (kinds < 0)
@@ -187,7 +187,7 @@ static const char *take_refusal(struct reader *r, const json_t *record)
     return NULL;
 }
 
-static void take_record(struct reader *r, const json_t *record)
+static void take_record(struct jsonl_reader *r, const json_t *record)
 {
     static const struct {
         const char *type;
@@ -216,17 +216,17 @@ static void take_record(struct reader *r, const json_t *record)
 }
 
 /* Revisions that count from the start again are another session's, whose own line is lost. */
-static bool ends_session(const struct reader *r, const json_t *record)
+static bool ends_session(const struct jsonl_reader *r, const json_t *record)
 {
     return json_member_is(record, "type", "session") ||
            (json_member_is(record, "type", "revision") &&
             json_get_int(record, "revision", INT64_MAX) <= r->revision);
 }
 
-bool stet_read(struct lines *lines, const struct import_sink *sink, struct error *err)
+static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     CLEANUP(reader_free)
-    struct reader r = {.lines = lines, .sink = sink, .transcript = json_array(), .live = json_object()};
+    struct jsonl_reader r = {.lines = lines, .sink = sink, .transcript = json_array(), .live = json_object()};
     for (;;) {
         json_auto_t *record = lines_next_record(lines);
         if (!record)
@@ -243,3 +243,6 @@ bool stet_read(struct lines *lines, const struct import_sink *sink, struct error
         }
     }
 }
+
+const struct import_format stet_format = {
+    .name = "stet", .recognizes_line = recognizes, .read_text = read_source};

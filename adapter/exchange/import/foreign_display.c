@@ -1,13 +1,10 @@
-#include "exchange/import/call_display.h"
-
+/* How another agent's tool call looks in an editor. */
 #include <string.h>
 
 #include "base/utf8.h"
 #include "exchange/import/foreign.h"
 
 enum { LONGEST_TITLE = 120 };
-
-#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 static const char *kind_of(const char *name)
 {
@@ -29,17 +26,10 @@ static const char *kind_of(const char *name)
     return "other";
 }
 
-static json_t *first_of(const json_t *input, const char *const *keys)
-{
-    while (*keys && !json_is_string(json_get(input, *keys)))
-        keys++;
-    return *keys ? json_get(input, *keys) : NULL;
-}
-
 static json_t *title_of(const char *name, const char *kind, const json_t *input, const json_t *path)
 {
-    const json_t *subject = first_of(input, WORDS("command", "cmd", "pattern", "query", "url"));
-    subject = subject ? subject : path ? path : first_of(input, WORDS("description", "goal"));
+    const json_t *subject = FOREIGN_FIRST(input, "command", "cmd", "pattern", "query", "url");
+    subject = subject ? subject : path ? path : FOREIGN_FIRST(input, "description", "goal");
     AUTO_BUF struct buf words = {0};
     buf_add_json_text(&words, subject);
     json_each(json_get(input, "command"), i, word) {
@@ -62,8 +52,8 @@ static void add_diff(json_t *diffs, const json_t *path, const json_t *old_text, 
 
 static void add_edit(json_t *diffs, const json_t *path, const json_t *edit)
 {
-    add_diff(diffs, path, first_of(edit, WORDS("old_string", "oldString", "old_text")),
-             first_of(edit, WORDS("new_string", "newString", "new_text", "content")));
+    add_diff(diffs, path, FOREIGN_FIRST(edit, "old_string", "oldString", "old_text"),
+             FOREIGN_FIRST(edit, "new_string", "newString", "new_text", "content"));
 }
 
 /* The "*** Begin Patch" format, one diff a file. A line that starts with "*** " ends the file before it. */
@@ -94,7 +84,7 @@ static void add_patch(json_t *diffs, const char *patch)
 static json_t *diffs_of(const json_t *input, const json_t *path)
 {
     json_t *diffs = json_array();
-    const char *patch = json_c_string(first_of(input, WORDS("input", "patch", "patchText")));
+    const char *patch = json_c_string(FOREIGN_FIRST(input, "input", "patch", "patchText"));
     if (patch)
         add_patch(diffs, patch);
     add_edit(diffs, path, input);
@@ -107,21 +97,20 @@ static json_t *plan_of(const json_t *input)
 {
     json_t *entries = json_array();
     json_each(json_get(input, json_get(input, "todos") ? "todos" : "plan"), i, item) {
-        const json_t *content = first_of(item, WORDS("content", "step"));
+        const json_t *content = FOREIGN_FIRST(item, "content", "step");
         const char *status = json_get_string(item, "status");
         if (content)
             json_array_append_new(
-                entries,
-                json_pack("{s:O,s:s,s:s}", "content", content, "priority", "medium", "status",
-                          word_is_listed(status, WORDS("in_progress", "completed")) ? status : "pending"));
+                entries, json_pack("{s:O,s:s,s:s}", "content", content, "priority", "medium", "status",
+                                   foreign_is_listed(status, "in_progress completed") ? status : "pending"));
     }
     return entries;
 }
 
-json_t *call_display(const char *name, const json_t *input)
+json_t *foreign_call_display(const char *name, const json_t *input)
 {
     const char *kind = kind_of(name);
-    const json_t *path = first_of(input, WORDS("file_path", "filePath", "path", "notebook_path"));
+    const json_t *path = FOREIGN_FIRST(input, "file_path", "filePath", "path", "notebook_path");
     json_auto_t *diffs = str_equal(kind, "edit") ? diffs_of(input, path) : NULL;
     json_auto_t *plan = str_equal(kind, "think") ? plan_of(input) : NULL;
     path = path ? path : json_get(json_array_get(diffs, 0), "path");
