@@ -21,8 +21,8 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET sqlite3>=3.37 jansson>=2.13 nettle libutf8proc)
-# Headers only: libcurl is loaded on first use, and xxHash is compiled inline.
-pkg_check_modules(HEADERS REQUIRED libcurl libxxhash)
+# Headers only: xxHash is compiled inline, and the others are loaded on first use.
+pkg_check_modules(HEADERS REQUIRED libcurl libxxhash gumbo libpcre2-8)
 find_path(EV_INCLUDE_DIR ev.h REQUIRED)
 find_library(EV_LIBRARY ev REQUIRED)
 

@@ -16,7 +16,7 @@ static const struct {
 json_t *arguments_schema(const struct tool *tool)
 {
     json_t *properties = json_object(), *required = json_array();
-    for (const struct parameter *p = tool->parameters; p->name; p++) {
+    for (const struct tool_parameter *p = tool->parameters; p->name; p++) {
         json_t *items = p->items ? json_parse(p->items, strlen(p->items), NULL) : NULL;
         json_put(properties, p->name,
                  json_pack("{s:s, s:s*, s:o*}", "type", types[p->type].schema, "description", p->description,
@@ -62,7 +62,7 @@ static bool has_type(const json_t *value, enum parameter_type type)
 
 bool arguments_check(const struct tool *tool, json_t *arguments, struct error *err)
 {
-    for (const struct parameter *p = tool->parameters; p->name; p++) {
+    for (const struct tool_parameter *p = tool->parameters; p->name; p++) {
         if (!p->required && json_member_is(arguments, p->name, ""))
             json_object_del(arguments, p->name);
         const json_t *value = json_get(arguments, p->name);

@@ -7,7 +7,7 @@
 
 enum { HALF = OUTPUT_LIMIT / 2 };
 
-static void release(struct output *output, size_t length)
+static void release(struct tool_output *output, size_t length)
 {
     const char *text = buf_text(&output->held);
     buf_truncate(&output->fresh, 0);
@@ -22,7 +22,7 @@ static void release(struct output *output, size_t length)
     buf_drop_front(&output->held, length);
 }
 
-void output_add(struct output *output, const char *bytes, size_t length)
+void output_add(struct tool_output *output, const char *bytes, size_t length)
 {
     struct buf *held = &output->held;
     buf_add(held, bytes, length);
@@ -31,7 +31,7 @@ void output_add(struct output *output, const char *bytes, size_t length)
     release(output, utf8_complete(buf_text(held), certain));
 }
 
-void output_finish(struct output *output, const char *advice, struct buf *out)
+void output_finish(struct tool_output *output, const char *advice, struct buf *out)
 {
     release(output, output->held.length);
     uint64_t missing = output->total - output->head.length - output->tail.length;
@@ -41,7 +41,7 @@ void output_finish(struct output *output, const char *advice, struct buf *out)
     buf_add(out, buf_text(&output->tail), output->tail.length);
 }
 
-void output_free(struct output *output)
+void output_free(struct tool_output *output)
 {
     buf_free(&output->fresh);
     buf_free(&output->held);
@@ -51,7 +51,7 @@ void output_free(struct output *output)
 
 void output_clip(const char *text, size_t length, const char *advice, struct buf *out)
 {
-    CLEANUP(output_free) struct output output = {0};
+    CLEANUP(output_free) struct tool_output output = {0};
     for (size_t at = 0; at < length; at += OUTPUT_LIMIT)
         output_add(&output, text + at, length - at < OUTPUT_LIMIT ? length - at : OUTPUT_LIMIT);
     output_finish(&output, advice, out);

@@ -10,7 +10,8 @@
 
 enum { LIVE_LIMIT = 256 * 1024 };
 
-json_t *redacted(const json_t *value)
+/* A copy of `value` with keys redacted in every string. NULL for NULL. */
+static json_t *redacted(const json_t *value)
 {
     if (json_is_string(value)) {
         AUTO_BUF struct buf text = {0};
@@ -43,7 +44,7 @@ static void run_free(struct tool_run *run)
     delay_stop(&run->step);
     delay_stop(&run->flush);
     buf_free(&run->live);
-    place_free(&run->place);
+    workspace_path_free(&run->path);
     json_decref(run->arguments);
     json_decref(run->call);
     json_decref(run->result);
@@ -136,11 +137,11 @@ struct tool_policy run_policy(const struct tool_run *run)
     return run->host->policy(run->ctx);
 }
 
-enum verdict run_judge(const struct tool_run *run, const struct action *action, struct error *why)
+enum verdict run_judge(const struct tool_run *run, const struct tool_action *action, struct error *why)
 {
     const struct toolbox *toolbox = run->toolbox;
-    struct authority authority = {&toolbox->workspace, toolbox->config->permissions, run_policy(run)};
-    return permission_judge(&authority, action, why);
+    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, run_policy(run)};
+    return permission_judge(&context, action, why);
 }
 
 static void take_next_step(void *ctx)
@@ -163,9 +164,9 @@ static void proceed(struct tool_run *run, const json_t *display)
 /* The mode, the rules and the links on a path can all change while the user thinks. */
 static bool is_still_permitted(const struct tool_run *run, struct error *err)
 {
-    AUTO_FREE char *real = run->action.place ? path_resolve(run->place.given) : NULL;
-    if (run->action.place && !str_equal(real, run->place.real))
-        return fail(err, ERR_INVALID, "%s now leads somewhere else, so nothing was done.", run->place.given);
+    AUTO_FREE char *real = run->action.path ? path_resolve(run->path.given) : NULL;
+    if (run->action.path && !str_equal(real, run->path.real))
+        return fail(err, ERR_INVALID, "%s now leads somewhere else, so nothing was done.", run->path.given);
     return run_judge(run, &run->action, err) != VERDICT_DENY;
 }
 
@@ -186,14 +187,14 @@ static void on_permission(struct tool_run *run, const json_t *answer, const stru
 static void ask(struct tool_run *run, const json_t *display, bool offer_always)
 {
     json_t *shown = tool_describe(run->toolbox, run->call);
-    if (run->action.place) {
+    if (run->action.path) {
         /* The user decides on where the path leads, which its spelling may hide. */
-        const char *name = workspace_name(&run->toolbox->workspace, run->place.shown);
+        const char *name = workspace_name(&run->toolbox->workspace, run->path.shown);
         bool is_subject = str_equal(run->tool->subject, "path");
         json_put(shown, "title",
                  is_subject ? json_textf("%s %s", run->tool->verb, name)
                             : json_textf("%s in %s", json_get_string(shown, "title"), name));
-        json_put(shown, "locations", json_pack("[{s:o}]", "path", json_text(run->place.shown)));
+        json_put(shown, "locations", json_pack("[{s:o}]", "path", json_text(run->path.shown)));
     }
     json_object_update(shown, (json_t *)display);
     json_auto_t *request = json_pack("{s:o, s:o*}", "display", shown, "always",
@@ -225,13 +226,13 @@ static bool prepare(struct tool_run *run, struct error *err)
     run->arguments = arguments_parse(run->call, err);
     if (!run->arguments || !arguments_check(run->tool, run->arguments, err))
         return false;
-    run->action = (struct action){.tool = name, .effect = run->tool->effect};
+    run->action = (struct tool_action){.tool = name, .effect = run->tool->effect};
     workspace_prepare(&run->toolbox->workspace);
     if (run->tool->effect != EFFECT_READ && run->tool->effect != EFFECT_EDIT)
         return true;
     const char *path = json_get_string(run->arguments, "path");
-    run->action.place = &run->place;
-    return workspace_locate(&run->toolbox->workspace, path ? path : "", &run->place, err);
+    run->action.path = &run->path;
+    return workspace_locate(&run->toolbox->workspace, path ? path : "", &run->path, err);
 }
 
 static void begin(void *ctx)

@@ -1,6 +1,7 @@
 /* What a tool is made of, and what it can do while it runs. Private to this folder. */
 #pragma once
 #include "base/delay.h"
+#include "tool/builtin/builtin.h"
 #include "tool/job.h"
 #include "tool/permission/permission.h"
 
@@ -13,7 +14,7 @@ enum parameter_type {
     PARAMETER_LIST,
 };
 
-struct parameter {
+struct tool_parameter {
     const char *name;
     enum parameter_type type;
     bool required;
@@ -25,9 +26,9 @@ typedef void tool_step_fn(struct tool_run *run);
 
 struct tool {
     const char *name, *description;
-    struct parameter parameters[5]; /* ends at one without a name */
-    const char *kind;               /* ACP's */
-    const char *verb, *subject;     /* the title is the verb, then the argument of that name */
+    struct tool_parameter parameters[5]; /* ends at one without a name */
+    const char *kind;                    /* ACP's */
+    const char *verb, *subject;          /* the title is the verb, then the argument of that name */
     enum effect effect;
     bool read_only;
     size_t state_size;
@@ -35,8 +36,13 @@ struct tool {
     tool_step_fn *stop; /* optional: releases the state, which may still be all zeroes */
 };
 
-extern const struct tool read_tool, write_tool, edit_tool, grep_tool, glob_tool, shell_tool, fetch_tool,
-    plan_tool, search_history_tool, react_tool, delegate_tool, mcp_tool;
+/* Checksums of one file's text, or 0. */
+struct known_file {
+    LIST_ENTRY(known_file) link;
+    char *path;
+    int64_t seen;   /* what the model last read or wrote */
+    int64_t synced; /* the editor's buffer, when it last agreed with the disk */
+};
 
 struct toolbox {
     struct ev_loop *loop;
@@ -44,9 +50,7 @@ struct toolbox {
     const struct config *config;
     struct mcp *mcp;
     struct workspace workspace;
-    /* Checksums by real path: of what the model last read or wrote, and of the editor's buffer when it
-     * last agreed with the disk. */
-    json_t *seen, *synced;
+    LIST_HEAD(, known_file) known_files;
     struct job_list jobs;
 };
 
@@ -55,10 +59,10 @@ struct tool_run {
     const struct tool *tool;
     const struct tool_host *host;
     void *ctx;
-    json_t *arguments;    /* checked against the tool's parameters */
-    struct place place;   /* of the `path` argument, for a tool that reads or edits */
-    struct action action; /* a tool completes it before run_authorize */
-    void *state;          /* the tool's own: `state_size` zeroed bytes */
+    json_t *arguments;          /* checked against the tool's parameters */
+    struct workspace_path path; /* of the `path` argument, for a tool that reads or edits */
+    struct tool_action action;  /* a tool completes it before run_authorize */
+    void *state;                /* the tool's own: `state_size` zeroed bytes */
     bool user_was_asked;
 
     /* The rest belongs to run.c. */
@@ -70,11 +74,11 @@ struct tool_run {
     bool has_started, is_delivering;
 };
 
-/* The built-in tool of that name, `mcp_tool` for any name in MCP's form, or NULL. */
+/* The built-in tool of that name, `builtin_mcp` for any name in MCP's form, or NULL. */
 const struct tool *tool_find(const char *name);
 
 struct tool_policy run_policy(const struct tool_run *run);
-enum verdict run_judge(const struct tool_run *run, const struct action *action, struct error *why);
+enum verdict run_judge(const struct tool_run *run, const struct tool_action *action, struct error *why);
 /* Calls `next` from the loop if `run->action` is permitted, and else fails the run. `display` adds to
  * what the user is shown; it is borrowed, and may be NULL. */
 void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *next);
@@ -88,6 +92,3 @@ void run_finish_text(struct tool_run *run, json_t *text, bool is_error, json_t *
 void run_fail(struct tool_run *run, const char *format, ...) PRINTF_LIKE(2, 3);
 /* A tool_answer_fn whose answer is the result. */
 void run_finish_with_answer(struct tool_run *run, const json_t *answer, const struct error *err);
-
-/* A copy of `value` with keys redacted in every string. NULL for NULL. */
-json_t *redacted(const json_t *value);

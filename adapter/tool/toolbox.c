@@ -8,17 +8,15 @@
 
 enum { LONGEST_TITLE = 200 };
 
-static const struct tool *const built_in[] = {
-    &read_tool,  &write_tool, &edit_tool,           &grep_tool,  &glob_tool,     &shell_tool,
-    &fetch_tool, &plan_tool,  &search_history_tool, &react_tool, &delegate_tool,
-};
+#define ADDRESS(name) &builtin_##name,
+static const struct tool *const built_in[] = {BUILTIN_TOOLS(ADDRESS)};
 
 const struct tool *tool_find(const char *name)
 {
     for (size_t i = 0; i < COUNT_OF(built_in); i++)
         if (str_equal(built_in[i]->name, name))
             return built_in[i];
-    return str_starts(name, "mcp__") ? &mcp_tool : NULL;
+    return str_starts(name, "mcp__") ? &builtin_mcp : NULL;
 }
 
 bool tool_is_read_only(const char *name)
@@ -29,21 +27,15 @@ bool tool_is_read_only(const char *name)
 
 struct toolbox *toolbox_new(const struct toolbox_options *options)
 {
-    json_t *roots = json_pack("[o]", json_string_nocheck(options->cwd));
-    json_each(options->directories, i, directory)
-        json_array_append(roots, directory);
     struct toolbox *toolbox = xmalloc(sizeof *toolbox);
     *toolbox = (struct toolbox){
-        .loop = options->loop,
-        .http = options->http,
-        .config = options->config,
-        .mcp = options->mcp,
-        .workspace = {.roots = roots,
-                      .readable = json_deep_copy(options->readable_folders),
-                      .config_dir = xstrdup(options->config->dir)},
-        .seen = json_object(),
-        .synced = json_object(),
-    };
+        .loop = options->loop, .http = options->http, .config = options->config, .mcp = options->mcp};
+    workspace_add(&toolbox->workspace, options->cwd, WORKSPACE_ROOT);
+    json_each(options->directories, i, folder)
+        workspace_add(&toolbox->workspace, json_string_value(folder), WORKSPACE_ROOT);
+    json_each(options->readable_folders, i, folder)
+        workspace_add(&toolbox->workspace, json_string_value(folder), WORKSPACE_READABLE);
+    workspace_add(&toolbox->workspace, options->config->dir, WORKSPACE_SETTINGS);
     return toolbox;
 }
 
@@ -53,16 +45,19 @@ void toolbox_free(struct toolbox *toolbox)
         return;
     job_stop_all(&toolbox->jobs);
     workspace_free(&toolbox->workspace);
-    json_decref(toolbox->seen);
-    json_decref(toolbox->synced);
+    for (struct known_file *file = LIST_FIRST(&toolbox->known_files), *next; file; file = next) {
+        next = LIST_NEXT(file, link);
+        free(file->path);
+        free(file);
+    }
     free(toolbox);
 }
 
 bool toolbox_denies(const struct toolbox *toolbox, const char *name)
 {
     const struct tool *tool = tool_find(name);
-    struct action action = {.tool = name, .effect = tool ? tool->effect : EFFECT_UNKNOWN};
-    return name && rules_name_tool(json_get(toolbox->config->permissions, "deny"), &action);
+    struct tool_action action = {.tool = name, .effect = tool ? tool->effect : EFFECT_UNKNOWN};
+    return name && rule_list_names_tool(json_get(toolbox->config->permissions, "deny"), &action);
 }
 
 json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
@@ -70,7 +65,7 @@ json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
     json_t *definitions = json_array();
     for (size_t i = 0; i < COUNT_OF(built_in); i++) {
         const struct tool *tool = built_in[i];
-        if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool == &delegate_tool))
+        if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool == &builtin_delegate))
             json_array_append_new(definitions,
                                   json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
                                             tool->description, "parameters", arguments_schema(tool)));
@@ -95,7 +90,7 @@ json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)
 {
     const char *name = json_get_string(call, "name");
     const struct tool *tool = tool_find(name);
-    if (!tool || tool == &mcp_tool)
+    if (!tool || tool == &builtin_mcp)
         return json_pack("{s:o, s:s}", "title", title_of(tool ? "Call" : "Unknown tool", name), "kind",
                          "other");
 

@@ -1,88 +1,63 @@
 #include "workspace/regex.h"
 
-#include <ctype.h>
-#include <string.h>
+#define PCRE2_CODE_UNIT_WIDTH 8
+#include <pcre2.h>
 
-#include "base/buf.h"
+#include "base/library.h"
 
-/* What an escape such as `\d` stands for inside brackets, or NULL. */
-static const char *members_of(char letter)
+/* clang-format off */
+#define PCRE2_FUNCTIONS(X) \
+    X(pcre2_, compile_8) X(pcre2_, jit_compile_8) X(pcre2_, code_free_8) X(pcre2_, get_error_message_8) \
+    X(pcre2_, match_8) X(pcre2_, match_data_create_8) X(pcre2_, match_data_free_8) \
+    X(pcre2_, get_ovector_pointer_8)
+/* clang-format on */
+#define SYMBOL(prefix, name) {#prefix #name, &pcre2.name},
+
+static struct {
+    PCRE2_FUNCTIONS(LIBRARY_POINTER)
+} pcre2;
+static const struct library_symbol symbols[] = {PCRE2_FUNCTIONS(SYMBOL){0}};
+static struct library library = {
+    "PCRE2", "libpcre2-8-0", {"libpcre2-8.so.0", "libpcre2-8.0.dylib"}, .symbols = symbols};
+
+struct regex {
+    pcre2_code *code;
+    pcre2_match_data *match;
+};
+
+struct regex *regex_compile(const char *pattern, struct error *err)
 {
-    switch (letter) {
-    case 'd':
-        return "0-9";
-    case 'w':
-        return "[:alnum:]_";
-    case 's':
-        return "[:space:]";
-    case 't':
-        return "\t";
-    default:
+    if (!library_load(&library, err))
+        return NULL;
+    int problem;
+    size_t offset;
+    pcre2_code *code =
+        pcre2.compile_8((PCRE2_SPTR)pattern, PCRE2_ZERO_TERMINATED,
+                        PCRE2_UTF | PCRE2_UCP | PCRE2_MATCH_INVALID_UTF, &problem, &offset, NULL);
+    if (!code) {
+        char reason[256];
+        pcre2.get_error_message_8(problem, (PCRE2_UCHAR *)reason, sizeof reason);
+        error_set(err, ERR_INVALID, "The regex is not valid at byte %zu: %s.", offset, reason);
         return NULL;
     }
+    pcre2.jit_compile_8(code, PCRE2_JIT_COMPLETE); /* where it fails, matching is only slower */
+    struct regex *regex = xmalloc(sizeof *regex);
+    *regex = (struct regex){code, pcre2.match_data_create_8(1, NULL)};
+    return regex;
 }
 
-/* POSIX has no escapes inside brackets, but a collating symbol names any one character.
- * Takes the position of the `[`, and returns that of the last character used. */
-static const char *translate_brackets(struct buf *out, const char *at)
+ptrdiff_t regex_find(struct regex *regex, const char *text, size_t length)
 {
-    const char *first = at + 1 + (at[1] == '^');
-    buf_add(out, at, (size_t)(first - at));
-    for (at = first; *at && (*at != ']' || at == first); at++) {
-        const char *class_end = str_starts(at, "[:") ? strstr(at, ":]") : NULL;
-        if (class_end) {
-            buf_add(out, at, (size_t)(class_end + 2 - at));
-            at = class_end + 1;
-        } else if (*at != '\\' || !at[1]) {
-            buf_putc(out, *at);
-        } else if (members_of(*++at)) {
-            buf_puts(out, members_of(*at));
-        } else { /* An unknown letter is left in a form that regcomp refuses. */
-            buf_printf(out, isalnum((unsigned char)*at) ? "[:%c:]" : "[.%c.]", *at);
-        }
-    }
-    if (!*at)
-        return at - 1;
-    buf_putc(out, ']');
-    return at;
+    if (pcre2.match_8(regex->code, (PCRE2_SPTR)text, length, 0, 0, regex->match, NULL) < 0)
+        return -1;
+    return (ptrdiff_t)*pcre2.get_ovector_pointer_8(regex->match);
 }
 
-static bool translate_escape(struct buf *out, char letter)
+void regex_free(struct regex *regex)
 {
-    const char *members = members_of((char)tolower((unsigned char)letter));
-    if (members)
-        buf_printf(out, "[%s%s]", isupper((unsigned char)letter) ? "^" : "", members);
-    else if (strchr("bB.*+?()[]{}|^$\\", letter))
-        buf_printf(out, "\\%c", letter);
-    else if (!isalnum((unsigned char)letter))
-        buf_putc(out, letter);
-    else
-        return false;
-    return true;
-}
-
-bool regex_compile(regex_t *regex, const char *pattern, struct error *err)
-{
-    bool any_case = str_starts(pattern, "(?i)");
-    AUTO_BUF struct buf posix = {0};
-    for (const char *at = pattern + (any_case ? 4 : 0); *at; at++) {
-        if (*at == '[') {
-            at = translate_brackets(&posix, at);
-        } else if (*at == '\\' && at[1]) {
-            if (!translate_escape(&posix, *++at))
-                return fail(err, ERR_INVALID, "The regex uses \\%c, which needs ripgrep installed.", *at);
-        } else {
-            buf_putc(&posix, *at);
-            if (str_starts(at, "(?:"))
-                at += 2;
-            else if (strchr("*+?}", *at) && at[1] == '?')
-                at++; /* how much a repeat takes does not change which lines match */
-        }
-    }
-    int code = regcomp(regex, buf_text(&posix), REG_EXTENDED | REG_NOSUB | (any_case ? REG_ICASE : 0));
-    if (code == 0)
-        return true;
-    char reason[128];
-    regerror(code, regex, reason, sizeof reason);
-    return fail(err, ERR_INVALID, "The regex is not valid: %s.", reason);
+    if (!regex)
+        return;
+    pcre2.match_data_free_8(regex->match);
+    pcre2.code_free_8(regex->code);
+    free(regex);
 }

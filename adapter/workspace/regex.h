@@ -1,8 +1,11 @@
+/* Regular expressions, by PCRE2, whose syntax covers ripgrep's everyday one. It is loaded on first use. */
 #pragma once
-#include <regex.h>
-
 #include "base/error.h"
 
-/* Compiles the everyday part of ripgrep's syntax with POSIX's regcomp: also `\d`, `\w`, `\s`, `\b`,
- * `(?:…)`, lazy repeats and a leading `(?i)`. On success the caller calls regfree. */
-bool regex_compile(regex_t *regex, const char *pattern, struct error *err);
+struct regex;
+
+/* `pattern` is UTF-8. NULL on failure. */
+struct regex *regex_compile(const char *pattern, struct error *err);
+/* The offset of the first match in `text`, which need not be valid UTF-8. Negative if there is none. */
+ptrdiff_t regex_find(struct regex *regex, const char *text, size_t length);
+void regex_free(struct regex *regex); /* accepts NULL */

@@ -2,44 +2,32 @@
 
 #include <dirent.h>
 #include <locale.h>
-#include <regex.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/pattern.h"
+#include "workspace/glob.h"
+#include "workspace/path.h"
 #include "workspace/regex.h"
-#include "workspace/workspace.h"
 
 enum { LARGEST_FILE = 256 * 1024 * 1024, LARGEST_IGNORE_FILE = 1024 * 1024 };
 
 /* One line of an ignore file. The list runs from the line that wins to the one that counts least. */
-struct ignore {
-    struct ignore *next;
+struct ignore_rule {
+    LIST_ENTRY(ignore_rule) link;
     char *folder, *pattern;
     bool negated, folders_only;
 };
 
-struct walk {
+struct tree_walk {
     const struct walk_request *request;
-    regex_t regex;
-    struct ignore *ignores;
+    struct regex *regex;
+    LIST_HEAD(, ignore_rule) ignores;
 };
 
-char *walk_find_repository(const char *folder)
-{
-    AUTO_FREE char *candidate = xstrdup(folder);
-    for (char *slash = candidate + strlen(candidate); slash; slash = strrchr(candidate, '/')) {
-        *slash = '\0';
-        AUTO_FREE char *marker = xasprintf("%s/.git", candidate);
-        if (access(marker, F_OK) == 0)
-            return xstrdup(candidate);
-    }
-    return NULL;
-}
-
-static void add_ignore(struct walk *walk, const char *folder, const char *line)
+static void add_ignore(struct tree_walk *walk, const char *folder, const char *line)
 {
     bool negated = *line == '!';
     const char *pattern = line + negated;
@@ -49,13 +37,13 @@ static void add_ignore(struct walk *walk, const char *folder, const char *line)
     if (!length || *line == '#')
         return;
     bool folders_only = pattern[length - 1] == '/';
-    struct ignore *added = xmalloc(sizeof *added);
-    *added = (struct ignore){walk->ignores, xstrdup(folder), xmemdup(pattern, length - folders_only), negated,
-                             folders_only};
-    walk->ignores = added;
+    struct ignore_rule *added = xmalloc(sizeof *added);
+    *added = (struct ignore_rule){
+        {NULL}, xstrdup(folder), xmemdup(pattern, length - folders_only), negated, folders_only};
+    LIST_INSERT_HEAD(&walk->ignores, added, link);
 }
 
-static void read_ignores(struct walk *walk, const char *folder)
+static void read_ignores(struct tree_walk *walk, const char *folder)
 {
     static const char *const names[] = {".git/info/exclude", ".gitignore", ".ignore", ".rgignore"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -68,26 +56,27 @@ static void read_ignores(struct walk *walk, const char *folder)
     }
 }
 
-static void drop_ignores(struct walk *walk, const struct ignore *until)
+static void drop_ignores(struct tree_walk *walk, const struct ignore_rule *until)
 {
-    while (walk->ignores != until) {
-        struct ignore *dropped = walk->ignores;
-        walk->ignores = dropped->next;
+    while (LIST_FIRST(&walk->ignores) != until) {
+        struct ignore_rule *dropped = LIST_FIRST(&walk->ignores);
+        LIST_REMOVE(dropped, link);
         free(dropped->folder);
         free(dropped->pattern);
         free(dropped);
     }
 }
 
-static bool is_ignored(const struct walk *walk, const char *path, bool is_folder)
+static bool is_ignored(const struct tree_walk *walk, const char *path, bool is_folder)
 {
-    for (const struct ignore *rule = walk->ignores; rule; rule = rule->next)
+    const struct ignore_rule *rule;
+    LIST_FOREACH(rule, &walk->ignores, link)
         if ((is_folder || !rule->folders_only) && glob_match(rule->pattern, path_below(rule->folder, path)))
             return !rule->negated;
     return false;
 }
 
-static void visit_file(const struct walk *walk, const char *path)
+static void visit_file(const struct tree_walk *walk, const char *path)
 {
     const char *name = path_below(walk->request->folder, path);
     AUTO_BUF struct buf text = {0}, out = {0};
@@ -101,7 +90,7 @@ static void visit_file(const struct walk *walk, const char *path)
         char *rest = text.data;
         for (size_t number = 1; rest && *rest; number++) {
             const char *line = strsep(&rest, "\n");
-            if (regexec(&walk->regex, line, 0, NULL, 0) != 0)
+            if (regex_find(walk->regex, line, strlen(line)) < 0)
                 continue;
             buf_printf(&out, "./%s", name);
             buf_putc(&out, '\0');
@@ -122,9 +111,9 @@ static int is_visited(const struct dirent *entry)
            !str_equal(entry->d_name, ".git") && !strchr(entry->d_name, '\n');
 }
 
-static void visit_folder(struct walk *walk, const char *folder)
+static void visit_folder(struct tree_walk *walk, const char *folder)
 {
-    const struct ignore *outer = walk->ignores;
+    const struct ignore_rule *outer = LIST_FIRST(&walk->ignores);
     read_ignores(walk, folder);
     AUTO_FREE struct dirent **entries = NULL;
     for (int i = 0, count = scandir(folder, &entries, is_visited, by_name); i < count; i++) {
@@ -141,25 +130,25 @@ static void visit_folder(struct walk *walk, const char *folder)
     drop_ignores(walk, outer);
 }
 
-static void read_ignores_above(struct walk *walk, const char *folder)
+static void read_ignores_above(struct tree_walk *walk, const char *folder)
 {
-    AUTO_FREE char *repository = walk_find_repository(folder);
-    const char *slash = folder + (repository ? strlen(repository) : 0);
-    for (; (slash = strchr(slash, '/')); slash++) {
-        AUTO_FREE char *above = xmemdup(folder, (size_t)(slash - folder));
-        read_ignores(walk, above);
-    }
+    if (str_equal(folder, walk->request->top))
+        return;
+    AUTO_FREE char *parent = path_parent(folder);
+    read_ignores_above(walk, parent);
+    read_ignores(walk, parent);
 }
 
 int walk_main(const void *request)
 {
-    struct walk walk = {.request = request};
+    struct tree_walk walk = {.request = request};
+    /* so that `?` in an ignore file stands for a character, not a byte */
     if (!setlocale(LC_CTYPE, "C.UTF-8"))
         setlocale(LC_CTYPE, "en_US.UTF-8");
     struct error err;
-    if (walk.request->regex && !regex_compile(&walk.regex, walk.request->regex, &err)) {
-        AUTO_FREE char *remark = xasprintf("%s\n", err.text);
-        file_write_all(STDOUT_FILENO, remark, strlen(remark));
+    if (walk.request->regex && !(walk.regex = regex_compile(walk.request->regex, &err))) {
+        AUTO_FREE char *line = xasprintf("%s\n", err.text);
+        file_write_all(STDOUT_FILENO, line, strlen(line));
         return 2;
     }
     if (walk.request->file) {
@@ -170,7 +159,6 @@ int walk_main(const void *request)
         visit_folder(&walk, walk.request->folder);
         drop_ignores(&walk, NULL);
     }
-    if (walk.request->regex)
-        regfree(&walk.regex);
+    regex_free(walk.regex);
     return 0;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 struct walk_request {
+    const char *top;    /* `folder` or one above it: no ignore file above this counts */
     const char *folder; /* absolute, without links */
     const char *file;   /* one name in it, or NULL for the whole tree */
     const char *regex;  /* NULL lists the files */
@@ -9,5 +10,3 @@ struct walk_request {
 
 /* A `function` for child_start, given a walk_request. */
 int walk_main(const void *request);
-/* The nearest folder with a `.git`, from `folder` upwards, or NULL. The caller frees it. */
-char *walk_find_repository(const char *folder);

@@ -1,6 +1,6 @@
 // Working habits: instructions, skills, pins, queueing, steering, and histories that providers refuse.
 import assert from 'node:assert/strict';
-import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import test from 'node:test';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
@@ -23,6 +23,7 @@ function gate() {
 test('AGENTS.md files are read from the repository root down, however they were saved', async (t) => {
   const box = await sandbox(t);
   mkdirSync(join(box.cwd, '.git'));
+  writeFileSync(join(box.cwd, '.git/HEAD'), 'ref: refs/heads/main\n');
   box.write('../AGENTS.md', 'OUTSIDE');
   box.write('AGENTS.md', '\ufeffROOT\r\nrules');
   box.write('a/AGENTS.md', Buffer.from('\ufeffMIDDLE', 'utf16le'));

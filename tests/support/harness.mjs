@@ -60,6 +60,7 @@ export async function sandbox(t, { env: baseEnv } = {}) {
         PATH: `${dirname(process.execPath)}:/usr/bin:/bin`,
         LANG: 'C.UTF-8',
         HOME: home,
+        GIT_CEILING_DIRECTORIES: dirname(root), // TMPDIR may be inside a repository
         STET_DB: db,
         STET_PROVIDER: 'openai-compatible',
         STET_BASE_URL: `${model.url}/v1`,

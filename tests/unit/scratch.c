@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "workspace/path.h"
 
 static char *folder;
 static json_t *paths;
@@ -19,6 +20,8 @@ const char *scratch_dir(void)
         cr_assert_not_null(mkdtemp(pattern));
         folder = realpath(pattern, NULL);
         paths = json_array();
+        AUTO_FREE char *parent = path_parent(folder);
+        setenv("GIT_CEILING_DIRECTORIES", parent, 1); /* TMPDIR may be inside a repository */
     }
     return folder;
 }

@@ -2,7 +2,7 @@
 
 #include "fake_host.h"
 #include "scratch.h"
-#include "tool/permission/command.h"
+#include "tool/permission/cmdline.h"
 
 static void open_asking(void)
 {
@@ -199,12 +199,12 @@ Test(permission, a_plain_line_runs_no_command_that_the_splitter_did_not_see)
     for (int checked = 0; checked < 150;) {
         AUTO_BUF struct buf text = {0};
         fake_random_text(&text, pieces, COUNT_OF(pieces), 10);
-        CLEANUP(command_line_free) struct command_line line = command_split(buf_text(&text));
+        CLEANUP(cmdline_free) struct cmdline line = cmdline_split(buf_text(&text));
         if (!line.is_plain || !strstr(buf_text(&text), " b "))
             continue;
         size_t seen = 0, ran = 0;
-        json_each(line.words, i, words)
-            seen += str_equal(json_string_value(json_array_get(words, 0)), "b");
+        for (size_t i = 0; i < line.count; i++)
+            seen += str_equal(line.commands[i].words.items[0], "b");
         AUTO_FREE char *script =
             xasprintf("PATH=/nothing; exec 3>&1 2>&-; a() { :; }; b() { printf B >&3; }\n%s", text.data);
         for (const char *at = fake_call("shell", "{s:s}", "command", script); *at == 'B'; at++)

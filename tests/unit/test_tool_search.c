@@ -1,11 +1,13 @@
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
 #include "fake_host.h"
 #include "scratch.h"
 #include "tool/output.h"
-#include "workspace/pattern.h"
-#include "workspace/workspace.h"
+#include "workspace/glob.h"
+#include "workspace/path.h"
+#include "workspace/repository.h"
 
 TestSuite(tool_search, .init = fake_open, .fini = fake_close, .timeout = 60);
 
@@ -43,7 +45,7 @@ Test(tool_search, globs_follow_the_rules_of_gitignore_and_take_braces)
 Test(tool_search, ignored_binary_and_linked_files_are_skipped)
 {
     scratch_write(".gitignore", "*\n"); /* above the repository, so it does not count */
-    scratch_write("work/.git/config", "hit\n");
+    scratch_write("work/.git/HEAD", "hit\n");
     scratch_write("work/.gitignore", "build/\r\n*.log\r\n!keep.log\r\n/src/made.c\r\n");
     const char *names[] = {"build/a.c", "x.log", "keep.log", "src/a.c", "src/made.c", "src/y.log", ".hidden"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -62,13 +64,52 @@ Test(tool_search, ignored_binary_and_linked_files_are_skipped)
     cr_expect_str_eq(search("glob", "*.rs", NULL, NULL), "No files match.");
 }
 
+static void expect_root(const char *folder, const char *expected)
+{
+    AUTO_FREE char *root = repository_root(scratch_path(folder));
+    cr_expect_str_eq(root ? root : "none", expected ? scratch_path(expected) : "none");
+}
+
+Test(tool_search, only_a_real_repository_is_a_root)
+{
+    scratch_write("work/a/b/file", "");
+    cr_assert_eq(mkdir(scratch_path(".git"), 0700), 0);
+    scratch_write("work/a/.git", "");
+    expect_root("work/a/b", NULL);
+    scratch_write("work/.git/HEAD", "ref: refs/heads/main\n");
+    expect_root("work/a/b", "work");
+    scratch_write("work/a/.git", "gitdir: ../.git/worktrees/a\r\n");
+    expect_root("work/a/b", "work");
+    scratch_write("work/.git/worktrees/a/HEAD", "ref: refs/heads/a\n");
+    expect_root("work/a/b", "work/a");
+    setenv("GIT_CEILING_DIRECTORIES", scratch_path("work/a/"), 1);
+    expect_root("work/a/b", NULL);
+    expect_root("work/a", "work/a");
+}
+
+Test(tool_search, outside_a_repository_no_ignore_file_above_the_workspace_counts)
+{
+    cr_assert_eq(mkdir(scratch_path(".git"), 0700), 0);
+    scratch_write(".gitignore", "*\n");
+    scratch_write("work/.gitignore", "*.log\n");
+    scratch_write("work/src/a.c", "hit\n");
+    scratch_write("work/src/a.log", "hit\n");
+    cr_expect_str_eq(search("grep", "hit", NULL, NULL), "src/a.c:1:hit\n");
+    cr_expect_str_eq(search("grep", "hit", "src", NULL), "src/a.c:1:hit\n");
+}
+
 Test(tool_search, everyday_regular_expressions_mean_the_same_without_ripgrep)
 {
     scratch_write("work/f", "foo_bar(12)\nFOO-é\n--files\na]b\\c\n");
     static const char *const cases[][2] = {
-        {"\\w+\\(\\d{2}\\)", "f:1:foo_bar(12)\n"}, {"(?i)\\bfoo\\b", "f:2:FOO-é\n"},
-        {"^(?:x|--)fi.*?s", "f:3:--files\n"},      {"--files", "f:3:--files\n"},
-        {"^[A-Z\\-]+.$", "f:2:FOO-é\n"},           {"a[\\]\\d]\\S\\\\", "f:4:a]b\\c\n"},
+        {"\\w+\\(\\d{2}\\)", "f:1:foo_bar(12)\n"},
+        {"(?i)\\bfoo\\b", "f:2:FOO-é\n"},
+        {"^(?:x|--)fi.*?s", "f:3:--files\n"},
+        {"--files", "f:3:--files\n"},
+        {"^[A-Z\\-]+.$", "f:2:FOO-é\n"},
+        {"a[\\]\\d]\\S\\\\", "f:4:a]b\\c\n"},
+        {"-\\p{Ll}$", "f:2:FOO-é\n"},
+        {"(?P<n>\\x31)(?i:2)", "f:1:foo_bar(12)\n"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         cr_expect_str_eq(search("grep", cases[i][0], NULL, NULL), cases[i][1]);

@@ -105,7 +105,7 @@ Test(tool_shell, however_output_arrives_cuts_fall_between_characters_and_keys)
     secret_register(KEY);
     for (int round = 0; round < 60; round++) {
         AUTO_BUF struct buf text = {0}, streamed = {0}, kept = {0};
-        CLEANUP(output_free) struct output output = {0};
+        CLEANUP(output_free) struct tool_output output = {0};
         fake_random_text(&text, pieces, COUNT_OF(pieces), 20000);
         for (size_t at = 0, size; at < text.length; at += size) {
             size = 1 + fake_random(text.length - at < 900 ? text.length - at : 900);

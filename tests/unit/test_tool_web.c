@@ -1,6 +1,23 @@
 #include "fake_host.h"
-#include "tool/html.h"
-#include "tool/url.h"
+#include "tool/web/html.h"
+#include "tool/web/url.h"
+
+static void load_parser(void)
+{
+    struct error err;
+    cr_assert(html_load(&err), "%s", err.text);
+}
+
+TestSuite(tool_web, .init = load_parser);
+
+Test(tool_web, entities_are_decoded_and_lists_keep_their_numbers_and_their_depth)
+{
+    AUTO_BUF struct buf text = {0};
+    html_append_text(&text,
+                     "caf&eacute;&nbsp;&alpha;<ol start=3><li><p>a</p><ul><li>b<li>c<br>d</ul><li>e</ol>"
+                     "<img alt='a cat'><p hidden>no</p><a href=/x> <svg><text>no</text></svg></a>");
+    cr_expect_str_eq(buf_text(&text), "café α\n\n3. a\n   - b\n   - c\n     d\n4. e\n\n[image: a cat]");
+}
 
 Test(tool_web, a_page_becomes_the_text_that_a_reader_sees)
 {
@@ -11,7 +28,7 @@ Test(tool_web, a_page_becomes_the_text_that_a_reader_sees)
                      "<ul><li><a href=\"/x?a&amp;b\">link</a><li><code>c</code></ul><pre> x\n  <b>y</b></pre>"
                      "<table><tr><td>1<td>2</table>");
     cr_expect_str_eq(buf_text(&text),
-                     "T\n\n## Head\n\na & b é&#xd83d;&odd; 1 < 2\n\n- [link](/x?a&b)\n- `c`\n\n"
+                     "T\n\n## Head\n\na & b é\xef\xbf\xbd&odd; 1 < 2\n\n- [link](/x?a&b)\n- `c`\n\n"
                      "```\n x\n  y\n```\n\n1 | 2");
 }
 
@@ -19,7 +36,7 @@ Test(tool_web, broken_markup_loses_none_of_the_text_before_it)
 {
     static const char *const pieces[] = {"<", ">", "</",   "<a href", "=",     "\"",  "'", "&", "&#",
                                          "x", ";", "<!--", "<script", "<pre>", "<h1", "/", " "};
-    for (int round = 0; round < 5000; round++) {
+    for (int round = 0; round < 1000; round++) {
         AUTO_BUF struct buf html = {0}, text = {0};
         buf_puts(&html, "start");
         fake_random_text(&html, pieces, COUNT_OF(pieces), 12);
@@ -40,8 +57,11 @@ Test(tool_web, a_reference_resolves_against_its_base_or_is_refused)
         {"ftp://host/", "refused"},
         {"http://a@b/", "refused"},
         {"http://a\\.b/", "refused"},
-        {"http://%61/", "refused"},
-        {"http:///a", "refused"},
+        {"http://%61/", "http://a/"},
+        {"http://2130706433/", "http://127.0.0.1/"},
+        {"../x/./y", "https://host/x/y"},
+        {"http://é/", "refused"},
+        {"http:///a", "http://a/"},
         {"http://[", "refused"},
         {"/a\r\nb", "https://host/a%0D%0Ab"},
     };

@@ -14,7 +14,7 @@ static void start(struct tool_run *run)
         run_authorize(run, NULL, delegate);
 }
 
-const struct tool delegate_tool = {
+const struct tool builtin_delegate = {
     .name = "delegate",
     .description =
         "Hand a task to another agent with the same tools and permissions, and get its final answer. "

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/utf8.h"
-#include "tool/change.h"
+#include "tool/file/change.h"
 
 static const char *find(const struct buf *text, const char *from, const struct buf *wanted)
 {
@@ -63,8 +63,8 @@ static bool fail_no_match(const struct buf *text, const struct buf *wanted, stru
                 "`old_text` was not found. Copy it exactly, with its white space and without line numbers.");
 }
 
-static bool work_out(const json_t *arguments, const struct source *source, struct buf *after,
-                     struct buf *summary, struct error *err)
+static bool compute(const json_t *arguments, const struct file_source *source, struct buf *after,
+                    struct buf *summary, struct error *err)
 {
     const json_t *old_text = json_get(arguments, "old_text");
     const struct buf *before = source_text(source);
@@ -94,10 +94,10 @@ static bool work_out(const json_t *arguments, const struct source *source, struc
 
 static void start(struct tool_run *run)
 {
-    change_start(run, work_out);
+    change_start(run, compute);
 }
 
-const struct tool edit_tool = {
+const struct tool builtin_edit = {
     .name = "edit",
     .description = "Replace exact text in a file. Read the file first. `old_text` must occur once, unless "
                    "`replace_all` is set.",
@@ -111,7 +111,7 @@ const struct tool edit_tool = {
     .verb = "Edit",
     .subject = "path",
     .effect = EFFECT_EDIT,
-    .state_size = sizeof(struct change),
+    .state_size = sizeof(struct file_change),
     .start = start,
     .stop = change_stop,
 };

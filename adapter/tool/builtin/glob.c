@@ -1,4 +1,4 @@
-#include "tool/search.h"
+#include "tool/file/search.h"
 
 static void list(struct tool_run *run)
 {
@@ -10,7 +10,7 @@ static void start(struct tool_run *run)
     run_authorize(run, NULL, list);
 }
 
-const struct tool glob_tool = {
+const struct tool builtin_glob = {
     .name = "glob",
     .description = "List the files whose paths match a pattern. It skips ignored files.",
     .parameters = {{"pattern", PARAMETER_STRING, true,
@@ -22,7 +22,7 @@ const struct tool glob_tool = {
     .subject = "pattern",
     .effect = EFFECT_READ,
     .read_only = true,
-    .state_size = sizeof(struct search),
+    .state_size = sizeof(struct file_search),
     .start = start,
     .stop = search_stop,
 };

@@ -1,4 +1,4 @@
-#include "tool/search.h"
+#include "tool/file/search.h"
 
 static void search(struct tool_run *run)
 {
@@ -10,7 +10,7 @@ static void start(struct tool_run *run)
     run_authorize(run, NULL, search);
 }
 
-const struct tool grep_tool = {
+const struct tool builtin_grep = {
     .name = "grep",
     .description = "Find the lines that match a regular expression, as path:line:text. It skips ignored and "
                    "binary files, and those that may hold secrets.",
@@ -25,7 +25,7 @@ const struct tool grep_tool = {
     .subject = "pattern",
     .effect = EFFECT_READ,
     .read_only = true,
-    .state_size = sizeof(struct search),
+    .state_size = sizeof(struct file_search),
     .start = start,
     .stop = search_stop,
 };

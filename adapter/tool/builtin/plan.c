@@ -45,7 +45,7 @@ static void start(struct tool_run *run)
     run_authorize(run, NULL, show);
 }
 
-const struct tool plan_tool = {
+const struct tool builtin_plan = {
     .name = "plan",
     .description = "Show the user your plan for a task of several steps, and keep it up to date. Each call "
                    "replaces the whole plan.",

@@ -11,7 +11,7 @@ static void start(struct tool_run *run)
     run_authorize(run, NULL, react);
 }
 
-const struct tool react_tool = {
+const struct tool builtin_react = {
     .name = "react",
     .description = "React to a message with an emoji. The same emoji again removes it.",
     .parameters = {{"emoji", PARAMETER_STRING, true, .description = "One emoji"},

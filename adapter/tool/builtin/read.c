@@ -6,8 +6,8 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "message/repair.h"
+#include "tool/file/source.h"
 #include "tool/output.h"
-#include "tool/source.h"
 
 enum { DEFAULT_LINES = 2000, LONGEST_LINE = 4000, LARGEST_IMAGE = 5 * 1024 * 1024 };
 
@@ -69,13 +69,13 @@ static void finish_with_image(struct tool_run *run, const struct buf *bytes, con
 static bool decode_wide_text(const struct tool_run *run, struct buf *text)
 {
     struct error ignored;
-    return file_read_text(run->place.real, SOURCE_LIMIT, text, &ignored) && !text_is_binary(text);
+    return file_read_text(run->path.real, SOURCE_LIMIT, text, &ignored) && !text_is_binary(text);
 }
 
 static void on_buffer(struct tool_run *run, const json_t *answer, const struct error *err)
 {
     (void)err;
-    struct source *source = run->state;
+    struct file_source *source = run->state;
     source_take_buffer(run, source, answer);
     const struct buf *bytes = source_text(source);
     source_note_seen(run, bytes);
@@ -98,13 +98,13 @@ static void on_buffer(struct tool_run *run, const json_t *answer, const struct e
 
 static void load(struct tool_run *run)
 {
-    struct source *source = run->state;
+    struct file_source *source = run->state;
     struct error err;
     if (!source_read_disk(run, source, &err))
         run_fail(run, "%s%s", err.text,
                  err.kind == ERR_TOO_LARGE ? " Use grep or shell to see parts of it." : "");
     else if (!source->exists)
-        run_fail(run, "%s does not exist.", run->place.shown);
+        run_fail(run, "%s does not exist.", run->path.shown);
     else
         source_ask_editor(run, source, on_buffer);
 }
@@ -119,7 +119,7 @@ static void stop(struct tool_run *run)
     source_free(run->state);
 }
 
-const struct tool read_tool = {
+const struct tool builtin_read = {
     .name = "read",
     .description = "Read a text file or an image. Each line comes after its number and a tab, which are not "
                    "part of the file. A long file comes in parts. To list a folder, use glob.",
@@ -133,7 +133,7 @@ const struct tool read_tool = {
     .subject = "path",
     .effect = EFFECT_READ,
     .read_only = true,
-    .state_size = sizeof(struct source),
+    .state_size = sizeof(struct file_source),
     .start = start,
     .stop = stop,
 };

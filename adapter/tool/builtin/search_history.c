@@ -18,7 +18,7 @@ static void start(struct tool_run *run)
     run_authorize(run, display, search);
 }
 
-const struct tool search_history_tool = {
+const struct tool builtin_search_history = {
     .name = "search_history",
     .description =
         "Search the conversations of this workspace, including parts of this one that you no longer see.",

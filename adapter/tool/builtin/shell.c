@@ -11,9 +11,9 @@ enum { DEFAULT_SECONDS = 120, MOST_SECONDS = 3600, LONGEST_COMMAND = 128 * 1024 
 
 static const char advice[] = "To see it all, send the output to a file, then use grep or read on that.";
 
-struct shell {
+struct shell_state {
     struct job *job;
-    struct output output;
+    struct tool_output output;
 };
 
 static double timeout_of(const struct tool_run *run)
@@ -54,7 +54,7 @@ static void finish(struct tool_run *run, struct buf *text, bool timed_out, json_
 static bool on_output(void *ctx, const char *bytes, size_t length)
 {
     struct tool_run *run = ctx;
-    struct shell *shell = run->state;
+    struct shell_state *shell = run->state;
     output_add(&shell->output, bytes, length);
     run_show(run, shell->output.fresh.data, shell->output.fresh.length);
     return true;
@@ -63,7 +63,7 @@ static bool on_output(void *ctx, const char *bytes, size_t length)
 static void on_ended(void *ctx, struct job_end end)
 {
     struct tool_run *run = ctx;
-    struct shell *shell = run->state;
+    struct shell_state *shell = run->state;
     shell->job = NULL;
     AUTO_BUF struct buf text = {0};
     output_finish(&shell->output, advice, &text);
@@ -115,7 +115,7 @@ static void execute(struct tool_run *run)
 {
     static const struct job_events events = {on_output, on_ended};
     struct toolbox *toolbox = run->toolbox;
-    struct shell *shell = run->state;
+    struct shell_state *shell = run->state;
     AUTO_FREE char *bash = path_find_program("bash");
     const char *argv[] = {bash ? bash : "/bin/sh", "-c", run->action.text, NULL};
     const char *cwd = workspace_cwd(&toolbox->workspace);
@@ -148,12 +148,12 @@ static void start(struct tool_run *run)
 
 static void stop(struct tool_run *run)
 {
-    struct shell *shell = run->state;
+    struct shell_state *shell = run->state;
     job_stop(shell->job);
     output_free(&shell->output);
 }
 
-const struct tool shell_tool = {
+const struct tool builtin_shell = {
     .name = "shell",
     .description =
         "Run a command with bash (or sh, without it) in the working folder, and get its stdout and "
@@ -166,7 +166,7 @@ const struct tool shell_tool = {
     .verb = "",
     .subject = "command",
     .effect = EFFECT_COMMAND,
-    .state_size = sizeof(struct shell),
+    .state_size = sizeof(struct shell_state),
     .start = start,
     .stop = stop,
 };

@@ -1,10 +1,10 @@
 #include <string.h>
 
 #include "base/secret.h"
-#include "tool/change.h"
+#include "tool/file/change.h"
 
-static bool work_out(const json_t *arguments, const struct source *source, struct buf *after,
-                     struct buf *summary, struct error *err)
+static bool compute(const json_t *arguments, const struct file_source *source, struct buf *after,
+                    struct buf *summary, struct error *err)
 {
     const json_t *content = json_get(arguments, "content");
     const struct buf *before = source_text(source);
@@ -23,10 +23,10 @@ static bool work_out(const json_t *arguments, const struct source *source, struc
 
 static void start(struct tool_run *run)
 {
-    change_start(run, work_out);
+    change_start(run, compute);
 }
 
-const struct tool write_tool = {
+const struct tool builtin_write = {
     .name = "write",
     .description =
         "Create a file, and any folders on the way to it, or replace a whole file. To change a part "
@@ -38,7 +38,7 @@ const struct tool write_tool = {
     .verb = "Write",
     .subject = "path",
     .effect = EFFECT_EDIT,
-    .state_size = sizeof(struct change),
+    .state_size = sizeof(struct file_change),
     .start = start,
     .stop = change_stop,
 };

@@ -5,22 +5,22 @@
 
 enum effect {
     EFFECT_NONE,    /* stays inside the conversation */
-    EFFECT_READ,    /* of `place` */
-    EFFECT_EDIT,    /* of `place` */
+    EFFECT_READ,    /* of `path` */
+    EFFECT_EDIT,    /* of `path` */
     EFFECT_LOOK,    /* beyond the workspace, but changes nothing; `text` is the host, if there is one */
     EFFECT_COMMAND, /* `text` is the command line */
     EFFECT_UNKNOWN,
 };
 
 /* What a call is about to do. All is borrowed. */
-struct action {
+struct tool_action {
     const char *tool;
     enum effect effect;
-    const struct place *place;
+    const struct workspace_path *path;
     const char *text;
 };
 
-struct authority {
+struct permission_context {
     const struct workspace *workspace;
     const json_t *configured; /* {allow?, deny?} */
     struct tool_policy policy;
@@ -34,7 +34,7 @@ enum verdict {
 };
 
 /* Fills `why` for VERDICT_DENY. */
-enum verdict permission_judge(const struct authority *authority, const struct action *action,
+enum verdict permission_judge(const struct permission_context *context, const struct tool_action *action,
                               struct error *why);
 /* {label, rules}: what an "always" answer to this action covers. A new reference. */
-json_t *permission_always(const struct action *action);
+json_t *permission_always(const struct tool_action *action);

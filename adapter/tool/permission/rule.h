@@ -2,9 +2,10 @@
 #pragma once
 #include "tool/permission/permission.h"
 
-bool rules_allow(const json_t *rules, const struct workspace *workspace, const struct action *action);
+bool rule_list_allows(const json_t *rules, const struct workspace *workspace,
+                      const struct tool_action *action);
 /* The first rule that touches the action, borrowed from `rules`, or NULL. */
-const char *rules_find_denial(const json_t *rules, const struct workspace *workspace,
-                              const struct action *action);
+const char *rule_list_find_denial(const json_t *rules, const struct workspace *workspace,
+                                  const struct tool_action *action);
 /* Whether a rule without a pattern names the action's tool. */
-bool rules_name_tool(const json_t *rules, const struct action *action);
+bool rule_list_names_tool(const json_t *rules, const struct tool_action *action);

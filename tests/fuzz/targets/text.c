@@ -1,4 +1,4 @@
-/* What tools read: a page, a command's output, a file to compare, a skill. Valid UTF-8 stays valid. */
+/* What tools read: a command's output, a file to compare, a skill. Valid UTF-8 stays valid. */
 #include <string.h>
 
 #include "agent/skills.h"
@@ -7,22 +7,13 @@
 #include "config/config.h"
 #include "fuzz.h"
 #include "message/message.h"
-#include "tool/diff.h"
-#include "tool/html.h"
+#include "tool/file/preview.h"
 #include "tool/output.h"
-
-static void read_page(struct span input)
-{
-    AUTO_BUF struct buf text = {0};
-    html_append_text(&text, input.start);
-    require(strlen(buf_text(&text)) == text.length && text.length <= 4 * input.length);
-    require(!utf8_is_valid(input.start, strlen(input.start)) || utf8_is_valid(buf_text(&text), text.length));
-}
 
 static void relay_output(struct span input)
 {
     const bool is_valid = utf8_is_valid(input.start, input.length);
-    CLEANUP(output_free) struct output output = {0};
+    CLEANUP(output_free) struct tool_output output = {0};
     for (struct span rest = input, piece; take_piece(&rest, &piece);) {
         output_add(&output, piece.start, piece.length);
         require(!is_valid || utf8_is_valid(buf_text(&output.fresh), output.fresh.length));
@@ -43,7 +34,7 @@ static void compare(struct span input)
     diff_append_hunks(&hunks, (struct span){buf_text(&before), before.length},
                       (struct span){buf_text(&after), after.length});
     require(!hunks.length == same_bytes(&before, &after));
-    json_auto_t *display = diff_display("/a", &before, &after);
+    json_auto_t *display = preview_of_change("/a", &before, &after);
     require_round_trip(display);
     require_or_show(!display_problem(display), display_problem(display));
 }
@@ -62,7 +53,6 @@ static void read_skill(struct span input)
 
 static void run(struct span input)
 {
-    read_page(input);
     relay_output(input);
     compare(input);
     read_skill(input);

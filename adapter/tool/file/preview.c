@@ -1,8 +1,8 @@
-#include "tool/diff.h"
+#include "tool/file/preview.h"
 
 #include "base/secret.h"
 #include "base/utf8.h"
-#include "tool/source.h"
+#include "tool/file/text.h"
 
 enum { SHOWN_WHOLE = 4096, CONTEXT_LINES = 3, CONTEXT_BYTES = 1024, LONGEST_SIDE = 256 * 1024 };
 
@@ -33,7 +33,7 @@ static void append_shown(struct buf *out, const struct buf *text)
     secret_redact(out); /* before any cut, which could split a key */
 }
 
-json_t *diff_display(const char *path, const struct buf *before, const struct buf *after)
+json_t *preview_of_change(const char *path, const struct buf *before, const struct buf *after)
 {
     AUTO_BUF struct buf old = {0}, new = {0};
     if (before)

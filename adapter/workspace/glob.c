@@ -1,49 +1,9 @@
-#include "workspace/pattern.h"
+#include "workspace/glob.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-static bool is_escape(const char *pattern)
-{
-    return pattern[0] == '\\' && (pattern[1] == '*' || pattern[1] == '\\');
-}
-
-bool wildcard_match(const char *pattern, const char *text)
-{
-    const char *after_star = NULL, *retry = NULL;
-    while (*text) {
-        if (*pattern == '*') {
-            after_star = ++pattern;
-            retry = text;
-        } else if (pattern[is_escape(pattern)] == *text) {
-            pattern += 1 + is_escape(pattern);
-            text++;
-        } else if (after_star) {
-            pattern = after_star;
-            text = ++retry;
-        } else {
-            return false;
-        }
-    }
-    return !pattern[strspn(pattern, "*")];
-}
-
-bool wildcard_is_literal(const char *pattern)
-{
-    for (; *pattern; pattern += 1 + is_escape(pattern))
-        if (*pattern == '*')
-            return false;
-    return true;
-}
-
-void pattern_append_escaped(struct buf *out, const char *text, const char *special)
-{
-    for (; *text; text++) {
-        if (strchr(special, *text))
-            buf_putc(out, '\\');
-        buf_putc(out, *text);
-    }
-}
+#include "base/mem.h"
 
 static const char *next_name(const char *path)
 {

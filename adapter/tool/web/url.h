@@ -1,4 +1,4 @@
-/* Enough of a URL to know whom it contacts. What two parsers could read differently is refused. */
+/* Whom a URL contacts, as read by libcurl, which also makes the request. */
 #pragma once
 #include "base/error.h"
 

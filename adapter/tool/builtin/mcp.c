@@ -9,7 +9,7 @@
 
 enum { ATTACHMENTS_LIMIT = 8 * 1024 * 1024 };
 
-struct mcp_state {
+struct mcp_tool_state {
     struct mcp_call *call;
 };
 
@@ -46,7 +46,7 @@ static void sort_block(json_t *block, struct buf *text, json_t *attachments, siz
 static void on_done(void *ctx, const json_t *content, bool is_error)
 {
     struct tool_run *run = ctx;
-    struct mcp_state *state = run->state;
+    struct mcp_tool_state *state = run->state;
     state->call = NULL;
 
     AUTO_BUF struct buf text = {0}, clipped = {0};
@@ -67,7 +67,7 @@ static void on_done(void *ctx, const json_t *content, bool is_error)
 static void call(struct tool_run *run)
 {
     static const struct mcp_call_events events = {on_progress, on_done};
-    struct mcp_state *state = run->state;
+    struct mcp_tool_state *state = run->state;
     state->call = mcp_call_start(run->toolbox->mcp, run->action.tool, run->arguments, &events, run);
 }
 
@@ -84,13 +84,13 @@ static void start(struct tool_run *run)
 
 static void stop(struct tool_run *run)
 {
-    const struct mcp_state *state = run->state;
+    const struct mcp_tool_state *state = run->state;
     mcp_call_abort(state->call);
 }
 
-const struct tool mcp_tool = {
+const struct tool builtin_mcp = {
     .effect = EFFECT_UNKNOWN,
-    .state_size = sizeof(struct mcp_state),
+    .state_size = sizeof(struct mcp_tool_state),
     .start = start,
     .stop = stop,
 };

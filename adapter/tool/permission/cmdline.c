@@ -1,18 +1,20 @@
-#include "tool/permission/command.h"
+#include "tool/permission/cmdline.h"
 
 #include <string.h>
+
+#include "base/buf.h"
 
 /* Bounds the candidates of a long line that may be data, such as a here-document. */
 enum { MOST_WRAPPER_WORDS = 32 };
 
-struct splitter {
-    struct command_line line;
-    json_t *words;
+struct cmdline_lexer {
+    struct cmdline line;
+    struct string_list words;
     struct buf word, source;
     bool in_word;
 };
 
-static void add_source(struct splitter *s, const char *text, size_t length)
+static void add_source(struct cmdline_lexer *s, const char *text, size_t length)
 {
     if (!s->in_word && s->source.length)
         buf_putc(&s->source, ' ');
@@ -20,34 +22,34 @@ static void add_source(struct splitter *s, const char *text, size_t length)
     buf_add(&s->source, text, length);
 }
 
-static void add_literal(struct splitter *s, const char *at)
+static void add_literal(struct cmdline_lexer *s, const char *at)
 {
     add_source(s, at, 1);
     buf_putc(&s->word, *at);
 }
 
-static void end_word(struct splitter *s)
+static void end_word(struct cmdline_lexer *s)
 {
     if (s->in_word)
-        json_array_append_new(s->words, json_text_of(&s->word));
+        string_list_add(&s->words, buf_text(&s->word));
     buf_truncate(&s->word, 0);
     s->in_word = false;
 }
 
-static void end_command(struct splitter *s)
+static void end_command(struct cmdline_lexer *s)
 {
     end_word(s);
-    if (!json_array_size(s->words))
+    if (!s->words.count)
         return;
-    json_array_append_new(s->line.words, s->words);
-    json_array_append_new(s->line.sources, json_text_of(&s->source));
-    s->words = json_array();
-    buf_truncate(&s->source, 0);
+    struct cmdline *line = &s->line;
+    line->commands = xrealloc(line->commands, (line->count + 1) * sizeof *line->commands);
+    line->commands[line->count++] = (struct cmdline_command){buf_take(&s->source), s->words};
+    s->words = (struct string_list){0};
 }
 
 /* These take the position of a special character, and return that of the last one they used. */
 
-static const char *take_escape(struct splitter *s, const char *at)
+static const char *take_escape(struct cmdline_lexer *s, const char *at)
 {
     if (at[1] == '\n')
         return at + 1;
@@ -57,7 +59,7 @@ static const char *take_escape(struct splitter *s, const char *at)
     return at;
 }
 
-static const char *take_quoted(struct splitter *s, const char *at)
+static const char *take_quoted(struct cmdline_lexer *s, const char *at)
 {
     const char quote = *at;
     add_source(s, at, 1);
@@ -77,9 +79,9 @@ static const char *take_quoted(struct splitter *s, const char *at)
     return at;
 }
 
-struct command_line command_split(const char *text)
+struct cmdline cmdline_split(const char *text)
 {
-    struct splitter s = {.line = {json_array(), json_array(), true}, .words = json_array()};
+    struct cmdline_lexer s = {.line.is_plain = true};
     for (const char *at = text; *at; at++) {
         if (strchr("$`(){}<>", *at) || (*at == '#' && !s.in_word))
             s.line.is_plain = false;
@@ -100,16 +102,18 @@ struct command_line command_split(const char *text)
         }
     }
     end_command(&s);
-    json_decref(s.words);
     buf_free(&s.word);
     buf_free(&s.source);
     return s.line;
 }
 
-void command_line_free(struct command_line *line)
+void cmdline_free(struct cmdline *line)
 {
-    json_decref(line->sources);
-    json_decref(line->words);
+    for (size_t i = 0; i < line->count; i++) {
+        free(line->commands[i].source);
+        string_list_free(&line->commands[i].words);
+    }
+    free(line->commands);
 }
 
 static const char *program_name(const char *word)
@@ -130,27 +134,27 @@ static bool is_wrapper(const char *word)
     return is_descriptor || strchr(word, '=') || strstr(wrappers, padded);
 }
 
-static void add_candidate(json_t *candidates, const char *program, const json_t *words, size_t next)
+static void add_candidate(struct string_list *candidates, const char *program,
+                          const struct string_list *words, size_t next)
 {
     AUTO_BUF struct buf text = {0};
     buf_puts(&text, program);
-    for (; next < json_array_size(words); next++) {
-        buf_putc(&text, ' ');
-        buf_add_json_text(&text, json_array_get(words, next));
-    }
-    json_array_append_new(candidates, json_text_of(&text));
+    for (; next < words->count; next++)
+        buf_printf(&text, " %s", words->items[next]);
+    string_list_add(candidates, buf_text(&text));
 }
 
 /* False if a command may still hide inside quotes. */
-static bool add_candidates(json_t *candidates, const char *text)
+static bool add_candidates(struct string_list *candidates, const char *text)
 {
-    CLEANUP(command_line_free) struct command_line line = command_split(text);
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
     bool is_complete = line.is_plain;
-    json_each(line.words, i, words) {
-        bool wrapped = is_wrapper(json_string_value(json_array_get(words, 0)));
+    for (size_t i = 0; i < line.count; i++) {
+        const struct string_list *words = &line.commands[i].words;
+        bool wrapped = is_wrapper(words->items[0]);
         is_complete = is_complete && !wrapped;
-        for (size_t at = 0; at < json_array_size(words) && at <= (wrapped ? MOST_WRAPPER_WORDS : 0); at++) {
-            const char *word = json_string_value(json_array_get(words, at));
+        for (size_t at = 0; at < words->count && at <= (wrapped ? MOST_WRAPPER_WORDS : 0); at++) {
+            const char *word = words->items[at];
             add_candidate(candidates, word, words, at + 1);
             if (program_name(word) != word)
                 add_candidate(candidates, program_name(word), words, at + 1);
@@ -159,10 +163,10 @@ static bool add_candidates(json_t *candidates, const char *text)
     return is_complete;
 }
 
-json_t *command_candidates(const char *text)
+struct string_list cmdline_candidates(const char *text)
 {
-    json_t *candidates = json_array();
-    if (add_candidates(candidates, text))
+    struct string_list candidates = {0};
+    if (add_candidates(&candidates, text))
         return candidates;
     AUTO_BUF struct buf unquoted = {0};
     for (const char *at = text; *at; at++) {
@@ -171,15 +175,15 @@ json_t *command_candidates(const char *text)
         else if (!strchr("'\"\\$", *at))
             buf_putc(&unquoted, *at);
     }
-    add_candidates(candidates, buf_text(&unquoted));
+    add_candidates(&candidates, buf_text(&unquoted));
     return candidates;
 }
 
-json_t *command_parts(const char *text)
+struct string_list cmdline_parts(const char *text)
 {
-    CLEANUP(command_line_free) struct command_line line = command_split(text);
-    json_t *parts = json_array();
-    json_each(line.words, i, words)
-        add_candidate(parts, json_string_value(json_array_get(words, 0)), words, 1);
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
+    struct string_list parts = {0};
+    for (size_t i = 0; i < line.count; i++)
+        add_candidate(&parts, line.commands[i].words.items[0], &line.commands[i].words, 1);
     return parts;
 }

@@ -4,16 +4,16 @@
 #include "tool/run.h"
 
 /* The state of a tool that calls search_start. Private. */
-struct search {
+struct file_search {
     const char *regex, *glob;
     char *folder, *shown_folder; /* where the child runs */
     bool is_one_file;
     struct job *job;
-    struct buf line, found, remarks;
+    struct buf line, found, diagnostics;
     char *last_file; /* and whether it is wanted, since its matches come together */
     bool last_is_wanted;
 };
 
-/* Searches `run->place`. Without `regex` it lists files; without `glob` it takes them all. */
+/* Searches `run->path`. Without `regex` it lists files; without `glob` it takes them all. */
 void search_start(struct tool_run *run, const char *regex, const char *glob);
 void search_stop(struct tool_run *run);

@@ -1,0 +1,64 @@
+#include "tool/web/url.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "base/buf.h"
+#include "base/curl_loader.h"
+
+static void release(CURLU **parsed)
+{
+    libcurl.url_cleanup(*parsed);
+}
+
+/* The caller frees it. NULL if the URL has no such part. */
+static char *part_of(CURLU *parsed, CURLUPart which)
+{
+    char *part = NULL;
+    libcurl.url_get(parsed, which, &part, 0);
+    char *copy = xstrdup(part);
+    libcurl.free(part);
+    return copy;
+}
+
+/* Lower case and no final dot, so that a rule meets a host in one spelling. False unless it is ASCII. */
+static bool normalize_host(char *host)
+{
+    size_t length = strlen(host);
+    while (length && host[length - 1] == '.')
+        host[--length] = '\0';
+    for (char *at = host; *at; at++)
+        *at = (char)tolower((unsigned char)*at);
+    return length && strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-._[:]") == length;
+}
+
+bool url_parse(struct url *url, const char *reference, const struct url *base, struct error *err)
+{
+    if (!libcurl_load(err))
+        return false;
+    /* libcurl refuses these bytes, which models and Location headers leave raw. */
+    AUTO_BUF struct buf escaped = {0};
+    for (const unsigned char *at = (const unsigned char *)reference; *at && *at != '#'; at++)
+        buf_printf(&escaped, *at <= ' ' || *at >= 0x7f || *at == '\\' ? "%%%02X" : "%c", *at);
+
+    CLEANUP(release) CURLU *parsed = libcurl.url();
+    bool is_valid = (!base || libcurl.url_set(parsed, CURLUPART_URL, base->text, 0) == CURLUE_OK) &&
+                    libcurl.url_set(parsed, CURLUPART_URL, buf_text(&escaped), 0) == CURLUE_OK;
+    AUTO_FREE char *scheme = part_of(parsed, CURLUPART_SCHEME), *host = part_of(parsed, CURLUPART_HOST),
+                   *port = part_of(parsed, CURLUPART_PORT), *user = part_of(parsed, CURLUPART_USER);
+    if (!is_valid || !(str_equal(scheme, "http") || str_equal(scheme, "https")))
+        return fail(err, ERR_INVALID,
+                    "Only a valid URL that starts with http:// or https:// can be fetched, not %s",
+                    reference);
+    if (user || !normalize_host(host) || libcurl.url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
+        return fail(err, ERR_INVALID, "The URL needs a plain ASCII host, with no user name or password.");
+    *url = (struct url){part_of(parsed, CURLUPART_URL),
+                        xasprintf("%s%s%s", host, port ? ":" : "", port ? port : "")};
+    return true;
+}
+
+void url_free(struct url *url)
+{
+    free(url->text);
+    free(url->host);
+}
