@@ -8,7 +8,8 @@
 //   early           updates to send before it answers session/new
 //   login           refuse sessions until `authenticate`
 //   echo            repeat each prompt as user_message_chunk
-// A prompt's `_meta.steps` replaces the reply. Each step has one of:
+//   steering        take `_session/steering`
+// A prompt's `_meta.steps` replaces the reply, and so does the next line of FOLDER/planned.jsonl. Each step has one of:
 //   update, notify, request   sent with the session's id; the answers to requests come back in `_meta.answers`
 //   raw                       a line for stdout, in which SESSION stands for the id
 //   stream                    that many numbered chunks
@@ -38,6 +39,14 @@ const fileOf = (sessionId) => join(folder, `${sessionId}.log`);
 
 async function untilGo() {
   while (!existsSync(join(folder, 'go'))) await sleep(5);
+}
+
+function takePlannedSteps() {
+  const file = join(folder, 'planned.jsonl');
+  const [first, ...rest] = existsSync(file) ? readFileSync(file, 'utf8').split('\n') : [];
+  if (!first) return undefined;
+  writeFileSync(file, rest.join('\n'));
+  return JSON.parse(first);
 }
 
 const request = (method, params) =>
@@ -74,6 +83,8 @@ function open(sessionId) {
 
 async function play(id, sessionId, steps) {
   const answers = [];
+  const session = sessions.get(sessionId) ?? {};
+  session.isBusy = true;
   for (const step of steps) {
     if (step.update) update(sessionId, step.update);
     if (step.notify) send({ method: step.notify, params: { sessionId, ...step.params } });
@@ -88,6 +99,7 @@ async function play(id, sessionId, steps) {
     if (step.exit) await new Promise(() => process.stdout.write('', () => process.exit(step.exit)));
     if (step.error || step.result) send({ id, error: step.error, result: step.result });
   }
+  session.isBusy = false;
   const stopReason = steps.some((step) => step.wait === 'cancel') ? 'cancelled' : 'end_turn';
   if (!steps.some((step) => step.error || step.result)) send({ id, result: { stopReason, _meta: { answers } } });
 }
@@ -96,6 +108,7 @@ const methods = {
   initialize: () => ({
     protocolVersion: options.version ?? 1,
     agentInfo: { name: options.name ?? 'fake', version: '1' },
+    _meta: options.steering && { steering: { supported: true } },
     authMethods: [{ id: 'key', name: 'Key' }],
     agentCapabilities: {
       loadSession: Boolean(options.load),
@@ -143,7 +156,15 @@ const methods = {
     const reply = `re: ${prompt.at(-1).text}`;
     if (options.echo) for (const content of prompt) update(sessionId, { sessionUpdate: 'user_message_chunk', content });
     appendFileSync(fileOf(sessionId), reply);
-    play(id, sessionId, _meta?.steps ?? [{ update: chunk(reply) }]);
+    play(id, sessionId, _meta?.steps ?? takePlannedSteps() ?? [{ update: chunk(reply) }]);
+  },
+  '_session/steering'({ sessionId, prompt, _meta }) {
+    if (!options.steering) throw refusal(-32601, 'Method not found.');
+    if (sessions.get(sessionId).isBusy) return { outcome: 'injected' };
+    if (_meta?.steering?.idleBehavior === 'promptRequired')
+      return { outcome: 'promptRequired', reason: 'noRunningTurn' };
+    setImmediate(() => update(sessionId, chunk(`re: ${prompt.at(-1).text}`)));
+    return { outcome: 'startedNewTurn' };
   },
   '_fake/echo': (params) => ({ params, sessionId: params.sessionId, pid: process.pid, key: process.env.STET_API_KEY }),
   '_fake/play': ({ sessionId, steps }, id) => void play(id, sessionId, steps),

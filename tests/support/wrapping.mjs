@@ -1,5 +1,5 @@
 // A sandbox in which stet wraps the agent of agent.mjs.
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { repository, sandbox, textIn } from './harness.mjs';
 
@@ -37,6 +37,7 @@ export async function play(client, sessionId, steps, words = 'go') {
  *   wrap(options)    what to give start, open or reopen to wrap the agent, with no model configured
  *   heard(method)    the params of each such message that any of the agents was sent; with no method, the answers
  *   prompts()        the texts of each prompt that they were sent
+ *   plan(...turns)   the steps with which the agent answers its next prompts
  *   go()             ends a step that waits for the file
  *   hasStreamed()    whether a `stream` step has written all of its chunks
  */
@@ -44,6 +45,7 @@ export async function wrapping(t) {
   const box = await sandbox(t);
   const folder = join(box.root, 'agent');
   mkdirSync(folder);
+  writeFileSync(join(folder, 'heard.jsonl'), '');
   const heard = (method) =>
     readFileSync(join(folder, 'heard.jsonl'), 'utf8')
       .split('\n')
@@ -66,6 +68,8 @@ export async function wrapping(t) {
       env: { STET_PROVIDER: undefined, STET_BASE_URL: undefined, STET_MODEL: undefined },
     }),
     prompts: () => heard('session/prompt').map(({ prompt }) => prompt.map((block) => block.text)),
+    plan: (...turns) =>
+      turns.forEach((steps) => appendFileSync(join(folder, 'planned.jsonl'), `${JSON.stringify(steps)}\n`)),
     go: () => writeFileSync(join(folder, 'go'), ''),
     hasStreamed: () => existsSync(join(folder, 'streamed')),
   });
