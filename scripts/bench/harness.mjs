@@ -6,7 +6,7 @@ import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agents, isInstalled } from './agents.mjs';
 import { Client } from '../../tests/support/client.mjs';
-import { startModel } from './model.mjs';
+import { startModel } from '../../tests/support/model.mjs';
 
 export const range = (count) => Array.from({ length: count }, (_, i) => i);
 export const median = (values) => {
@@ -62,11 +62,14 @@ export async function withAgent(name, use) {
   const [home, cwd, tmp] = ['home', 'project', 'tmp'].map((dir) => join(root, dir));
   for (const dir of [home, cwd, tmp]) mkdirSync(dir);
 
-  const model = await startModel((request) => {
-    if (agent.isSideRequest?.(request)) return '{"title":"Untitled"}';
-    box.turns.push(request);
-    return box.reply(request);
-  });
+  const model = await startModel(
+    (request) => {
+      if (agent.isSideRequest?.(request)) return '{"title":"Untitled"}';
+      box.turns.push(request);
+      return box.reply(request);
+    },
+    { isLenient: true },
+  );
   const { command, args = [], env, files = {} } = agent.launch({ url: model.url, home });
   for (const [path, content] of Object.entries(files)) {
     mkdirSync(dirname(join(home, path)), { recursive: true });

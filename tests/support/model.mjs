@@ -5,9 +5,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { anthropic } from './model/anthropic.mjs';
 import { chat } from './model/chat.mjs';
 import { END_OF_TEXT, Refusal, data, need } from './model/common.mjs';
+import { gemini } from './model/gemini.mjs';
 import { responses } from './model/responses.mjs';
 
-const apis = { chat, responses, anthropic };
+const apis = { chat, responses, anthropic, gemini };
 
 /**
  * Starts the server and resolves to { url, requests, rejected, reply, models, routes, gets, close }.
@@ -16,6 +17,8 @@ const apis = { chat, responses, anthropic };
  *   reply     may be reassigned at any time
  *   models    ids or objects for GET /models, which is a 404 while this is unset
  *   routes    { path: body } for other GETs; `gets` lists each GET as { path, headers }
+ *
+ * With `isLenient` it refuses nothing and speaks Gemini's API too, for other agents, which send what stet never does.
  *
  * reply(request) returns, or resolves to, a string or an object with any of:
  *   text          a string, or an array of strings sent as one chunk each
@@ -39,7 +42,7 @@ const apis = { chat, responses, anthropic };
  *   port      the client's port, which tells one connection from another
  *   closed    a promise that resolves when the response ends or the agent hangs up
  */
-export async function startModel(reply = () => 'ok') {
+export async function startModel(reply = () => 'ok', { isLenient = false } = {}) {
   const issued = new Map(); // call id -> what must come back with that call
   const server = http.createServer({ noDelay: true, keepAliveTimeout: 600_000 }, (req, res) => {
     serve(model, issued, req, res).catch((error) => {
@@ -56,6 +59,7 @@ export async function startModel(reply = () => 'ok') {
     routes: {},
     models: undefined,
     reply,
+    isLenient,
     close: () =>
       new Promise((resolve) => {
         server.close(resolve);
@@ -70,6 +74,7 @@ async function serve(model, issued, req, res) {
   for await (const part of req) parts.push(part);
   const path = req.url.split('?')[0];
   if (req.method === 'GET') return serveGet(model, path, req, res);
+  if (model.isLenient && /count_?tokens$/i.test(path)) return sendJson(res, 200, { input_tokens: 10, totalTokens: 10 });
   const api = Object.keys(apis).find((name) => apis[name].path.test(path));
   if (!api || req.method !== 'POST') return sendError(res, 404, 'not found');
 
@@ -77,8 +82,8 @@ async function serve(model, issued, req, res) {
   const raw = bytes.toString();
   let body;
   try {
-    body = parseBody(bytes);
-    apis[api].check(body, { headers: req.headers, issued });
+    body = model.isLenient ? JSON.parse(raw) : parseBody(bytes);
+    if (!model.isLenient) apis[api].check(body, { headers: req.headers, issued });
   } catch (error) {
     const reason = error instanceof Refusal ? error.message : `malformed request: ${error.message}`;
     model.rejected.push({ api, reason, raw });
@@ -92,9 +97,11 @@ async function serve(model, issued, req, res) {
     raw,
     body,
     messages,
-    stream: true,
+    stream: body.stream === true || path.endsWith(':streamGenerateContent'),
     system: apis[api].system(body),
-    tools: (body.tools ?? []).map((tool) => (tool.function ?? tool).name),
+    tools: (body.tools ?? [])
+      .flatMap((tool) => tool.functionDeclarations ?? tool.function ?? tool)
+      .map((tool) => tool.name ?? tool.type),
     prompt: messages.findLast((m) => m.role === 'user')?.text ?? '',
     port: req.socket.remotePort,
     closed: new Promise((resolve) => res.once('close', resolve)),
@@ -105,6 +112,7 @@ async function serve(model, issued, req, res) {
   const plan = typeof answer === 'string' ? { text: answer } : answer;
   if (plan.delayMs) await sleep(plan.delayMs, null, { ref: false });
   if (plan.status) return sendError(res, plan.status, plan.error ?? 'scripted error', plan.headers);
+  if (!request.stream) return sendJson(res, 200, apis[api].whole(turnOf(plan, body)));
   const events = plan.events
     ? [...plan.events.map((event) => (typeof event === 'string' ? event : data(event))), END_OF_TEXT]
     : apis[api].events(turnOf(plan, body), issued);
@@ -153,7 +161,7 @@ function turnOf(plan, body) {
   };
 }
 
-export async function stream(res, events, plan, closed) {
+async function stream(res, events, plan, closed) {
   res.writeHead(200, { 'content-type': 'text/event-stream', 'cache-control': 'no-cache' }).flushHeaders();
   for (const event of events) {
     if (res.destroyed) return;
@@ -168,13 +176,13 @@ export async function stream(res, events, plan, closed) {
   res.end();
 }
 
-export function cut(text, count) {
+function cut(text, count) {
   const points = count > 1 ? [...text] : [text];
   const at = (i) => Math.floor((i * points.length) / count);
   return Array.from({ length: count }, (_, i) => points.slice(at(i), at(i + 1)).join('')).filter(Boolean);
 }
 
-export function sendJson(res, status, value, headers) {
+function sendJson(res, status, value, headers) {
   res.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(value));
 }
 

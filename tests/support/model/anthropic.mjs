@@ -119,6 +119,17 @@ export const anthropic = {
     );
   },
 
+  /** Claude Code asks again without streaming when a stream breaks. */
+  whole: ({ id, model, text, usage }) => ({
+    id: `msg_${id}`,
+    type: 'message',
+    role: 'assistant',
+    model,
+    content: [{ type: 'text', text }],
+    stop_reason: 'end_turn',
+    usage: { input_tokens: usage.input, output_tokens: usage.output },
+  }),
+
   *events({ id, body, model, text, chunks, reasoning, calls, finish, usage }) {
     let index = 0;
     const start = (content_block) => typed('content_block_start', { index, content_block });

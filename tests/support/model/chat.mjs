@@ -101,6 +101,7 @@ export const chat = {
       usage: {
         prompt_tokens: usage.input,
         completion_tokens: usage.output,
+        total_tokens: usage.input + usage.output,
         prompt_tokens_details: { cached_tokens: usage.cached },
       },
     });

@@ -125,6 +125,7 @@ export const responses = {
     const counts = {
       input_tokens: usage.input,
       output_tokens: usage.output,
+      total_tokens: usage.input + usage.output,
       input_tokens_details: { cached_tokens: usage.cached },
     };
     yield event(status, {
