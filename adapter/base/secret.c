@@ -68,6 +68,49 @@ void secret_redact(struct buf *text)
             secret_redact_value(text, s->value, s->length);
 }
 
+static json_t *redacted_string(const char *bytes, size_t length)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_add(&text, bytes, length);
+    secret_redact(&text);
+    return json_text_of(&text);
+}
+
+static bool json_holds_key(const json_t *value, int depth)
+{
+    if (json_is_string(value))
+        return secret_is_among(json_string_value(value), json_string_length(value));
+    if (depth > JSON_DEPTH_LIMIT) /* then it cannot be encoded either */
+        return false;
+    json_each(value, i, item)
+        if (json_holds_key(item, depth + 1))
+            return true;
+    const char *name;
+    json_t *member;
+    json_object_foreach((json_t *)value, name, member)
+        if (secret_is_among(name, strlen(name)) || json_holds_key(member, depth + 1))
+            return true;
+    return false;
+}
+
+json_t *secret_redact_json(const json_t *value)
+{
+    if (LIST_EMPTY(&secrets) || !json_holds_key(value, 0))
+        return json_ref(value);
+    if (json_is_string(value))
+        return redacted_string(json_string_value(value), json_string_length(value));
+    json_t *copy = json_is_array(value) ? json_array() : json_object();
+    json_each(value, i, item)
+        json_array_append_new(copy, secret_redact_json(item));
+    const char *name;
+    json_t *member;
+    json_object_foreach((json_t *)value, name, member) {
+        json_auto_t *clean_name = redacted_string(name, strlen(name));
+        json_put(copy, json_string_value(clean_name), secret_redact_json(member));
+    }
+    return copy;
+}
+
 size_t secret_partial_tail(const char *text, size_t length)
 {
     size_t longest = 0;

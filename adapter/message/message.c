@@ -126,6 +126,14 @@ size_t content_words_start(const json_t *content)
     return first;
 }
 
+void message_mark_words_start(json_t *message)
+{
+    const size_t start = content_words_start(json_get(message, "content"));
+    json_auto_t *mark = json_pack("{s:{s:{s:I}}}", "_meta", "stet", "wordsStart", (json_int_t)start);
+    if (start)
+        json_object_update_recursive(message, mark);
+}
+
 char *message_title(const json_t *message)
 {
     const json_t *content = json_get(message, "content");

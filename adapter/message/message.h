@@ -5,7 +5,8 @@
 
 enum role { ROLE_USER, ROLE_ASSISTANT, ROLE_TOOL, ROLE_SYSTEM, ROLE_SUMMARY };
 
-/* Returns the canonical form of `message`: fields in one order, content as blocks, no nulls.
+/* Returns the canonical form of `message`: fields in one order, content as blocks, no nulls, and
+ * "[redacted]" in place of stet's keys. Every message passes here on its way into the store.
  * A wrong shape gives NULL and ERR_INVALID_MESSAGE, which carries `index` and the field. */
 json_t *message_normalize(const json_t *message, size_t index, struct error *err);
 /* The same for an array, in which no `id` or `externalId` may repeat. */
@@ -38,9 +39,12 @@ const json_t *message_plan(const json_t *message);
 
 /* Appends the text of content blocks, a newline between blocks. Attachments are named in brackets. */
 void content_append_text(struct buf *out, const json_t *content);
-/* The block at which the user's own words start. Some editors put rules and diffs in text blocks before them,
- * and others split them around a mention, so it is the last text block that follows another. */
+/* CodeCompanion puts rules and diffs in text blocks before the user's own words, which then start at the
+ * last text block that follows another. Returns that block. Not for prompts of other editors: Emacs's
+ * agent-shell splits one sentence into several text blocks. */
 size_t content_words_start(const json_t *content);
+/* Records content_words_start in a new prompt of CodeCompanion's, for message_title. */
+void message_mark_words_start(json_t *message);
 /* A one-line title from the words of a prompt, or NULL if it has none. The caller frees it. */
 char *message_title(const json_t *message);
 /* A rough count of the tokens that a model would be sent for it. */

@@ -1,5 +1,6 @@
 /* Validation: the one table of a message's fields. */
 #include "base/clock.h"
+#include "base/secret.h"
 #include "message/message.h"
 
 enum { LONGEST_KEY = 1024, EVERY_ROLE = 0xff };
@@ -181,7 +182,7 @@ json_t *message_normalize(const json_t *message, size_t index, struct error *err
             return message_refuse(err, index, field->name, problem);
         json_put(normal, field->name, field->check == check_content ? as_blocks(value) : json_ref(value));
     }
-    return json_incref(normal);
+    return secret_redact_json(normal);
 }
 
 json_t *messages_normalize(const json_t *messages, struct error *err)

@@ -11,7 +11,7 @@ enum { LONGEST_WORD = 128, SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140 };
 
 enum character_class { SEPARATOR, LETTER, WORD_BY_ITSELF };
 
-struct reader {
+struct word_reader {
     const char *text;
     size_t length;
     size_t start, end; /* of the last word */
@@ -94,7 +94,7 @@ static size_t append_plain_start(struct buf *out, const char *text, size_t lengt
 }
 
 /* Appends the next word and a space. False at the end of the text. */
-static bool read_word(struct reader *r, struct buf *out)
+static bool read_word(struct word_reader *r, struct buf *out)
 {
     const size_t mark = out->length;
     size_t at = r->end;
@@ -128,7 +128,7 @@ static bool read_word(struct reader *r, struct buf *out)
 
 int64_t words_fold(struct buf *out, const char *text, size_t length)
 {
-    struct reader r = {.text = text, .length = length};
+    struct word_reader r = {.text = text, .length = length};
     int64_t count = 0;
     while (read_word(&r, out))
         count++;
@@ -162,7 +162,7 @@ json_t *words_of_query(const char *query, size_t length)
 }
 
 /* Where the phrase ends if it starts with `first`, the word that `r` has just read. Else 0. */
-static size_t match_end(struct reader r, const struct buf *first, const char *phrase)
+static size_t match_end(struct word_reader r, const struct buf *first, const char *phrase)
 {
     if (!str_starts(phrase, buf_text(first)))
         return 0;
@@ -176,7 +176,7 @@ static size_t match_end(struct reader r, const struct buf *first, const char *ph
 }
 
 /* Moves `r` to the next match of any phrase. */
-static bool find_match(struct reader *r, const json_t *phrases)
+static bool find_match(struct word_reader *r, const json_t *phrases)
 {
     AUTO_BUF struct buf word = {0};
     for (; read_word(r, &word); buf_clear(&word)) {
@@ -193,7 +193,7 @@ static bool find_match(struct reader *r, const json_t *phrases)
 
 json_t *words_snippet(const char *text, size_t length, const json_t *phrases)
 {
-    struct reader first = {.text = text, .length = length};
+    struct word_reader first = {.text = text, .length = length};
     size_t at = find_match(&first, phrases) ? first.start : 0;
     size_t from = utf8_tail(text, at, SNIPPET_BEFORE);
     AUTO_BUF struct buf line = {0};
@@ -201,7 +201,7 @@ json_t *words_snippet(const char *text, size_t length, const json_t *phrases)
     utf8_append_line(&line, text + from, length - from, SNIPPET_BEFORE + SNIPPET_AFTER);
 
     json_t *highlights = json_array();
-    for (struct reader r = {.text = buf_text(&line), .length = line.length}; find_match(&r, phrases);)
+    for (struct word_reader r = {.text = buf_text(&line), .length = line.length}; find_match(&r, phrases);)
         json_array_append_new(highlights, json_pack("[I,I]", (json_int_t)r.start, (json_int_t)r.end));
     return json_pack("{s:o,s:o}", "snippet", json_text_of(&line), "highlights", highlights);
 }

@@ -1,7 +1,10 @@
 #include "session/draft.h"
 
+#include <string.h>
+
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/secret.h"
 #include "store/retry.h"
 
 static const double longest_hold_seconds = 0.1, longest_drain_seconds = 2;
@@ -11,6 +14,10 @@ static const double longest_hold_seconds = 0.1, longest_drain_seconds = 2;
 enum { BURST_WRITES = 32, SMALL_PIECE = 1024 };
 static const double burst_gap_seconds = 0.002, gathering_seconds = 0.005;
 
+/* A stream may end a piece with what could be the start of a key. A short start is ordinary text, which must
+ * be written before it is shown; a longer one waits for the next piece. */
+enum { LONGEST_WRITTEN_KEY_START = 7 };
+
 struct draft {
     struct ev_loop *loop;
     struct session *session;
@@ -18,6 +25,8 @@ struct draft {
     void *ctx;
     struct draft_piece *pieces; /* not yet written */
     size_t count;
+    struct draft_piece key_start; /* the end of the latest stream, where it could begin a key */
+    size_t key_start_queued;      /* how much of that has gone to `pieces` */
     struct delay write;
     double busy_since; /* 0 while the store is free */
     double written_at;
@@ -112,11 +121,16 @@ static void schedule_write(struct draft *draft, size_t length)
         delay_soon(&draft->write, draft->loop, write_pieces, draft);
 }
 
-void draft_add(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
-               size_t length)
+static bool piece_continues(const struct draft_piece *piece, const char *message_id, enum draft_part part)
+{
+    return piece && piece->part == part && str_equal(piece->message_id, message_id);
+}
+
+static void queue_piece(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
+                        size_t length)
 {
     struct draft_piece *last = draft->count ? &draft->pieces[draft->count - 1] : NULL;
-    if (!last || last->part != part || !str_equal(last->message_id, message_id)) {
+    if (!piece_continues(last, message_id, part)) {
         draft->pieces = xrealloc(draft->pieces, (draft->count + 1) * sizeof *draft->pieces);
         last = &draft->pieces[draft->count++];
         *last = (struct draft_piece){.message_id = xstrdup(message_id), .part = part};
@@ -129,15 +143,73 @@ void draft_add(struct draft *draft, const char *message_id, enum draft_part part
         schedule_write(draft, length);
 }
 
+static void forget_key_start(struct draft *draft)
+{
+    str_assign(&draft->key_start.message_id, NULL);
+    buf_free(&draft->key_start.data);
+    draft->key_start_queued = 0;
+}
+
+static void switch_stream(struct draft *draft, const char *message_id, enum draft_part part)
+{
+    struct draft_piece *start = &draft->key_start;
+    if (start->data.length > draft->key_start_queued)
+        queue_piece(draft, start->message_id, start->part, start->data.data + draft->key_start_queued,
+                    start->data.length - draft->key_start_queued);
+    forget_key_start(draft);
+    *start = (struct draft_piece){.message_id = xstrdup(message_id), .part = part};
+}
+
+static void add_outline(struct draft *draft, const char *message_id, const char *bytes, size_t length)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_add(&text, bytes, length);
+    secret_redact(&text);
+    queue_piece(draft, message_id, DRAFT_MESSAGE, text.data, text.length);
+}
+
+static void add_to_stream(struct draft *draft, const char *message_id, enum draft_part part,
+                          const char *bytes, size_t length)
+{
+    if (!piece_continues(&draft->key_start, message_id, part))
+        switch_stream(draft, message_id, part);
+    struct buf *text = &draft->key_start.data;
+    char queued[LONGEST_WRITTEN_KEY_START];
+    size_t from = draft->key_start_queued;
+    memcpy(queued, buf_text(text), from);
+    buf_add(text, bytes, length);
+    secret_redact(text);
+    if (memcmp(queued, buf_text(text), from) != 0) /* it was a key, whose start is written already */
+        from = 0;
+
+    const size_t certain = text->length - secret_partial_tail(buf_text(text), text->length);
+    size_t to = text->length - certain > LONGEST_WRITTEN_KEY_START ? certain : text->length;
+    to = to < from ? from : to;
+    queue_piece(draft, message_id, part, buf_text(text) + from, to - from);
+    buf_drop_front(text, certain);
+    draft->key_start_queued = to - certain;
+}
+
+void draft_add(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
+               size_t length)
+{
+    if (part == DRAFT_MESSAGE)
+        add_outline(draft, message_id, bytes, length);
+    else
+        add_to_stream(draft, message_id, part, bytes, length);
+}
+
 void draft_set_message(struct draft *draft, const char *message_id, const json_t *message)
 {
     AUTO_BUF struct buf text = {0};
     json_append(&text, message);
-    draft_add(draft, message_id, DRAFT_MESSAGE, text.data, text.length);
+    add_outline(draft, message_id, text.data, text.length);
 }
 
 void draft_forget(struct draft *draft, const char *message_id)
 {
+    if (str_equal(draft->key_start.message_id, message_id))
+        forget_key_start(draft);
     drop_pieces(draft, message_id);
 }
 
@@ -161,6 +233,7 @@ void draft_free(struct draft *draft)
     struct error ignored;
     draft_flush(draft, &ignored);
     drop_pieces(draft, NULL);
+    forget_key_start(draft);
     delay_stop(&draft->write);
     free(draft->pieces);
     free(draft);

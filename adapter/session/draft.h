@@ -15,6 +15,7 @@ typedef void draft_release_fn(void *ctx, const struct error *err);
 struct draft *draft_new(struct ev_loop *loop, struct session *session, draft_release_fn *release, void *ctx);
 void draft_free(struct draft *draft); /* tries a last write; accepts NULL */
 
+/* stet's keys are left out of what is written, also when one comes in several pieces. */
 void draft_add(struct draft *draft, const char *message_id, enum draft_part part, const char *bytes,
                size_t length);
 /* Sets what the message is besides its text and reasoning. Without this it is an assistant's. */

@@ -23,11 +23,28 @@ bool files_keep(struct store *store, const char *message_id, int64_t call, const
 }
 
 /* What the calls of a stretch of transcript did. */
-struct plan {
+struct effects {
     struct store *store;
-    json_t *steps; /* [{path, before?, after?}], in the order of the calls */
+    json_t *changes; /* as store_read_file_changes gives them, in the order of the calls */
     int64_t commands;
 };
+
+struct seen_call {
+    json_t *message; /* that made it */
+    size_t index;
+    bool ran_a_command;
+    TAILQ_ENTRY(seen_call) link;
+};
+TAILQ_HEAD(seen_calls, seen_call);
+
+static void seen_calls_free(struct seen_calls *calls)
+{
+    for (struct seen_call *call = TAILQ_FIRST(calls), *next; call; call = next) {
+        next = TAILQ_NEXT(call, link);
+        json_decref(call->message);
+        free(call);
+    }
+}
 
 /* A content is named by its hash, and a missing file by "". */
 static const char *hash_of(const json_t *change, const char *side)
@@ -36,53 +53,59 @@ static const char *hash_of(const json_t *change, const char *side)
     return hash ? hash : "";
 }
 
-/* Adds {messageId, index, id, isCommand, isDelegate} for each call. */
+static void note_not_run(struct seen_calls *calls, const json_t *call_id)
+{
+    struct seen_call *call;
+    TAILQ_FOREACH_REVERSE(call, calls, seen_calls, link) {
+        if (json_equal(json_get(json_array_get(json_get(call->message, "toolCalls"), call->index), "id"),
+                       call_id)) {
+            call->ran_a_command = false;
+            return;
+        }
+    }
+}
+
 static bool collect_calls(void *ctx, int64_t position, struct span text)
 {
     (void)position;
-    json_t *calls = ctx;
+    struct seen_calls *calls = ctx;
     bool was_not_run =
         span_is(span_member(span_member(span_member(text, "_meta"), "stet"), "notRun"), "true");
     if (!was_not_run && !span_member(text, "toolCalls").start)
         return true;
     json_auto_t *message = json_parse(text.start, text.length, NULL);
-    for (size_t i = json_array_size(calls); was_not_run && i--;) {
-        if (json_equal(json_get(json_array_get(calls, i), "id"), json_get(message, "toolCallId"))) {
-            json_put(json_array_get(calls, i), "isCommand", json_false());
-            break;
-        }
-    }
+    if (was_not_run)
+        note_not_run(calls, json_get(message, "toolCallId"));
     json_each(json_get(message, "toolCalls"), i, call) {
-        bool is_command = json_member_is(call, "name", "shell") ||
-                          json_member_is(json_get(call, "display"), "kind", "execute");
-        json_array_append_new(calls,
-                              json_pack("{s:s,s:I,s:O*,s:b,s:b}", "messageId", message_id(message), "index",
-                                        (json_int_t)i, "id", json_get(call, "id"), "isCommand", is_command,
-                                        "isDelegate", json_member_is(call, "name", "delegate")));
+        struct seen_call *seen = xmalloc(sizeof *seen);
+        *seen =
+            (struct seen_call){.message = json_incref(message),
+                               .index = i,
+                               .ran_a_command = json_member_is(json_get(call, "display"), "kind", "execute")};
+        TAILQ_INSERT_TAIL(calls, seen, link);
     }
     return true;
 }
 
-static bool gather(struct plan *plan, const char *session, int64_t revision, int64_t position,
-                   bool with_delegates, struct error *err)
+static bool gather(struct effects *effects, const char *session, int64_t revision, int64_t position,
+                   bool with_children, struct error *err)
 {
-    json_auto_t *calls = json_array();
-    if (!store_scan(plan->store, session, revision, position, collect_calls, calls, err))
+    CLEANUP(seen_calls_free) struct seen_calls calls = TAILQ_HEAD_INITIALIZER(calls);
+    if (!store_scan(effects->store, session, revision, position, collect_calls, &calls, err))
         return false;
-    json_each(calls, i, call) {
-        const char *message_id = json_get_string(call, "messageId");
-        int64_t index = json_get_int(call, "index", 0);
-        json_auto_t *changes = store_read_file_changes(plan->store, message_id, err);
+    const struct seen_call *call;
+    TAILQ_FOREACH(call, &calls, link) {
+        json_auto_t *changes = store_read_file_changes(effects->store, message_id(call->message), err);
         if (!changes)
             return false;
         json_each(changes, j, change)
-            if (json_get_int(change, "call", 0) == index)
-                json_array_append(plan->steps, change);
-        plan->commands += json_get_bool(call, "isCommand");
-        /* A call that was refused has no session. */
-        if (with_delegates && json_get_bool(call, "isDelegate") &&
-            !gather(plan, history_delegate_id(message_id, (size_t)index).text, CURRENT_REVISION, 0, false,
-                    err) &&
+            if (json_get_int(change, "call", 0) == (int64_t)call->index)
+                json_array_append(effects->changes, change);
+        effects->commands += call->ran_a_command;
+        /* Most calls start no session. */
+        if (with_children &&
+            !gather(effects, history_delegate_id(message_id(call->message), call->index).text,
+                    CURRENT_REVISION, 0, false, err) &&
             err->kind != ERR_NOT_FOUND)
             return false;
     }
@@ -146,7 +169,7 @@ json_t *files_follow(struct session *session, int64_t from_revision, bool keep_f
     struct store *store = session_store(session);
     json_auto_t *undone = json_array();
     json_auto_t *redone = json_array();
-    struct plan back = {.store = store, .steps = undone}, forth = {.store = store, .steps = redone};
+    struct effects back = {.store = store, .changes = undone}, forth = {.store = store, .changes = redone};
     struct divergence since;
     if (!store_read_divergence(store, session_id(session), from_revision, &since, err) ||
         !gather(&back, session_id(session), from_revision, since.common, true, err) ||

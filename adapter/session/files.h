@@ -7,9 +7,9 @@
 bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
                 struct span before, struct span after, struct error *err);
 
-/* After the transcript has gone from `from_revision` to where it is now, undoes the `write` and `edit` calls
- * that left it and redoes those that came back, with the calls of their delegates. A file that has changed
- * since is left alone.
+/* After the transcript has gone from `from_revision` to where it is now, undoes the file changes of the
+ * calls that left it and redoes those of the calls that came back, with those of the sessions that they
+ * started. A file that has changed since is left alone.
  *
  * Returns {restored: [path], skipped: [{path, reason}], commands}. `commands` counts the commands among the
  * calls that left, whose effects cannot be undone. With `keep_files` only that is counted. */

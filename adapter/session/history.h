@@ -18,8 +18,7 @@ bool history_restore(struct session *session, int64_t revision, const char *caus
 /* The revision that a redo goes back to, or ERR_INVALID if there is nothing to redo. */
 bool history_find_redo(struct session *session, int64_t *revision, struct error *err);
 
-/* The id of the session that a `delegate` call makes. It follows from the call, so that a fork finds it too.
- */
+/* The id of the session that a call starts. It follows from the call, so that a fork finds it too. */
 struct id history_delegate_id(const char *message_id, size_t call);
 
 /* A new session that shares the transcript, or the part before `before_id`, and needs no turn lock.

@@ -3,7 +3,7 @@
 #include "message/message.h"
 #include "session/history.h"
 
-struct intake {
+struct incoming {
     json_t *messages; /* normalised */
     json_t *ids;      /* the stored id of each message so far */
     json_t *renamed;  /* the caller's id -> the stored one */
@@ -12,27 +12,27 @@ struct intake {
     json_t *indexes; /* of each message of the tail, among `messages` */
 };
 
-static void intake_free(struct intake *in)
+static void incoming_free(struct incoming *in)
 {
     json_t *const owned[] = {in->messages, in->ids, in->renamed, in->taken, in->tail, in->indexes};
     for (size_t i = 0; i < COUNT_OF(owned); i++)
         json_decref(owned[i]);
 }
 
-static bool intake_begin(struct intake *in, const json_t *messages, struct error *err)
+static bool incoming_begin(struct incoming *in, const json_t *messages, struct error *err)
 {
-    *in = (struct intake){messages_normalize(messages, err),
-                          json_array(),
-                          json_object(),
-                          json_object(),
-                          json_array(),
-                          json_array()};
+    *in = (struct incoming){messages_normalize(messages, err),
+                            json_array(),
+                            json_object(),
+                            json_object(),
+                            json_array(),
+                            json_array()};
     return in->messages != NULL;
 }
 
 /* A copy of the first message that has no stored id yet, with its `keepFrom` following any new id. Or NULL.
  */
-static json_t *next_message(const struct intake *in)
+static json_t *next_message(const struct incoming *in)
 {
     json_t *message = json_shallow_copy(json_array_get(in->messages, json_array_size(in->ids)));
     const char *keep_from = json_get_string(message, "keepFrom");
@@ -41,7 +41,7 @@ static json_t *next_message(const struct intake *in)
     return message;
 }
 
-static void assign(struct intake *in, const json_t *message, const char *id)
+static void assign(struct incoming *in, const json_t *message, const char *id)
 {
     if (message_id(message))
         json_put(in->renamed, message_id(message), json_string(id));
@@ -49,7 +49,7 @@ static void assign(struct intake *in, const json_t *message, const char *id)
     json_array_append_new(in->ids, json_string(id));
 }
 
-static void add_to_tail(struct intake *in, json_t *message, bool keeps_id)
+static void add_to_tail(struct incoming *in, json_t *message, bool keeps_id)
 {
     json_array_append_new(in->indexes, json_integer((json_int_t)json_array_size(in->ids)));
     assign(in, message, keeps_id ? message_id(message) : id_ordered().text);
@@ -57,7 +57,7 @@ static void add_to_tail(struct intake *in, json_t *message, bool keeps_id)
     json_array_append(in->tail, keeps_id ? json_array_last(in->ids) : message);
 }
 
-static json_t *save_tail(struct session *session, const struct intake *in, int64_t keep, const char *cause,
+static json_t *save_tail(struct session *session, const struct incoming *in, int64_t keep, const char *cause,
                          struct error *err)
 {
     json_auto_t *stored = save_session(session, keep, in->tail, cause, err);
@@ -76,7 +76,7 @@ static json_t *save_tail(struct session *session, const struct intake *in, int64
 static bool match_prefix(void *ctx, int64_t position, struct span text)
 {
     (void)position;
-    struct intake *in = ctx;
+    struct incoming *in = ctx;
     json_auto_t *stored = json_parse(text.start, text.length, NULL);
     json_auto_t *message = next_message(in);
     bool equal = message && message_equal(message, stored);
@@ -85,7 +85,7 @@ static bool match_prefix(void *ctx, int64_t position, struct span text)
     return equal;
 }
 
-static json_t *replace_locked(struct session *session, struct intake *in, struct error *err)
+static json_t *replace_locked(struct session *session, struct incoming *in, struct error *err)
 {
     struct store *store = session_store(session);
     if (!store_scan(store, session_id(session), CURRENT_REVISION, 0, match_prefix, in, err))
@@ -106,15 +106,15 @@ static json_t *replace_locked(struct session *session, struct intake *in, struct
 
 json_t *history_replace(struct session *session, const json_t *messages, int64_t expected, struct error *err)
 {
-    CLEANUP(intake_free) struct intake in = {0};
-    if (!intake_begin(&in, messages, err) || !session_lock_at(session, expected, err))
+    CLEANUP(incoming_free) struct incoming in = {0};
+    if (!incoming_begin(&in, messages, err) || !session_lock_at(session, expected, err))
         return NULL;
     json_t *ids = replace_locked(session, &in, err);
     session_unlock(session);
     return ids;
 }
 
-static bool skip_repeats(struct session *session, struct intake *in, struct error *err)
+static bool skip_repeats(struct session *session, struct incoming *in, struct error *err)
 {
     while (json_array_size(in->ids) < json_array_size(in->messages)) {
         json_auto_t *message = next_message(in);
@@ -131,7 +131,8 @@ static bool skip_repeats(struct session *session, struct intake *in, struct erro
     return true;
 }
 
-static json_t *append_locked(struct session *session, struct intake *in, int64_t expected, struct error *err)
+static json_t *append_locked(struct session *session, struct incoming *in, int64_t expected,
+                             struct error *err)
 {
     if (!skip_repeats(session, in, err))
         return NULL;
@@ -144,8 +145,8 @@ static json_t *append_locked(struct session *session, struct intake *in, int64_t
 
 json_t *history_append(struct session *session, const json_t *messages, int64_t expected, struct error *err)
 {
-    CLEANUP(intake_free) struct intake in = {0};
-    if (!intake_begin(&in, messages, err) || !session_lock(session, err))
+    CLEANUP(incoming_free) struct incoming in = {0};
+    if (!incoming_begin(&in, messages, err) || !session_lock(session, err))
         return NULL;
     json_t *ids = append_locked(session, &in, expected, err);
     session_unlock(session);

@@ -4,6 +4,7 @@
 
 #include "base/digest.h"
 #include "base/log.h"
+#include "base/secret.h"
 #include "base/utf8.h"
 #include "message/message.h"
 #include "session/files.h"
@@ -322,8 +323,11 @@ bool session_change_settings(struct session *session, const json_t *changes, str
 
 bool session_rename(struct session *session, const char *title, size_t length, struct error *err)
 {
+    AUTO_BUF struct buf whole = {0};
     AUTO_BUF struct buf line = {0};
-    utf8_append_line(&line, title, length, LONGEST_TITLE);
+    buf_add(&whole, title, length);
+    secret_redact(&whole); /* before the cut, which could split a key */
+    utf8_append_line(&line, buf_text(&whole), whole.length, LONGEST_TITLE);
     if (!line.length)
         return fail(err, ERR_INVALID, "A title cannot be empty.");
     return store_begin(session->store, STORE_WRITE, err) &&

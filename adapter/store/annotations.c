@@ -2,15 +2,15 @@
 #include "base/clock.h"
 #include "store/rows.h"
 
-json_t *reactions_of(struct txn *txn, int64_t session, int64_t message)
+json_t *row_reactions(struct txn *txn, int64_t session, int64_t message)
 {
     json_t *reactions = json_array();
     sqlite3_stmt *row = txn_query(
         txn, "SELECT author, emoji FROM reactions WHERE session = ? AND message = ? ORDER BY author", "ii",
         session, message);
     while (txn_row(txn, row))
-        json_array_append_new(reactions, json_pack("{s:o,s:o}", "author", json_text(column_text(txn, row, 0)),
-                                                   "emoji", json_text(column_text(txn, row, 1))));
+        json_array_append_new(reactions, json_pack("{s:o,s:o}", "author", json_text(txn_text(txn, row, 0)),
+                                                   "emoji", json_text(txn_text(txn, row, 1))));
     return reactions;
 }
 
@@ -18,18 +18,18 @@ json_t *store_react(struct store *store, const char *id, const struct reaction *
 {
 #define OF_AUTHOR " FROM reactions WHERE session = ? AND message = ? AND author = ?"
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    int64_t session = session_key(&txn, id);
-    if (live_position(&txn, session, reaction->message_id) < 0)
+    int64_t session = row_session_key(&txn, id);
+    if (row_live_position(&txn, session, reaction->message_id) < 0)
         txn_fail(&txn, ERR_NOT_FOUND, "This session's transcript has no message %.100s.",
                  reaction->message_id);
     int64_t message = txn_int(&txn, "SELECT key FROM messages WHERE id = ?", "s", reaction->message_id);
-    bool is_repeat = txn_int(&txn, "SELECT 1" OF_AUTHOR " AND emoji = ?", "iiss", session, message,
+    bool is_repeat = txn_int(&txn, "SELECT 1" OF_AUTHOR " AND emoji = ?", "iiuu", session, message,
                              reaction->author, reaction->emoji) > 0;
-    txn_run(&txn, "DELETE" OF_AUTHOR, "iis", session, message, reaction->author);
+    txn_run(&txn, "DELETE" OF_AUTHOR, "iiu", session, message, reaction->author);
     if (reaction->emoji && !is_repeat)
-        txn_run(&txn, "INSERT INTO reactions VALUES (?, ?, ?, ?, ?)", "iissi", session, message,
+        txn_run(&txn, "INSERT INTO reactions VALUES (?, ?, ?, ?, ?)", "iiuui", session, message,
                 reaction->author, reaction->emoji, reaction->time ? reaction->time : clock_now());
-    return txn_end_with(&txn, reactions_of(&txn, session, message));
+    return txn_end_with(&txn, row_reactions(&txn, session, message));
 }
 
 json_t *store_read_reactions(struct store *store, const char *id, struct error *err)
@@ -42,20 +42,20 @@ json_t *store_read_reactions(struct store *store, const char *id, struct error *
                   " entries_by_message WHERE message = m.key AND session = ?1 AND removed_in IS NULL)"
                   " FROM reactions r JOIN messages m ON m.key = r.message WHERE r.session = ?1"
                   " ORDER BY r.time, m.id, r.author",
-                  "i", session_key(&txn, id));
+                  "i", row_session_key(&txn, id));
     while (txn_row(&txn, row))
         json_array_append_new(
             reactions,
-            json_pack("{s:o,s:o,s:o,s:I,s:b}", "messageId", json_text(column_text(&txn, row, 0)), "author",
-                      json_text(column_text(&txn, row, 1)), "emoji", json_text(column_text(&txn, row, 2)),
-                      "time", sqlite3_column_int64(row, 3), "live", sqlite3_column_int(row, 4)));
+            json_pack("{s:o,s:o,s:o,s:I,s:b}", "messageId", json_text(txn_text(&txn, row, 0)), "author",
+                      json_text(txn_text(&txn, row, 1)), "emoji", json_text(txn_text(&txn, row, 2)), "time",
+                      sqlite3_column_int64(row, 3), "live", sqlite3_column_int(row, 4)));
     return txn_end_with(&txn, reactions);
 }
 
 bool store_add_refusals(struct store *store, const char *id, const json_t *refusals, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    int64_t session = session_key(&txn, id);
+    int64_t session = row_session_key(&txn, id);
     const char *message_id;
     json_t *kinds;
     json_object_foreach((json_t *)refusals, message_id, kinds)
@@ -73,9 +73,9 @@ json_t *store_read_refusals(struct store *store, const char *id, struct error *e
     sqlite3_stmt *row = txn_query(&txn,
                                   "SELECT m.id, r.kinds FROM refusals r JOIN messages m ON m.key = r.message "
                                   "WHERE r.session = ? ORDER BY m.id",
-                                  "i", session_key(&txn, id));
+                                  "i", row_session_key(&txn, id));
     while (txn_row(&txn, row))
-        json_put(refusals, column_text(&txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
+        json_put(refusals, txn_text(&txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
     return txn_end_with(&txn, refusals);
 }
 
@@ -89,7 +89,7 @@ bool store_copy_annotations(struct store *store, const char *from, const char *t
         "UPDATE sessions SET pin = (SELECT pin FROM sessions WHERE key = ?1) WHERE key = ?2",
     };
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    int64_t source = session_key(&txn, from), target = session_key(&txn, to);
+    int64_t source = row_session_key(&txn, from), target = row_session_key(&txn, to);
     for (size_t i = 0; i < COUNT_OF(copies); i++)
         txn_run(&txn, copies[i], "ii", source, target);
     return txn_end(&txn);

@@ -1,5 +1,6 @@
 /* Large payloads, stored once by hash, and the files that /undo puts back. */
 #include "base/digest.h"
+#include "base/secret.h"
 #include "store/rows.h"
 
 static int64_t blob_find(struct txn *txn, const char *hash)
@@ -27,9 +28,9 @@ bool blob_get(struct txn *txn, int64_t blob, struct buf *out)
     sqlite3_stmt *row = txn_query(txn, "SELECT hash, data FROM blobs WHERE key = ?", "i", blob);
     if (!txn_row(txn, row))
         return false;
-    struct span data = column_bytes(txn, row, 1);
+    struct span data = txn_bytes(txn, row, 1);
     buf_add(out, data.start, data.length);
-    return str_equal(digest_of(data.start, data.length).hex, column_text(txn, row, 0));
+    return str_equal(digest_of(data.start, data.length).hex, txn_text(txn, row, 0));
 }
 
 void blob_release(struct txn *txn, int64_t blob)
@@ -83,9 +84,9 @@ json_t *store_read_file_changes(struct store *store, const char *message_id, str
                                   "s", message_id);
     while (txn_row(&txn, row))
         json_array_append_new(changes, json_pack("{s:I,s:o,s:o*,s:o*}", "call", sqlite3_column_int64(row, 0),
-                                                 "path", json_text(column_text(&txn, row, 1)), "before",
-                                                 json_text(column_text(&txn, row, 2)), "after",
-                                                 json_text(column_text(&txn, row, 3))));
+                                                 "path", json_text(txn_text(&txn, row, 1)), "before",
+                                                 json_text(txn_text(&txn, row, 2)), "after",
+                                                 json_text(txn_text(&txn, row, 3))));
     return txn_end_with(&txn, changes);
 }
 
@@ -93,7 +94,7 @@ json_t *store_read_pin(struct store *store, const char *id, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
     AUTO_BUF struct buf text = {0};
-    int64_t blob = txn_int(&txn, "SELECT pin FROM sessions WHERE key = ?", "i", session_key(&txn, id));
+    int64_t blob = txn_int(&txn, "SELECT pin FROM sessions WHERE key = ?", "i", row_session_key(&txn, id));
     json_t *pin = blob_get(&txn, blob, &text) ? json_parse(text.data, text.length, NULL) : NULL;
     return txn_end_with(&txn, pin ? pin : json_null());
 }
@@ -102,8 +103,9 @@ bool store_set_pin(struct store *store, const char *id, const json_t *pin, struc
 {
     AUTO_BUF struct buf text = {0};
     json_append(&text, pin);
+    secret_redact(&text);
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    int64_t session = session_key(&txn, id);
+    int64_t session = row_session_key(&txn, id);
     int64_t old = txn_int(&txn, "SELECT pin FROM sessions WHERE key = ?", "i", session);
     int64_t new = blob_put(&txn, (struct span){text.data, text.length});
     txn_run(&txn, "UPDATE sessions SET pin = ? WHERE key = ?", "ii", new, session);

@@ -7,7 +7,7 @@
 enum { SMALLEST_ATTACHMENT = 1024 };
 enum body_column { KEY, ID, ROLE, KEEP_FROM, ATTACHMENT_COUNT, CHECKSUM, BODY };
 
-json_t *payload_holder(const json_t *block, const char **key)
+json_t *body_payload_holder(const json_t *block, const char **key)
 {
     bool is_resource = json_member_is(block, "type", "resource");
     *key = is_resource ? "blob" : "data";
@@ -21,7 +21,7 @@ static json_t *detach_payloads(const json_t *message, json_t *attachments)
     json_put(body, "content", content);
     json_each(content, i, block) {
         const char *key;
-        json_t *holder = payload_holder(block, &key), *payload = json_get(holder, key);
+        json_t *holder = body_payload_holder(block, &key), *payload = json_get(holder, key);
         if (json_string_length(payload) < SMALLEST_ATTACHMENT)
             continue;
         json_array_append_new(attachments, json_pack("[I,O]", (json_int_t)i, payload));
@@ -110,7 +110,7 @@ static bool attach_payloads(struct txn *txn, json_t *message, int64_t key, int64
         const char *name;
         const json_t *block =
             json_array_get(json_get(message, "content"), (size_t)sqlite3_column_int64(row, 0));
-        json_t *holder = payload_holder(block, &name);
+        json_t *holder = body_payload_holder(block, &name);
         if (!holder || !blob_get(txn, sqlite3_column_int64(row, 1), &payload))
             return false;
         json_put(holder, name, json_text_of(&payload));
@@ -121,14 +121,14 @@ static bool attach_payloads(struct txn *txn, json_t *message, int64_t key, int64
 static json_t *placeholder(struct txn *txn, sqlite3_stmt *row)
 {
     enum role role = ROLE_SYSTEM;
-    role_parse(column_text(txn, row, ROLE), &role);
-    json_t *message = json_pack("{s:o*}", "id", json_text(column_text(txn, row, ID)));
+    role_parse(txn_text(txn, row, ROLE), &role);
+    json_t *message = json_pack("{s:o*}", "id", json_text(txn_text(txn, row, ID)));
     json_object_update_new(message,
                            message_new(role, "[This message is damaged in the store; see `stet check`.]"));
     if (role == ROLE_TOOL)
         json_put(message, "toolCallId", json_string(""));
     if (role == ROLE_SUMMARY)
-        json_put(message, "keepFrom", json_text(column_text(txn, row, KEEP_FROM)));
+        json_put(message, "keepFrom", json_text(txn_text(txn, row, KEEP_FROM)));
     json_put(message, "_meta", json_pack("{s:{s:b}}", "stet", "damaged", true));
     return message;
 }
@@ -136,7 +136,7 @@ static json_t *placeholder(struct txn *txn, sqlite3_stmt *row)
 /* The message without its attachments, or NULL if it is damaged. */
 static json_t *parse_body(struct txn *txn, sqlite3_stmt *row)
 {
-    struct span body = column_bytes(txn, row, BODY);
+    struct span body = txn_bytes(txn, row, BODY);
     return is_intact(row, body) ? json_parse(body.start, body.length, NULL) : NULL;
 }
 
@@ -158,7 +158,7 @@ json_t *body_read(struct txn *txn, sqlite3_stmt *row)
 
 struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scratch)
 {
-    struct span body = column_bytes(txn, row, BODY);
+    struct span body = txn_bytes(txn, row, BODY);
     if (!sqlite3_column_int64(row, ATTACHMENT_COUNT) && is_intact(row, body))
         return body;
     json_auto_t *message = body_read(txn, row);

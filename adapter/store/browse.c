@@ -8,7 +8,7 @@ static json_t *read_ids(struct txn *txn, sqlite3_stmt *row)
 {
     json_t *ids = json_array();
     while (txn_row(txn, row))
-        json_array_append_new(ids, json_text(column_text(txn, row, 0)));
+        json_array_append_new(ids, json_text(txn_text(txn, row, 0)));
     return ids;
 }
 
@@ -74,7 +74,7 @@ static json_t *read_usage(struct txn *txn, const struct stats_filter *filter)
     json_int_t messages = 0, input_tokens = 0, output_tokens = 0;
     double cost = 0;
     while (txn_row(txn, row)) {
-        const char *name = column_text(txn, row, 0);
+        const char *name = txn_text(txn, row, 0);
         json_int_t in = sqlite3_column_int64(row, 2), out = sqlite3_column_int64(row, 3);
         double price = sqlite3_column_double(row, 4);
         messages += sqlite3_column_int64(row, 1);

@@ -26,7 +26,7 @@ static void check_integrity(struct check *check)
 {
     sqlite3_stmt *row = txn_query(&check->txn, "PRAGMA main.integrity_check", "");
     while (txn_row(&check->txn, row)) {
-        AUTO_FREE char *lines = xstrdup(column_text(&check->txn, row, 0));
+        AUTO_FREE char *lines = xstrdup(txn_text(&check->txn, row, 0));
         char *rest = lines;
         for (const char *line; (line = strsep(&rest, "\n"));)
             if (!str_equal(line, "ok") && !str_starts(line, "***"))
@@ -41,8 +41,8 @@ static void check_blobs(struct check *check)
     sqlite3_stmt *row = txn_query(txn, "SELECT key, hash, data FROM blobs", "");
     while (txn_row(txn, row)) {
         check->progress("Checking blobs", sqlite3_column_int64(row, 0), last);
-        struct span data = column_bytes(txn, row, 2);
-        if (!data.start || !str_equal(digest_of(data.start, data.length).hex, column_text(txn, row, 1)))
+        struct span data = txn_bytes(txn, row, 2);
+        if (!data.start || !str_equal(digest_of(data.start, data.length).hex, txn_text(txn, row, 1)))
             check_report(check, "blobs", "Blob #%lld does not match its hash.", sqlite3_column_int64(row, 0));
     }
 }
@@ -55,8 +55,8 @@ static const char *check_rule(struct check *check, const char *rules)
     const char *rest = "";
     txn_check(txn, sqlite3_prepare_v2(txn->store->db, rules, -1, &row, &rest));
     while (row && txn_row(txn, row)) {
-        const char *sentence = column_text(txn, row, 1);
-        check_report(check, column_text(txn, row, 0), "%s", sentence ? sentence : "A row lacks a value.");
+        const char *sentence = txn_text(txn, row, 1);
+        check_report(check, txn_text(txn, row, 0), "%s", sentence ? sentence : "A row lacks a value.");
     }
     sqlite3_finalize(row);
     return row ? rest : "";

@@ -51,7 +51,7 @@ static uint64_t sum_of(const char *words)
 
 static bool column_is(struct txn *txn, sqlite3_stmt *row, int column, const char *expected)
 {
-    const char *text = column_text(txn, row, column);
+    const char *text = txn_text(txn, row, column);
     return text == expected || str_equal(text, expected);
 }
 
@@ -76,7 +76,7 @@ static bool columns_match(struct txn *txn, sqlite3_stmt *row, const struct encod
 static void check_message(struct check *check, sqlite3_stmt *row, struct ledger *ledger)
 {
     struct txn *txn = &check->txn;
-    const char *id = column_text(txn, row, 1);
+    const char *id = txn_text(txn, row, 1);
     json_auto_t *message = body_read_intact(txn, row);
     CLEANUP(body_free) struct encoded_message encoded = {0};
     struct error ignored;
@@ -116,7 +116,7 @@ static void subtract_index(struct check *check, struct balance *balances, size_t
     sqlite3_stmt *row = txn_query(txn, "SELECT term, doc, offset FROM temp.indexed_words", "");
     AUTO_BUF struct buf last = {0};
     for (int64_t done = 0, distinct = 0; txn_row(txn, row); done++) {
-        struct span word = column_bytes(txn, row, 0);
+        struct span word = txn_bytes(txn, row, 0);
         struct balance wanted = {.key = sqlite3_column_int64(row, 1)};
         struct balance *balance =
             count ? bsearch(&wanted, balances, count, sizeof wanted, compare_keys) : NULL;

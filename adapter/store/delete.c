@@ -39,7 +39,7 @@ bool store_delete_session(struct store *store, const char *id, struct error *err
             &txn,
             "WITH RECURSIVE family (key, id) AS (VALUES (?, ?) UNION SELECT s.key, s.id FROM family"
             " JOIN sessions s ON s.parent = family.id AND s.parent_kind = 'delegate') SELECT key FROM family",
-            "is", session_key(&txn, id), id));
+            "is", row_session_key(&txn, id), id));
     json_each(family, i, session)
         delete_one(&txn, json_integer_value(session));
     return txn_end(&txn);

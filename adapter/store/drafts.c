@@ -9,7 +9,7 @@ bool store_add_draft(struct store *store, const char *id, const struct draft_pie
                      struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_DRAFT, err);
-    int64_t session = session_key(&txn, id);
+    int64_t session = row_session_key(&txn, id);
     int64_t last = txn_int(&txn, "SELECT max(sequence) FROM drafts WHERE session = ?", "i", session);
     for (const struct draft_piece *piece = pieces; piece < pieces + count; piece++) {
         /* The emptied rows stay, since the first gives the message its place. */
@@ -34,7 +34,7 @@ static json_t *assemble(struct txn *txn, int64_t session, const char *message_id
                                   "is", session, message_id);
     while (txn_row(txn, row)) {
         struct buf *part = &parts[sqlite3_column_int(row, 0)];
-        struct span data = column_bytes(txn, row, 1);
+        struct span data = txn_bytes(txn, row, 1);
         if (part == &parts[DRAFT_MESSAGE])
             buf_clear(part);
         buf_add(part, data.start, data.length);
@@ -63,7 +63,7 @@ static json_t *assemble(struct txn *txn, int64_t session, const char *message_id
 json_t *store_read_drafts(struct store *store, const char *id, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    int64_t session = session_key(&txn, id);
+    int64_t session = row_session_key(&txn, id);
     json_t *messages = json_array();
     sqlite3_stmt *row =
         txn_query(&txn,
@@ -71,6 +71,6 @@ json_t *store_read_drafts(struct store *store, const char *id, struct error *err
                   " WHERE id = message_id) GROUP BY message_id ORDER BY min(sequence)",
                   "i", session);
     while (txn_row(&txn, row))
-        json_array_append_new(messages, assemble(&txn, session, column_text(&txn, row, 0)));
+        json_array_append_new(messages, assemble(&txn, session, txn_text(&txn, row, 0)));
     return txn_end_with(&txn, messages);
 }

@@ -40,7 +40,7 @@ static bool connect_to(struct store *store, struct error *err)
               sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
     if (setup.failed)
         return false;
-    /* Until the file is known to be ours and the gate is held, closing must not write to it. */
+    /* Until the file is known to be ours and the write lock is held, closing must not write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
     return true;
@@ -70,7 +70,7 @@ static bool check_format(struct txn *txn)
 static bool is_in_wal_mode(struct txn *txn, const char *pragma)
 {
     sqlite3_stmt *mode = txn_query(txn, pragma, "");
-    bool wal = txn_row(txn, mode) && str_equal(column_text(txn, mode, 0), "wal");
+    bool wal = txn_row(txn, mode) && str_equal(txn_text(txn, mode, 0), "wal");
     txn_check(txn, sqlite3_reset(mode));
     return wal;
 }
@@ -81,11 +81,11 @@ static bool choose_journal(struct store *store, struct error *err)
     struct txn setup = {.store = store, .err = err};
     bool wants_wal = !file_is_on_network(store->path);
     store->uses_wal = is_in_wal_mode(&setup, "PRAGMA journal_mode");
-    if (store->uses_wal != wants_wal && store->gate >= 0 && !setup.failed) {
-        setup.failed = !gate_enter(store, err);
+    if (store->uses_wal != wants_wal && store->write_lock >= 0 && !setup.failed) {
+        setup.failed = !txn_take_write_lock(store, err);
         store->uses_wal =
             is_in_wal_mode(&setup, wants_wal ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE");
-        gate_leave(store);
+        txn_drop_write_lock(store);
     }
     if (!store->uses_wal)
         txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
@@ -107,14 +107,15 @@ static bool create_tables(struct store *store, struct error *err)
     return txn_end(&txn);
 }
 
-static bool open_gate(struct store *store, struct error *err)
+static bool open_write_lock(struct store *store, struct error *err)
 {
     /* A store that cannot be written can still be read. */
     if (sqlite3_db_readonly(store->db, "main"))
         return true;
     AUTO_FREE char *path = beside(store, "-lock");
-    store->gate = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    return store->gate >= 0 || errno == EACCES || errno == EROFS || fail_errno(err, "Cannot open %s", path);
+    store->write_lock = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return store->write_lock >= 0 || errno == EACCES || errno == EROFS ||
+           fail_errno(err, "Cannot open %s", path);
 }
 
 static bool check_file(const struct store *store, struct error *err)
@@ -150,7 +151,7 @@ static bool prepare_store(struct store *store, struct error *err)
         return false;
     struct txn txn = txn_begin(store, TXN_READ, err);
     bool is_empty = check_format(&txn);
-    return txn_end(&txn) && open_gate(store, err) && choose_journal(store, err) &&
+    return txn_end(&txn) && open_write_lock(store, err) && choose_journal(store, err) &&
            (!is_empty || create_tables(store, err));
 }
 
@@ -161,10 +162,10 @@ struct store *store_open(const char *path, double patience_seconds, struct error
     char *resolved = realpath(path, NULL);
     struct store *store = xmalloc(sizeof *store);
     *store = (struct store){
-        .path = resolved ? resolved : xstrdup(path), .gate = -1, .patience_seconds = patience_seconds};
+        .path = resolved ? resolved : xstrdup(path), .write_lock = -1, .patience_seconds = patience_seconds};
     if (prepare_store(store, err))
         return store;
-    fd_close(&store->gate);
+    fd_close(&store->write_lock);
     store_close(store);
     return NULL;
 }
@@ -176,14 +177,14 @@ void store_close(struct store *store)
     for (size_t i = 0; i < store->statement_count; i++)
         sqlite3_finalize(store->statements[i].statement);
 
-    /* The last connection checkpoints as it closes. If the gate is taken, a later one will. */
+    /* The last connection checkpoints as it closes. If the write lock is taken, a later one will. */
     struct error ignored;
     store->patience_seconds = 0;
-    if (!store->met_damage && gate_enter(store, &ignored))
+    if (!store->met_damage && txn_take_write_lock(store, &ignored))
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     sqlite3_close(store->db);
-    gate_leave(store);
-    fd_close(&store->gate);
+    txn_drop_write_lock(store);
+    fd_close(&store->write_lock);
     free(store->statements);
     free(store->path);
     free(store);

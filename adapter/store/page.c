@@ -12,28 +12,28 @@ enum { ORDINAL_COLUMN = BODY_COLUMN_COUNT, LIVE_COLUMN };
 /* ?3 and ?4 bound the ordinal. With ?5, only what the model is sent matches. */
 #define BY_POSITION                                                                                          \
     "SELECT " BODY_COLUMNS                                                                                   \
-    ", e.position FROM entries e CROSS JOIN messages m ON m.key = e.message WHERE " IN_SNAPSHOT              \
+    ", e.position FROM entries e CROSS JOIN messages m ON m.key = e.message WHERE " IN_TRANSCRIPT            \
     " AND e.position >= ?3 AND e.position < ?4"                                                              \
     " AND (NOT ?5 OR " SENT_TO_MODEL ") ORDER BY e.position"
 #define BY_SEQUENCE                                                                                          \
     "SELECT " BODY_COLUMNS ", held.sequence,"                                                                \
     " EXISTS (SELECT 1 FROM entries e INDEXED BY entries_by_message WHERE e.message = m.key "                \
-    "AND " IN_SNAPSHOT ")"                                                                                   \
+    "AND " IN_TRANSCRIPT ")"                                                                                 \
     " FROM entries held INDEXED BY entries_by_sequence CROSS JOIN messages m ON m.key = held.message"        \
     " WHERE held.session = ?1 AND held.added_in <= ?2 AND held.sequence >= ?3 AND held.sequence < ?4 AND "   \
     "NOT ?5"                                                                                                 \
     " ORDER BY held.sequence"
 
-struct page {
+struct page_reader {
     struct txn txn;
-    struct snapshot snapshot;
+    struct transcript_at transcript;
     enum store_view view;
     struct context_bounds context; /* no summary outside the model view */
     size_t bytes;
 };
 
 /* The messages of one direction, in the order of the walk. */
-struct walk {
+struct page_side {
     json_t *messages;
     int64_t limit;
     bool has_more;
@@ -52,17 +52,18 @@ bool view_parse(const char *name, enum store_view *view)
     return false;
 }
 
-static sqlite3_stmt *query_range(struct page *page, int64_t low, int64_t high, bool backward, bool filtered)
+static sqlite3_stmt *query_range(struct page_reader *page, int64_t low, int64_t high, bool backward,
+                                 bool filtered)
 {
     const char *sql = page->view == VIEW_AUDIT ? (backward ? BY_SEQUENCE " DESC" : BY_SEQUENCE)
                                                : (backward ? BY_POSITION " DESC" : BY_POSITION);
-    if (page->view != VIEW_AUDIT && high > page->snapshot.count)
-        high = page->snapshot.count;
-    return txn_query(&page->txn, sql, "iiiii", page->snapshot.session, page->snapshot.revision, low, high,
+    if (page->view != VIEW_AUDIT && high > page->transcript.count)
+        high = page->transcript.count;
+    return txn_query(&page->txn, sql, "iiiii", page->transcript.session, page->transcript.revision, low, high,
                      (int64_t)filtered);
 }
 
-static void take_rows(struct page *page, struct walk *walk, sqlite3_stmt *row)
+static void take_rows(struct page_reader *page, struct page_side *walk, sqlite3_stmt *row)
 {
     AUTO_BUF struct buf scratch = {0};
     while (!walk->has_more && txn_row(&page->txn, row)) {
@@ -74,14 +75,14 @@ static void take_rows(struct page *page, struct walk *walk, sqlite3_stmt *row)
         page->bytes += text.length;
         json_t *message = json_parse(text.start, text.length, NULL);
         json_put(message, "reactions",
-                 reactions_of(&page->txn, page->snapshot.session, sqlite3_column_int64(row, 0)));
+                 row_reactions(&page->txn, page->transcript.session, sqlite3_column_int64(row, 0)));
         if (page->view == VIEW_AUDIT)
             json_put(message, "live", json_boolean(sqlite3_column_int(row, LIVE_COLUMN)));
         json_array_append_new(walk->messages, message);
     }
 }
 
-static void take_summary(struct page *page, struct walk *walk)
+static void take_summary(struct page_reader *page, struct page_side *walk)
 {
     if (page->context.summary >= 0)
         take_rows(page, walk,
@@ -89,7 +90,7 @@ static void take_summary(struct page *page, struct walk *walk)
 }
 
 /* From `ordinal` on. */
-static void walk_forward(struct page *page, struct walk *walk, int64_t ordinal)
+static void walk_forward(struct page_reader *page, struct page_side *walk, int64_t ordinal)
 {
     if (ordinal <= SUMMARY_ORDINAL)
         take_summary(page, walk);
@@ -98,25 +99,25 @@ static void walk_forward(struct page *page, struct walk *walk, int64_t ordinal)
 }
 
 /* From just before `ordinal` back. */
-static void walk_backward(struct page *page, struct walk *walk, int64_t ordinal)
+static void walk_backward(struct page_reader *page, struct page_side *walk, int64_t ordinal)
 {
     take_rows(page, walk, query_range(page, page->context.from, ordinal, true, page->view == VIEW_MODEL));
     if (ordinal > SUMMARY_ORDINAL)
         take_summary(page, walk);
 }
 
-static int64_t find_anchor(struct page *page, const char *id)
+static int64_t find_anchor(struct page_reader *page, const char *id)
 {
 #define OF_MESSAGE                                                                                           \
     " FROM messages m CROSS JOIN entries e INDEXED BY entries_by_message ON e.message = m.key WHERE m.id = " \
     "?3 AND "
     static const char *const queries[] = {
-        [VIEW_TRANSCRIPT] = "SELECT position" OF_MESSAGE IN_SNAPSHOT,
-        [VIEW_MODEL] = "SELECT position" OF_MESSAGE IN_SNAPSHOT " AND (position = ?4 OR " SENT_TO_MODEL ")",
+        [VIEW_TRANSCRIPT] = "SELECT position" OF_MESSAGE IN_TRANSCRIPT,
+        [VIEW_MODEL] = "SELECT position" OF_MESSAGE IN_TRANSCRIPT " AND (position = ?4 OR " SENT_TO_MODEL ")",
         [VIEW_AUDIT] = "SELECT max(sequence)" OF_MESSAGE "e.session = ?1 AND e.added_in <= ?2",
     };
     int64_t ordinal = txn_int(&page->txn, queries[page->view], page->view == VIEW_MODEL ? "iisi" : "iis",
-                              page->snapshot.session, page->snapshot.revision, id, page->context.summary);
+                              page->transcript.session, page->transcript.revision, id, page->context.summary);
     if (ordinal >= 0 && ordinal == page->context.summary)
         return SUMMARY_ORDINAL;
     if (ordinal < page->context.from)
@@ -124,8 +125,8 @@ static int64_t find_anchor(struct page *page, const char *id)
     return ordinal;
 }
 
-static void walk_around(struct page *page, struct walk *earlier, struct walk *later, int64_t anchor,
-                        int64_t limit)
+static void walk_around(struct page_reader *page, struct page_side *earlier, struct page_side *later,
+                        int64_t anchor, int64_t limit)
 {
     /* The anchor's side first, so that the size limit never leaves the anchor out. Near the start of the
      * view, that side takes what the other could not use. */
@@ -144,12 +145,14 @@ static void walk_around(struct page *page, struct walk *earlier, struct walk *la
 json_t *store_read_page(struct store *store, const char *id, const struct page_query *query,
                         struct error *err)
 {
-    struct page page = {.txn = txn_begin(store, TXN_READ, err), .view = query->view, .context.summary = -1};
-    page.snapshot = snapshot_at(&page.txn, id, query->revision);
+    struct page_reader page = {
+        .txn = txn_begin(store, TXN_READ, err), .view = query->view, .context.summary = -1};
+    page.transcript = row_transcript_at(&page.txn, id, query->revision);
     if (query->view == VIEW_MODEL)
-        page.context = context_bounds_of(&page.txn, page.snapshot);
+        page.context = row_context_bounds(&page.txn, page.transcript);
 
-    struct walk earlier = {json_array(), query->limit, false}, later = {json_array(), query->limit, false};
+    struct page_side earlier = {json_array(), query->limit, false},
+                     later = {json_array(), query->limit, false};
     if (query->from == PAGE_FIRST)
         walk_forward(&page, &later, SUMMARY_ORDINAL);
     else if (query->from == PAGE_LATEST)
@@ -168,6 +171,6 @@ json_t *store_read_page(struct store *store, const char *id, const struct page_q
     json_decref(earlier.messages);
     json_decref(later.messages);
     return txn_end_with(&page.txn, json_pack("{s:o,s:I,s:b}", "messages", messages, "revision",
-                                             (json_int_t)page.snapshot.revision, "hasMore",
+                                             (json_int_t)page.transcript.revision, "hasMore",
                                              earlier.has_more || later.has_more));
 }

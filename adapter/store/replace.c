@@ -73,8 +73,8 @@ static int64_t context_start(struct save *save, int64_t message, size_t index)
         txn_query(txn, "SELECT keep_from FROM messages WHERE key = ? AND role = 'summary'", "i", message);
     if (!txn_row(txn, summary))
         return -1;
-    const char *keep_from = column_text(txn, summary, 0);
-    int64_t from = keep_from ? live_position(txn, save->session, keep_from) : save->position;
+    const char *keep_from = txn_text(txn, summary, 0);
+    int64_t from = keep_from ? row_live_position(txn, save->session, keep_from) : save->position;
     if (from < 0)
         refuse_message(save, index, "keepFrom", "it must name an earlier message of the transcript");
     txn_run(txn, "UPDATE sessions SET compaction_failures = 0, compaction_retry_at = 0 WHERE key = ?", "i",
@@ -119,7 +119,7 @@ static void add_entry(struct save *save, const struct tail *tail, size_t index)
         message = tail->items[index].key;
     } else if (message < 0) {
         refuse_message(save, index, "id", "no stored message has it");
-    } else if (live_position(txn, save->session, id) >= 0) {
+    } else if (row_live_position(txn, save->session, id) >= 0) {
         refuse_message(save, index, "id", "an earlier message has the same one");
     }
 
@@ -151,7 +151,7 @@ static void write_revision(struct save *save, const struct replacement *change, 
     /* What already stands in place stays, so that a save that changes nothing makes no revision. */
     size_t first = 0;
     while (first < tail->count && save->position < before->message_count &&
-           live_position(txn, save->session, tail_id(tail, first)) == save->position) {
+           row_live_position(txn, save->session, tail_id(tail, first)) == save->position) {
         adopt_stored(txn, tail, first++);
         save->position++;
     }
@@ -187,7 +187,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
 
     CLEANUP(session_info_free) struct session_info stored = {0};
     struct save save = {.txn = txn_begin(store, TXN_SAVE, err), .position = change->keep};
-    session_read(&save.txn, info->id, &stored);
+    row_read_session(&save.txn, info->id, &stored);
     if (!save.txn.failed && stored.revision != change->revision)
         save.txn.failed = !fail_conflict(err, stored.revision);
     if (change->keep < 0 || change->keep > stored.message_count)
@@ -197,7 +197,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
     save.session = stored.key;
     save.revision = stored.revision + 1;
     write_revision(&save, change, &tail, &stored, time);
-    session_read(&save.txn, info->id, &stored);
+    row_read_session(&save.txn, info->id, &stored);
     if (!txn_end(&save.txn))
         return NULL;
 

@@ -11,7 +11,7 @@ enum {
     MERGED_PAGES = 500,
     CHECKPOINT_ATTEMPTS = 20,
     CHECKPOINT_WAIT_MILLISECONDS = 50,
-    PAUSE_MICROSECONDS = 30000, /* lets a writer that retries from a timer take the gate */
+    PAUSE_MICROSECONDS = 30000, /* lets a writer that retries from a timer take the write lock */
 };
 
 struct copy {
@@ -64,14 +64,14 @@ static bool merge_index(struct store *store, struct error *err)
 
 static bool vacuum(struct store *store, struct error *err)
 {
-    struct txn outside = {.store = store, .err = err, .failed = !gate_enter(store, err)};
+    struct txn outside = {.store = store, .err = err, .failed = !txn_take_write_lock(store, err)};
     txn_script(&outside, "PRAGMA synchronous = FULL; VACUUM");
-    gate_leave(store);
+    txn_drop_write_lock(store);
     store->sync = SYNC_UNKNOWN;
     return !outside.failed;
 }
 
-/* It must wait for readers, which it does in short spells so as not to keep the gate from writers. */
+/* It must wait for readers, which it does in short spells so as not to keep the write lock from writers. */
 static bool empty_log(struct store *store, bool *is_empty, struct error *err)
 {
     struct txn outside = {.store = store, .err = err};
@@ -80,10 +80,10 @@ static bool empty_log(struct store *store, bool *is_empty, struct error *err)
     for (int attempt = 0; attempt < CHECKPOINT_ATTEMPTS && code == SQLITE_BUSY && !outside.failed;
          attempt++) {
         usleep(attempt ? PAUSE_MICROSECONDS : 0);
-        outside.failed = !gate_enter(store, err);
+        outside.failed = !txn_take_write_lock(store, err);
         if (!outside.failed)
             code = sqlite3_wal_checkpoint_v2(store->db, "main", SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
-        gate_leave(store);
+        txn_drop_write_lock(store);
     }
     sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
     txn_check(&outside, code == SQLITE_BUSY ? SQLITE_OK : code);

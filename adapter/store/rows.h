@@ -8,26 +8,26 @@ enum {
 };
 
 /* The key of a session. Fails the transaction if there is none. */
-int64_t session_key(struct txn *txn, const char *id);
-void session_read(struct txn *txn, const char *id, struct session_info *info);
+int64_t row_session_key(struct txn *txn, const char *id);
+void row_read_session(struct txn *txn, const char *id, struct session_info *info);
 
 /* A session at one revision. Fails the transaction if there is no such revision. */
-struct snapshot {
+struct transcript_at {
     int64_t session, revision, count;
 };
-struct snapshot snapshot_at(struct txn *txn, const char *id, int64_t revision);
+struct transcript_at row_transcript_at(struct txn *txn, const char *id, int64_t revision);
 /* For a query of `entries e` that binds the session as ?1 and the revision as ?2. */
-#define IN_SNAPSHOT "e.session = ?1 AND e.added_in <= ?2 AND (e.removed_in IS NULL OR e.removed_in > ?2)"
+#define IN_TRANSCRIPT "e.session = ?1 AND e.added_in <= ?2 AND (e.removed_in IS NULL OR e.removed_in > ?2)"
 
-/* The last summary of a snapshot, and the first position that the model sees in full. */
+/* The last summary of a transcript, and the first position that the model sees in full. */
 struct context_bounds {
     int64_t summary; /* -1 when there is none */
     int64_t from;
 };
-struct context_bounds context_bounds_of(struct txn *txn, struct snapshot snapshot);
+struct context_bounds row_context_bounds(struct txn *txn, struct transcript_at transcript);
 
 /* The position of a message in the transcript as it is now, or -1. */
-int64_t live_position(struct txn *txn, int64_t session, const char *message_id);
+int64_t row_live_position(struct txn *txn, int64_t session, const char *message_id);
 
 /* A message made ready for its row, which needs no database. */
 struct encoded_message {
@@ -40,7 +40,7 @@ struct encoded_message {
 bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
 void body_free(struct encoded_message *encoded);
 /* The object of a content block that holds its base64, and under which key. */
-json_t *payload_holder(const json_t *block, const char **key);
+json_t *body_payload_holder(const json_t *block, const char **key);
 /* Writes the row and its attachments, and fills in `key`. */
 void body_insert(struct txn *txn, struct encoded_message *encoded);
 /* Adds the words of an inserted row to the search index. FTS5 writes out what it has gathered whenever
@@ -68,4 +68,4 @@ bool blob_get(struct txn *txn, int64_t blob, struct buf *out);
 void blob_release(struct txn *txn, int64_t blob);
 
 /* [{author, emoji}] */
-json_t *reactions_of(struct txn *txn, int64_t session, int64_t message);
+json_t *row_reactions(struct txn *txn, int64_t session, int64_t message);

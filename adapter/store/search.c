@@ -96,7 +96,7 @@ static json_t *newest_matches(struct txn *txn, const char *match, struct scope *
     for (int misses = 0; json_object_size(found) < most && txn_row(txn, row);) {
         int64_t key = sqlite3_column_int64(row, 0);
         if (scope_has(txn, scope, key)) {
-            json_put(found, column_text(txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
+            json_put(found, txn_text(txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
             misses = 0;
         } else if (++misses == MISSES_BEFORE_LEAP) {
             row = txn_query(txn, matches_from, "si", match, scope_seek(txn, scope, key));
@@ -122,9 +122,9 @@ static json_t *describe_hit(struct txn *txn, sqlite3_stmt *row, const json_t *ph
     json_auto_t *message = body_read_by_key(txn, sqlite3_column_int64(row, 2));
     AUTO_BUF struct buf text = {0};
     words_append_searchable(&text, message);
-    json_t *hit = json_pack("{s:o*,s:s*,s:s,s:b,s:o*}", "sessionId", json_text(column_text(txn, row, 0)),
+    json_t *hit = json_pack("{s:o*,s:s*,s:s,s:b,s:o*}", "sessionId", json_text(txn_text(txn, row, 0)),
                             "messageId", message_id(message), "role", role_name(message_role(message)),
-                            "live", sqlite3_column_int(row, 3), "title", json_text(column_text(txn, row, 1)));
+                            "live", sqlite3_column_int(row, 3), "title", json_text(txn_text(txn, row, 1)));
     json_object_update_new(hit, words_snippet(buf_text(&text), text.length, phrases));
     return hit;
 }
@@ -143,7 +143,7 @@ json_t *store_search(struct store *store, const struct search_query *query, stru
         buf_printf(&match, "\"%s\" ", json_string_value(phrase));
 
     struct txn txn = txn_begin(store, TXN_READ, err);
-    struct scope scope = {.session = query->session_id ? session_key(&txn, query->session_id) : -1,
+    struct scope scope = {.session = query->session_id ? row_session_key(&txn, query->session_id) : -1,
                           .cwd = query->cwd};
     json_t *hits = json_array();
     if (match.length) {

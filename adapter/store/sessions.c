@@ -42,7 +42,7 @@ static void read_row(struct txn *txn, sqlite3_stmt *row, struct session_info *in
     char **const texts[] = {&info->id,    &info->cwd,    &info->agent,
                             &info->title, &info->parent, &info->parent_kind};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = xstrdup(column_text(txn, row, column++));
+        *texts[i] = xstrdup(txn_text(txn, row, column++));
     if (!info->id || !info->cwd || !info->agent)
         txn_check(txn, SQLITE_CORRUPT);
     info->title_is_fixed = sqlite3_column_int(row, column++);
@@ -54,12 +54,12 @@ static void read_row(struct txn *txn, sqlite3_stmt *row, struct session_info *in
     info->cost = sqlite3_column_double(row, column++);
     info->compaction_failures = sqlite3_column_int64(row, column++);
     info->compaction_retry_at = sqlite3_column_int64(row, column++);
-    struct span text = column_bytes(txn, row, column);
+    struct span text = txn_bytes(txn, row, column);
     json_auto_t *settings = json_parse(text.start, text.length, NULL);
     info->settings = json_is_object(settings) ? json_incref(settings) : json_object();
 }
 
-int64_t session_key(struct txn *txn, const char *id)
+int64_t row_session_key(struct txn *txn, const char *id)
 {
     int64_t key = txn_int(txn, "SELECT key FROM sessions WHERE id = ?", "s", id);
     if (key < 0 && !txn->failed)
@@ -67,7 +67,7 @@ int64_t session_key(struct txn *txn, const char *id)
     return key;
 }
 
-void session_read(struct txn *txn, const char *id, struct session_info *info)
+void row_read_session(struct txn *txn, const char *id, struct session_info *info)
 {
     sqlite3_stmt *row = txn_query(txn, "SELECT " SESSION_COLUMNS " FROM sessions WHERE id = ?", "s", id);
     if (txn_row(txn, row))
@@ -81,7 +81,7 @@ bool store_read_session(struct store *store, const char *id, struct session_info
 {
     struct session_info fresh = {0};
     struct txn txn = txn_begin(store, TXN_READ, err);
-    session_read(&txn, id, &fresh);
+    row_read_session(&txn, id, &fresh);
     bool ok = txn_end(&txn);
     session_info_free(ok ? info : &fresh);
     if (ok)
@@ -98,7 +98,7 @@ bool store_create_session(struct store *store, const struct session_info *seed, 
             "INSERT INTO sessions (id, cwd, agent, title, parent, parent_kind, title_is_fixed, archived, "
             "created_at,"
             " updated_at, settings) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            "ssssssiiiis", seed->id, seed->cwd, seed->agent, seed->title, seed->parent, seed->parent_kind,
+            "sssussiiiiu", seed->id, seed->cwd, seed->agent, seed->title, seed->parent, seed->parent_kind,
             (int64_t)seed->title_is_fixed, (int64_t)seed->archived, created,
             seed->updated_at ? seed->updated_at : created, settings);
     return txn_end(&txn);
@@ -109,7 +109,7 @@ bool store_set_title(struct store *store, const char *id, const char *title, boo
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     txn_run(&txn,
             "UPDATE sessions SET title = ?1, title_is_fixed = ?2 WHERE key = ?3 AND title_is_fixed <= ?2",
-            "sii", title, (int64_t)fixed, session_key(&txn, id));
+            "uii", title, (int64_t)fixed, row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
@@ -117,21 +117,21 @@ bool store_set_archived(struct store *store, const char *id, bool archived, stru
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     txn_run(&txn, "UPDATE sessions SET archived = ? WHERE key = ?", "ii", (int64_t)archived,
-            session_key(&txn, id));
+            row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
 bool store_set_cwd(struct store *store, const char *id, const char *cwd, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    txn_run(&txn, "UPDATE sessions SET cwd = ? WHERE key = ?", "si", cwd, session_key(&txn, id));
+    txn_run(&txn, "UPDATE sessions SET cwd = ? WHERE key = ?", "si", cwd, row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
 bool store_set_agent(struct store *store, const char *id, const char *agent, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    txn_run(&txn, "UPDATE sessions SET agent = ? WHERE key = ?", "si", agent, session_key(&txn, id));
+    txn_run(&txn, "UPDATE sessions SET agent = ? WHERE key = ?", "si", agent, row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
@@ -139,7 +139,7 @@ bool store_change_settings(struct store *store, const char *id, const json_t *ch
 {
     CLEANUP(session_info_free) struct session_info info = {0};
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    session_read(&txn, id, &info);
+    row_read_session(&txn, id, &info);
     const char *key;
     json_t *value;
     json_object_foreach((json_t *)changes, key, value) {
@@ -149,7 +149,7 @@ bool store_change_settings(struct store *store, const char *id, const json_t *ch
             json_object_set(info.settings, key, value);
     }
     AUTO_FREE char *settings = json_encode(info.settings);
-    txn_run(&txn, "UPDATE sessions SET settings = ? WHERE key = ?", "si", settings, info.key);
+    txn_run(&txn, "UPDATE sessions SET settings = ? WHERE key = ?", "ui", settings, info.key);
     return txn_end(&txn);
 }
 
@@ -160,7 +160,7 @@ bool store_note_compaction_failure(struct store *store, const char *id, bool ove
     *failures = txn_int(&txn,
                         "UPDATE sessions SET compaction_failures = iif(?, compaction_failures + 1, 0),"
                         " compaction_retry_at = ? WHERE key = ? RETURNING compaction_failures",
-                        "iii", (int64_t)overloaded, retry_at, session_key(&txn, id));
+                        "iii", (int64_t)overloaded, retry_at, row_session_key(&txn, id));
     return txn_end(&txn);
 }
 

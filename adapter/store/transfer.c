@@ -12,10 +12,10 @@ json_t *store_read_family(struct store *store, const char *id, struct error *err
                  "WHERE key = ?1"
                  " UNION SELECT s.key, s.id, s.created_at FROM family JOIN sessions s ON s.parent = family.id"
                  " AND s.parent_kind = 'delegate') SELECT id FROM family ORDER BY key != ?1, created_at, id",
-                 "i", session_key(&txn, id))
+                 "i", row_session_key(&txn, id))
            : txn_query(&txn, "SELECT id FROM sessions ORDER BY created_at, id", "");
     while (txn_row(&txn, row))
-        json_array_append_new(ids, json_text(column_text(&txn, row, 0)));
+        json_array_append_new(ids, json_text(txn_text(&txn, row, 0)));
     return txn_end_with(&txn, ids);
 }
 
@@ -26,10 +26,10 @@ json_t *store_read_held(struct store *store, const char *id, struct error *err)
     sqlite3_stmt *row = txn_query(&txn,
                                   "SELECT m.id, e.external_id FROM entries e CROSS JOIN messages m"
                                   " ON m.key = e.message WHERE e.session = ? ORDER BY e.added_in, e.position",
-                                  "i", session_key(&txn, id));
+                                  "i", row_session_key(&txn, id));
     while (txn_row(&txn, row))
-        json_array_append_new(held, json_pack("{s:o*,s:o*}", "id", json_text(column_text(&txn, row, 0)),
-                                              "externalId", json_text(column_text(&txn, row, 1))));
+        json_array_append_new(held, json_pack("{s:o*,s:o*}", "id", json_text(txn_text(&txn, row, 0)),
+                                              "externalId", json_text(txn_text(&txn, row, 1))));
     return txn_end_with(&txn, held);
 }
 
@@ -41,8 +41,8 @@ bool store_restore_row(struct store *store, const struct session_info *row, stru
         &txn,
         "UPDATE sessions SET title = ?, title_is_fixed = ?, updated_at = coalesce(nullif(?, 0), updated_at),"
         " compaction_failures = ?, compaction_retry_at = ?, settings = ? WHERE key = ?",
-        "siiiisi", row->title, (int64_t)row->title_is_fixed, row->updated_at, row->compaction_failures,
-        row->compaction_retry_at, settings, session_key(&txn, row->id));
+        "uiiiiui", row->title, (int64_t)row->title_is_fixed, row->updated_at, row->compaction_failures,
+        row->compaction_retry_at, settings, row_session_key(&txn, row->id));
     return txn_end(&txn);
 }
 
@@ -55,7 +55,7 @@ bool store_restore_reaction(struct store *store, const char *id, const struct re
         "INSERT INTO reactions SELECT ?1, key, ?3, ?4, ?5 FROM messages m WHERE id = ?2"
         " AND EXISTS (SELECT 1 FROM entries WHERE message = m.key AND session = ?1)"
         " ON CONFLICT DO UPDATE SET emoji = excluded.emoji, time = excluded.time WHERE excluded.time > time",
-        "isssi", session_key(&txn, id), reaction->message_id, reaction->author, reaction->emoji,
+        "isuui", row_session_key(&txn, id), reaction->message_id, reaction->author, reaction->emoji,
         reaction->time);
     return txn_end(&txn);
 }

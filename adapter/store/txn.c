@@ -6,8 +6,9 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/secret.h"
 
-enum { GATE_POLL_MICROSECONDS = 200 };
+enum { LOCK_POLL_MICROSECONDS = 200 };
 
 bool store_explain(const struct store *store, int sqlite_code, struct error *err)
 {
@@ -47,29 +48,29 @@ bool store_explain(const struct store *store, int sqlite_code, struct error *err
     }
 }
 
-bool gate_enter(struct store *store, struct error *err)
+bool txn_take_write_lock(struct store *store, struct error *err)
 {
-    if (store->gate < 0)
+    if (store->write_lock < 0)
         return store_explain(store, SQLITE_READONLY, err);
     double deadline = clock_monotonic() + store->patience_seconds;
-    while (flock(store->gate, LOCK_EX | LOCK_NB) != 0) {
+    while (flock(store->write_lock, LOCK_EX | LOCK_NB) != 0) {
         if (errno != EWOULDBLOCK && errno != EINTR)
             return fail(err, ERR_STORAGE,
                         "The file system of %s gives no locks (%s); set STET_DB to a file on a local disk.",
                         store->path, strerror(errno));
         if (clock_monotonic() >= deadline)
             return store_explain(store, SQLITE_BUSY, err);
-        usleep(GATE_POLL_MICROSECONDS);
+        usleep(LOCK_POLL_MICROSECONDS);
     }
-    store->holds_gate = true;
+    store->holds_write_lock = true;
     return true;
 }
 
-void gate_leave(struct store *store)
+void txn_drop_write_lock(struct store *store)
 {
-    if (store->holds_gate)
-        flock(store->gate, LOCK_UN);
-    store->holds_gate = false;
+    if (store->holds_write_lock)
+        flock(store->write_lock, LOCK_UN);
+    store->holds_write_lock = false;
 }
 
 void txn_fail(struct txn *txn, enum error_kind kind, const char *format, ...)
@@ -87,7 +88,7 @@ void txn_check(struct txn *txn, int sqlite_code)
 {
     txn->store->met_damage |= (sqlite_code & 0xff) == SQLITE_CORRUPT;
     txn->store->doubts_index |= sqlite_code != SQLITE_OK && (sqlite_code & 0xff) != SQLITE_BUSY &&
-                                txn->store->holds_gate && sqlite3_get_autocommit(txn->store->db);
+                                txn->store->holds_write_lock && sqlite3_get_autocommit(txn->store->db);
     if (sqlite_code != SQLITE_OK && !txn->failed)
         txn->failed = !store_explain(txn->store, sqlite_code, txn->err);
 }
@@ -110,8 +111,20 @@ static sqlite3_stmt *prepare(struct txn *txn, const char *sql)
     return statement;
 }
 
+static int bind_without_keys(sqlite3_stmt *query, int index, const char *text)
+{
+    if (!text)
+        return sqlite3_bind_null(query, index);
+    AUTO_BUF struct buf clean = {0};
+    buf_puts(&clean, text);
+    secret_redact(&clean);
+    return sqlite3_bind_text(query, index, buf_text(&clean), -1, SQLITE_TRANSIENT);
+}
+
 static int bind(sqlite3_stmt *query, int index, char type, va_list *arguments)
 {
+    if (type == 'u')
+        return bind_without_keys(query, index, va_arg(*arguments, const char *));
     if (type == 's')
         return sqlite3_bind_text(query, index, va_arg(*arguments, const char *), -1, SQLITE_STATIC);
     if (type == 'f')
@@ -179,7 +192,7 @@ void txn_script(struct txn *txn, const char *sql)
         txn_check(txn, sqlite3_exec(txn->store->db, sql, NULL, NULL, NULL));
 }
 
-const char *column_text(struct txn *txn, sqlite3_stmt *query, int column)
+const char *txn_text(struct txn *txn, sqlite3_stmt *query, int column)
 {
     bool present = sqlite3_column_type(query, column) != SQLITE_NULL;
     const char *text = (const char *)sqlite3_column_text(query, column);
@@ -188,7 +201,7 @@ const char *column_text(struct txn *txn, sqlite3_stmt *query, int column)
     return present && !text ? "" : text;
 }
 
-struct span column_bytes(struct txn *txn, sqlite3_stmt *query, int column)
+struct span txn_bytes(struct txn *txn, sqlite3_stmt *query, int column)
 {
     if (sqlite3_column_type(query, column) == SQLITE_NULL)
         return (struct span){0};
@@ -241,7 +254,8 @@ struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
     struct txn txn = {.store = store, .err = err, .mode = mode};
     if (store->depth++) {
         /* Some errors end the transaction, after which each statement would commit by itself. */
-        if (store->doomed || sqlite3_get_autocommit(store->db) || (mode != TXN_READ && !store->holds_gate))
+        if (store->doomed || sqlite3_get_autocommit(store->db) ||
+            (mode != TXN_READ && !store->holds_write_lock))
             txn_fail(&txn, ERR_STORAGE, "An earlier step of this change to the store failed.");
         return txn;
     }
@@ -249,7 +263,7 @@ struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
     if (mode == TXN_READ) {
         txn_run(&txn, "BEGIN", "");
     } else if (!txn.failed) {
-        txn.failed = !gate_enter(store, err);
+        txn.failed = !txn_take_write_lock(store, err);
         choose_sync(&txn);
         forget_index_totals(&txn);
         txn_run(&txn, "BEGIN IMMEDIATE", "");
@@ -271,7 +285,7 @@ bool txn_end(struct txn *txn)
     txn_run(txn, "COMMIT", "");
     if (txn->failed)
         roll_back(store);
-    gate_leave(store);
+    txn_drop_write_lock(store);
     for (struct store_watcher *watcher; txn->mode != TXN_READ && (watcher = LIST_FIRST(&store->watchers));) {
         store_unwatch(watcher);
         watcher->on_end(watcher->ctx, !txn->failed);
@@ -296,13 +310,13 @@ bool store_begin(struct store *store, enum store_access access, struct error *er
 bool store_end(struct store *store, bool ok, struct error *err)
 {
     struct txn txn = {
-        .store = store, .err = err, .mode = store->holds_gate ? TXN_SAVE : TXN_READ, .failed = !ok};
+        .store = store, .err = err, .mode = store->holds_write_lock ? TXN_SAVE : TXN_READ, .failed = !ok};
     return txn_end(&txn);
 }
 
 bool store_watch(struct store *store, struct store_watcher *watcher)
 {
-    if (watcher->is_waiting || !store->depth || !store->holds_gate)
+    if (watcher->is_waiting || !store->depth || !store->holds_write_lock)
         return false;
     LIST_INSERT_HEAD(&store->watchers, watcher, link);
     watcher->is_waiting = true;

@@ -13,9 +13,9 @@ struct cached_statement {
 struct store {
     char *path;
     sqlite3 *db;
-    int gate; /* the file whose flock every writer holds */
+    int write_lock; /* the file whose flock every writer holds */
     double patience_seconds;
-    bool uses_wal, holds_gate, can_rank;
+    bool uses_wal, holds_write_lock, can_rank;
     enum { SYNC_UNKNOWN, SYNC_COMMITS, SYNC_CHECKPOINTS } sync;
     bool doubts_index; /* see forget_index_totals */
     bool met_damage;   /* then closing leaves the files as they are, for `stet recover` */
@@ -48,7 +48,8 @@ void txn_check(struct txn *txn, int sqlite_code);
 /* `sql` is a string literal: it is prepared once and found again by its address. One letter of `types`
  * binds each parameter, and what is bound must last until the last row:
  *   i int64_t    k int64_t, NULL if negative    f double    s C string or NULL
- *   t struct span as text    b struct span as a blob */
+ *   t struct span as text    b struct span as a blob
+ *   u as s, for a user's text that is no message: stet's keys in it become "[redacted]" */
 sqlite3_stmt *txn_query(struct txn *txn, const char *sql, const char *types, ...);
 bool txn_row(struct txn *txn, sqlite3_stmt *query);
 void txn_run(struct txn *txn, const char *sql, const char *types, ...);
@@ -58,12 +59,12 @@ int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...);
 void txn_script(struct txn *txn, const char *sql);
 
 /* Borrowed until the next row. NULL, or no `start`, for SQL's NULL. */
-const char *column_text(struct txn *txn, sqlite3_stmt *query, int column);
-struct span column_bytes(struct txn *txn, sqlite3_stmt *query, int column);
+const char *txn_text(struct txn *txn, sqlite3_stmt *query, int column);
+struct span txn_bytes(struct txn *txn, sqlite3_stmt *query, int column);
 
 /* The SQLite of some distributions can corrupt a WAL database when one connection checkpoints while
- * another commits. So whatever may write or checkpoint holds the gate, as txn_begin does. */
-bool gate_enter(struct store *store, struct error *err);
-void gate_leave(struct store *store);
+ * another commits. So whatever may write or checkpoint holds the write lock, as txn_begin does. */
+bool txn_take_write_lock(struct store *store, struct error *err);
+void txn_drop_write_lock(struct store *store);
 /* Fills `err` with what a user can do about a SQLite result code. Returns false. */
 bool store_explain(const struct store *store, int sqlite_code, struct error *err);

@@ -98,8 +98,8 @@ Test(checkpoint_race, the_gate_keeps_other_commits_out_of_a_checkpoint)
 
 Test(checkpoint_race, without_the_gate_the_same_timing_loses_messages)
 {
-    fd_close(&rival_store->gate);
-    rival_store->gate = open(scratch_path("a gate of its own"), O_RDWR | O_CREAT, 0600);
+    fd_close(&rival_store->write_lock);
+    rival_store->write_lock = open(scratch_path("a lock of its own"), O_RDWR | O_CREAT, 0600);
     bool survived = survives_race();
     cr_assert(rival_saves >= 2 && !rival_refusals, "the timing was not forced");
     if (survived)

@@ -121,9 +121,10 @@ static struct span span_of(const char *text)
 /* A turn that runs a command and changes a file, where NULL is no file. Returns the id of its prompt. */
 static const char *turn_that_writes(const char *name, const char *before, const char *after)
 {
-    json_t *ids = sample_append(pooled_json("[{'role':'user','content':'go'},{'role':'assistant','toolCalls':"
-                                            "[{'id':'1','name':'write','arguments':''},"
-                                            "{'id':'2','name':'shell','arguments':''}]}]"));
+    json_t *ids = sample_append(
+        pooled_json("[{'role':'user','content':'go'},{'role':'assistant','toolCalls':"
+                    "[{'id':'1','name':'write','arguments':''},"
+                    "{'id':'2','name':'shell','arguments':'','display':{'kind':'execute'}}]}]"));
     must(store_keep_file(the.store, id_at(ids, 1), 0, scratch_write(name, after), span_of(before),
                          span_of(after), &the.err));
     return id_at(ids, 0);
@@ -255,7 +256,7 @@ Test(history, the_edits_and_commands_of_a_delegate_follow_the_call_that_began_it
     the.session = sample_new_session(history_delegate_id(id_at(ids, 1), 1).text, "/work");
     json_t *child_ids = sample_append(
         pooled_json("[{'role':'assistant','toolCalls':[{'id':'1','name':'write','arguments':''},"
-                    "{'id':'2','name':'shell','arguments':''}]}]"));
+                    "{'id':'2','name':'shell','arguments':'','display':{'kind':'execute'}}]}]"));
     must(store_keep_file(the.store, id_at(child_ids, 0), 0, scratch_write("a", "new"), span_of("old"),
                          span_of("new"), &the.err));
     session_close(the.session);

@@ -12,7 +12,7 @@ struct cursor {
     bool ok;
 };
 
-struct page {
+struct btree_page {
     uint32_t number;
     const unsigned char *start, *end; /* the end comes early in a cut file */
     enum page_type type;
@@ -21,7 +21,7 @@ struct page {
     uint64_t last_child;
 };
 
-uint64_t read_big_endian(const void *bytes, size_t length)
+uint64_t btree_big_endian(const void *bytes, size_t length)
 {
     uint64_t number = 0;
     for (size_t i = 0; i < length; i++)
@@ -41,7 +41,7 @@ static const unsigned char *take(struct cursor *cursor, uint64_t length)
 static uint64_t take_number(struct cursor *cursor, size_t length)
 {
     const unsigned char *bytes = take(cursor, length);
-    return bytes ? read_big_endian(bytes, length) : 0;
+    return bytes ? btree_big_endian(bytes, length) : 0;
 }
 
 static uint64_t take_varint(struct cursor *cursor)
@@ -80,10 +80,10 @@ static unsigned char *state_of(struct btree_reader *reader, uint64_t number)
 }
 
 /* False unless its header is that of a page of a tree. */
-static bool open_page(const struct btree_reader *reader, uint64_t number, struct page *page)
+static bool open_page(const struct btree_reader *reader, uint64_t number, struct btree_page *page)
 {
     struct cursor header = page_bytes(reader, number);
-    *page = (struct page){.number = (uint32_t)number, .start = header.at, .end = header.end};
+    *page = (struct btree_page){.number = (uint32_t)number, .start = header.at, .end = header.end};
     take(&header, number == 1 ? FILE_HEADER_SIZE : 0);
     page->type = (enum page_type)take_number(&header, 1);
     take(&header, 2);
@@ -105,7 +105,7 @@ size_t btree_guess_page_size(struct span file)
     file.length = file.length < SAMPLED_BYTES ? file.length : SAMPLED_BYTES;
     for (size_t size = 512; size <= 65536; size *= 2) {
         struct btree_reader reader = {.file = file, .page_size = size};
-        struct page page;
+        struct btree_page page;
         size_t sound = 0;
         for (size_t number = 1; number <= page_count(&reader); number++)
             sound += open_page(&reader, number, &page);
@@ -172,7 +172,7 @@ static bool add_overflow(struct btree_reader *reader, uint64_t number, uint64_t 
         uint64_t next = take_number(&page, 4), wanted = size - reader->payload.length;
         size_t length = (size_t)(wanted < reader->page_size - 4 ? wanted : reader->page_size - 4);
         const unsigned char *bytes = take(&page, length);
-        struct page lookalike;
+        struct btree_page lookalike;
         if (!bytes)
             return false;
         if (!open_page(reader, number, &lookalike)) /* so that a wrong link cannot hide a page of rows */
@@ -213,7 +213,7 @@ static bool read_record(struct btree_reader *reader, uint32_t page, struct curso
 /* Goes `levels` pages further down, and says whether all that it met was sound. */
 static bool read_page(struct btree_reader *reader, uint64_t number, int levels)
 {
-    struct page page;
+    struct btree_page page;
     bool is_unread = *state_of(reader, number) == UNREAD;
     if (!is_unread || !open_page(reader, number, &page)) {
         reader->bad_pages += levels > 0;

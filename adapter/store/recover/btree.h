@@ -43,4 +43,4 @@ void btree_read_strays(struct btree_reader *reader);
 
 /* The size under which most of the first pages make sense, or 0 if none does. */
 size_t btree_guess_page_size(struct span file);
-uint64_t read_big_endian(const void *bytes, size_t length);
+uint64_t btree_big_endian(const void *bytes, size_t length);

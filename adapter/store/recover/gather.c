@@ -51,7 +51,7 @@ static const struct shape {
     {"attachments_by_blob", "iii", INTO "found_attachments VALUES (?1, ?3, ?4, ?2)"},
 };
 
-struct gathering {
+struct row_gatherer {
     struct salvage *salvage;
     enum source source;
     const char *tree; /* being read */
@@ -93,7 +93,7 @@ static void is_name(sqlite3_context *call, int count, sqlite3_value **arguments)
                                  utf8_is_valid(text.start, text.length));
 }
 
-void gather_prepare(struct salvage *salvage)
+void salvage_gather_prepare(struct salvage *salvage)
 {
     struct txn *txn = &salvage->txn;
     sqlite3 *db = txn->store->db;
@@ -138,7 +138,7 @@ static int bind_value(sqlite3_stmt *insert, int index, const struct value *value
     }
 }
 
-static void insert_row(struct gathering *gathering, const char *sql, const struct record *record)
+static void insert_row(struct row_gatherer *gathering, const char *sql, const struct record *record)
 {
     struct txn *txn = &gathering->salvage->txn;
     sqlite3_stmt *insert =
@@ -152,7 +152,7 @@ static void insert_row(struct gathering *gathering, const char *sql, const struc
 
 static void on_row(void *ctx, uint32_t page, const struct record *record)
 {
-    struct gathering *gathering = ctx;
+    struct row_gatherer *gathering = ctx;
     gathering->done = page > gathering->done ? page : gathering->done;
     gathering->salvage->progress(gathering->source == SOURCE_STORE ? "Reading the store"
                                                                    : "Reading the backup",
@@ -169,7 +169,7 @@ static void on_row(void *ctx, uint32_t page, const struct record *record)
 static void on_schema_row(void *ctx, uint32_t page, const struct record *record)
 {
     (void)page;
-    struct gathering *gathering = ctx;
+    struct row_gatherer *gathering = ctx;
     if (!has_types(record, "#tttiT") || !record->values[3].integer)
         return;
     json_auto_t *name = json_textn(record->values[1].bytes.start, record->values[1].bytes.length);
@@ -179,13 +179,13 @@ static void on_schema_row(void *ctx, uint32_t page, const struct record *record)
                 record->values[4].bytes) < 0;
 }
 
-bool gather_rows(struct salvage *salvage, const struct image *image, enum source source)
+bool salvage_gather_rows(struct salvage *salvage, const struct image *image, enum source source)
 {
     json_auto_t *roots = json_pack("{s:i}", "sqlite_schema", 1);
-    struct gathering gathering = {.salvage = salvage,
-                                  .source = source,
-                                  .roots = roots,
-                                  .total = (int64_t)(image->file.length / image->page_size)};
+    struct row_gatherer gathering = {.salvage = salvage,
+                                     .source = source,
+                                     .roots = roots,
+                                     .total = (int64_t)(image->file.length / image->page_size)};
     CLEANUP(btree_reader_free)
     struct btree_reader reader = {
         .file = image->file, .page_size = image->page_size, .visit = on_schema_row, .ctx = &gathering};

@@ -90,7 +90,7 @@ static const char *frame_at(const struct log *log, size_t index)
 
 static uint64_t salt_of(const struct log *log, size_t index)
 {
-    return read_big_endian(frame_at(log, index) + FRAME_SALT, 8);
+    return btree_big_endian(frame_at(log, index) + FRAME_SALT, 8);
 }
 
 /* Each checksum goes on from the stored one before it, so a frame can be tested by itself. */
@@ -98,10 +98,10 @@ static bool frame_adds_up(const struct log *log, size_t index)
 {
     const char *frame = frame_at(log, index);
     const char *before = index ? frame_at(log, index - 1) + FRAME_CHECKSUM : log->bytes.start + LOG_CHECKSUM;
-    for (int swapped = 0; swapped < 2 && read_big_endian(frame + FRAME_PAGE, 4); swapped++) {
-        uint64_t checksum = add_to_checksum(read_big_endian(before, 8), frame, FRAME_SALT, swapped);
+    for (int swapped = 0; swapped < 2 && btree_big_endian(frame + FRAME_PAGE, 4); swapped++) {
+        uint64_t checksum = add_to_checksum(btree_big_endian(before, 8), frame, FRAME_SALT, swapped);
         checksum = add_to_checksum(checksum, frame + FRAME_HEADER_SIZE, log->page_size, swapped);
-        if (checksum == read_big_endian(frame + FRAME_CHECKSUM, 8))
+        if (checksum == btree_big_endian(frame + FRAME_CHECKSUM, 8))
             return true;
     }
     return false;
@@ -119,14 +119,14 @@ static struct log open_log(struct span bytes, size_t page_size)
     struct log log = {.bytes = bytes, .page_size = page_size};
     if (bytes.length < LOG_HEADER_SIZE)
         return log;
-    uint64_t checksum = read_big_endian(bytes.start + LOG_CHECKSUM, 8);
-    uint64_t stated = read_big_endian(bytes.start + LOG_PAGE_SIZE, 4);
+    uint64_t checksum = btree_big_endian(bytes.start + LOG_CHECKSUM, 8);
+    uint64_t stated = btree_big_endian(bytes.start + LOG_PAGE_SIZE, 4);
     log.has_header = stated >= 512 && stated <= 65536 && stated % 512 == 0 &&
                      (checksum == add_to_checksum(0, bytes.start, LOG_CHECKSUM, false) ||
                       checksum == add_to_checksum(0, bytes.start, LOG_CHECKSUM, true));
     log.page_size = log.has_header ? (size_t)stated : page_size;
     log.frame_count = (bytes.length - LOG_HEADER_SIZE) / (FRAME_HEADER_SIZE + log.page_size);
-    log.salt = read_big_endian(bytes.start + LOG_SALT, 8);
+    log.salt = btree_big_endian(bytes.start + LOG_SALT, 8);
     if (log.has_header)
         return log;
     size_t first = 0;
@@ -147,11 +147,11 @@ static bool play_log(struct image *image, struct span bytes, int file, struct er
     size_t committed = log.frame_count;
     uint64_t pages = 0; /* the file's size, which only the last frame of a transaction has */
     while (committed && !(frame_is_sound(&log, committed - 1) &&
-                          (pages = read_big_endian(frame_at(&log, committed - 1) + FRAME_FILE_PAGES, 4))))
+                          (pages = btree_big_endian(frame_at(&log, committed - 1) + FRAME_FILE_PAGES, 4))))
         committed--;
 
     for (size_t i = 0; i < committed; i++) {
-        uint64_t page = read_big_endian(frame_at(&log, i) + FRAME_PAGE, 4);
+        uint64_t page = btree_big_endian(frame_at(&log, i) + FRAME_PAGE, 4);
         if (!frame_is_sound(&log, i))
             image->log_is_damaged = true;
         else if (page && page <= pages &&
@@ -171,14 +171,14 @@ bool image_take(struct image *image, const char *path, enum image_log log, const
     AUTO_FREE char *resolved = realpath(path, NULL);
     if (!resolved)
         return fail_errno(err, "Cannot read %s", path);
-    AUTO_FREE char *log_path = xasprintf("%s-wal", resolved), *gate_path = xasprintf("%s-lock", resolved);
+    AUTO_FREE char *log_path = xasprintf("%s-wal", resolved), *lock_path = xasprintf("%s-lock", resolved);
     struct store original = {.path = resolved,
-                             .gate = open(gate_path, O_RDONLY | O_CLOEXEC),
+                             .write_lock = open(lock_path, O_RDONLY | O_CLOEXEC),
                              .patience_seconds = STORE_BUSY_SECONDS};
-    bool is_still = original.gate < 0 || gate_enter(&original, err);
+    bool is_still = original.write_lock < 0 || txn_take_write_lock(&original, err);
     CLEANUP(fd_close) int file = is_still ? copy_file(resolved, scratch, err) : -1;
     CLEANUP(fd_close) int log_file = file >= 0 ? copy_file(log_path, scratch, err) : -1;
-    fd_close(&original.gate);
+    fd_close(&original.write_lock);
 
     CLEANUP(unmap) struct span log_bytes = {0};
     if (log_file < 0 || !map(file, &image->file, err) || !map(log_file, &log_bytes, err))

@@ -18,8 +18,8 @@ static bool is_of_newer_format(struct span file)
 {
     if (file.length < APPLICATION_OFFSET + 4)
         return false;
-    uint64_t format = read_big_endian(file.start + FORMAT_OFFSET, 4);
-    return read_big_endian(file.start + APPLICATION_OFFSET, 4) == STORE_APPLICATION_ID &&
+    uint64_t format = btree_big_endian(file.start + FORMAT_OFFSET, 4);
+    return btree_big_endian(file.start + APPLICATION_OFFSET, 4) == STORE_APPLICATION_ID &&
            format > STORE_FORMAT && format <= STORE_LAST_FORMAT;
 }
 
@@ -33,7 +33,7 @@ static bool gather_file(struct salvage *salvage, const char *path, enum source s
     if (txn->failed)
         return false;
     salvage->met_other_schema = false;
-    bool found = gather_rows(salvage, &image, source);
+    bool found = salvage_gather_rows(salvage, &image, source);
     /* The number alone may be the damage. */
     if (is_of_newer_format(image.file) && salvage->met_other_schema)
         txn_fail(txn, ERR_STORAGE, "%s was written by a newer stet; upgrade stet to recover it.", path);
@@ -49,7 +49,7 @@ static bool gather_file(struct salvage *salvage, const char *path, enum source s
 static void gather(struct salvage *salvage, const struct recovery *recovery)
 {
     struct txn *txn = &salvage->txn;
-    gather_prepare(salvage);
+    salvage_gather_prepare(salvage);
     if (!gather_file(salvage, recovery->damaged, SOURCE_STORE, WITH_LOG) && !recovery->backup)
         txn_fail(txn, ERR_STORAGE,
                  "Nothing of a stet store can be read in %s; check the path, or name a backup with --from.",
@@ -68,9 +68,9 @@ static void rebuild(struct salvage *salvage)
     sqlite3_stmt *row = txn_query(txn, "SELECT id FROM named_sessions ORDER BY key, id", "");
     for (int64_t done = 0; txn_row(txn, row); done++) {
         salvage->progress("Rebuilding", done, total);
-        replay_session(salvage, column_text(txn, row, 0));
+        salvage_session(salvage, txn_text(txn, row, 0));
     }
-    replay_loose_messages(salvage);
+    salvage_loose_messages(salvage);
     txn_script(txn, recover_annotate_sql);
 }
 
@@ -80,10 +80,10 @@ static json_t *report(struct salvage *salvage)
     json_t *summary = json_object(), *lost_ids = json_array();
     sqlite3_stmt *row = txn_query(txn, recover_report_sql, "");
     while (txn_row(txn, row))
-        json_put(summary, column_text(txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
+        json_put(summary, txn_text(txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
     row = txn_query(txn, "SELECT id FROM lost_messages WHERE id NOT NULL ORDER BY key", "");
     while (txn_row(txn, row))
-        json_array_append_new(lost_ids, json_text(column_text(txn, row, 0)));
+        json_array_append_new(lost_ids, json_text(txn_text(txn, row, 0)));
     json_put(summary, "lossIsKnown", json_boolean(json_get_int(summary, "lossIsKnown", 0)));
     json_put(summary, "lostMessageIds", lost_ids);
     json_put(summary, "lostAttachments", json_integer(salvage->lost_attachments));

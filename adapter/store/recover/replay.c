@@ -7,7 +7,7 @@
 enum { LOOSE_MESSAGES_PER_SAVE = 500 };
 #define LOST_AND_FOUND "Lost and found"
 
-struct replay {
+struct session_rebuild {
     struct salvage *salvage;
     struct txn *txn;
     struct session_info info;
@@ -17,7 +17,7 @@ struct replay {
     int64_t keep, time;
 };
 
-static void replay_free(struct replay *replay)
+static void replay_free(struct session_rebuild *replay)
 {
     session_info_free(&replay->info);
     json_decref(replay->standing);
@@ -25,24 +25,24 @@ static void replay_free(struct replay *replay)
     json_decref(replay->tail);
 }
 
-static struct replay replay_start(struct salvage *salvage, const struct session_info *seed)
+static struct session_rebuild replay_start(struct salvage *salvage, const struct session_info *seed)
 {
     struct txn *txn = &salvage->txn;
     txn->failed = txn->failed || !store_create_session(txn->store, seed, txn->err);
-    return (struct replay){salvage,      txn, {.id = xstrdup(seed->id)}, json_array(), json_object(),
-                           json_array(), 0,   seed->created_at};
+    return (struct session_rebuild){salvage,      txn, {.id = xstrdup(seed->id)}, json_array(), json_object(),
+                                    json_array(), 0,   seed->created_at};
 }
 
 /* Messages */
 
-static void attach_payloads(struct replay *replay, json_t *message, int64_t expected)
+static void attach_payloads(struct session_rebuild *replay, json_t *message, int64_t expected)
 {
     struct txn *txn = replay->txn;
     json_t *content = json_get(message, "content");
     json_auto_t *unfilled = json_array();
     json_each(content, i, block) {
         const char *name;
-        json_t *holder = payload_holder(block, &name);
+        json_t *holder = body_payload_holder(block, &name);
         if (!json_member_is(holder, name, ""))
             continue;
         sqlite3_stmt *row = txn_query(txn,
@@ -50,7 +50,7 @@ static void attach_payloads(struct replay *replay, json_t *message, int64_t expe
                                       "WHERE message = ? AND block = ?",
                                       "si", message_id(message), (int64_t)i);
         if (txn_row(txn, row)) {
-            struct span data = column_bytes(txn, row, 0);
+            struct span data = txn_bytes(txn, row, 0);
             json_put(holder, name, json_textn(data.start, data.length));
             expected--;
         } else {
@@ -66,7 +66,7 @@ static void attach_payloads(struct replay *replay, json_t *message, int64_t expe
 }
 
 /* NULL if it is lost. */
-static json_t *read_message(struct replay *replay, const char *id)
+static json_t *read_message(struct session_rebuild *replay, const char *id)
 {
     struct txn *txn = replay->txn;
     int64_t stored = txn_int(txn, "SELECT key FROM messages WHERE id = ?", "s", id);
@@ -76,7 +76,7 @@ static json_t *read_message(struct replay *replay, const char *id)
         txn_query(txn, "SELECT body, attachment_count FROM found_bodies WHERE id = ?", "s", id);
     if (!txn_row(txn, row))
         return NULL;
-    struct span body = column_bytes(txn, row, 0);
+    struct span body = txn_bytes(txn, row, 0);
     json_auto_t *message = json_parse(body.start, body.length, NULL);
     if (sqlite3_column_int64(row, 1))
         attach_payloads(replay, message, sqlite3_column_int64(row, 1));
@@ -85,7 +85,7 @@ static json_t *read_message(struct replay *replay, const char *id)
 }
 
 /* A summary must keep from a message that stands before it. If its own is lost, the next will do. */
-static void mend_summary(struct replay *replay, json_t *summary, int64_t context_from)
+static void mend_summary(struct session_rebuild *replay, json_t *summary, int64_t context_from)
 {
     const char *keep_from = json_get_string(summary, "keepFrom");
     if (!keep_from || json_get(replay->is_standing, keep_from))
@@ -104,7 +104,7 @@ static void mend_summary(struct replay *replay, json_t *summary, int64_t context
 
 /* Revisions */
 
-static void set_aside_from(struct replay *replay, int64_t position)
+static void set_aside_from(struct session_rebuild *replay, int64_t position)
 {
     for (json_t *last;
          (last = json_array_last(replay->standing)) && json_get_int(last, "position", 0) >= position;) {
@@ -114,7 +114,8 @@ static void set_aside_from(struct replay *replay, int64_t position)
     replay->keep = (int64_t)json_array_size(replay->standing);
 }
 
-static void add_message(struct replay *replay, const char *id, int64_t position, int64_t context_from)
+static void add_message(struct session_rebuild *replay, const char *id, int64_t position,
+                        int64_t context_from)
 {
     json_t *message = id && !json_get(replay->is_standing, id) ? read_message(replay, id) : NULL;
     if (!message)
@@ -127,7 +128,7 @@ static void add_message(struct replay *replay, const char *id, int64_t position,
 }
 
 /* A `time` of 0 is unknown. */
-static void save_revision(struct replay *replay, const char *cause, int64_t time)
+static void save_revision(struct session_rebuild *replay, const char *cause, int64_t time)
 {
     if (time)
         replay->time = time;
@@ -142,7 +143,7 @@ static void save_revision(struct replay *replay, const char *cause, int64_t time
     replay->keep = replay->info.message_count;
 }
 
-static void replay_revisions(struct replay *replay, const char *id)
+static void replay_revisions(struct session_rebuild *replay, const char *id)
 {
     struct txn *txn = replay->txn;
     sqlite3_stmt *revision = txn_query(txn,
@@ -157,9 +158,9 @@ static void replay_revisions(struct replay *replay, const char *id)
             " WHERE session = ? AND added_in = ? GROUP BY position ORDER BY position",
             "si", id, (int64_t)sqlite3_column_int64(revision, 0));
         while (txn_row(txn, entry))
-            add_message(replay, column_text(txn, entry, 0), sqlite3_column_int64(entry, 1),
+            add_message(replay, txn_text(txn, entry, 0), sqlite3_column_int64(entry, 1),
                         sqlite3_column_int64(entry, 2));
-        save_revision(replay, column_text(txn, revision, 1), sqlite3_column_int64(revision, 2));
+        save_revision(replay, txn_text(txn, revision, 1), sqlite3_column_int64(revision, 2));
     }
 }
 
@@ -190,18 +191,18 @@ static int64_t read_seed(struct txn *txn, const char *id, struct session_info *s
     char **const texts[] = {&seed->id,    &seed->cwd,    &seed->agent,
                             &seed->title, &seed->parent, &seed->parent_kind};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        *texts[i] = valid_copy(column_text(txn, row, column++));
+        *texts[i] = valid_copy(txn_text(txn, row, column++));
     seed->title_is_fixed = sqlite3_column_int(row, column++);
     seed->archived = sqlite3_column_int(row, column++);
     seed->created_at = sqlite3_column_int64(row, column++);
     seed->updated_at = sqlite3_column_int64(row, column++);
-    struct span text = column_bytes(txn, row, column++);
+    struct span text = txn_bytes(txn, row, column++);
     json_auto_t *settings = json_parse(text.start, text.length, NULL);
     seed->settings = json_is_object(settings) ? json_incref(settings) : NULL;
     return sqlite3_column_int64(row, column);
 }
 
-static void note_harm(struct replay *replay, bool is_lost_and_found, int64_t held, int64_t missing)
+static void note_harm(struct session_rebuild *replay, bool is_lost_and_found, int64_t held, int64_t missing)
 {
     struct txn *txn = replay->txn;
     struct salvage *salvage = replay->salvage;
@@ -210,19 +211,19 @@ static void note_harm(struct replay *replay, bool is_lost_and_found, int64_t hel
                 "UPDATE sessions SET title = '" LOST_AND_FOUND
                 "' || coalesce(': ' || title, '') WHERE id = ?",
                 "s", replay->info.id);
-    session_read(txn, replay->info.id, &replay->info);
+    row_read_session(txn, replay->info.id, &replay->info);
     json_array_append_new(salvage->harmed,
                           json_pack("{s:s*,s:s*,s:b,s:I,s:I}", "sessionId", replay->info.id, "title",
                                     replay->info.title, "lostAndFound", is_lost_and_found, "messages",
                                     (json_int_t)held, "missing", (json_int_t)missing));
 }
 
-void replay_session(struct salvage *salvage, const char *id)
+void salvage_session(struct salvage *salvage, const char *id)
 {
     struct txn *txn = &salvage->txn;
     CLEANUP(session_info_free) struct session_info seed = {0};
     int64_t counted = read_seed(txn, id, &seed);
-    CLEANUP(replay_free) struct replay replay = replay_start(salvage, &seed);
+    CLEANUP(replay_free) struct session_rebuild replay = replay_start(salvage, &seed);
     replay_revisions(&replay, id);
     txn_run(txn,
             "UPDATE sessions SET (updated_at, compaction_failures, compaction_retry_at) ="
@@ -239,7 +240,7 @@ void replay_session(struct salvage *salvage, const char *id)
         note_harm(&replay, counted<0, held, missing> 0 ? missing : 0);
 }
 
-void replay_loose_messages(struct salvage *salvage)
+void salvage_loose_messages(struct salvage *salvage)
 {
     struct txn *txn = &salvage->txn;
     txn_script(txn, "CREATE TABLE scratch.loose AS SELECT id FROM found_bodies"
@@ -248,11 +249,11 @@ void replay_loose_messages(struct salvage *salvage)
         return;
     struct id id = id_random();
     CLEANUP(replay_free)
-    struct replay replay =
+    struct session_rebuild replay =
         replay_start(salvage, &(struct session_info){.id = id.text, .cwd = "/", .agent = "stet"});
     sqlite3_stmt *row = txn_query(txn, "SELECT id FROM loose ORDER BY rowid", "");
     for (int64_t position = 0; txn_row(txn, row); position++) {
-        add_message(&replay, column_text(txn, row, 0), position, position);
+        add_message(&replay, txn_text(txn, row, 0), position, position);
         if (json_array_size(replay.tail) == LOOSE_MESSAGES_PER_SAVE)
             save_revision(&replay, "salvage", clock_now());
     }

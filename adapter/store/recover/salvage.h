@@ -19,10 +19,10 @@ struct salvage {
     json_t *harmed;        /* [{sessionId, title?, lostAndFound, messages, missing}] */
 };
 
-void gather_prepare(struct salvage *salvage);
+void salvage_gather_prepare(struct salvage *salvage);
 /* A row that is there already stays. Returns whether the image holds anything of a store. */
-bool gather_rows(struct salvage *salvage, const struct image *image, enum source source);
+bool salvage_gather_rows(struct salvage *salvage, const struct image *image, enum source source);
 
-void replay_session(struct salvage *salvage, const char *id);
+void salvage_session(struct salvage *salvage, const char *id);
 /* Gives the messages that no session has claimed a session of their own. */
-void replay_loose_messages(struct salvage *salvage);
+void salvage_loose_messages(struct salvage *salvage);
