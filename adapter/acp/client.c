@@ -10,7 +10,7 @@ static void read_v1(struct client *client, const json_t *params)
         str_starts(json_get_string(json_get(params, "clientInfo"), "name"), "CodeCompanion");
     client->reads_buffers = !is_codecompanion && json_get_bool(json_get(offered, "fs"), "readTextFile");
     client->writes_buffers = !is_codecompanion && json_get_bool(json_get(offered, "fs"), "writeTextFile");
-    client->joins_messages = is_codecompanion;
+    client->joins_messages = client->sends_context_first = is_codecompanion;
     /* Where both work, a command of our own is better: it is sure to end when stet does. */
     client->draws_terminals = json_get_bool(meta, "terminal_output");
     client->runs_terminals = !client->draws_terminals && json_get_bool(offered, "terminal");

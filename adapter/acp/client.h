@@ -11,8 +11,10 @@ struct client {
     bool draws_terminals; /* Zed's terminal for a command that we run, through `_meta` */
     bool shows_notices, shows_compaction, shows_plan_updates;
     bool has_terminal_auth, has_older_terminal_auth;
-    bool knows_stet;     /* wants `_stet/session/changed` */
-    bool joins_messages; /* whatever their ids */
+    bool knows_stet; /* wants `_stet/session/changed` */
+    /* CodeCompanion's ways. */
+    bool joins_messages;      /* whatever their ids */
+    bool sends_context_first; /* rules and diffs, as text blocks before the user's words */
 };
 
 /* Picks the highest version up to `highest` that is not above the one asked for. A malformed version is

@@ -47,9 +47,9 @@ void encode_reply(struct encoder *e, const json_t *id, json_t *result)
     rpc_set_detour(e->rpc, NULL);
 }
 
-void encode_reply_error(struct encoder *e, const json_t *id, const struct error *err)
+void encode_reply_error(struct encoder *e, const json_t *id, json_t *error)
 {
-    rpc_reply_error(in_order(e), id, rpc_error_from(err));
+    rpc_reply_error(in_order(e), id, error);
     rpc_set_detour(e->rpc, NULL);
 }
 
@@ -109,7 +109,8 @@ static void write_content(struct encoder *e, const char *kind, struct span id, c
     buf_puts(out, "}}}\n");
 }
 
-/* The editor that joins messages leaves thoughts and calls out of a replay, so there they part nothing. */
+/* CodeCompanion, which joins messages, leaves thoughts and calls out of a replay, so there they part nothing.
+ */
 static void note_interruption(struct encoder *e)
 {
     if (e->is_replay)
@@ -272,7 +273,7 @@ void encode_call_done(struct encoder *e, struct call_ref call, const json_t *res
         json_put(update, "title", title_of(call.call));
     if (!json_get(update, "kind"))
         json_put(update, "kind", json_ref(json_get(announced, "kind")));
-    /* In some editors a last update without content erases what was there. */
+    /* In agent-shell a last update without content erases what was there. */
     if (!json_get(update, "content") && !json_array_size(json_get(result, "content")) &&
         json_get(announced, "content"))
         json_put(update, "content", e->dialect->call_content(json_get(announced, "content")));

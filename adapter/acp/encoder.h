@@ -2,8 +2,8 @@
  * it did live. What differs between protocol versions is in a dialect: v1.c and v2.c. */
 #pragma once
 #include "acp/client.h"
-#include "agent/events.h"
 #include "rpc/rpc.h"
+#include "turn/events.h"
 
 enum speaker { SPEAKER_USER, SPEAKER_AGENT, SPEAKER_THOUGHT };
 
@@ -48,7 +48,7 @@ void encoder_hold(struct encoder *e, bool holding);
 
 /* As their namesakes in rpc.h, for what must not overtake the session's updates while those are held. */
 void encode_reply(struct encoder *e, const json_t *id, json_t *result);
-void encode_reply_error(struct encoder *e, const json_t *id, const struct error *err);
+void encode_reply_error(struct encoder *e, const json_t *id, json_t *error);
 void encode_notify(struct encoder *e, const char *method, json_t *params);
 int64_t encode_request(struct encoder *e, const char *method, json_t *params, rpc_answer_fn *answer,
                        void *ctx);

@@ -67,13 +67,14 @@ static void check(void *ctx)
     struct ending *ending = ctx;
     struct server *server = ending->server;
     bool is_sending = rpc_has_output(server->rpc);
-    for (const struct view *view = server->views; view; view = view->next)
+    const struct view *view;
+    LIST_FOREACH(view, &server->views, link)
         is_sending |= view_is_replaying(view);
     if (is_sending)
         ending_note_progress(ending);
     bool is_silent = ending->state == FINISHING_ABANDONED &&
                      clock_monotonic() - ending->progress_at > longest_silence_seconds;
-    bool is_working = server->deferred || (server->backend->is_working(server) && !is_silent);
+    bool is_working = !TAILQ_EMPTY(&server->deferred) || (server_is_working(server) && !is_silent);
     if (rpc_reader_is_gone(server->rpc) || !(is_sending || is_working))
         ev_break(server->loop, EVBREAK_ALL);
     else

@@ -163,7 +163,7 @@ static bool on_messages(const struct call *call, struct error *err)
         !param_count(call->params, "limit", OPTIONAL, 1, &query.limit, err) ||
         !read_anchor(call->params, &query, err))
         return false;
-    if (!view_parse(view, &query.view))
+    if (!store_parse_view(view, &query.view))
         return fail(err, ERR_INVALID, "`view` must be transcript, model or audit.");
     AUTO_SESSION struct session *session = session_of_call(call, err);
     json_t *page = session ? store_read_page(session_store(session), session_id(session), &query, err) : NULL;

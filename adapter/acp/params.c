@@ -62,25 +62,16 @@ static bool is_of_unknown_type(const json_t *block)
     return type != NULL;
 }
 
-static bool check_prompt(const json_t *content, bool allows_unknown, struct error *err)
+bool param_prompt(const json_t *params, bool takes_any_block, struct error *err)
 {
+    const json_t *content = json_get(params, "prompt");
     if (!json_array_size(content))
         return fail(err, ERR_INVALID, "`prompt` must be a list of one or more content blocks.");
     json_each(content, i, block) {
         const char *problem = content_block_problem(block);
-        if (problem && !(allows_unknown && is_of_unknown_type(block)))
+        if (problem && !(takes_any_block && is_of_unknown_type(block)))
             return fail(err, ERR_INVALID, "Block %zu of the prompt is wrong: %s.", i, problem);
     }
-    return true;
-}
-
-bool param_prompt(const json_t *params, const json_t **content, struct error *err)
-{
-    *content = json_get(params, "prompt");
-    return check_prompt(*content, false, err);
-}
-
-bool param_prompt_for_another(const json_t *params, struct error *err)
-{
-    return check_prompt(json_get(params, "prompt"), true, err);
+    return takes_any_block || !json_array_find(content, "type", "audio") ||
+           fail(err, ERR_INVALID, "stet takes text, images and resources in a prompt, but not audio.");
 }

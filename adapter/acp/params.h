@@ -17,7 +17,5 @@ bool param_path(const json_t *params, const char *key, enum presence presence, c
                 struct error *err);
 /* `additionalDirectories`, as a list of absolute paths or NULL for none. */
 bool param_directories(const json_t *params, const json_t **directories, struct error *err);
-/* `prompt`, as a list of valid content blocks. */
-bool param_prompt(const json_t *params, const json_t **content, struct error *err);
-/* Checks it in the same way, but lets blocks be of a type that stet does not know. */
-bool param_prompt_for_another(const json_t *params, struct error *err);
+/* `prompt`, as a list of valid content blocks. See `takes_any_block` in struct backend. */
+bool param_prompt(const json_t *params, bool takes_any_block, struct error *err);

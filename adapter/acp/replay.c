@@ -1,5 +1,7 @@
 #include "acp/replay.h"
 
+#include <string.h>
+
 #include "message/message.h"
 #include "message/repair.h"
 
@@ -30,49 +32,60 @@ static struct fields find_fields(struct span message)
     return fields;
 }
 
-static struct call_ref ref_of(const json_t *open_call)
+struct open_call {
+    json_t *reply;
+    size_t index; /* among its calls */
+};
+
+static struct call_ref ref_of(struct open_call call)
 {
-    return (struct call_ref){json_get_string(open_call, "messageId"),
-                             (size_t)json_get_int(open_call, "index", 0), json_get(open_call, "call")};
+    return (struct call_ref){message_id(call.reply), call.index,
+                             json_array_get(json_get(call.reply, "toolCalls"), call.index)};
 }
 
-void replay_close_calls(struct encoder *e, json_t *open_calls)
+void replay_forget_calls(struct open_calls *open)
 {
-    if (!json_array_size(open_calls))
+    for (size_t i = 0; i < open->count; i++)
+        json_decref(open->items[i].reply);
+    free(open->items);
+    *open = (struct open_calls){0};
+}
+
+void replay_close_calls(struct encoder *e, struct open_calls *open)
+{
+    if (!open->count)
         return;
-    json_auto_t *interrupted = message_new(ROLE_TOOL, interrupted_call_text);
+    json_auto_t *interrupted = message_new(ROLE_TOOL, repair_interrupted_text);
     json_put(interrupted, "isError", json_true());
-    json_each(open_calls, i, open_call)
-        encode_call_done(e, ref_of(open_call), interrupted);
-    json_array_clear(open_calls);
+    for (size_t i = 0; i < open->count; i++)
+        encode_call_done(e, ref_of(open->items[i]), interrupted);
+    replay_forget_calls(open);
 }
 
-static void replay_calls(struct encoder *e, json_t *open_calls, const json_t *message)
+static void replay_calls(struct encoder *e, struct open_calls *open, const json_t *message)
 {
-    json_each(json_get(message, "toolCalls"), i, call) {
-        json_t *open_call = json_pack("{s:s,s:I,s:O}", "messageId", message_id(message), "index",
-                                      (json_int_t)i, "call", call);
-        json_array_append_new(open_calls, open_call);
-        encode_call(e, ref_of(open_call), NULL);
+    for (size_t i = 0; i < json_array_size(json_get(message, "toolCalls")); i++) {
+        open->items = xrealloc(open->items, (open->count + 1) * sizeof *open->items);
+        open->items[open->count] = (struct open_call){json_ref(message), i};
+        encode_call(e, ref_of(open->items[open->count++]), NULL);
     }
 }
 
-static void replay_result(struct encoder *e, json_t *open_calls, const json_t *result)
+static void replay_result(struct encoder *e, struct open_calls *open, const json_t *result)
 {
     /* Models reuse ids: the result belongs to the first such call of the latest reply that has one. */
-    size_t found = SIZE_MAX;
-    json_each(open_calls, i, open_call) {
-        bool matches =
-            json_equal(json_get(json_get(open_call, "call"), "id"), json_get(result, "toolCallId"));
-        if (matches && !json_equal(json_get(open_call, "messageId"),
-                                   json_get(json_array_get(open_calls, found), "messageId")))
-            found = i;
-    }
-    if (found == SIZE_MAX)
+    struct open_call *found = NULL;
+    for (size_t i = 0; i < open->count; i++)
+        if (json_equal(json_get(ref_of(open->items[i]).call, "id"), json_get(result, "toolCallId")) &&
+            !(found && found->reply == open->items[i].reply))
+            found = &open->items[i];
+    if (!found)
         return;
     json_auto_t *shown = message_is_for(result, "user") ? json_ref(result) : json_object();
-    encode_call_done(e, ref_of(json_array_get(open_calls, found)), shown);
-    json_array_remove(open_calls, found);
+    encode_call_done(e, ref_of(*found), shown);
+    json_decref(found->reply);
+    open->count--;
+    memmove(found, found + 1, (size_t)(open->items + open->count - found) * sizeof *found);
 }
 
 static void replay_reasoning(struct encoder *e, const struct fields *fields)
@@ -86,14 +99,14 @@ static void replay_reasoning(struct encoder *e, const struct fields *fields)
     e->dialect->message(e, SPEAKER_THOUGHT, fields->id, (struct span){blocks.data, blocks.length});
 }
 
-void replay_message(struct encoder *e, json_t *open_calls, struct span text)
+void replay_message(struct encoder *e, struct open_calls *open, struct span text)
 {
     struct fields fields = find_fields(text);
     bool is_result = span_is(fields.role, "\"tool\""), is_summary = span_is(fields.role, "\"summary\"");
     if (!fields.id.start || (span_is(fields.audience, "[\"assistant\"]") && !is_result))
         return;
     if (span_is(fields.role, "\"user\"")) {
-        replay_close_calls(e, open_calls);
+        replay_close_calls(e, open);
         e->dialect->message(e, SPEAKER_USER, fields.id, fields.content);
     } else if (span_is(fields.role, "\"assistant\"")) {
         replay_reasoning(e, &fields);
@@ -103,9 +116,9 @@ void replay_message(struct encoder *e, json_t *open_calls, struct span text)
         return;
 
     json_auto_t *message = json_parse(text.start, text.length, NULL);
-    replay_calls(e, open_calls, message);
+    replay_calls(e, open, message);
     if (is_result)
-        replay_result(e, open_calls, message);
+        replay_result(e, open, message);
     if (is_summary && e->client->shows_compaction && json_array_size(json_get(message, "content")))
         encode_compaction(e, message_id(message), "completed", message, NULL);
     if (message_plan(message))

@@ -2,7 +2,15 @@
 #pragma once
 #include "acp/encoder.h"
 
-/* `open_calls` is a list that carries the calls without a result yet from one message to the next. */
-void replay_message(struct encoder *e, json_t *open_calls, struct span text);
+/* The calls that have been shown without a result. Zeroed, there are none. */
+struct open_calls {
+    struct open_call *items;
+    size_t count;
+};
+
+void replay_forget_calls(struct open_calls *open);
+
+/* `open` carries calls from one message to the next. */
+void replay_message(struct encoder *e, struct open_calls *open, struct span text);
 /* Shows those calls as interrupted, and empties the list. */
-void replay_close_calls(struct encoder *e, json_t *open_calls);
+void replay_close_calls(struct encoder *e, struct open_calls *open);

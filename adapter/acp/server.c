@@ -1,14 +1,18 @@
 #include "acp/server.h"
 
 #include "acp/ending.h"
+#include "acp/opening.h"
+#include "acp/prompt_methods.h"
 #include "acp/view.h"
 #include "base/log.h"
 
 enum { UNSUPPORTED_VERSION = -32022 };
 
+static const double postponed_seconds = 0.01;
+
 /* A call that waits for the store, or behind an earlier one about its session. */
 struct deferred {
-    struct deferred *next;
+    TAILQ_ENTRY(deferred) link;
     struct server *server;
     json_t *id, *params;
     char *method;
@@ -64,7 +68,8 @@ bool server_initialize(const struct call *call, int highest_version, struct erro
 
 static method_fn *find_handler(const struct server *server, const char *name)
 {
-    const struct method *const tables[] = {server->backend->methods, session_methods, extension_methods};
+    const struct method *const tables[] = {server->backend->methods, prompt_methods, opening_methods,
+                                           session_methods, extension_methods};
     enum method_versions version = server->client.version == 2 ? V2 : V1;
     for (size_t t = 0; t < COUNT_OF(tables); t++)
         for (const struct method *method = tables[t]; method->name; method++)
@@ -94,6 +99,7 @@ static bool handle(const struct call *call, struct error *err)
             return fail(err, ERR_INVALID, "`params` must be an object.");
     }
     server->has_served |= !is_initialize;
+    server->has_postponed = false;
     return handler(call, err);
 }
 
@@ -106,9 +112,10 @@ static struct call call_of(const struct deferred *deferred)
 
 static struct deferred *first_about(const struct server *server, const char *session_id)
 {
-    struct deferred *deferred = server->deferred;
-    while (deferred && !json_member_is(deferred->params, "sessionId", session_id))
-        deferred = deferred->next;
+    struct deferred *deferred;
+    TAILQ_FOREACH(deferred, &server->deferred, link)
+        if (json_member_is(deferred->params, "sessionId", session_id))
+            break;
     return deferred;
 }
 
@@ -117,10 +124,7 @@ static void try_again(void *ctx);
 static void drop_deferred(struct deferred *deferred)
 {
     struct server *server = deferred->server;
-    struct deferred **link = &server->deferred;
-    while (*link != deferred)
-        link = &(*link)->next;
-    *link = deferred->next;
+    TAILQ_REMOVE(&server->deferred, deferred, link);
     struct deferred *successor = first_about(server, json_get_string(deferred->params, "sessionId"));
     if (successor)
         delay_soon(&successor->retry.delay, server->loop, try_again, successor);
@@ -131,13 +135,29 @@ static void drop_deferred(struct deferred *deferred)
     free(deferred);
 }
 
+void server_postpone(const struct call *call, struct error *err)
+{
+    call->server->has_postponed = true;
+    error_set(err, ERR_STORE_BUSY, "This session is still being opened; try again.");
+}
+
+static bool try_later(struct deferred *deferred, const struct error *err)
+{
+    struct server *server = deferred->server;
+    if (!server->has_postponed)
+        return retry_later(&deferred->retry, server->loop, err, try_again, deferred);
+    retry_stop(&deferred->retry);
+    delay_start(&deferred->retry.delay, server->loop, postponed_seconds, try_again, deferred);
+    return true;
+}
+
 static void try_again(void *ctx)
 {
     struct deferred *deferred = ctx;
     struct call call = call_of(deferred);
     struct error err;
     if (!handle(&call, &err)) {
-        if (retry_later(&deferred->retry, call.server->loop, &err, try_again, deferred))
+        if (try_later(deferred, &err))
             return;
         call_fail(&call, &err);
     }
@@ -146,14 +166,13 @@ static void try_again(void *ctx)
 
 static struct deferred *defer(const struct call *call)
 {
-    struct deferred *deferred = xmalloc(sizeof *deferred), **end = &call->server->deferred;
+    struct deferred *deferred = xmalloc(sizeof *deferred);
     *deferred = (struct deferred){.server = call->server,
                                   .id = json_ref(call->id),
                                   .params = json_ref(call->params),
                                   .method = xstrdup(call->method)};
-    while (*end)
-        end = &(*end)->next;
-    return *end = deferred;
+    TAILQ_INSERT_TAIL(&call->server->deferred, deferred, link);
+    return deferred;
 }
 
 static void cancel_deferred(struct deferred *deferred)
@@ -171,8 +190,8 @@ static void cancel_deferred(struct deferred *deferred)
 
 void server_cancel_deferred(struct server *server, const json_t *id, const char *session_id)
 {
-    for (struct deferred *deferred = server->deferred, *next; deferred; deferred = next) {
-        next = deferred->next;
+    for (struct deferred *deferred = TAILQ_FIRST(&server->deferred), *next; deferred; deferred = next) {
+        next = TAILQ_NEXT(deferred, link);
         if (json_equal(deferred->id, id) || (json_member_is(deferred->params, "sessionId", session_id) &&
                                              str_equal(deferred->method, "session/prompt")))
             cancel_deferred(deferred);
@@ -191,7 +210,7 @@ static void on_call(void *ctx, const json_t *id, const char *method, const json_
     } else if (!handle(&call, &err)) {
         struct deferred *deferred = err.kind == ERR_STORE_BUSY ? defer(&call) : NULL;
         if (deferred)
-            retry_later(&deferred->retry, server->loop, &err, try_again, deferred);
+            try_later(deferred, &err);
         else
             call_fail(&call, &err);
     }
@@ -219,11 +238,21 @@ static void on_broken(void *ctx)
 static void on_drained(void *ctx)
 {
     struct server *server = ctx;
-    for (struct view *view = server->views; view; view = view->next)
+    struct view *view;
+    LIST_FOREACH(view, &server->views, link)
         view_drained(view);
     if (server->backend->drained)
         server->backend->drained(server);
     ending_check(server->ending);
+}
+
+bool server_is_working(const struct server *server)
+{
+    const struct view *view;
+    LIST_FOREACH(view, &server->views, link)
+        if (runner_is_working(view->runner) || opening_request(view))
+            return true;
+    return server->backend->is_working && server->backend->is_working(server);
 }
 
 void server_note_progress(struct server *server)
@@ -239,6 +268,7 @@ struct server *server_open(struct ev_loop *loop, struct config *config, int in, 
     struct server *server = xmalloc(sizeof *server);
     *server =
         (struct server){.loop = loop, .config = config, .backend = backend, .backend_state = backend_state};
+    TAILQ_INIT(&server->deferred);
     server->rpc = rpc_new(loop, in, out, &events, server);
     server->ending = ending_new(server);
     return server;
@@ -251,10 +281,9 @@ void server_run(struct server *server)
 
 void server_close(struct server *server)
 {
-    while (server->deferred)
-        cancel_deferred(server->deferred);
-    while (server->views)
-        view_close(server->views);
+    while (!TAILQ_EMPTY(&server->deferred))
+        cancel_deferred(TAILQ_FIRST(&server->deferred));
+    view_close_all(server);
     rpc_free(server->rpc);
     store_close(server->store);
     ending_free(server->ending);

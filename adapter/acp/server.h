@@ -1,12 +1,15 @@
-/* The connection to the editor: dispatch, the store, and the end of the process. The methods that work on
- * stored history are here for every backend; a backend adds those that need an agent. */
+/* The connection to the editor: dispatch, the store, and the end of the process. Most methods are the same
+ * for both engines; a backend joins one engine to them, and adds its own. */
 #pragma once
+#include <sys/queue.h>
+
 #include "acp/client.h"
 #include "config/config.h"
 #include "rpc/rpc.h"
 #include "store/retry.h"
 #include "store/store.h"
 
+struct opening;
 struct server;
 struct view;
 
@@ -36,10 +39,21 @@ struct backend {
     method_fn *unknown;                                                   /* optional: any other method */
     bool (*line)(struct server *server, const char *line, size_t length); /* optional: see rpc_events */
     void (*drained)(struct server *server);                               /* optional */
-    bool (*is_working)(const struct server *server); /* whether a request still waits for its answer */
+    bool (*is_working)(const struct server *server); /* optional: on a request that is no turn */
+    bool takes_any_block; /* in a prompt: audio, and types that stet does not know */
+    bool steers;          /* its engine takes steering from the runner's queue */
 
-    void (*set_paused)(struct view *view, bool paused);
-    void (*close)(struct view *view); /* ends all work, answers what is open, and frees view->worker */
+    /* Opening a session: see acp/opening.h. */
+    bool (*check_opening)(struct opening *opening, struct error *err);
+    void (*open)(struct view *view, const struct opening *opening); /* sets its `runner` and `engine` */
+    /* Whether a view that is already open goes on for this request, even if it is idle. */
+    bool (*keeps)(struct view *view, const struct opening *opening);
+    json_t *(*unsaved)(const struct view *view); /* the messages that were shown, but are not stored yet */
+    void (*describe)(struct view *view);         /* ends in opening_answer or opening_refuse, now or later */
+
+    json_t *(*commands)(const struct view *view); /* as the client's AvailableCommand list */
+    void (*show_usage)(struct view *view);
+    void (*show_options)(struct view *view);
     /* Optional. Before a request reads or changes the session: tries a save that it had put off. */
     void (*settle)(struct view *view);
     /* Optional. Whether messages can be appended although a turn here holds the session. */
@@ -53,12 +67,13 @@ struct server {
     struct client client;
     const struct backend *backend;
     void *backend_state;
-    struct view *views;
+    LIST_HEAD(, view) views;
 
     /* The rest is private. */
     struct store *store;
-    struct deferred *deferred;
-    bool has_served; /* a method other than initialize */
+    TAILQ_HEAD(, deferred) deferred;
+    bool has_postponed; /* the call that was just handled */
+    bool has_served;    /* a method other than initialize */
     struct ending *ending;
 };
 
@@ -76,6 +91,11 @@ struct store *server_store(struct server *server, struct error *err);
 bool server_initialize(const struct call *call, int highest_version, struct error *err);
 /* Takes the reference to `result`, and is true. */
 bool call_reply(const struct call *call, json_t *result);
+/* For a handler that must wait for something other than the store, and then fails. It is run again for as
+ * long as that takes. */
+void server_postpone(const struct call *call, struct error *err);
+/* Whether a request still waits for its answer. */
+bool server_is_working(const struct server *server);
 /* Answers with -32800 the calls that wait for the store: one by its `id`, or a session's prompts. */
 void server_cancel_deferred(struct server *server, const json_t *id, const char *session_id);
 /* A backend calls this when the agent shows signs of life. See ending.h. */

@@ -6,10 +6,10 @@
 #include "acp/view.h"
 #include "base/clock.h"
 
-/* Some editors read only the first page. */
+/* agent-shell reads only the first page. */
 enum { SESSIONS_PER_PAGE = 200 };
 
-struct listing {
+struct session_page {
     struct buf sessions;
     size_t count;
     int64_t last_time, last_key;
@@ -24,15 +24,15 @@ static void append_member(struct buf *out, const char *opening, const char *text
     json_append_string(out, text, strlen(text));
 }
 
-/* Written straight to text: one editor lists at start and twice in every turn. */
+/* Written straight to text: agent-shell lists at start and twice in every turn. */
 static bool list_one(void *ctx, const struct session_info *info)
 {
-    struct listing *listing = ctx;
-    listing->has_more = listing->count == SESSIONS_PER_PAGE;
-    if (listing->has_more)
+    struct session_page *page = ctx;
+    page->has_more = page->count == SESSIONS_PER_PAGE;
+    if (page->has_more)
         return false;
-    struct buf *out = &listing->sessions;
-    append_member(out, listing->count++ ? ",{\"sessionId\":" : "{\"sessionId\":", info->id);
+    struct buf *out = &page->sessions;
+    append_member(out, page->count++ ? ",{\"sessionId\":" : "{\"sessionId\":", info->id);
     append_member(out, ",\"cwd\":", info->cwd);
     append_member(out, ",\"title\":", info->title);
     append_member(out, ",\"updatedAt\":", clock_format(info->updated_at).text);
@@ -41,8 +41,8 @@ static bool list_one(void *ctx, const struct session_info *info)
         json_append(out, json_get(info->settings, "directories"));
     }
     buf_puts(out, info->archived ? ",\"archived\":true}" : ",\"archived\":false}");
-    listing->last_time = info->updated_at;
-    listing->last_key = info->key;
+    page->last_time = info->updated_at;
+    page->last_key = info->key;
     return true;
 }
 
@@ -76,22 +76,21 @@ static bool read_filter(const json_t *params, struct session_filter *filter, str
 static bool on_list(const struct call *call, struct error *err)
 {
     struct session_filter filter = {0};
-    struct listing listing = {0};
+    struct session_page page = {0};
     struct store *store = read_filter(call->params, &filter, err) ? server_store(call->server, err) : NULL;
-    bool listed = store && store_list_sessions(store, &filter, list_one, &listing, err);
+    bool listed = store && store_list_sessions(store, &filter, list_one, &page, err);
     if (listed) {
         struct buf *out = rpc_output(call->server->rpc);
         buf_puts(out, "{\"jsonrpc\":\"2.0\",\"id\":");
         json_append(out, call->id);
         buf_puts(out, ",\"result\":{\"sessions\":[");
-        buf_add(out, listing.sessions.data, listing.sessions.length);
+        buf_add(out, page.sessions.data, page.sessions.length);
         buf_putc(out, ']');
-        if (listing.has_more)
-            buf_printf(out, ",\"nextCursor\":\"t%" PRId64 "k%" PRId64 "\"", listing.last_time,
-                       listing.last_key);
+        if (page.has_more)
+            buf_printf(out, ",\"nextCursor\":\"t%" PRId64 "k%" PRId64 "\"", page.last_time, page.last_key);
         buf_puts(out, "}}\n");
     }
-    buf_free(&listing.sessions);
+    buf_free(&page.sessions);
     return listed;
 }
 

@@ -1,14 +1,13 @@
 #include "acp/view.h"
 
 #include "acp/params.h"
-#include "acp/replay.h"
 #include "base/clock.h"
 #include "base/log.h"
 
 /* About what a pipe holds, so that the editor parses one page while the next is read. */
 enum { PAGE_BYTES = 64 * 1024 };
 
-struct replay {
+struct view_replay {
     struct view *view;
     struct encoder encoder;
     int64_t revision, count, position;
@@ -22,22 +21,22 @@ struct replay {
 struct view *view_open(struct server *server, struct session *session)
 {
     struct view *view = xmalloc(sizeof *view);
-    *view = (struct view){.next = server->views,
-                          .server = server,
+    *view = (struct view){.server = server,
                           .session = session,
                           .shown_revision = session_info(session)->revision,
-                          .open_calls = json_array(),
+
                           .unsaved_ids = json_object()};
-    encoder_init(&view->live, server->rpc, &server->client, session_id(session));
-    server->views = view;
+    encoder_init(&view->encoder, server->rpc, &server->client, session_id(session));
+    LIST_INSERT_HEAD(&server->views, view, link);
     return view;
 }
 
 struct view *view_find(const struct server *server, const char *id)
 {
-    struct view *view = server->views;
-    while (view && !str_equal(session_id(view->session), id))
-        view = view->next;
+    struct view *view;
+    LIST_FOREACH(view, &server->views, link)
+        if (str_equal(session_id(view->session), id))
+            break;
     return view;
 }
 
@@ -74,18 +73,15 @@ struct session *session_of_call(const struct call *call, struct error *err)
 
 void view_check_pressure(struct view *view)
 {
-    bool paused = view->replay || rpc_is_congested(view->server->rpc);
-    if (paused != view->is_paused && view->worker) {
-        view->is_paused = paused;
-        view->server->backend->set_paused(view, paused);
-    }
+    if (view->runner)
+        runner_set_paused(view->runner, view->replay || rpc_is_congested(view->server->rpc));
 }
 
 static void send_page(void *ctx);
 
 void view_drained(struct view *view)
 {
-    struct replay *replay = view->replay;
+    struct view_replay *replay = view->replay;
     if (replay && replay->awaits_drain) {
         replay->awaits_drain = false;
         delay_start(&replay->retry.delay, view->server->loop, 0, send_page, replay);
@@ -96,7 +92,7 @@ void view_drained(struct view *view)
 /* Replay */
 
 /* A call without a result was interrupted, unless some process is still running it. */
-static bool is_in_another_turn(struct view *view, const struct replay *replay)
+static bool is_in_another_turn(struct view *view, const struct view_replay *replay)
 {
     struct error err;
     if (session_is_locked(view->session))
@@ -109,26 +105,26 @@ static bool is_in_another_turn(struct view *view, const struct replay *replay)
 
 static void end_replay(struct view *view, const struct error *err)
 {
-    struct replay *replay = view->replay;
-    if (!err && json_array_size(view->open_calls) && !is_in_another_turn(view, replay))
-        replay_close_calls(&replay->encoder, view->open_calls);
+    struct view_replay *replay = view->replay;
+    if (!err && view->open_calls.count && !is_in_another_turn(view, replay))
+        replay_close_calls(&replay->encoder, &view->open_calls);
     if (replay->encoder.shown_plan) {
-        json_decref(view->live.shown_plan);
-        view->live.shown_plan = json_ref(replay->encoder.shown_plan);
+        json_decref(view->encoder.shown_plan);
+        view->encoder.shown_plan = json_ref(replay->encoder.shown_plan);
     }
     if (!replay->done && replay->encoder.last_said.length) {
-        buf_clear(&view->live.last_said);
-        buf_puts(&view->live.last_said, buf_text(&replay->encoder.last_said));
+        buf_clear(&view->encoder.last_said);
+        buf_puts(&view->encoder.last_said, buf_text(&replay->encoder.last_said));
     }
     view->replay = NULL;
-    view->live.is_holding = false; /* what `done` sends goes ahead of what was held */
+    view->encoder.is_holding = false; /* what `done` sends goes ahead of what was held */
     if (!err)
         view_show_title(view);
     if (replay->done)
         replay->done(view, replay->request_id, err);
     else if (err && err->kind != ERR_CANCELLED)
         log_warn("The editor was not shown what others added. %s", err->text);
-    encoder_hold(&view->live, false);
+    encoder_hold(&view->encoder, false);
 
     retry_stop(&replay->retry);
     encoder_free(&replay->encoder);
@@ -141,21 +137,21 @@ static void end_replay(struct view *view, const struct error *err)
 
 /* A reply that could not be saved in its own turn is recovered from its draft later, like another's message.
  */
-static bool was_streamed(const struct replay *replay, struct span message)
+static bool was_streamed(const struct view_replay *replay, struct span message)
 {
     if (replay->done)
         return false;
     struct span id = span_member(message, "id");
     AUTO_FREE char *key = id.start ? xmemdup(id.start, id.length) : NULL;
-    return key && (str_equal(key, buf_text(&replay->view->live.last_streamed)) ||
+    return key && (str_equal(key, buf_text(&replay->view->encoder.last_streamed)) ||
                    json_get(replay->view->unsaved_ids, key));
 }
 
 static bool send_message(void *ctx, int64_t position, struct span message)
 {
-    struct replay *replay = ctx;
+    struct view_replay *replay = ctx;
     if (!was_streamed(replay, message))
-        replay_message(&replay->encoder, replay->view->open_calls, message);
+        replay_message(&replay->encoder, &replay->view->open_calls, message);
     replay->position = position + 1;
     replay->page_bytes += message.length;
     return replay->page_bytes < PAGE_BYTES;
@@ -163,7 +159,7 @@ static bool send_message(void *ctx, int64_t position, struct span message)
 
 static void send_page(void *ctx)
 {
-    struct replay *replay = ctx;
+    struct view_replay *replay = ctx;
     struct view *view = replay->view;
     struct error err;
     replay->page_bytes = 0;
@@ -184,18 +180,18 @@ static void send_page(void *ctx)
 static void start_replay(struct view *view, int64_t position, const json_t *request_id, replayed_fn *done)
 {
     const struct session_info *info = session_info(view->session);
-    struct replay *replay = xmalloc(sizeof *replay);
-    *replay = (struct replay){.view = view,
-                              .revision = info->revision,
-                              .count = info->message_count,
-                              .position = position,
-                              .request_id = json_ref(request_id),
-                              .done = done};
+    struct view_replay *replay = xmalloc(sizeof *replay);
+    *replay = (struct view_replay){.view = view,
+                                   .revision = info->revision,
+                                   .count = info->message_count,
+                                   .position = position,
+                                   .request_id = json_ref(request_id),
+                                   .done = done};
     encoder_init(&replay->encoder, view->server->rpc, &view->server->client, info->id);
     replay->encoder.is_replay = true;
     view->replay = replay;
     view->shown_revision = info->revision;
-    encoder_hold(&view->live, true);
+    encoder_hold(&view->encoder, true);
     view_check_pressure(view);
     send_page(replay);
 }
@@ -203,9 +199,9 @@ static void start_replay(struct view *view, int64_t position, const json_t *requ
 void view_replay(struct view *view, const json_t *request_id, replayed_fn *done)
 {
     /* The editor starts afresh, without even the terminals of calls that are running. */
-    json_array_clear(view->open_calls);
+    replay_forget_calls(&view->open_calls);
     json_object_clear(view->unsaved_ids);
-    json_object_clear(view->live.running);
+    json_object_clear(view->encoder.running);
     str_assign(&view->shown_title, NULL);
     start_replay(view, 0, request_id, done);
 }
@@ -214,8 +210,8 @@ void view_repeat_after_replay(struct view *view, const json_t *message)
 {
     AUTO_BUF struct buf text = {0};
     json_append(&text, message);
-    encoder_hold(&view->live, true);
-    replay_message(&view->live, view->open_calls, (struct span){text.data, text.length});
+    encoder_hold(&view->encoder, true);
+    replay_message(&view->encoder, &view->open_calls, (struct span){text.data, text.length});
 }
 
 void view_cancel_replay(struct view *view, const json_t *request_id)
@@ -240,10 +236,10 @@ static void show_plan(struct view *view)
     struct error err;
     json_auto_t *plan = store_read_plan(session_store(view->session), session_id(view->session), &err);
     json_auto_t *entries = json_is_null(plan) ? json_array() : json_ref(plan);
-    bool is_news =
-        view->live.shown_plan ? !json_equal(entries, view->live.shown_plan) : json_array_size(entries) > 0;
+    bool is_news = view->encoder.shown_plan ? !json_equal(entries, view->encoder.shown_plan)
+                                            : json_array_size(entries) > 0;
     if (entries && is_news)
-        encode_plan(&view->live, entries);
+        encode_plan(&view->encoder, entries);
 }
 
 /* Tells the editor if messages that it was shown have been set aside, and finds where the new ones start. */
@@ -257,12 +253,12 @@ static bool announce_changes(struct view *view, int64_t *common)
         return false;
     *common = since.common;
     if (since.common < since.count) {
-        json_array_clear(view->open_calls);
-        buf_clear(&view->live.last_streamed);
+        replay_forget_calls(&view->open_calls);
+        buf_clear(&view->encoder.last_streamed);
         json_object_clear(view->unsaved_ids);
         if (view->server->client.knows_stet)
             encode_notify(
-                &view->live, "_stet/session/changed",
+                &view->encoder, "_stet/session/changed",
                 json_pack("{s:s,s:I}", "sessionId", info->id, "revision", (json_int_t)info->revision));
     }
     show_plan(view);
@@ -280,7 +276,7 @@ void view_catch_up(struct view *view)
 void view_saved(struct view *view)
 {
     if (!view->replay)
-        json_array_clear(view->open_calls); /* those that a load repeated are the turn's to finish */
+        replay_forget_calls(&view->open_calls); /* those that a load repeated are the turn's to finish */
     if (session_info(view->session)->revision == view->shown_revision + 1)
         view->shown_revision++;
     view_show_title(view);
@@ -313,7 +309,7 @@ void view_show_title(struct view *view)
     if (view->is_hidden || !info->title || str_equal(info->title, view->shown_title))
         return;
     view_note_title(view);
-    encode_update(&view->live, "session_info_update",
+    encode_update(&view->encoder, "session_info_update",
                   json_pack("{s:o,s:s}", "title", json_text(info->title), "updatedAt",
                             clock_format(info->updated_at).text));
 }
@@ -323,16 +319,22 @@ void view_close(struct view *view)
     view->owes_catch_up = false;
     if (view->replay)
         view_cancel_replay(view, view->replay->request_id);
-    if (view->worker)
-        view->server->backend->close(view);
-    struct view **link = &view->server->views;
-    while (*link != view)
-        link = &(*link)->next;
-    *link = view->next;
-    encoder_free(&view->live);
+    runner_free(view->runner);
+    delay_stop(&view->opening.announcement);
+    delay_stop(&view->live.closing);
+    LIST_REMOVE(view, link);
+    encoder_free(&view->encoder);
     session_close(view->session);
-    json_decref(view->open_calls);
+    replay_forget_calls(&view->open_calls);
     json_decref(view->unsaved_ids);
     free(view->shown_title);
     free(view);
+}
+
+void view_close_all(struct server *server)
+{
+    for (struct view *view = LIST_FIRST(&server->views), *next; view; view = next) {
+        next = LIST_NEXT(view, link);
+        view_close(view);
+    }
 }

@@ -1,33 +1,17 @@
-/* Inside the agent: one tool call, between calls.c, which runs it, and host.c, which serves its tool. */
+/* One tool call: it serves the tool, from the editor and from the store, and saves its result. */
 #pragma once
-#include "agent/state.h"
+#include "agent/parts.h"
 
-struct call_run {
-    struct conversation *c;
-    struct call_ref ref;
-    enum { CALL_WAITING, CALL_RUNNING, CALL_SAVING, CALL_DONE } state;
-    bool has_begun; /* its work, as opposed to asking for permission */
-    struct tool_run *tool;
-    struct id result_id;
-    struct streamed output;
-    json_t *result;
-    struct retry retry;
+struct call_run;
 
-    /* The one thing that its tool is waiting for. */
-    tool_answer_fn *answer;
-    struct question question; /* open while it has details */
-    struct errand *errand;
-    struct delegate *delegate;
-};
+/* Announces the call. `saved` runs once its result is saved and shown, and may free it. */
+struct call_run *call_run_new(const struct conversation *c, struct call_ref ref, void (*saved)(void *ctx),
+                              void *ctx);
+void call_run_free(struct call_run *run); /* when it is done or stopped */
 
-extern const struct tool_host call_host;
-
-/* The three events of `call_host`, which calls.c takes. */
-void call_on_started(void *ctx, const json_t *display);
-void call_on_output(void *ctx, const char *text, size_t length);
-void call_on_done(void *ctx, const json_t *result);
-
-/* Gives the tool what it was waiting for. */
-void call_answer(struct call_run *run, const json_t *answer, const struct error *err);
-/* Drops what the tool was waiting for, without an answer. */
-void call_stop_waiting(struct call_run *run);
+void call_run_start(struct call_run *run); /* does nothing the second time */
+bool call_run_is_done(const struct call_run *run);
+/* Stops it, and lends the result that the caller must save and then show. */
+json_t *call_run_stop(struct call_run *run);
+void call_run_show_output(struct call_run *run);
+void call_run_show_result(struct call_run *run);

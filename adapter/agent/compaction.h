@@ -1,15 +1,25 @@
 /* Compaction: a summary appended to the transcript, after which the model sees only it and a recent tail. */
 #pragma once
-#include "agent/state.h"
+#include "agent/parts.h"
+
+struct compaction;
+
+enum compaction_cause { COMPACTION_NEAR_THE_END, COMPACTION_OVERFLOW, COMPACTION_REQUESTED };
+
+struct compaction_request {
+    enum compaction_cause cause;
+    const char *model, *focus; /* borrowed until the end; `focus` may be NULL */
+    int overflow_attempts;     /* in a row, this one included: each aims at half the size */
+    /* The last event, with the saved summary or else why there is none. The compaction is freed by then. A
+     * summary that was made without a model has no `model`. */
+    void (*done)(void *ctx, const json_t *summary, const struct error *err);
+    void *ctx;
+};
 
 /* Whether the context nears the end of the window, and no failure's cooldown is running. */
-bool compaction_is_due(struct conversation *c);
-
-/* Steps of a turn. The first goes on to the request whatever happens, the second only with a summary, and the
- * third, for a compaction that the user asked for, ends the turn. */
-bool compaction_before_request(struct conversation *c, struct error *err);
-bool compaction_after_overflow(struct conversation *c, struct error *err);
-bool compaction_by_request(struct conversation *c, struct error *err);
-
-/* Drops the one that is running, if any. Nothing changes. */
-void compaction_stop(struct conversation *c);
+bool compaction_is_due(const struct conversation *c, const char *model);
+/* `*started` stays NULL if there is nothing to summarise. */
+bool compaction_start(const struct conversation *c, const struct compaction_request *request,
+                      struct compaction **started, struct error *err);
+/* Frees it without `done`, and nothing changes. Accepts NULL. */
+void compaction_stop(struct compaction *compaction);

@@ -1,7 +1,7 @@
 #include "agent/context.h"
 
+#include "agent/choices.h"
 #include "agent/pin.h"
-#include "agent/settings.h"
 #include "message/message.h"
 
 enum { LONGEST_TAIL = 20000, RECENT_MESSAGES = 4 };
@@ -105,28 +105,27 @@ size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_promp
     return has_history_before(context, cut) ? cut : 0;
 }
 
-bool conversation_context_use(struct conversation *c, struct context_use *use)
+bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size, struct error *err)
 {
-    struct error err;
-    AUTO_FREE char *model = settings_model(c->agent, c->session, &err);
+    AUTO_FREE char *model = choices_model(c->choices, err);
     if (!model)
         return false;
-    use->size = providers_model_info(c->agent->providers, model).context_window;
+    *size = providers_model_info(c->agent->providers, model).context_window;
 
     /* Outside a turn the context may not be in memory, and its last messages usually tell enough. */
     struct page_query latest = {.revision = CURRENT_REVISION, .limit = RECENT_MESSAGES, .from = PAGE_LATEST};
-    json_auto_t *page =
-        c->turn.prompts ? NULL
-                        : store_read_page(session_store(c->session), session_id(c->session), &latest, &err);
-    use->used = context_reported(json_get(page, "messages"));
-    if (use->used >= 0)
+    json_auto_t *page = runner_state(c->runner) == TURN_QUEUED
+                            ? store_read_page(session_store(c->session), session_id(c->session), &latest, err)
+                            : NULL;
+    *used = context_reported(json_get(page, "messages"));
+    if (*used >= 0)
         return true;
-    const json_t *context = session_context(c->session, &err);
-    if (!context || !pin_read(c, &err))
+    const json_t *context = session_context(c->session, err);
+    if (!context || !pin_read(c->pin, err))
         return false;
-    use->used = context_reported(context);
-    if (use->used < 0)
-        use->used = context_tokens(c->pin, context);
+    *used = context_reported(context);
+    if (*used < 0)
+        *used = context_tokens(pin_value(c->pin), context);
     return true;
 }
 

@@ -1,6 +1,6 @@
 /* How full the model's window is, and where a compaction cuts. `context` is in transcript order. */
 #pragma once
-#include "base/json.h"
+#include "agent/parts.h"
 
 /* The pinned system prompt and tools. */
 int64_t context_overhead(const json_t *pin);
@@ -10,6 +10,8 @@ int64_t context_estimate(const json_t *context, size_t first, size_t end);
 int64_t context_reported(const json_t *context);
 /* The larger of that and an estimate of the whole request. */
 int64_t context_tokens(const json_t *pin, const json_t *context);
+/* The tokens in use, and the size of the model's window. */
+bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size, struct error *err);
 /* The last summary, or NULL. */
 const json_t *context_summary(const json_t *context);
 

@@ -1,277 +1,179 @@
-/* A conversation's lifetime, and its queue of prompts. */
-#include <string.h>
+/* Puts a conversation together from its parts, and gives it to the runner as an engine. */
+#include "agent/conversation.h"
 
 #include "agent/commands.h"
-#include "agent/compaction.h"
+#include "agent/context.h"
 #include "agent/delegate.h"
+#include "agent/loop.h"
+#include "agent/pin.h"
 #include "agent/skills.h"
-#include "agent/state.h"
-#include "message/message.h"
-
-void emit(struct conversation *c, struct event event)
-{
-    c->observer->on_event(c->ctx, &event);
-}
-
-void notify_user(struct conversation *c, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (c->turn.prompts)
-        emit(c, (struct event){EVENT_NOTICE, .text = {text, strlen(text)}});
-    else
-        json_array_append_new(c->held_notices, json_text(text));
-}
-
-json_t *conversation_save(struct conversation *c, const json_t *tail, const char *cause, struct error *err)
-{
-    json_t *stored = save_session(c->session, KEEP_ALL, tail, cause, err);
-    json_each(stored, i, message)
-        draft_forget(c->draft, message_id(message));
-    if (stored)
-        emit(c, (struct event){.kind = EVENT_SAVED});
-    return stored;
-}
-
-/* Lifetime */
-
-static void on_draft_written(void *ctx, const struct error *err)
-{
-    struct conversation *c = ctx;
-    if (!c->turn.reply_id.text[0] && !c->turn.calls)
-        return;
-    if (err) {
-        turn_end(c, NULL, err);
-        return;
-    }
-    request_show_written(c);
-    calls_show_written(c);
-}
 
 static void on_mcp_ready(void *ctx)
 {
-    struct conversation *c = ctx;
-    turn_wake(c);
+    const struct conversation *c = ctx;
+    runner_wake(c->runner);
 }
 
 static void on_mcp_problem(void *ctx, const char *text)
 {
-    notify_user(ctx, "%s", text);
+    const struct conversation *c = ctx;
+    runner_notify(c->runner, "%s", text);
 }
 
-static struct conversation *complete(struct conversation *c)
+static void add_toolbox(struct conversation *c)
 {
     json_auto_t *skill_folders = json_array();
-    json_each(c->skills, i, skill)
-        json_array_append(skill_folders, json_get(skill, "folder"));
+    for (size_t i = 0; i < c->skills->count; i++)
+        json_array_append_new(skill_folders, json_text(c->skills->items[i].folder));
     c->toolbox = toolbox_new(&(struct toolbox_options){.loop = c->agent->loop,
                                                        .http = c->agent->http,
                                                        .config = c->agent->config,
                                                        .mcp = c->mcp,
-                                                       .cwd = c->cwd,
+                                                       .cwd = runner_cwd(c->runner),
                                                        .directories = c->directories,
                                                        .readable_folders = skill_folders});
-    c->draft = draft_new(c->agent->loop, c->session, on_draft_written, c);
-    c->held_notices = json_array();
-    c->command_keys = json_object();
+}
+
+static void drop_workspace(struct conversation *c)
+{
+    toolbox_free(c->toolbox);
+    json_decref(c->directories);
+    if (c->parent)
+        return;
+    mcp_free(c->mcp);
+    skills_free(c->skills);
+}
+
+static void take_workspace(struct conversation *c, const struct conversation_options *options)
+{
+    static const struct mcp_events mcp_events = {.ready = on_mcp_ready, .problem = on_mcp_problem};
+    const struct agent *agent = c->agent;
+    c->directories = json_ref(options->directories);
+    c->editor = (struct tool_policy){.editor_reads = options->editor_reads,
+                                     .editor_writes = options->editor_writes,
+                                     .editor_terminal = options->editor_terminal};
+    c->skills = skills_find(agent->config, options->cwd);
+    c->mcp =
+        mcp_new(agent->loop, agent->http, options->mcp_servers,
+                options->without_servers ? NULL : agent->config->mcp_servers, options->cwd, &mcp_events, c);
+    add_toolbox(c);
+}
+
+void conversation_move(struct conversation *c, const struct conversation_options *options)
+{
+    drop_workspace(c);
+    runner_set_cwd(c->runner, options->cwd);
+    take_workspace(c, options);
+}
+
+static void close_conversation(void *self)
+{
+    struct conversation *c = self;
+    delegates_free(c->delegates);
+    loop_free(c->loop);
+    drop_workspace(c);
+    pin_free(c->pin);
+    if (!c->parent)
+        choices_free(c->choices);
+    free(c);
+}
+
+static const struct engine own_engine = {
+    .begin = loop_begin,
+    .find_command = agent_commands_find,
+    .prepare = loop_prepare,
+    .run = loop_run,
+    .save = loop_save,
+    .end = loop_end,
+    .cancel = loop_cancel,
+    .pause = loop_pause,
+    .show = loop_show,
+    .close = close_conversation,
+};
+
+static delegate_open_fn open_delegate;
+
+static struct conversation *assemble(struct conversation given, const char *cwd,
+                                     const struct observer *observer, void *ctx)
+{
+    struct conversation *c = xmalloc(sizeof *c);
+    *c = given;
+    c->runner = runner_new(&(struct runner_options){.loop = c->agent->loop,
+                                                    .session = c->session,
+                                                    .cwd = cwd,
+                                                    .observer = observer,
+                                                    .ctx = ctx,
+                                                    .engine = &own_engine,
+                                                    .self = c,
+                                                    .is_unseen = c->parent != NULL});
+    c->pin = pin_new(c);
+    c->delegates = delegates_new(c, open_delegate);
+    c->loop = loop_new(c);
     return c;
+}
+
+static struct runner *open_delegate(const struct conversation *parent, struct session *session,
+                                    const struct observer *observer, void *ctx)
+{
+    struct conversation given = {
+        .agent = parent->agent,
+        .session = session,
+        .parent = parent,
+        .directories = json_ref(parent->directories),
+        /* A terminal in the editor would take the place of the delegate's progress. */
+        .editor = {.editor_reads = parent->editor.editor_reads,
+                   .editor_writes = parent->editor.editor_writes},
+        .skills = parent->skills,
+        .mcp = parent->mcp,
+        .choices = parent->choices,
+    };
+    struct conversation *c = assemble(given, runner_cwd(parent->runner), observer, ctx);
+    add_toolbox(c);
+    return c->runner;
 }
 
 struct conversation *conversation_new(struct agent *agent, struct session *session,
                                       const struct conversation_options *options,
                                       const struct observer *observer, void *ctx)
 {
-    static const struct mcp_events mcp_events = {on_mcp_ready, on_mcp_problem};
-    struct conversation *c = xmalloc(sizeof *c);
-    *c = (struct conversation){
-        .agent = agent,
-        .session = session,
-        .observer = observer,
-        .ctx = ctx,
-        .cwd = xstrdup(options->cwd),
-        .directories = json_ref(options->directories),
-        .editor = {.editor_reads = options->editor_reads,
-                   .editor_writes = options->editor_writes,
-                   .editor_terminal = options->editor_terminal},
-        .skills = skills_find(agent->config, options->cwd),
-    };
-    const json_t *configured = options->without_servers ? NULL : agent->config->mcp_servers;
-    c->mcp = mcp_new(agent->loop, agent->http, options->mcp_servers, configured, c->cwd, &mcp_events, c);
-    return complete(c);
+    struct conversation given = {.agent = agent, .session = session, .choices = choices_new(agent, session)};
+    struct conversation *c = assemble(given, options->cwd, observer, ctx);
+    take_workspace(c, options);
+    return c;
 }
 
-struct conversation *conversation_new_delegate(struct conversation *parent, struct session *session,
-                                               const struct observer *observer, void *ctx)
+struct runner *conversation_runner(const struct conversation *c)
 {
-    struct conversation *c = xmalloc(sizeof *c);
-    *c = (struct conversation){
-        .agent = parent->agent,
-        .session = session,
-        .observer = observer,
-        .ctx = ctx,
-        .parent = parent,
-        .cwd = xstrdup(parent->cwd),
-        .directories = json_ref(parent->directories),
-        /* A terminal in the editor would take the place of the delegate's progress. */
-        .editor = {.editor_reads = parent->editor.editor_reads,
-                   .editor_writes = parent->editor.editor_writes},
-        .skills = json_ref(parent->skills),
-        .mcp = parent->mcp,
-    };
-    return complete(c);
+    return c->runner;
 }
 
-void conversation_free(struct conversation *c)
+struct choices *conversation_choices(const struct conversation *c)
 {
-    if (!c)
-        return;
-    conversation_cancel(c);
-    delay_stop(&c->next_turn);
-    if (!c->parent)
-        draft_drain(c->draft); /* nobody has seen a delegate's text */
-    draft_free(c->draft);
-    toolbox_free(c->toolbox);
-    if (!c->parent)
-        mcp_free(c->mcp);
-    json_t *const owned[] = {c->directories, c->skills, c->pin, c->held_notices, c->command_keys};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        json_decref(owned[i]);
-    free(c->cwd);
-    free(c);
-}
-
-/* The queue */
-
-void prompt_finish(struct conversation *c, struct prompt *prompt, struct event last)
-{
-    last.ticket = prompt->ticket;
-    json_decref(prompt->content);
-    free(prompt->focus);
-    free(prompt->external_id);
-    free(prompt);
-    emit(c, last);
-}
-
-json_t *prompt_find_twin(struct conversation *c, const struct prompt *prompt, struct error *err)
-{
-    if (!prompt->external_id)
-        return json_null();
-    const json_t *command = json_get(c->command_keys, prompt->external_id);
-    return command ? json_ref(command)
-                   : store_find_external(session_store(c->session), session_id(c->session),
-                                         prompt->external_id, err);
-}
-
-static void begin_next(void *ctx)
-{
-    struct conversation *c = ctx;
-    struct prompt *prompt = c->queue;
-    if (c->turn.prompts || !prompt)
-        return;
-    c->queue = prompt->next;
-    prompt->next = NULL;
-    turn_begin(c, prompt);
-}
-
-void conversation_continue(struct conversation *c)
-{
-    if (c->queue)
-        delay_soon(&c->next_turn, c->agent->loop, begin_next, c);
-}
-
-static void enqueue(struct conversation *c, struct prompt *prompt)
-{
-    struct prompt **end = &c->queue;
-    while (*end)
-        end = &(*end)->next;
-    *end = prompt;
-    begin_next(c);
-}
-
-void conversation_prompt(struct conversation *c, const json_t *content, const char *key, void *ticket)
-{
-    struct prompt *prompt = xmalloc(sizeof *prompt);
-    json_t *steering = c->parent ? NULL : command_steering(content);
-    *prompt = (struct prompt){
-        .ticket = ticket, .content = steering ? steering : json_ref(content), .steers = steering != NULL};
-    if (key)
-        prompt->external_id = xasprintf("prompt:%s", digest_of(key, strlen(key)).hex);
-
-    /* A retry is answered at once, though its first attempt may still be running. A failure can wait: the
-     * turn looks again. */
-    struct error ignored;
-    json_auto_t *twin = prompt_find_twin(c, prompt, &ignored);
-    if (json_is_string(twin))
-        prompt_finish(c, prompt, (struct event){EVENT_REPEAT, .message_id = json_string_value(twin)});
-    else
-        enqueue(c, prompt);
-}
-
-void conversation_compact(struct conversation *c, const char *focus, void *ticket)
-{
-    struct prompt *prompt = xmalloc(sizeof *prompt);
-    *prompt = (struct prompt){.ticket = ticket, .focus = xstrdup(focus)};
-    enqueue(c, prompt);
-}
-
-/* A NULL `ticket` drops them all. */
-static void drop_queued(struct conversation *c, const void *ticket)
-{
-    for (struct prompt **link = &c->queue; *link;) {
-        struct prompt *prompt = *link;
-        if (ticket && prompt->ticket != ticket) {
-            link = &prompt->next;
-            continue;
-        }
-        *link = prompt->next;
-        prompt_finish(c, prompt, (struct event){EVENT_STOP, .status = "cancelled"});
-    }
-}
-
-void conversation_cancel(struct conversation *c)
-{
-    if (c->turn.prompts)
-        turn_end(c, "cancelled", NULL);
-    drop_queued(c, NULL);
-    delegates_cancel(c);
-}
-
-void conversation_cancel_ticket(struct conversation *c, const void *ticket)
-{
-    for (const struct prompt *prompt = c->turn.prompts; prompt; prompt = prompt->next) {
-        if (prompt->ticket == ticket) {
-            turn_end(c, "cancelled", NULL);
-            delegates_cancel(c);
-            return;
-        }
-    }
-    drop_queued(c, ticket);
-}
-
-void conversation_set_paused(struct conversation *c, bool paused)
-{
-    if (c->paused == paused)
-        return;
-    c->paused = paused;
-    if (c->turn.call)
-        model_call_set_paused(c->turn.call, paused);
-    if (!paused)
-        turn_wake(c);
-}
-
-bool conversation_is_working(const struct conversation *c)
-{
-    return c->turn.prompts || c->queue;
+    return c->choices;
 }
 
 bool conversation_has_delegates(const struct conversation *c)
 {
-    return c->delegates != NULL;
+    return delegates_are_running(c->delegates);
 }
 
 bool conversation_is_compacting(const struct conversation *c)
 {
-    return c->turn.compaction != NULL;
+    return loop_is_compacting(c->loop);
+}
+
+json_t *conversation_unsaved_reply(const struct conversation *c)
+{
+    return loop_unsaved_reply(c->loop);
+}
+
+json_t *conversation_commands(const struct conversation *c)
+{
+    return agent_commands_describe(c);
+}
+
+bool conversation_context_use(const struct conversation *c, int64_t *used, int64_t *size)
+{
+    struct error ignored;
+    return context_read_use(c, used, size, &ignored);
 }

@@ -1,8 +1,7 @@
-/* Stet's own agent at work in one session: prompts go in, one turn at a time, and events come out. */
+/* stet's own agent at work in one session, as an engine of the turn runner. */
 #pragma once
-#include "agent/agent.h"
-#include "agent/events.h"
-#include "session/session.h"
+#include "agent/choices.h"
+#include "turn/runner.h"
 
 struct conversation;
 
@@ -14,40 +13,21 @@ struct conversation_options {
     bool editor_reads, editor_writes, editor_terminal;
 };
 
-/* Borrows `agent` and `session`, which must outlive it. Writes nothing. */
+/* Borrows `agent` and `session`, which must outlive it. Writes nothing. Freeing its runner frees it. */
 struct conversation *conversation_new(struct agent *agent, struct session *session,
                                       const struct conversation_options *options,
                                       const struct observer *observer, void *ctx);
-/* Cancels first, so every ticket gets its last event. Accepts NULL. */
-void conversation_free(struct conversation *conversation);
+struct runner *conversation_runner(const struct conversation *conversation);
+struct choices *conversation_choices(const struct conversation *conversation);
+/* Gives it other folders and servers. No turn but a compaction may be running. */
+void conversation_move(struct conversation *conversation, const struct conversation_options *options);
 
-/* Runs a prompt of valid content blocks, now or when its turn comes. `ticket` is the caller's name for it in
- * events. With a `key`, a prompt that was taken before under that key is not taken again. */
-void conversation_prompt(struct conversation *conversation, const json_t *content, const char *key,
-                         void *ticket);
-/* Queues a compaction, whose EVENT_STOP has the value {compacted, messageId?, fallback?}. `focus` may be
- * NULL. */
-void conversation_compact(struct conversation *conversation, const char *focus, void *ticket);
-
-/* Stops the turn, the queue and the delegates. What was said is saved before it returns. */
-void conversation_cancel(struct conversation *conversation);
-void conversation_cancel_ticket(struct conversation *conversation, const void *ticket);
-/* Holds back the model while the observer cannot keep up. */
-void conversation_set_paused(struct conversation *conversation, bool paused);
-
-bool conversation_is_working(const struct conversation *conversation);
 bool conversation_has_delegates(const struct conversation *conversation);
 /* While it only waits for a summary, messages can safely be appended to its session. */
 bool conversation_is_compacting(const struct conversation *conversation);
-
 /* As much of the reply being streamed as events have shown, as a new message, or NULL. */
 json_t *conversation_unsaved_reply(const struct conversation *conversation);
-
 /* [{name, description, hint?}] */
 json_t *conversation_commands(const struct conversation *conversation);
-
-struct context_use {
-    int64_t used, size; /* tokens */
-};
 /* False if there is no model, or the store cannot be read. */
-bool conversation_context_use(struct conversation *conversation, struct context_use *use);
+bool conversation_context_use(const struct conversation *conversation, int64_t *used, int64_t *size);

@@ -2,19 +2,28 @@
 
 #include <string.h>
 
-#include "agent/news.h"
+#include "base/delay.h"
 #include "base/utf8.h"
 #include "message/message.h"
 #include "session/history.h"
 
 enum { LONGEST_REPORT = 32 * 1024, LONGEST_TITLE = 120 };
 
+struct delegates {
+    const struct conversation *parent;
+    delegate_open_fn *open;
+    LIST_HEAD(, delegate) running;
+    bool have_news;
+};
+
 struct delegate {
-    struct delegate *next;
-    struct conversation *parent, *child;
+    LIST_ENTRY(delegate) link;
+    struct delegates *all;
     struct session *session;
-    struct call_run *run; /* NULL in the background */
-    char *message_id;     /* of the call that began it */
+    struct runner *runner;
+    const struct delegate_events *events; /* NULL in the background */
+    void *ctx;
+    char *message_id; /* of the call that began it */
     size_t call_index;
     char *failure;
     struct delay finish;
@@ -44,13 +53,10 @@ void delegate_abort(struct delegate *delegate)
 {
     if (!delegate)
         return;
-    struct delegate **link = &delegate->parent->delegates;
-    while (*link != delegate)
-        link = &(*link)->next;
-    *link = delegate->next;
-    delegate->parent->has_delegate_news |= !delegate->run;
-    delegate->run = NULL;
-    conversation_free(delegate->child);
+    LIST_REMOVE(delegate, link);
+    delegate->all->have_news |= !delegate->events;
+    delegate->events = NULL;
+    runner_free(delegate->runner);
     delay_stop(&delegate->finish);
     session_close(delegate->session);
     free(delegate->message_id);
@@ -58,10 +64,40 @@ void delegate_abort(struct delegate *delegate)
     free(delegate);
 }
 
-void delegates_cancel(struct conversation *parent)
+void delegates_cancel(struct delegates *delegates)
 {
-    while (parent->delegates)
-        delegate_abort(parent->delegates);
+    for (struct delegate *delegate = LIST_FIRST(&delegates->running), *next; delegate; delegate = next) {
+        next = LIST_NEXT(delegate, link);
+        delegate_abort(delegate);
+    }
+}
+
+struct delegates *delegates_new(const struct conversation *parent, delegate_open_fn *open)
+{
+    struct delegates *delegates = xmalloc(sizeof *delegates);
+    *delegates = (struct delegates){.parent = parent, .open = open};
+    return delegates;
+}
+
+void delegates_free(struct delegates *delegates)
+{
+    delegates_cancel(delegates);
+    free(delegates);
+}
+
+bool delegates_are_running(const struct delegates *delegates)
+{
+    return !LIST_EMPTY(&delegates->running);
+}
+
+bool delegates_have_news(const struct delegates *delegates)
+{
+    return delegates->have_news;
+}
+
+void delegates_note_delivered(struct delegates *delegates)
+{
+    delegates->have_news = false;
 }
 
 static const char *origin_of(const struct session_info *child)
@@ -91,11 +127,11 @@ bool delegate_is_undone(const struct conversation *c)
     return c->parent && is_undone(c->parent, origin_of(session_info(c->session)));
 }
 
-void delegates_cancel_undone(struct conversation *parent)
+void delegates_cancel_undone(struct delegates *delegates)
 {
-    for (struct delegate *delegate = parent->delegates, *next; delegate; delegate = next) {
-        next = delegate->next;
-        if (delegate_is_undone(delegate->child))
+    for (struct delegate *delegate = LIST_FIRST(&delegates->running), *next; delegate; delegate = next) {
+        next = LIST_NEXT(delegate, link);
+        if (is_undone(delegates->parent, delegate->message_id))
             delegate_abort(delegate);
     }
 }
@@ -103,7 +139,8 @@ void delegates_cancel_undone(struct conversation *parent)
 static void finish(void *ctx)
 {
     struct delegate *delegate = ctx;
-    struct call_run *run = delegate->run;
+    const struct delegate_events *events = delegate->events;
+    void *waiter = delegate->ctx;
     struct error err;
     AUTO_BUF struct buf report = {0};
     bool finished;
@@ -111,8 +148,8 @@ static void finish(void *ctx)
                                 : append_report(&report, delegate->session, &finished, &err);
     delegate_abort(delegate);
     json_auto_t *answer = ok ? json_text_of(&report) : NULL;
-    if (run)
-        call_answer(run, answer, &err);
+    if (events)
+        events->done(waiter, answer, &err);
 }
 
 static void show_progress(struct delegate *delegate, const json_t *call)
@@ -121,17 +158,17 @@ static void show_progress(struct delegate *delegate, const json_t *call)
     AUTO_BUF struct buf line = {0};
     utf8_append_line(&line, title, title ? strlen(title) : 0, LONGEST_TITLE);
     buf_putc(&line, '\n');
-    call_on_output(delegate->run, line.data, line.length);
+    delegate->events->progress(delegate->ctx, line.data, line.length);
 }
 
 static void on_event(void *ctx, const struct event *event)
 {
     struct delegate *delegate = ctx;
-    if (event->kind == EVENT_CALL && delegate->run)
+    if (event->kind == EVENT_CALL && delegate->events)
         show_progress(delegate, event->call.call);
     if (event->kind == EVENT_STOP) {
-        str_assign(&delegate->failure, event->error ? event->error->text : NULL);
-        delay_soon(&delegate->finish, delegate->parent->agent->loop, finish, delegate);
+        str_assign(&delegate->failure, event->outcome->error ? event->outcome->error->text : NULL);
+        delay_soon(&delegate->finish, delegate->all->parent->agent->loop, finish, delegate);
     }
 }
 
@@ -141,26 +178,27 @@ static void ask(void *ctx, struct question *question)
     struct delegate *delegate = ctx;
     question->call.message_id = delegate->message_id;
     question->call.index = delegate->call_index;
-    delegate->parent->observer->ask(delegate->parent->ctx, question);
+    runner_ask(delegate->all->parent->runner, question);
 }
 
 static void withdraw(void *ctx, struct question *question)
 {
     struct delegate *delegate = ctx;
-    delegate->parent->observer->withdraw(delegate->parent->ctx, question);
+    runner_withdraw(delegate->all->parent->runner, question);
 }
 
-struct delegate *delegate_start(struct call_run *run, const char *task, bool background, struct error *err)
+struct delegate *delegate_start(struct delegates *delegates, struct call_ref call, const char *task,
+                                const struct delegate_events *events, void *ctx, struct error *err)
 {
     static const struct observer observer = {on_event, ask, withdraw};
-    struct conversation *parent = run->c;
+    const struct conversation *parent = delegates->parent;
     const struct session_info *info = session_info(parent->session);
     json_auto_t *settings =
-        json_pack("{s:{s:b,s:s},s:O*}", "delegation", "background", background, "messageId",
-                  run->ref.message_id, "systemPrompt", json_get(info->settings, "systemPrompt"));
-    struct id id = history_delegate_id(run->ref.message_id, run->ref.index);
+        json_pack("{s:{s:b,s:s},s:O*}", "delegation", "background", !events, "messageId", call.message_id,
+                  "systemPrompt", json_get(info->settings, "systemPrompt"));
+    struct id id = history_child_id(call.message_id, call.index);
     struct session_info seed = {.id = id.text,
-                                .cwd = parent->cwd,
+                                .cwd = (char *)runner_cwd(parent->runner),
                                 .agent = "stet",
                                 .parent = info->id,
                                 .parent_kind = "delegate",
@@ -170,16 +208,16 @@ struct delegate *delegate_start(struct call_run *run, const char *task, bool bac
         return NULL;
 
     struct delegate *delegate = xmalloc(sizeof *delegate);
-    *delegate = (struct delegate){.next = parent->delegates,
-                                  .parent = parent,
+    *delegate = (struct delegate){.all = delegates,
                                   .session = session,
-                                  .run = background ? NULL : run,
-                                  .message_id = xstrdup(run->ref.message_id),
-                                  .call_index = run->ref.index};
-    parent->delegates = delegate;
-    delegate->child = conversation_new_delegate(parent, session, &observer, delegate);
+                                  .events = events,
+                                  .ctx = ctx,
+                                  .message_id = xstrdup(call.message_id),
+                                  .call_index = call.index};
+    LIST_INSERT_HEAD(&delegates->running, delegate, link);
+    delegate->runner = delegates->open(parent, session, &observer, delegate);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text(task)));
-    conversation_prompt(delegate->child, content, NULL, delegate);
+    runner_submit(delegate->runner, &(struct prompt_request){.ticket = delegate, .content = content});
     return delegate;
 }
 
@@ -195,13 +233,14 @@ static bool collect_background(void *ctx, const struct session_info *info)
 
 static bool is_running_here(const struct conversation *parent, const char *id)
 {
-    for (const struct delegate *delegate = parent->delegates; delegate; delegate = delegate->next)
+    const struct delegate *delegate;
+    LIST_FOREACH(delegate, &parent->delegates->running, link)
         if (str_equal(session_id(delegate->session), id))
             return true;
     return false;
 }
 
-static bool gather_one(struct conversation *parent, const char *id, json_t *tail, struct error *err)
+static bool gather_one(const struct conversation *parent, const char *id, json_t *tail, struct error *err)
 {
     struct store *store = session_store(parent->session);
     AUTO_FREE char *key = xasprintf("delegate:%s", id);
@@ -222,7 +261,7 @@ static bool gather_one(struct conversation *parent, const char *id, json_t *tail
     buf_printf(&text, "[The background task \"%s\" has ended.]\n", title ? title : "untitled");
     if (!append_report(&text, child, &finished, err))
         return false;
-    json_t *message = news_message(&text, key);
+    json_t *message = message_new_hidden(&text, key);
     json_put(message, "_meta",
              json_pack("{s:{s:o}}", "stet", "notice",
                        json_textf("The background task \"%s\" has %s.", title ? title : "untitled",
@@ -231,8 +270,9 @@ static bool gather_one(struct conversation *parent, const char *id, json_t *tail
     return true;
 }
 
-bool delegates_gather(struct conversation *parent, json_t *tail, struct error *err)
+bool delegates_gather(const struct delegates *delegates, json_t *tail, struct error *err)
 {
+    const struct conversation *parent = delegates->parent;
     json_auto_t *children = json_array();
     struct session_filter filter = {
         .parent = session_id(parent->session), .archived = ARCHIVED_INCLUDE, .with_hidden = true};

@@ -1,15 +1,52 @@
 #include "agent/pin.h"
 
-#include "agent/news.h"
+#include "agent/situation.h"
 #include "agent/system_prompt.h"
 #include "message/message.h"
 #include "message/repair.h"
 
-bool pin_read(struct conversation *c, struct error *err)
+struct pin {
+    const struct conversation *c;
+    json_t *value;    /* NULL until it has been read */
+    int64_t revision; /* the last at which `value` was known to be the stored one */
+};
+
+struct pin *pin_new(const struct conversation *c)
 {
-    if (!c->pin)
-        c->pin = store_read_pin(session_store(c->session), session_id(c->session), err);
-    return c->pin != NULL;
+    struct pin *pin = xmalloc(sizeof *pin);
+    *pin = (struct pin){.c = c};
+    return pin;
+}
+
+void pin_free(struct pin *pin)
+{
+    json_decref(pin->value);
+    free(pin);
+}
+
+bool pin_read(struct pin *pin, struct error *err)
+{
+    if (!pin->value)
+        pin->value = store_read_pin(session_store(pin->c->session), session_id(pin->c->session), err);
+    return pin->value != NULL;
+}
+
+const json_t *pin_value(const struct pin *pin)
+{
+    return pin->value;
+}
+
+void pin_note_current(struct pin *pin)
+{
+    pin->revision = session_info(pin->c->session)->revision;
+}
+
+void pin_check(struct pin *pin)
+{
+    if (session_info(pin->c->session)->revision == pin->revision)
+        return;
+    json_decref(pin->value);
+    pin->value = NULL;
 }
 
 /* The tools of a server that is down stay on offer: an outage is no reason to lose the cache. */
@@ -17,7 +54,7 @@ static json_t *tools_to_offer(const struct conversation *c)
 {
     json_auto_t *defined = toolbox_definitions(c->toolbox, c->parent != NULL);
     json_t *tools = json_shallow_copy(defined);
-    json_each(json_get(c->pin, "tools"), i, tool) {
+    json_each(json_get(pin_value(c->pin), "tools"), i, tool) {
         const char *name = json_get_string(tool, "name");
         if (name && !json_array_find(tools, "name", name) && mcp_is_unavailable(c->mcp, name) &&
             !toolbox_denies(c->toolbox, name))
@@ -35,43 +72,44 @@ static bool same_tools(const json_t *a, const json_t *b)
 }
 
 /* Some providers bind reasoning to the prefix that it was made under. */
-static bool mark_old_reasoning(struct conversation *c, struct error *err)
+static json_t *refuse_old_reasoning(const struct conversation *c, struct error *err)
 {
     const json_t *context = session_context(c->session, err);
-    json_auto_t *refusals = json_object();
+    json_t *refusals = context ? json_object() : NULL;
     json_each(context, i, message)
         if (json_get(message, "providerData"))
             json_put(refusals, message_id(message), json_integer(REFUSED_PREFIX));
-    return context && store_add_refusals(session_store(c->session), session_id(c->session), refusals, err);
+    return refusals;
 }
 
-bool pin_prepare(struct conversation *c, struct error *err)
+bool pin_prepare(struct pin *pin, struct error *err)
 {
-    if (!pin_read(c, err))
+    const struct conversation *c = pin->c;
+    if (!pin_read(pin, err))
         return false;
     const json_t *custom = json_get(session_info(c->session)->settings, "systemPrompt");
-    const json_t *pinned_custom = json_get(c->pin, "systemPrompt");
-    bool keeps_system =
-        json_get_string(c->pin, "system") && (custom == pinned_custom || json_equal(custom, pinned_custom));
+    const json_t *pinned_custom = json_get(pin->value, "systemPrompt");
+    bool keeps_system = json_get_string(pin->value, "system") &&
+                        (custom == pinned_custom || json_equal(custom, pinned_custom));
     json_auto_t *tools = tools_to_offer(c);
-    if (keeps_system && same_tools(tools, json_get(c->pin, "tools")))
+    if (keeps_system && same_tools(tools, json_get(pin->value, "tools")))
         return true;
 
-    json_auto_t *pin = keeps_system
-                           ? json_shallow_copy(c->pin)
-                           : json_pack("{s:o,s:O*}", "situation", situation_now(c), "systemPrompt", custom);
+    json_auto_t *value = keeps_system
+                             ? json_shallow_copy(pin->value)
+                             : json_pack("{s:o,s:O*}", "situation", situation_now(c), "systemPrompt", custom);
     if (!keeps_system)
-        json_put(pin, "system", system_prompt_make(c, custom, json_get(pin, "situation")));
-    json_object_set(pin, "tools", tools);
+        json_put(value, "system", system_prompt_make(c, custom, json_get(value, "situation")));
+    json_object_set(value, "tools", tools);
 
-    struct store *store = session_store(c->session);
-    if (!store_begin(store, STORE_WRITE, err) ||
-        !store_end(store,
-                   store_set_pin(store, session_id(c->session), pin, err) &&
-                       (json_is_null(c->pin) || mark_old_reasoning(c, err)),
-                   err))
+    json_auto_t *refusals = json_is_null(pin->value) ? json_object() : refuse_old_reasoning(c, err);
+    json_auto_t *stored =
+        refusals
+            ? session_commit(c->session, &(struct session_change){.pin = value, .refusals = refusals}, err)
+            : NULL;
+    if (!stored)
         return false;
-    json_decref(c->pin);
-    c->pin = json_incref(pin);
+    json_decref(pin->value);
+    pin->value = json_incref(value);
     return true;
 }

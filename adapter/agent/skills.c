@@ -101,12 +101,28 @@ static char *name_of(const char *front, const char *folder_name)
     return name ? name : xasprintf("skill-%.6s", digest_of(folder_name, strlen(folder_name)).hex);
 }
 
-struct findings {
-    json_t *skills;
-    json_t *problems; /* by folder: one in the user's home may be met twice, first as the repository's */
-};
+/* A folder in the user's home may be met twice, first as the repository's. */
+static void forget_problem(struct skills *skills, const char *folder)
+{
+    for (size_t i = 0; i < skills->problem_count; i++) {
+        if (str_equal(skills->problems[i].folder, folder)) {
+            free(skills->problems[i].folder);
+            free(skills->problems[i].text);
+            skills->problems[i] = skills->problems[--skills->problem_count];
+            return;
+        }
+    }
+}
 
-static void add_skill(struct findings *found, const char *root, const char *place, const char *entry)
+const struct skill *skills_named(const struct skills *skills, const char *name)
+{
+    for (size_t i = 0; i < skills->count; i++)
+        if (str_equal(skills->items[i].name, name))
+            return &skills->items[i];
+    return NULL;
+}
+
+static void add_skill(struct skills *found, const char *root, const char *place, const char *entry)
 {
     AUTO_FREE char *folder = xasprintf("%s/%s", place, entry);
     AUTO_FREE char *file = project_find(folder, "SKILL.md");
@@ -114,26 +130,27 @@ static void add_skill(struct findings *found, const char *root, const char *plac
     struct error err;
     if (!file)
         return;
+    forget_problem(found, folder);
     if (!project_read(root, file, &text, &err)) {
-        json_object_set_new_nocheck(found->problems, folder,
-                                    json_textf("A skill was left out. %s", err.text));
+        found->problems = xrealloc(found->problems, (found->problem_count + 1) * sizeof *found->problems);
+        found->problems[found->problem_count++] =
+            (struct skill_problem){xstrdup(folder), xasprintf("A skill was left out. %s", err.text)};
         return;
     }
-    json_object_del(found->problems, folder);
     const char *front, *body = split_front_matter(buf_text(&text), &front);
     AUTO_FREE char *name = name_of(front, entry);
     AUTO_FREE char *description = front_matter_value(front, "description", LONGEST_DESCRIPTION);
     AUTO_BUF struct buf opening = {0};
     utf8_append_line(&opening, body, strlen(body), 2 * LONGEST_NAME);
-    if (!json_array_find(found->skills, "name", name))
-        json_array_append_new(found->skills,
-                              json_pack("{s:s,s:o,s:o,s:o,s:o*}", "name", name, "description",
-                                        json_text(description ? description : buf_text(&opening)), "folder",
-                                        json_text(folder), "file", json_text(file), "root", json_text(root)));
+    if (skills_named(found, name))
+        return;
+    found->items = xrealloc(found->items, (found->count + 1) * sizeof *found->items);
+    found->items[found->count++] =
+        (struct skill){xstrdup(name), xstrdup(description ? description : buf_text(&opening)),
+                       xstrdup(folder), xstrdup(file), xstrdup(root)};
 }
 
-static void add_skills_under(struct findings *found, const char *root, const char *folder,
-                             const char *relative)
+static void add_skills_under(struct skills *found, const char *root, const char *folder, const char *relative)
 {
     AUTO_FREE char *place = folder ? xasprintf("%s/%s", folder, relative) : NULL;
     AUTO_FREE struct dirent **entries = NULL;
@@ -145,39 +162,42 @@ static void add_skills_under(struct findings *found, const char *root, const cha
     }
 }
 
-static struct findings search(const struct config *config, const char *cwd)
+struct skills *skills_find(const struct config *config, const char *cwd)
 {
     static const char *const places[] = {".agents/skills", ".stet/skills", ".claude/skills"};
-    struct findings found = {json_array(), json_object()};
+    struct skills *found = xzalloc(sizeof *found);
     json_auto_t *folders = project_folders(cwd);
     const char *root = json_string_value(json_array_get(folders, 0));
     for (size_t i = json_array_size(folders); i--;)
         for (size_t p = 0; p < COUNT_OF(places); p++)
-            add_skills_under(&found, root, json_string_value(json_array_get(folders, i)), places[p]);
-    add_skills_under(&found, NULL, config->dir, "skills");
-    add_skills_under(&found, NULL, getenv("HOME"), places[0]);
+            add_skills_under(found, root, json_string_value(json_array_get(folders, i)), places[p]);
+    add_skills_under(found, NULL, config->dir, "skills");
+    add_skills_under(found, NULL, getenv("HOME"), places[0]);
     return found;
 }
 
-json_t *skills_find(const struct config *config, const char *cwd)
+void skills_free(struct skills *skills)
 {
-    struct findings found = search(config, cwd);
-    json_decref(found.problems);
-    return found.skills;
+    for (size_t i = 0; i < skills->count; i++) {
+        const struct skill *skill = &skills->items[i];
+        char *const owned[] = {skill->name, skill->description, skill->folder, skill->file, skill->root};
+        for (size_t o = 0; o < COUNT_OF(owned); o++)
+            free(owned[o]);
+    }
+    for (size_t i = 0; i < skills->problem_count; i++) {
+        free(skills->problems[i].folder);
+        free(skills->problems[i].text);
+    }
+    free(skills->items);
+    free(skills->problems);
+    free(skills);
 }
 
-json_t *skills_find_problems(const struct config *config, const char *cwd)
-{
-    struct findings found = search(config, cwd);
-    json_decref(found.skills);
-    return found.problems;
-}
-
-bool skill_append_text(struct buf *out, const json_t *skill, struct error *err)
+bool skill_append_text(struct buf *out, const struct skill *skill, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
     const char *front;
-    if (!project_read(json_get_string(skill, "root"), json_get_string(skill, "file"), &text, err))
+    if (!project_read(skill->root, skill->file, &text, err))
         return false;
     buf_puts(out, split_front_matter(buf_text(&text), &front));
     return true;

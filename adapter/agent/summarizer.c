@@ -1,8 +1,8 @@
 #include "agent/summarizer.h"
 
-#include "agent/history_text.h"
 #include "base/utf8.h"
 #include "message/message.h"
+#include "turn/history_text.h"
 
 enum { SMALLEST_PIECE = 1024, LONGEST_MESSAGE = 32 * 1024, MOST_PIECES = 32, FALLBACK_MESSAGES = 40 };
 
@@ -189,7 +189,7 @@ void summary_append_fallback(struct buf *out, const struct summary_job *job)
         const json_t *message = json_array_get(job->messages, i);
         if (message_role(message) == ROLE_TOOL || !json_array_size(json_get(message, "content")))
             continue;
-        buf_printf(out, "- %s: ", role_name(message_role(message)));
+        buf_printf(out, "- %s: ", message_role_name(message_role(message)));
         history_text_excerpt(out, message);
         buf_putc(out, '\n');
     }

@@ -2,8 +2,8 @@
 
 #include <sys/utsname.h>
 
-#include "agent/news.h"
 #include "agent/project.h"
+#include "agent/situation.h"
 #include "agent/skills.h"
 #include "base/utf8.h"
 
@@ -26,34 +26,36 @@ static const char habits[] =
 static const char as_delegate[] = "\nAnother agent gave you this task and sees only your last reply, so make "
                                   "that a complete, short report.\n";
 
-static void append_instructions(struct buf *out, struct conversation *c, const char *root, const char *folder)
+static void append_instructions(struct buf *out, const struct conversation *c, const char *root,
+                                const char *folder)
 {
     AUTO_FREE char *path = project_find(folder, "AGENTS.md");
     AUTO_BUF struct buf text = {0};
     struct error err;
     if (path && !project_read(root, path, &text, &err))
-        notify_user(c, "Instructions were left out. %s", err.text);
+        runner_notify(c->runner, "Instructions were left out. %s", err.text);
     if (!text.length)
         return;
     if (!utf8_is_valid(text.data, text.length))
-        notify_user(c, "%s is not UTF-8, so the model cannot read all of its letters; save it as UTF-8.",
-                    path);
+        runner_notify(c->runner,
+                      "%s is not UTF-8, so the model cannot read all of its letters; save it as UTF-8.",
+                      path);
     buf_printf(out, "\n# Instructions from %s\n\n%s\n", path, text.data);
 }
 
-static void append_skills(struct buf *out, struct conversation *c)
+static void append_skills(struct buf *out, const struct conversation *c)
 {
-    json_auto_t *problems = skills_find_problems(c->agent->config, c->cwd);
-    for (void *at = json_object_iter(problems); at; at = json_object_iter_next(problems, at))
-        notify_user(c, "%s", json_string_value(json_object_iter_value(at)));
-    if (json_array_size(c->skills))
+    for (size_t i = 0; i < c->skills->problem_count; i++)
+        runner_notify(c->runner, "%s", c->skills->problems[i].text);
+    if (c->skills->count)
         buf_puts(out, "\n# Skills\n\nWhen a task fits one of these, read its file first and follow it.\n");
-    json_each(c->skills, i, skill)
-        buf_printf(out, "- %s (%s): %s\n", json_get_string(skill, "name"), json_get_string(skill, "file"),
-                   json_get_string(skill, "description"));
+    for (size_t i = 0; i < c->skills->count; i++) {
+        const struct skill *skill = &c->skills->items[i];
+        buf_printf(out, "- %s (%s): %s\n", skill->name, skill->file, skill->description);
+    }
 }
 
-json_t *system_prompt_make(struct conversation *c, const json_t *custom, const json_t *situation)
+json_t *system_prompt_make(const struct conversation *c, const json_t *custom, const json_t *situation)
 {
     const char *custom_text = json_get_string(custom, "text");
     if (custom_text && json_member_is(custom, "mode", "override"))
@@ -66,7 +68,7 @@ json_t *system_prompt_make(struct conversation *c, const json_t *custom, const j
     situation_append_changes(&out, NULL, situation);
     if (c->agent->config->dir)
         append_instructions(&out, c, NULL, c->agent->config->dir);
-    json_auto_t *folders = project_folders(c->cwd);
+    json_auto_t *folders = project_folders(runner_cwd(c->runner));
     json_each(folders, i, folder)
         append_instructions(&out, c, json_string_value(json_array_get(folders, 0)),
                             json_string_value(folder));

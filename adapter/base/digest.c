@@ -32,7 +32,7 @@ struct digest digest_of(const void *bytes, size_t length)
     return digest;
 }
 
-int64_t checksum_of(const void *bytes, size_t length)
+int64_t digest_checksum(const void *bytes, size_t length)
 {
     return (int64_t)XXH3_64bits(bytes, length);
 }

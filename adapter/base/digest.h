@@ -13,7 +13,7 @@ struct id {
 /* SHA-256: names a content. */
 struct digest digest_of(const void *bytes, size_t length);
 /* XXH3: notices damage, quickly. */
-int64_t checksum_of(const void *bytes, size_t length);
+int64_t digest_checksum(const void *bytes, size_t length);
 
 /* A random UUID, so that a short prefix is enough to name it. */
 struct id id_random(void);

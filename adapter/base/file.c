@@ -77,7 +77,7 @@ int file_open(const char *path, struct error *err)
     return -1;
 }
 
-const char too_many_files_text[] =
+const char file_too_many_text[] =
     "stet has too many open files; run fewer turns at once, or raise `ulimit -Hn`.";
 
 static bool fail_too_large(const char *path, size_t limit, struct error *err)
@@ -111,7 +111,7 @@ bool file_read(const char *path, size_t limit, struct buf *out, struct error *er
     return fail_too_large(path, limit, err);
 }
 
-const char *text_utf16_encoding(const struct buf *raw)
+const char *file_utf16_encoding(const struct buf *raw)
 {
     const unsigned char *b = (const unsigned char *)buf_text(raw);
     bool long_enough = raw->length >= 4;
@@ -129,7 +129,7 @@ bool file_read_text(const char *path, size_t limit, struct buf *out, struct erro
     AUTO_BUF struct buf raw = {0};
     if (!file_read(path, limit, &raw, err))
         return false;
-    const char *encoding = text_utf16_encoding(&raw);
+    const char *encoding = file_utf16_encoding(&raw);
     if (encoding && !utf8_convert(&raw, encoding))
         return fail(err, ERR_INVALID, "%s looks like UTF-16 but is not valid; save it as UTF-8.", path);
     const char *text = buf_text(&raw);

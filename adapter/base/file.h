@@ -18,7 +18,7 @@ bool file_read(const char *path, size_t limit, struct buf *out, struct error *er
 /* Reads a file that a person saved: UTF-16 is converted, a BOM is dropped, and CRLF becomes LF. */
 bool file_read_text(const char *path, size_t limit, struct buf *out, struct error *err);
 /* "UTF-16LE", "UTF-16BE" or NULL, from a BOM or from the zero half of two leading ASCII characters. */
-const char *text_utf16_encoding(const struct buf *raw);
+const char *file_utf16_encoding(const struct buf *raw);
 
 /* Writes a synced temporary file and renames it, so that a crash leaves the old content or the new.
  * It writes through a symbolic link, and a file that exists keeps its mode and, where allowed, its
@@ -36,4 +36,4 @@ bool file_is_on_network(const char *path);
 void fd_close(int *fd);
 
 /* What to tell the user of EMFILE. */
-extern const char too_many_files_text[];
+extern const char file_too_many_text[];

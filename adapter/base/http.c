@@ -212,7 +212,7 @@ static void on_transfer_ended(void *owner, CURLcode result)
     struct http_call *call = owner;
     const char *reason = *call->reason ? call->reason : libcurl.easy_strerror(result);
     if (result != CURLE_OK && call->lacked_descriptor)
-        error_set(&call->error, ERR_SYSTEM, "%s", too_many_files_text);
+        error_set(&call->error, ERR_SYSTEM, "%s", file_too_many_text);
     else if (result == CURLE_PEER_FAILED_VERIFICATION || result == CURLE_SSL_CACERT_BADFILE)
         error_set(
             &call->error, ERR_INVALID,

@@ -7,11 +7,10 @@
 #include <unistd.h>
 
 #include "agent/conversation.h"
-#include "agent/settings.h"
 #include "base/delay.h"
 #include "base/file.h"
 #include "base/utf8.h"
-#include "cli/shell.h"
+#include "cli/console.h"
 #include "exchange/export/document.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
@@ -35,7 +34,7 @@ static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 struct run {
     struct ev_loop *loop;
     ev_signal signals[COUNT_OF(stop_signals)];
-    struct conversation *conversation;
+    struct runner *runner;
     bool is_mid_line, has_ended, succeeded;
     struct error failure;
 };
@@ -49,7 +48,7 @@ static void on_signal(struct ev_loop *loop, ev_signal *signal, int events)
 {
     (void)loop, (void)events;
     struct run *run = signal->data;
-    conversation_cancel(run->conversation);
+    runner_cancel(run->runner, NULL, NULL);
 }
 
 static void catch_signals(struct run *run)
@@ -70,20 +69,20 @@ static void release_signals(struct run *run)
 static void end_line(struct run *run)
 {
     if (run->is_mid_line)
-        shell_write("\n", 1);
+        console_write("\n", 1);
     run->is_mid_line = false;
-    shell_flush();
+    console_flush();
 }
 
-static void on_stop(struct run *run, const struct event *stop)
+static void on_stop(struct run *run, const struct outcome *stop)
 {
     end_line(run);
     run->has_ended = true;
-    run->succeeded = str_equal(stop->status, "end_turn");
+    run->succeeded = str_equal(stop->stop_reason, "end_turn");
     if (stop->error)
         run->failure = *stop->error;
     else
-        error_set(&run->failure, ERR_AGENT, "The turn stopped early: %s.", stop->status);
+        error_set(&run->failure, ERR_AGENT, "The turn stopped early: %s.", stop->stop_reason);
     ev_break(run->loop, EVBREAK_ALL);
 }
 
@@ -97,19 +96,19 @@ static void on_event(void *ctx, const struct event *event)
 {
     struct run *run = ctx;
     if (event->kind == EVENT_TEXT) {
-        shell_text(event->text.start, event->text.length);
-        shell_flush();
+        console_text(event->text.start, event->text.length);
+        console_flush();
         run->is_mid_line = event->text.length && event->text.start[event->text.length - 1] != '\n';
     } else if (event->kind == EVENT_CALL_DONE || event->kind == EVENT_CALL) {
         end_line(run);
         if (event->kind == EVENT_CALL_DONE)
-            shell_note("[%s] %s", json_get_bool(event->value, "isError") ? "failed" : "done",
-                       title_of(event->call.call));
+            console_note("[%s] %s", json_get_bool(event->value, "isError") ? "failed" : "done",
+                         title_of(event->call.call));
     } else if (event->kind == EVENT_NOTICE) {
         end_line(run);
-        shell_note("%s", event->text.start);
+        console_note("%s", event->text.start);
     } else if (event->kind == EVENT_STOP) {
-        on_stop(run, event);
+        on_stop(run, event->outcome);
     }
 }
 
@@ -125,7 +124,7 @@ static void show_request(const json_t *call)
     buf_truncate(&text, text.length - (text.data[text.length - 1] == '\n'));
     AUTO_BUF struct buf printable = {0}; /* so that a NUL does not hide the rest */
     utf8_append_printable(&printable, text.data, text.length);
-    shell_note("%s", buf_text(&printable));
+    console_note("%s", buf_text(&printable));
 }
 
 /* The loop stands still meanwhile, so Ctrl-C ends the process outright. Everything so far is saved. */
@@ -136,7 +135,7 @@ static bool confirm(struct run *run, const json_t *call)
     tcflush(STDIN_FILENO, TCIFLUSH);
     clearerr(stdin);
     show_request(call);
-    bool allowed = shell_confirm("Allow?");
+    bool allowed = console_confirm("Allow?");
     catch_signals(run);
     return allowed;
 }
@@ -151,7 +150,7 @@ static void answer_permission(void *ctx)
     json_put(call, "display", json_ref(json_get(question->details, "display")));
     bool can_ask = isatty(STDIN_FILENO);
     if (!can_ask)
-        shell_note("Refused, since there is no terminal to ask on (see --mode): %s", title_of(call));
+        console_note("Refused, since there is no terminal to ask on (see --mode): %s", title_of(call));
     json_auto_t *answer = json_string(can_ask && confirm(asking->run, call) ? "allow_once" : "reject_once");
     question->answer(question, answer, NULL);
 }
@@ -181,15 +180,20 @@ static bool take_turn(struct agent *agent, struct session *session, const struct
     const struct session_info *info = session_info(session);
     struct conversation_options options = {.cwd = info->cwd,
                                            .directories = json_get(info->settings, "directories")};
-    run.conversation = conversation_new(agent, session, &options, &observer, &run);
+    struct conversation *conversation = conversation_new(agent, session, &options, &observer, &run);
+    run.runner = conversation_runner(conversation);
+    if (!choices_obey_flags(conversation_choices(conversation), err)) {
+        runner_free(run.runner);
+        return false;
+    }
 
     catch_signals(&run);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text_of(prompt)));
-    conversation_prompt(run.conversation, content, NULL, &run);
+    runner_submit(run.runner, &(struct prompt_request){.ticket = &run, .content = content});
     if (!run.has_ended)
         ev_run(run.loop, 0);
     release_signals(&run);
-    conversation_free(run.conversation);
+    runner_free(run.runner);
     *err = run.failure;
     return run.succeeded;
 }
@@ -216,7 +220,7 @@ static bool read_prompt(const struct invocation *call, struct buf *prompt, struc
         return fail_errno(err, "Cannot read the prompt");
     if (prompt->length > RPC_LINE_LIMIT)
         return fail(err, ERR_TOO_LARGE, "A prompt may be at most 128 MiB.");
-    const char *encoding = text_utf16_encoding(prompt);
+    const char *encoding = file_utf16_encoding(prompt);
     if (encoding && !utf8_convert(prompt, encoding))
         return fail(err, ERR_INVALID, "The prompt looks like UTF-16 but is not valid; send it as UTF-8.");
     if (str_starts(buf_text(prompt), UTF8_BOM))
@@ -228,25 +232,13 @@ static bool read_prompt(const struct invocation *call, struct buf *prompt, struc
 static struct session *open_session(struct store *store, const char *prefix, struct error *err)
 {
     if (prefix) {
-        AUTO_FREE char *id = shell_find_session(store, prefix, err);
+        AUTO_FREE char *id = cli_find_session(store, prefix, err);
         return id ? session_open(store, id, err) : NULL;
     }
     AUTO_FREE char *cwd = getcwd(NULL, 0);
     if (!cwd)
         error_set_errno(err, "Cannot tell the working directory");
     return cwd ? session_create(store, &(struct session_info){.cwd = cwd, .agent = "stet"}, err) : NULL;
-}
-
-/* A flag wins over what was picked for the session before. */
-static bool apply_flags(const struct invocation *call, const struct agent *agent, struct session *session,
-                        struct error *err)
-{
-    const json_t *picked = session_info(session)->settings;
-    bool sets_mode = call->flags.mode && json_get(picked, "mode");
-    bool sets_model = (call->flags.model || call->flags.provider) && json_get(picked, "model");
-    AUTO_FREE char *model = providers_default_model(agent->providers, err);
-    return (!sets_mode || settings_set_mode(session, call->flags.mode, err)) &&
-           (!sets_model || (model && settings_set_model(agent, session, model, err)));
 }
 
 enum exit_code cli_run(struct invocation *call)
@@ -262,15 +254,15 @@ enum exit_code cli_run(struct invocation *call)
 
     signal(SIGPIPE, SIG_IGN); /* the turn is saved whether or not anyone reads it */
     struct agent *agent = agent_new(ev_default_loop(0), call->config);
-    bool is_command = prefix && str_starts(buf_text(&prompt), "/");
+    /* A stored session has a model of its own. */
     AUTO_STORE struct store *store =
-        is_command || agent_check_model(agent, &err)
-            ? shell_open_store(call, prefix ? SHELL_EXISTING : SHELL_CREATE, &err)
+        prefix || agent_check_model(agent, &err)
+            ? cli_open_store(call, prefix ? CLI_STORE_EXISTING : CLI_STORE_CREATE, &err)
             : NULL;
     AUTO_SESSION struct session *session = store ? open_session(store, prefix, &err) : NULL;
-    bool ok = session && apply_flags(call, agent, session, &err) && take_turn(agent, session, &prompt, &err);
+    bool ok = session && take_turn(agent, session, &prompt, &err);
     if (session && !prefix)
-        shell_note("session %s", session_id(session));
+        console_note("session %s", session_id(session));
     agent_free(agent);
-    return shell_finish(ok, &err);
+    return console_finish(ok, &err);
 }

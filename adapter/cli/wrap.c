@@ -6,6 +6,7 @@
 
 #include "cli/cli.h"
 #include "cli/serve.h"
+#include "provider/provider.h"
 
 static const char help[] =
     "Usage: stet wrap [OPTIONS] -- COMMAND...\n\n"
@@ -35,6 +36,7 @@ enum exit_code cli_wrap(struct invocation *call)
         return cli_usage("Name the agent's command, as in `stet wrap -- gemini --acp`.");
     if (isatty(STDIN_FILENO))
         return run_unwrapped(call->argv);
+    providers_register_keys(call->config);
     struct ev_loop *loop = ev_default_loop(0);
     struct wrap *wrap = wrap_new(loop, (const char *const *)call->argv);
     struct server *server = serve_on_stdio(loop, call->config, &wrap_backend, wrap);

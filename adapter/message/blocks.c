@@ -81,7 +81,7 @@ static bool is_absent_or_list_of(const json_t *object, const char *key, bool (*f
     return is_absent_or(object, key, JSON_ARRAY);
 }
 
-const char *display_problem(const json_t *display)
+const char *message_display_problem(const json_t *display)
 {
     static const char *const kinds[] = {"read",  "edit",  "delete",      "move",  "search", "execute",
                                         "think", "fetch", "switch_mode", "other", NULL};

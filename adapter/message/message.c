@@ -10,12 +10,12 @@ enum { TITLE_BYTES = 80, BYTES_PER_TOKEN = 4, TOKENS_PER_MESSAGE = 4, TOKENS_PER
 
 static const char *const role_names[] = {"user", "assistant", "tool", "system", "summary"};
 
-const char *role_name(enum role role)
+const char *message_role_name(enum role role)
 {
     return role_names[role];
 }
 
-bool role_parse(const char *name, enum role *role)
+bool message_parse_role(const char *name, enum role *role)
 {
     for (size_t i = 0; i < COUNT_OF(role_names); i++) {
         if (str_equal(role_names[i], name)) {
@@ -29,7 +29,7 @@ bool role_parse(const char *name, enum role *role)
 enum role message_role(const json_t *message)
 {
     enum role role = ROLE_SYSTEM;
-    role_parse(json_get_string(message, "role"), &role);
+    message_parse_role(json_get_string(message, "role"), &role);
     return role;
 }
 
@@ -59,6 +59,13 @@ const json_t *message_plan(const json_t *message)
     return plan;
 }
 
+json_t *message_new_hidden(const struct buf *text, const char *external_id)
+{
+    return json_pack("{s:s,s:[o],s:[s],s:s*}", "role", "user", "content",
+                     content_text_block(json_text_of(text)), "audience", "assistant", "externalId",
+                     external_id);
+}
+
 json_t *content_text_block(json_t *string)
 {
     return json_pack("{s:s,s:o}", "type", "text", "text", string);
@@ -66,7 +73,7 @@ json_t *content_text_block(json_t *string)
 
 json_t *message_new(enum role role, const char *text)
 {
-    return json_pack("{s:s,s:[o*]}", "role", role_name(role), "content",
+    return json_pack("{s:s,s:[o*]}", "role", message_role_name(role), "content",
                      text ? content_text_block(json_text(text)) : NULL);
 }
 

@@ -10,7 +10,7 @@ enum role { ROLE_USER, ROLE_ASSISTANT, ROLE_TOOL, ROLE_SYSTEM, ROLE_SUMMARY };
  * A wrong shape gives NULL and ERR_INVALID_MESSAGE, which carries `index` and the field. */
 json_t *message_normalize(const json_t *message, size_t index, struct error *err);
 /* The same for an array, in which no `id` or `externalId` may repeat. */
-json_t *messages_normalize(const json_t *messages, struct error *err);
+json_t *message_normalize_all(const json_t *messages, struct error *err);
 /* Fills `err` with ERR_INVALID_MESSAGE, and returns NULL. */
 json_t *message_refuse(struct error *err, size_t index, const char *field, const char *problem);
 /* Whether two normalised messages say the same, whatever their `id` and `createdAt`. */
@@ -18,15 +18,17 @@ bool message_equal(const json_t *a, const json_t *b);
 /* What is wrong with an ACP content block, or NULL. */
 const char *content_block_problem(const json_t *block);
 /* What is wrong with the `display` of a call or a result, or NULL. */
-const char *display_problem(const json_t *display);
+const char *message_display_problem(const json_t *display);
 
 /* A new message with one text block, or with no content if `text` is NULL. */
 json_t *message_new(enum role role, const char *text);
+/* A user message for the model alone. `external_id` may be NULL. */
+json_t *message_new_hidden(const struct buf *text, const char *external_id);
 /* A text block. Takes the reference to `string`. */
 json_t *content_text_block(json_t *string);
 
-const char *role_name(enum role role);
-bool role_parse(const char *name, enum role *role);
+const char *message_role_name(enum role role);
+bool message_parse_role(const char *name, enum role *role);
 enum role message_role(const json_t *message);
 const char *message_id(const json_t *message);
 /* `audience` is "user" or "assistant". */

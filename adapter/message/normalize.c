@@ -84,7 +84,7 @@ static const char *check_call(const json_t *call)
         known += json_object_get(call, others[i]) != NULL;
     if (known != json_object_size(call))
         return "a call may have only `id`, `name`, `arguments`, `display`, `providerData` and `_meta`";
-    return display ? display_problem(display) : NULL;
+    return display ? message_display_problem(display) : NULL;
 }
 
 static const char *check_calls(const json_t *value)
@@ -112,7 +112,7 @@ static const struct field {
     {"toolCallId", check_string, 1U << ROLE_TOOL, 1U << ROLE_TOOL, false},
     {"isError", check_boolean, 1U << ROLE_TOOL, 0, false},
     {"keepFrom", check_key, 1U << ROLE_SUMMARY, 0, false},
-    {"display", display_problem, EVERY_ROLE, 0, false},
+    {"display", message_display_problem, EVERY_ROLE, 0, false},
     {"audience", check_audience, EVERY_ROLE, 0, false},
     {"externalId", check_key, EVERY_ROLE, 0, false},
     {"providerData", NULL, EVERY_ROLE, 0, false},
@@ -165,7 +165,7 @@ static json_t *as_blocks(const json_t *content)
 json_t *message_normalize(const json_t *message, size_t index, struct error *err)
 {
     enum role role;
-    if (!role_parse(json_get_string(message, "role"), &role))
+    if (!message_parse_role(json_get_string(message, "role"), &role))
         return message_refuse(
             err, index, "role",
             "a message is an object whose role is user, assistant, tool, system or summary");
@@ -185,7 +185,7 @@ json_t *message_normalize(const json_t *message, size_t index, struct error *err
     return secret_redact_json(normal);
 }
 
-json_t *messages_normalize(const json_t *messages, struct error *err)
+json_t *message_normalize_all(const json_t *messages, struct error *err)
 {
     static const char *const unique[] = {"id", "externalId"};
     if (!json_is_array(messages)) {

@@ -9,7 +9,7 @@
 
 enum { LONGEST_CALL_ID = 40, LONGEST_TOOL_NAME = 64 };
 
-const char interrupted_call_text[] =
+const char repair_interrupted_text[] =
     "This call was interrupted, and its outcome is unknown. It was not run again.";
 
 struct repair {
@@ -26,7 +26,7 @@ static bool starts_with(const char *bytes, size_t length, size_t offset, const c
     return length >= offset + strlen(magic) && memcmp(bytes + offset, magic, strlen(magic)) == 0;
 }
 
-const char *image_media_type(const char *bytes, size_t length)
+const char *content_image_type(const char *bytes, size_t length)
 {
     if (starts_with(bytes, length, 0, "\x89PNG\r\n\x1a\n"))
         return "image/png";
@@ -65,7 +65,7 @@ static json_t *repair_image(const json_t *data, bool allowed)
     AUTO_BUF struct buf bytes = {0};
     bool is_usable =
         allowed && base64_append_decoded(&bytes, json_string_value(data), json_string_length(data));
-    const char *type = is_usable ? image_media_type(buf_text(&bytes), bytes.length) : NULL;
+    const char *type = is_usable ? content_image_type(buf_text(&bytes), bytes.length) : NULL;
     if (!type)
         return note("[An image was left out, because the model cannot take it.]");
     return json_pack("{s:s,s:o,s:s}", "type", "image", "data", unwrapped_base64(data, &bytes), "mimeType",
@@ -185,7 +185,7 @@ static const json_t *take_result(struct repair *r, size_t from, const json_t *ca
 
 static json_t *repair_result(const struct repair *r, const json_t *result, const json_t *call_id)
 {
-    json_t *content = !result                               ? json_pack("[o]", note(interrupted_call_text))
+    json_t *content = !result                               ? json_pack("[o]", note(repair_interrupted_text))
                       : message_is_for(result, "assistant") ? repair_content(r, result, "(no output)")
                                                             : json_pack("[o]", note("(output withheld)"));
     return json_pack("{s:s,s:O,s:o,s:b}", "role", "tool", "toolCallId", call_id, "content", content,

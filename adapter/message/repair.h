@@ -27,7 +27,7 @@ enum refusal {
 json_t *repair_context(const json_t *context, const json_t *refusals, const char *model);
 
 /* "image/png" and so on, from the first bytes of a file. NULL if no model API takes it. */
-const char *image_media_type(const char *bytes, size_t length);
+const char *content_image_type(const char *bytes, size_t length);
 
 /* What the model and the user are told of a call that has no result. */
-extern const char interrupted_call_text[];
+extern const char repair_interrupted_text[];

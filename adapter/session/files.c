@@ -104,8 +104,8 @@ static bool gather(struct effects *effects, const char *session, int64_t revisio
         effects->commands += call->ran_a_command;
         /* Most calls start no session. */
         if (with_children &&
-            !gather(effects, history_delegate_id(message_id(call->message), call->index).text,
-                    CURRENT_REVISION, 0, false, err) &&
+            !gather(effects, history_child_id(message_id(call->message), call->index).text, CURRENT_REVISION,
+                    0, false, err) &&
             err->kind != ERR_NOT_FOUND)
             return false;
     }

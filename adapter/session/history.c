@@ -77,7 +77,7 @@ bool history_find_redo(struct session *session, int64_t *revision, struct error 
     }
 }
 
-struct id history_delegate_id(const char *message_id, size_t call)
+struct id history_child_id(const char *message_id, size_t call)
 {
     enum { DIGITS = 32 };
     AUTO_FREE char *name = xasprintf("%s %zu", message_id, call);

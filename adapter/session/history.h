@@ -19,7 +19,7 @@ bool history_restore(struct session *session, int64_t revision, const char *caus
 bool history_find_redo(struct session *session, int64_t *revision, struct error *err);
 
 /* The id of the session that a call starts. It follows from the call, so that a fork finds it too. */
-struct id history_delegate_id(const char *message_id, size_t call);
+struct id history_child_id(const char *message_id, size_t call);
 
 /* A new session that shares the transcript, or the part before `before_id`, and needs no turn lock.
  * `cwd` and `before_id` may be NULL. The caller closes the result. */

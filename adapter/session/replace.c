@@ -21,7 +21,7 @@ static void incoming_free(struct incoming *in)
 
 static bool incoming_begin(struct incoming *in, const json_t *messages, struct error *err)
 {
-    *in = (struct incoming){messages_normalize(messages, err),
+    *in = (struct incoming){message_normalize_all(messages, err),
                             json_array(),
                             json_object(),
                             json_object(),

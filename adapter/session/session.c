@@ -209,7 +209,7 @@ bool session_lock(struct session *session, struct error *err)
 bool session_check_revision(const struct session *session, int64_t expected, struct error *err)
 {
     return expected == CURRENT_REVISION || expected == session->info.revision ||
-           fail_conflict(err, session->info.revision);
+           store_fail_conflict(err, session->info.revision);
 }
 
 bool session_lock_at(struct session *session, int64_t expected, struct error *err)

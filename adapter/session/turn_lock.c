@@ -22,7 +22,7 @@ static int open_lock_file(const char *path, struct error *err)
     if (fd < 0 && errno == ENOENT && file_make_parents(path, 0700, err))
         fd = open(path, flags, 0600);
     if (fd < 0 && errno == EMFILE)
-        error_set(err, ERR_STORAGE, "%s", too_many_files_text);
+        error_set(err, ERR_STORAGE, "%s", file_too_many_text);
     else if (fd < 0)
         error_set(err, ERR_STORAGE, "Saving failed because the store's folder is read-only or full (%s: %s).",
                   path, strerror(errno));

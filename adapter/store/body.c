@@ -72,12 +72,12 @@ void body_insert(struct txn *txn, struct encoded_message *encoded)
                                                                    : NULL;
     struct span body = {encoded->body.data, encoded->body.length};
     txn_run(txn, "INSERT INTO messages VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", "sssssiiifiiit",
-            message_id(message), role_name(message_role(message)), audience,
+            message_id(message), message_role_name(message_role(message)), audience,
             json_get_string(message, "externalId"), json_get_string(message, "keepFrom"),
             (int64_t)(message_plan(message) != NULL), json_get_int(usage, "inputTokens", 0),
             json_get_int(usage, "outputTokens", 0), json_number_value(json_get(usage, "cost")),
             (int64_t)json_array_size(encoded->attachments), encoded->word_count,
-            checksum_of(body.start, body.length), body);
+            digest_checksum(body.start, body.length), body);
     encoded->key = sqlite3_last_insert_rowid(txn->store->db);
 
     json_each(encoded->attachments, i, attachment) {
@@ -99,7 +99,7 @@ void body_index(struct txn *txn, const struct encoded_message *encoded)
 
 static bool is_intact(sqlite3_stmt *row, struct span body)
 {
-    return body.start && checksum_of(body.start, body.length) == sqlite3_column_int64(row, CHECKSUM);
+    return body.start && digest_checksum(body.start, body.length) == sqlite3_column_int64(row, CHECKSUM);
 }
 
 static bool attach_payloads(struct txn *txn, json_t *message, int64_t key, int64_t expected)
@@ -121,7 +121,7 @@ static bool attach_payloads(struct txn *txn, json_t *message, int64_t key, int64
 static json_t *placeholder(struct txn *txn, sqlite3_stmt *row)
 {
     enum role role = ROLE_SYSTEM;
-    role_parse(txn_text(txn, row, ROLE), &role);
+    message_parse_role(txn_text(txn, row, ROLE), &role);
     json_t *message = json_pack("{s:o*}", "id", json_text(txn_text(txn, row, ID)));
     json_object_update_new(message,
                            message_new(role, "[This message is damaged in the store; see `stet check`.]"));

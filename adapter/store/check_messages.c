@@ -34,8 +34,8 @@ struct ledger {
 
 static uint64_t hash_at(struct span word, int64_t place)
 {
-    const int64_t pair[] = {checksum_of(word.start, word.length), place};
-    return (uint64_t)checksum_of(pair, sizeof pair);
+    const int64_t pair[] = {digest_checksum(word.start, word.length), place};
+    return (uint64_t)digest_checksum(pair, sizeof pair);
 }
 
 static uint64_t sum_of(const char *words)
@@ -60,7 +60,7 @@ static bool columns_match(struct txn *txn, sqlite3_stmt *row, const struct encod
     const json_t *message = encoded->message, *usage = json_get(message, "usage"),
                  *only = json_get(message, "audience");
     return column_is(txn, row, 1, message_id(message)) &&
-           column_is(txn, row, 2, role_name(message_role(message))) &&
+           column_is(txn, row, 2, message_role_name(message_role(message))) &&
            column_is(txn, row, 3, json_get_string(message, "keepFrom")) &&
            sqlite3_column_int64(row, 4) == (int64_t)json_array_size(encoded->attachments) &&
            column_is(txn, row, AUDIENCE,

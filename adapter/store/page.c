@@ -39,7 +39,7 @@ struct page_side {
     bool has_more;
 };
 
-bool view_parse(const char *name, enum store_view *view)
+bool store_parse_view(const char *name, enum store_view *view)
 {
     static const char *const names[] = {
         [VIEW_TRANSCRIPT] = "transcript", [VIEW_MODEL] = "model", [VIEW_AUDIT] = "audit"};

@@ -189,7 +189,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
     struct save save = {.txn = txn_begin(store, TXN_SAVE, err), .position = change->keep};
     row_read_session(&save.txn, info->id, &stored);
     if (!save.txn.failed && stored.revision != change->revision)
-        save.txn.failed = !fail_conflict(err, stored.revision);
+        save.txn.failed = !store_fail_conflict(err, stored.revision);
     if (change->keep < 0 || change->keep > stored.message_count)
         txn_fail(&save.txn, ERR_INVALID, "Cannot keep %" PRId64 " messages of %" PRId64 ".", change->keep,
                  stored.message_count);
@@ -205,7 +205,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
     return json_incref(tail.stored);
 }
 
-bool fail_conflict(struct error *err, int64_t current_revision)
+bool store_fail_conflict(struct error *err, int64_t current_revision)
 {
     error_set(err, ERR_CONFLICT, "The session has moved on to revision %" PRId64 "; read it again and retry.",
               current_revision);

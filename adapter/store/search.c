@@ -122,9 +122,10 @@ static json_t *describe_hit(struct txn *txn, sqlite3_stmt *row, const json_t *ph
     json_auto_t *message = body_read_by_key(txn, sqlite3_column_int64(row, 2));
     AUTO_BUF struct buf text = {0};
     words_append_searchable(&text, message);
-    json_t *hit = json_pack("{s:o*,s:s*,s:s,s:b,s:o*}", "sessionId", json_text(txn_text(txn, row, 0)),
-                            "messageId", message_id(message), "role", role_name(message_role(message)),
-                            "live", sqlite3_column_int(row, 3), "title", json_text(txn_text(txn, row, 1)));
+    json_t *hit =
+        json_pack("{s:o*,s:s*,s:s,s:b,s:o*}", "sessionId", json_text(txn_text(txn, row, 0)), "messageId",
+                  message_id(message), "role", message_role_name(message_role(message)), "live",
+                  sqlite3_column_int(row, 3), "title", json_text(txn_text(txn, row, 1)));
     json_object_update_new(hit, words_snippet(buf_text(&text), text.length, phrases));
     return hit;
 }

@@ -26,7 +26,7 @@ void session_info_move(struct session_info *to, struct session_info *from)
     *from = (struct session_info){0};
 }
 
-bool fail_no_session(struct error *err, const char *id)
+bool store_fail_no_session(struct error *err, const char *id)
 {
     error_set(err, ERR_NOT_FOUND, "There is no session %.100s; pick one from the list or start a new one.",
               id);
@@ -63,7 +63,7 @@ int64_t row_session_key(struct txn *txn, const char *id)
 {
     int64_t key = txn_int(txn, "SELECT key FROM sessions WHERE id = ?", "s", id);
     if (key < 0 && !txn->failed)
-        txn->failed = !fail_no_session(txn->err, id);
+        txn->failed = !store_fail_no_session(txn->err, id);
     return key;
 }
 
@@ -73,7 +73,7 @@ void row_read_session(struct txn *txn, const char *id, struct session_info *info
     if (txn_row(txn, row))
         read_row(txn, row, info);
     else if (!txn->failed)
-        txn->failed = !fail_no_session(txn->err, id);
+        txn->failed = !store_fail_no_session(txn->err, id);
     sqlite3_reset(row);
 }
 

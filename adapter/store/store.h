@@ -65,7 +65,7 @@ void session_info_free(struct session_info *info);
 /* Frees what `to` held, and leaves `from` zeroed. */
 void session_info_move(struct session_info *to, struct session_info *from);
 /* Fills `err` with ERR_NOT_FOUND for a session, and returns false. */
-bool fail_no_session(struct error *err, const char *id);
+bool store_fail_no_session(struct error *err, const char *id);
 
 /* Takes everything from `seed` but the key, the revision and the counters. Times of 0 mean now. */
 bool store_create_session(struct store *store, const struct session_info *seed, struct error *err);
@@ -123,12 +123,12 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
                                const struct replacement *change, struct error *err);
 
 /* Fills `err` with ERR_CONFLICT, and returns false. */
-bool fail_conflict(struct error *err, int64_t current_revision);
+bool store_fail_conflict(struct error *err, int64_t current_revision);
 
 /* Reading. A message that fails its checksum reads as a placeholder with its id. */
 
 enum store_view { VIEW_TRANSCRIPT, VIEW_MODEL, VIEW_AUDIT };
-bool view_parse(const char *name, enum store_view *view);
+bool store_parse_view(const char *name, enum store_view *view);
 
 struct page_query {
     enum store_view view;

@@ -1,13 +1,19 @@
-/* What the agent says: recorded, given stet's ids, and passed on. */
+#include "wrap/from_agent.h"
+
 #include <string.h>
 
+#include "turn/engine.h"
+#include "wrap/attachment.h"
+#include "wrap/commands.h"
 #include "wrap/handover.h"
-#include "wrap/link.h"
+#include "wrap/picks.h"
+#include "wrap/recording.h"
+#include "wrap/relay.h"
 
 static struct link *link_of_agents(const struct wrap *wrap, const char *agents_id)
 {
     for_each_link(link, wrap)
-        if (str_equal(link->agents_id, agents_id))
+        if (str_equal(attachment_id(link->attachment), agents_id))
             return link;
     return NULL;
 }
@@ -59,13 +65,13 @@ bool from_agent_line(void *ctx, const char *line, size_t length)
         frame_learn(&wrap->chunk_in, (struct span){line, length});
         return false;
     }
-    recorder_take_more_text(link->recorder, (struct span){buf_text(text), text->length});
+    recorder_take_more_text(recording_recorder(link->recording), (struct span){buf_text(text), text->length});
     struct buf *out = rpc_output(wrap->server->rpc);
     buf_add(out, wrap->chunk_out.before.data, wrap->chunk_out.before.length);
     json_append_string(out, buf_text(text), text->length);
     buf_add(out, wrap->chunk_out.after.data, wrap->chunk_out.after.length);
     if (rpc_is_congested(wrap->server->rpc))
-        wrap_check_pressure(wrap);
+        link_check_pressure(wrap);
     return true;
 }
 
@@ -82,11 +88,12 @@ static bool is_history(const json_t *update)
            is_kind(update, "compaction_update") || is_kind(update, "compaction_summary_chunk");
 }
 
-/* The prompt is stored already. An agent that repeats it must not show the account that came with it. */
+/* The prompt is stored already. An agent that repeats it must not show the hand-over that came with it. */
 static bool take_echo(const struct link *link, json_t *update)
 {
-    json_put(update, "messageId", json_text(turn_prompt_id(link)));
-    return !link->was_handed_over || !handover_is_in(json_get_string(json_get(update, "content"), "text"));
+    json_put(update, "messageId", json_text(runner_prompt_id(link->view->runner)));
+    return !attachment_was_handed_over(link->attachment) ||
+           !handover_is_in(json_get_string(json_get(update, "content"), "text"));
 }
 
 static void rename_session(const struct wrap *wrap, json_t *object, const char *key)
@@ -99,22 +106,22 @@ static void rename_session(const struct wrap *wrap, json_t *object, const char *
 static bool take_update(struct link *link, json_t *update)
 {
     if (recorder_wants(update)) {
-        if (link->failure)
+        if (recording_failure(link->recording))
             return false;
-        if (recording_is_ready(link))
-            recorder_take_update(link->recorder, update);
+        if (recording_is_ready(link->recording))
+            recorder_take_update(recording_recorder(link->recording), update);
         else
-            recorder_rename_call(link->recorder, update);
+            recorder_rename_call(recording_recorder(link->recording), update);
     } else if (is_kind(update, "user_message_chunk")) {
         return take_echo(link, update);
     } else if (is_kind(update, "available_commands_update")) {
-        commands_merge(link, update);
+        wrap_commands_merge(link->commands, &link->view->encoder, update);
     } else if (is_kind(update, "session_info_update")) {
-        recording_note_title(link, update);
+        recording_note_title(link->recording, update);
     } else if (is_kind(update, "usage_update")) {
-        recording_note_usage(link, update);
+        recording_note_usage(link->recording, update);
     } else {
-        choices_note_update(link, update);
+        picks_note_update(link->picks, update);
     }
     return true;
 }
@@ -131,7 +138,7 @@ static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
     struct buf *out = rpc_output(wrap->server->rpc);
     size_t start = out->length;
     rpc_notify(wrap->server->rpc, "session/update", json_ref(params));
-    if (link && turn_prompt_id(link) && recorder_is_text(update) && wrap->chunk_in.before.length &&
+    if (link && link_is_running(link) && recorder_is_text(update) && wrap->chunk_in.before.length &&
         frame_learn(&wrap->chunk_out, (struct span){out->data + start, out->length - start}))
         wrap->streaming = link;
 }
@@ -146,7 +153,7 @@ static size_t count_claimants(const struct wrap *wrap, const char *agents_id, st
     if (!agents_id || json_get(wrap->subagents, agents_id))
         return 0;
     for_each_link(link, wrap) {
-        if (link->attachment == ATTACHING && !link->agents_id) {
+        if (attachment_state(link->attachment) == ATTACHING && !attachment_id(link->attachment)) {
             *one = link;
             count++;
         }
@@ -157,13 +164,13 @@ static size_t count_claimants(const struct wrap *wrap, const char *agents_id, st
 static void rename_ids(struct link *link, const char *method, json_t *params)
 {
     json_put(params, "sessionId", json_text(session_id(link->view->session)));
-    recorder_rename_call(link->recorder, params);
+    recorder_rename_call(recording_recorder(link->recording), params);
     if (!str_equal(method, "session/request_permission"))
         return;
-    if (recording_is_ready(link))
-        recorder_take_permission(link->recorder, json_get(params, "toolCall"));
+    if (recording_is_ready(link->recording))
+        recorder_take_permission(recording_recorder(link->recording), json_get(params, "toolCall"));
     else
-        recorder_rename_call(link->recorder, json_get(params, "toolCall"));
+        recorder_rename_call(recording_recorder(link->recording), json_get(params, "toolCall"));
 }
 
 static void take_request(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
@@ -171,7 +178,7 @@ static void take_request(struct wrap *wrap, const json_t *id, const char *method
     const char *agents_id = json_get_string(params, "sessionId");
     struct link *link = link_of_agents(wrap, agents_id);
     struct link *claimant = NULL;
-    if (agents_id && json_get(wrap->retired, agents_id)) {
+    if (attachment_is_retired(wrap, agents_id)) {
         relay_turn_away(wrap, id, method);
         return;
     }
@@ -191,11 +198,13 @@ static void take_notification(struct wrap *wrap, const char *method, json_t *par
     struct link *link = link_of_agents(wrap, agents_id);
     bool is_update = str_equal(method, "session/update");
     struct link *claimant;
-    if (agents_id && json_get(wrap->retired, agents_id))
+    if (attachment_is_retired(wrap, agents_id))
         return;
-    if (link && link->is_muted && is_update && is_history(json_get(params, "update"))) {
-        link->has_replayed = link->replay_is_active = true;
-    } else if (link ? link->attachment == ATTACHING : count_claimants(wrap, agents_id, &claimant) > 0) {
+    if (link && is_update && is_history(json_get(params, "update")) &&
+        attachment_take_replay(link->attachment))
+        return;
+    if (link ? attachment_state(link->attachment) == ATTACHING
+             : count_claimants(wrap, agents_id, &claimant) > 0) {
         json_array_append_new(wrap->early, json_pack("[s,O]", method, params));
     } else if (str_equal(method, "$/cancel_request")) {
         relay_cancel_in_editor(wrap, json_get(params, "requestId"));
@@ -217,7 +226,7 @@ void from_agent_call(void *ctx, const json_t *id, const char *method, const json
         take_request(wrap, id, method, own);
     else
         take_notification(wrap, method, own);
-    wrap_check_pressure(wrap);
+    link_check_pressure(wrap);
 }
 
 void from_agent_release_early(struct wrap *wrap)
@@ -230,7 +239,7 @@ void from_agent_release_early(struct wrap *wrap)
         const json_t *update = json_get(params, "update");
         const struct link *link = link_of_agents(wrap, json_get_string(params, "sessionId"));
         /* The defaults that the agent began with have since been replaced by the editor's choices. */
-        if (!link || !json_object_size(link->choices) ||
+        if (!link || !picks_all(link->picks) ||
             !(is_kind(update, "current_mode_update") || is_kind(update, "config_option_update")))
             take_notification(wrap, json_string_value(json_array_get(notification, 0)), params);
     }

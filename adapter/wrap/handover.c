@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-#include "agent/history_text.h"
 #include "message/message.h"
+#include "turn/history_text.h"
 
 enum { MOST_MESSAGES = 1000, MESSAGE_BYTES = 12 * 1024, ARGUMENTS_BYTES = 1024, RESULT_BYTES = 1024 };
 

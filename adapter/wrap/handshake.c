@@ -1,4 +1,5 @@
-/* `initialize`: the agent's own answer, with what stet adds. */
+#include "wrap/handshake.h"
+
 #include "base/log.h"
 #include "wrap/link.h"
 
@@ -38,7 +39,7 @@ static void on_welcome(void *ctx, const json_t *result, const json_t *error)
     json_decref(greeting->id);
 }
 
-bool wrap_initialize(const struct call *call, struct error *err)
+bool wrap_handshake_initialize(const struct call *call, struct error *err)
 {
     struct wrap *wrap = call->server->backend_state;
     if (!server_initialize(call, 1, err))

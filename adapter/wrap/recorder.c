@@ -14,12 +14,13 @@ enum stage { STAGE_THOUGHT, STAGE_ATTACHMENT, STAGE_TEXT, STAGE_CALLS, STAGE_PLA
 /* Each change to a call drafts its whole message again, so past this size further calls get another. */
 enum { OUTLINE_BYTES = 16 * 1024 };
 
-/* A message that is not saved yet: a reply, or the result of the call that it `answers`. */
+/* A message that is not saved yet: a reply, the result of the call that it `answers`, or `steering`. */
 struct entry {
     struct entry *next;
     struct id id;
     int64_t began_at;
     struct tool_call *answers;
+    json_t *steering;
     enum stage stage;
     char *agents_id;
     struct buf reasoning, text;
@@ -66,7 +67,7 @@ static struct entry *reply_at(struct recorder *recorder, enum stage stage, const
     bool is_another = entry && stage == entry->stage && agents_id && entry->agents_id &&
                       !str_equal(agents_id, entry->agents_id);
     bool is_full = entry && stage == STAGE_CALLS && entry->outline_bytes > OUTLINE_BYTES;
-    if (!entry || entry->answers || entry->stage > stage || is_another || is_full)
+    if (!entry || entry->answers || entry->steering || entry->stage > stage || is_another || is_full)
         entry = begin_entry(recorder);
     if (agents_id || stage != entry->stage) /* a thought and its reply may have an id each */
         str_assign(&entry->agents_id, agents_id);
@@ -90,8 +91,9 @@ static json_t *reply_of(const struct entry *entry, bool with_text)
 /* Streamed text reaches the draft by itself, so an outline is made without it. */
 static json_t *message_of(const struct entry *entry, bool with_text)
 {
-    json_t *message =
-        entry->answers ? tool_call_result(entry->answers, with_text) : reply_of(entry, with_text);
+    json_t *message = entry->steering  ? json_pack("{s:s,s:O}", "role", "user", "content", entry->steering)
+                      : entry->answers ? tool_call_result(entry->answers, with_text)
+                                       : reply_of(entry, with_text);
     json_put(message, "id", json_string(entry->id.text));
     json_put(message, "createdAt", json_string(clock_format(entry->began_at).text));
     return message;
@@ -120,7 +122,7 @@ static void take_chunk(struct recorder *recorder, json_t *update)
     const json_t *block = json_get(update, "content");
     bool is_thought = json_member_is(update, "sessionUpdate", "agent_thought_chunk");
     bool is_text = json_member_is(block, "type", "text");
-    if (content_block_problem(block) || (!is_text && (is_thought || !is_shallow(block))))
+    if (content_block_problem(block) || (!is_text && (is_thought || !tool_call_is_shallow(block))))
         return;
     struct entry *entry = reply_at(recorder,
                                    is_thought ? STAGE_THOUGHT
@@ -136,12 +138,19 @@ static void take_chunk(struct recorder *recorder, json_t *update)
     }
 }
 
+void recorder_take_steering(struct recorder *recorder, json_t *content)
+{
+    struct entry *entry = begin_entry(recorder);
+    entry->steering = content;
+    draft_outline(recorder, entry);
+}
+
 static void take_plan(struct recorder *recorder, json_t *update)
 {
     const json_t *plan = json_get(update, "plan");
     json_t *entries = json_member_is(update, "sessionUpdate", "plan_removed")
                           ? json_array()
-                          : storable_items("entries", json_get(plan ? plan : update, "entries"));
+                          : tool_call_storable_items("entries", json_get(plan ? plan : update, "entries"));
     if (!entries)
         return;
     struct entry *entry = reply_at(recorder, STAGE_PLAN, NULL);
@@ -369,8 +378,8 @@ void recorder_take_update(struct recorder *recorder, json_t *update)
 
 static bool is_empty(const struct entry *entry)
 {
-    return !entry->answers && !entry->text.length && !entry->reasoning.length && !entry->call_count &&
-           !entry->plan && !json_array_size(entry->attachments);
+    return !entry->answers && !entry->steering && !entry->text.length && !entry->reasoning.length &&
+           !entry->call_count && !entry->plan && !json_array_size(entry->attachments);
 }
 
 bool recorder_is_empty(const struct recorder *recorder)
@@ -381,12 +390,22 @@ bool recorder_is_empty(const struct recorder *recorder)
 json_t *recorder_messages(const struct recorder *recorder, const char *stop_reason, const json_t *usage)
 {
     json_t *messages = json_array(), *last_reply = NULL;
+    /* Steering goes behind the results of the calls that were running, where a model would read it. */
+    json_auto_t *steering = json_array();
+    size_t running = 0;
     for (const struct entry *entry = recorder->first; entry; entry = entry->next) {
         if (is_empty(entry))
             continue;
-        json_array_append_new(messages, message_of(entry, true));
-        last_reply = entry->answers ? last_reply : json_array_last(messages);
+        json_array_append_new(entry->steering ? steering : messages, message_of(entry, true));
+        last_reply = entry->answers || entry->steering ? last_reply : json_array_last(messages);
+        running += entry->call_count;
+        running -= entry->answers && entry->answers->announcement;
+        if (!running) {
+            json_array_extend(messages, steering);
+            json_array_clear(steering);
+        }
     }
+    json_array_extend(messages, steering);
     if (last_reply) {
         json_put(last_reply, "stopReason", json_text(stop_reason));
         json_put(last_reply, "usage", json_ref(usage));
@@ -432,6 +451,7 @@ void recorder_clear(struct recorder *recorder)
         buf_free(&entry->text);
         json_decref(entry->attachments);
         json_decref(entry->plan);
+        json_decref(entry->steering);
         free(entry->calls);
         free(entry);
     }

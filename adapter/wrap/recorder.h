@@ -21,6 +21,8 @@ void recorder_take_permission(struct recorder *recorder, json_t *tool_call);
 bool recorder_is_text(const json_t *update);
 /* Right after such a chunk: another that differs from it only in its text. */
 void recorder_take_more_text(struct recorder *recorder, struct span text);
+/* Words of the user's that joined the turn. Takes the reference to their blocks. */
+void recorder_take_steering(struct recorder *recorder, json_t *content);
 /* The result of terminal/output. */
 void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result);
 

@@ -1,9 +1,15 @@
-/* Requests that pass through. Each side numbers its own, so a relay remembers whose answer is whose. */
+#include "wrap/relay.h"
+
+#include "acp/params.h"
+#include "acp/prompt_methods.h"
 #include "acp/release.h"
-#include "wrap/link.h"
+#include "turn/prompt.h"
+#include "wrap/attachment.h"
+#include "wrap/picks.h"
+#include "wrap/recording.h"
 
 struct relay {
-    struct relay *next;
+    TAILQ_ENTRY(relay) link;
     struct wrap *wrap;
     enum { AWAITS_LINK, AWAITS_AGENT, AWAITS_EDITOR } state;
     json_t *id; /* the asker's, or NULL where stet itself asks */
@@ -14,26 +20,22 @@ struct relay {
 
 static struct relay *relay_new(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
 {
-    struct relay *relay = xmalloc(sizeof *relay), **end = &wrap->relays;
+    struct relay *relay = xmalloc(sizeof *relay);
     *relay = (struct relay){.wrap = wrap, .id = json_ref(id), .method = xstrdup(method), .params = params};
-    while (*end)
-        end = &(*end)->next;
-    return *end = relay;
+    TAILQ_INSERT_TAIL(&wrap->relays, relay, link);
+    return relay;
 }
 
 static void relay_free(struct relay *relay)
 {
-    struct relay **place = &relay->wrap->relays;
-    while (*place != relay)
-        place = &(*place)->next;
-    *place = relay->next;
+    TAILQ_REMOVE(&relay->wrap->relays, relay, link);
     json_decref(relay->id);
     json_decref(relay->params);
     free(relay->method);
     free(relay);
 }
 
-void relay_answer(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
+static void answer(struct rpc *rpc, const json_t *id, const json_t *result, const json_t *error)
 {
     if (error)
         rpc_reply_error(rpc, id, json_ref(error));
@@ -43,33 +45,63 @@ void relay_answer(struct rpc *rpc, const json_t *id, const json_t *result, const
 
 /* From the editor */
 
+static const char steering_method[] = "_session/steering";
+
+/* Records steering that the agent has taken. True if it has no such method, and the runner has answered. */
+static bool take_steering(const struct relay *relay, struct link *link, const json_t *result,
+                          const json_t *error)
+{
+    enum { NO_METHOD_CODE = -32601 };
+    struct error err;
+    if (json_get_int(error, "code", 0) == NO_METHOD_CODE)
+        return prompt_steer(&(struct call){relay->wrap->server, relay->id, relay->method, relay->params},
+                            &err);
+    bool is_taken = result && !json_member_is(result, "outcome", "promptRequired") &&
+                    !json_member_is(result, "outcome", "failed");
+    if (is_taken && recording_is_ready(link->recording)) {
+        relay->wrap->streaming = NULL;
+        recorder_take_steering(recording_recorder(link->recording),
+                               prompt_known_blocks(json_get(relay->params, "prompt")));
+    }
+    return false;
+}
+
 static void on_agents_answer(void *ctx, const json_t *result, const json_t *error)
 {
     struct relay *relay = ctx;
     struct wrap *wrap = relay->wrap;
     struct link *link = link_of(wrap, relay->params);
+    if (link && str_equal(relay->method, steering_method) && take_steering(relay, link, result, error)) {
+        relay_free(relay);
+        return;
+    }
     if (result)
         inner_note_setting(wrap->inner, relay->method, relay->params);
-    if (result && link && choices_note_request(link, relay->method, relay->params, result))
-        choices_store(link);
-    json_auto_t *renamed =
-        link && json_member_is(result, "sessionId", link->agents_id) ? json_shallow_copy(result) : NULL;
+    if (result && link && picks_note_request(link->picks, relay->method, relay->params, result))
+        picks_store(link->picks);
+    json_auto_t *renamed = link && json_member_is(result, "sessionId", attachment_id(link->attachment))
+                               ? json_shallow_copy(result)
+                               : NULL;
     if (renamed)
         json_put(renamed, "sessionId", json_text(session_id(link->view->session)));
-    relay_answer(wrap->server->rpc, relay->id, renamed ? renamed : result, error);
+    answer(wrap->server->rpc, relay->id, renamed ? renamed : result, error);
     relay_free(relay);
 }
 
 /* A session that is not open here, such as a subagent's, is named as the agent named it. */
 static json_t *params_for_agent(const struct link *link, const json_t *params)
 {
-    return link ? link_params(link, params) : json_ref(params);
+    if (!link)
+        return json_ref(params);
+    json_t *renamed = attachment_params(link->attachment, params);
+    recorder_restore_call(recording_recorder(link->recording), renamed);
+    return renamed;
 }
 
 static void send_to_agent(struct relay *relay, struct link *link)
 {
     if (link && str_starts(relay->method, "_")) /* it may set the agent to work, as a prompt does */
-        link_listen(link);
+        attachment_listen(link->attachment);
     relay->state = AWAITS_AGENT;
     inner_send(relay->wrap->inner,
                (struct inner_request){relay->method, params_for_agent(link, relay->params), relay->id,
@@ -88,22 +120,30 @@ bool relay_to_agent(const struct call *call, struct error *err)
         return false;
     if (call->id) {
         struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));
-        if (link && link->attachment != ATTACHED)
-            link_attach(link);
+        if (link && attachment_state(link->attachment) != ATTACHED)
+            attachment_open(link->attachment);
         else
             send_to_agent(relay, link);
-    } else if (!link || link->agents_id) {
+    } else if (!link || attachment_id(link->attachment)) {
         inner_send(wrap->inner, (struct inner_request){.method = call->method,
                                                        .params = params_for_agent(link, call->params)});
     }
-    wrap_check_pressure(wrap);
+    link_check_pressure(wrap);
     return true;
+}
+
+bool relay_steering(const struct call *call, struct error *err)
+{
+    const struct link *link = link_of(call->server->backend_state, call->params);
+    if (link && !link_is_running(link))
+        return prompt_steer(call, err);
+    return param_prompt(call->params, true, err) && relay_to_agent(call, err);
 }
 
 void relay_attached(struct link *link, const json_t *error)
 {
-    for (struct relay *relay = link->wrap->relays, *next; relay; relay = next) {
-        next = relay->next;
+    for (struct relay *relay = TAILQ_FIRST(&link->wrap->relays), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, link);
         if (relay->state != AWAITS_LINK || link_of(link->wrap, relay->params) != link)
             continue;
         if (error)
@@ -141,16 +181,16 @@ static void on_editors_answer(void *ctx, const json_t *result, const json_t *err
     struct link *link = link_of(wrap, relay->params);
     const char *terminal = json_get_string(relay->params, "terminalId");
     if (result && link && terminal && str_equal(relay->method, "terminal/output") &&
-        recording_is_ready(link)) {
+        recording_is_ready(link->recording)) {
         wrap->streaming = NULL;
-        recorder_take_output(link->recorder, terminal, result);
+        recorder_take_output(recording_recorder(link->recording), terminal, result);
     }
     if (str_equal(relay->method, "terminal/create"))
         note_terminal(relay, result);
     if (relay->id)
-        relay_answer(inner_rpc(wrap->inner), relay->id, result, error);
+        answer(inner_rpc(wrap->inner), relay->id, result, error);
     relay_free(relay);
-    wrap_check_pressure(wrap);
+    link_check_pressure(wrap);
 }
 
 static void send_to_editor(struct wrap *wrap, const json_t *id, const char *method, json_t *params)
@@ -165,7 +205,8 @@ void relay_to_editor(struct wrap *wrap, const json_t *id, const char *method, js
     if (str_equal(method, "terminal/release")) {
         /* The user has seen that output in the editor, even if the agent never asked for it. */
         const struct link *link = link_of(wrap, params);
-        if (link && recorder_misses_output(link->recorder, json_get_string(params, "terminalId")))
+        if (link && recorder_misses_output(recording_recorder(link->recording),
+                                           json_get_string(params, "terminalId")))
             send_to_editor(wrap, NULL, "terminal/output", json_ref(params));
         forget_terminal(wrap, params);
     }
@@ -180,7 +221,8 @@ static void cancel_in_editor(const struct relay *relay)
 
 void relay_cancel_in_editor(struct wrap *wrap, const json_t *agents_id)
 {
-    for (const struct relay *relay = wrap->relays; relay; relay = relay->next)
+    const struct relay *relay;
+    TAILQ_FOREACH(relay, &wrap->relays, link)
         if (relay->state == AWAITS_EDITOR && json_equal(relay->id, agents_id))
             cancel_in_editor(relay);
 }
@@ -221,8 +263,8 @@ static bool is_about(const json_t *params, const char *session_id)
 
 void relay_let_go(struct wrap *wrap, const char *session_id)
 {
-    for (struct relay *relay = wrap->relays, *next; relay; relay = next) {
-        next = relay->next;
+    for (struct relay *relay = TAILQ_FIRST(&wrap->relays), *next; relay; relay = next) {
+        next = TAILQ_NEXT(relay, link);
         if (relay->state == AWAITS_EDITOR && is_about(relay->params, session_id))
             withdraw(relay);
     }

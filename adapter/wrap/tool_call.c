@@ -18,7 +18,7 @@ static bool nests_within(const json_t *value, int levels)
     return true;
 }
 
-bool is_shallow(const json_t *value)
+bool tool_call_is_shallow(const json_t *value)
 {
     return nests_within(value, JSON_DEPTH_LIMIT / 2);
 }
@@ -26,10 +26,10 @@ bool is_shallow(const json_t *value)
 static bool is_storable(const char *key, const json_t *value)
 {
     json_auto_t *display = json_pack("{s:O}", key, value);
-    return is_shallow(value) && !display_problem(display);
+    return tool_call_is_shallow(value) && !message_display_problem(display);
 }
 
-json_t *storable_items(const char *key, const json_t *items)
+json_t *tool_call_storable_items(const char *key, const json_t *items)
 {
     json_t *kept = json_is_array(items) ? json_array() : NULL;
     json_each(items, i, item) {
@@ -64,7 +64,7 @@ bool tool_call_merge(struct tool_call *call, const json_t *update, bool is_quest
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         const json_t *given = json_get(update, keys[i]);
         bool is_list = str_equal(keys[i], "locations") || str_equal(keys[i], "content");
-        json_auto_t *value = is_list ? storable_items(keys[i], given) : json_ref(given);
+        json_auto_t *value = is_list ? tool_call_storable_items(keys[i], given) : json_ref(given);
         if (!value || !is_storable(keys[i], value) || json_equal(value, json_get(call->display, keys[i])))
             continue;
         json_put(call->display, keys[i], json_ref(value));

@@ -24,6 +24,6 @@ json_t *tool_call_stored(const struct tool_call *call);
 json_t *tool_call_result(const struct tool_call *call, bool with_output);
 
 /* The items of a display's list, such as `entries`, that can be stored. NULL if `items` is no list. */
-json_t *storable_items(const char *key, const json_t *items);
+json_t *tool_call_storable_items(const char *key, const json_t *items);
 /* False for a value that nests so deep that a message around it might not be read back. */
-bool is_shallow(const json_t *value);
+bool tool_call_is_shallow(const json_t *value);

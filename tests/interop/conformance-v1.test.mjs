@@ -8,7 +8,8 @@ sharedRows(1);
 
 test('INIT-002 208: asked for version 1, it answers in version 1', async (t) => {
   const { agent } = (await opened(t)).client;
-  assert.deepEqual(Object.keys(agent).sort(), ['agentCapabilities', 'agentInfo', 'authMethods', 'protocolVersion']);
+  const fields = ['_meta', 'agentCapabilities', 'agentInfo', 'authMethods', 'protocolVersion'];
+  assert.deepEqual(Object.keys(agent).sort(), fields);
   assert.equal(agent.protocolVersion, 1);
 });
 

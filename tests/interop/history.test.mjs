@@ -71,7 +71,7 @@ test('rewind lists the prompts and goes back to one, and history shows the way b
   assert.match(await send('/rewind'), /1\. a\n2\. b\n3\. c/);
   await send('/rewind 2');
   assert.deepEqual(await texts(), ['a', 're a']);
-  assert.match(await send('/history'), /- 7: rewind, 2 messages.*\n- 6: reply, 6 messages/);
+  assert.match(await send('/history'), /- 7: rewind, 2 messages.*\n- 6: "c", 6 messages/);
   await send('/restore 6');
   assert.equal((await texts()).length, 6);
 });

@@ -66,7 +66,7 @@ static bool is_truthful_image(const json_t *block)
     const json_t *data = json_get(block, "data");
     AUTO_BUF struct buf bytes = {0};
     return base64_append_decoded(&bytes, json_string_value(data), json_string_length(data)) &&
-           json_member_is(block, "mimeType", image_media_type(buf_text(&bytes), bytes.length));
+           json_member_is(block, "mimeType", content_image_type(buf_text(&bytes), bytes.length));
 }
 
 static void check_repaired(struct check *check, const json_t *message)

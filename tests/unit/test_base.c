@@ -124,7 +124,7 @@ Test(base, times_are_read_and_written_as_rfc_3339)
 Test(base, digests_and_base64_match_their_published_examples)
 {
     expect_text(digest_of("abc", 3).hex, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
-    cr_expect_eq((uint64_t)checksum_of("", 0), 0x2d06800538d394c2);
+    cr_expect_eq((uint64_t)digest_checksum("", 0), 0x2d06800538d394c2);
     base64_append(&out, "fooba", 5);
     expect_text(taken(), "Zm9vYmE=");
     cr_expect(base64_append_decoded(&out, "Zm9vYmE=", 8));

@@ -253,7 +253,7 @@ Test(history, the_edits_and_commands_of_a_delegate_follow_the_call_that_began_it
                                             "[{'id':'refused','name':'delegate','arguments':''},{'id':'run','"
                                             "name':'delegate','arguments':''}]}]"));
     struct session *parent = the.session;
-    the.session = sample_new_session(history_delegate_id(id_at(ids, 1), 1).text, "/work");
+    the.session = sample_new_session(history_child_id(id_at(ids, 1), 1).text, "/work");
     json_t *child_ids = sample_append(
         pooled_json("[{'role':'assistant','toolCalls':[{'id':'1','name':'write','arguments':''},"
                     "{'id':'2','name':'shell','arguments':'','display':{'kind':'execute'}}]}]"));

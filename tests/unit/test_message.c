@@ -57,10 +57,10 @@ Test(message, a_list_may_repeat_no_id_or_external_id)
     static const char *const keys[] = {"id", "externalId"};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         json_t *one = pooled_json("{'role':'assistant','%s':'k'}", keys[i]);
-        cr_expect_null(messages_normalize(pooled(json_pack("[O,O]", one, one)), &refusal));
+        cr_expect_null(message_normalize_all(pooled(json_pack("[O,O]", one, one)), &refusal));
         cr_expect(refusal.number == 1 && str_equal(refusal.name, keys[i]));
     }
-    cr_expect(!messages_normalize(pooled_json("{}"), &refusal) && refusal.kind == ERR_INVALID);
+    cr_expect(!message_normalize_all(pooled_json("{}"), &refusal) && refusal.kind == ERR_INVALID);
 }
 
 Test(message, equality_ignores_identity_and_empty_fields_but_nothing_else)

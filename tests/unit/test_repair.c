@@ -12,7 +12,7 @@ TestSuite(repair, .fini = pool_drain, .timeout = 300);
 static json_t *repaired(const char *context, const char *refusals)
 {
     struct error err;
-    json_t *messages = pooled(messages_normalize(pooled_json("[%s]", context), &err));
+    json_t *messages = pooled(message_normalize_all(pooled_json("[%s]", context), &err));
     cr_assert_not_null(messages, "%s", err.text);
     return pooled(repair_context(messages, refusals ? pooled_json("%s", refusals) : NULL, "p/m"));
 }
@@ -65,8 +65,8 @@ Test(repair, results_follow_their_calls_in_order_and_a_missing_one_is_marked_int
                  "{'role':'tool','toolCallId':'a','content':'A'},{'role':'user','content':'next'},{'role':'"
                  "tool','toolCallId':'b','content':'late'}",
                  NULL);
-    expect_text(texts_of(request),
-                pooled_text("go calls A %s (no output) (output withheld) talk next", interrupted_call_text));
+    expect_text(texts_of(request), pooled_text("go calls A %s (no output) (output withheld) talk next",
+                                               repair_interrupted_text));
     cr_expect(json_get_bool(json_array_get(request, 3), "isError") &&
               !json_get_bool(json_array_get(request, 2), "isError"));
 }

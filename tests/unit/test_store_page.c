@@ -115,6 +115,6 @@ Test(page, prompts_and_revisions_come_newest_first)
 Test(page, views_have_names)
 {
     enum store_view view;
-    cr_expect(view_parse("audit", &view) && view == VIEW_AUDIT);
-    cr_expect_not(view_parse("Audit", &view));
+    cr_expect(store_parse_view("audit", &view) && view == VIEW_AUDIT);
+    cr_expect_not(store_parse_view("Audit", &view));
 }

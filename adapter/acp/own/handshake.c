@@ -1,7 +1,7 @@
 /* Capabilities and authentication. */
 #include <string.h>
 
-#include "acp/own/worker.h"
+#include "acp/own/methods.h"
 #include "acp/params.h"
 
 static const char configured_id[] = "configured", setup_id[] = "setup";
@@ -11,7 +11,7 @@ static json_t *auth_methods(const struct server *server)
     const struct client *client = &server->client;
     const struct own_agent *own = server->backend_state;
     const char *id_key = client->version == 1 ? "id" : "methodId";
-    /* First, because one editor calls the first method unasked, and this one never blocks. */
+    /* First, because CodeCompanion calls the first method unasked, and this one never blocks. */
     json_t *methods =
         json_pack("[{s:s,s:s,s:s,s:s*}]", id_key, configured_id, "name", "Use the configured provider",
                   "description", "Run `stet setup` in a terminal, or set a key such as ANTHROPIC_API_KEY.",
@@ -56,7 +56,7 @@ static json_t *capabilities_v2(void)
     return json_pack("{s:o,s:o}", "session", session, "_meta", extension_capabilities());
 }
 
-bool on_initialize(const struct call *call, struct error *err)
+bool handshake_initialize(const struct call *call, struct error *err)
 {
     if (!server_initialize(call, LATEST_PROTOCOL, err))
         return false;
@@ -64,17 +64,17 @@ bool on_initialize(const struct call *call, struct error *err)
     if (!version)
         return true;
     json_t *info = json_pack("{s:s,s:s,s:s}", "name", "stet", "title", "stet", "version", STET_VERSION);
-    return call_reply(call, json_pack("{s:i,s:o,s:o,s:o}", "protocolVersion", version,
+    return call_reply(call, json_pack("{s:i,s:o,s:o,s:o,s:{s:{s:b}}}", "protocolVersion", version,
                                       version == 1 ? "agentInfo" : "info", info,
                                       version == 1 ? "agentCapabilities" : "capabilities",
                                       version == 1 ? capabilities_v1() : capabilities_v2(), "authMethods",
-                                      auth_methods(call->server)));
+                                      auth_methods(call->server), "_meta", "steering", "supported", true));
 }
 
-bool on_authenticate(const struct call *call, struct error *err)
+bool handshake_authenticate(const struct call *call, struct error *err)
 {
     const char *id;
-    struct agent *agent = agent_of(call->server);
+    struct agent *agent = own_agent_of(call->server);
     if (!param_string(call->params, "methodId", REQUIRED, &id, err))
         return false;
     if (!str_equal(id, configured_id) && !str_equal(id, setup_id))
@@ -82,7 +82,7 @@ bool on_authenticate(const struct call *call, struct error *err)
     return agent_reload(agent, err) && agent_check_model(agent, err) && call_reply(call, json_object());
 }
 
-bool on_logout(const struct call *call, struct error *err)
+bool handshake_logout(const struct call *call, struct error *err)
 {
-    return providers_logout(agent_of(call->server)->providers, err) && call_reply(call, json_object());
+    return providers_logout(own_agent_of(call->server)->providers, err) && call_reply(call, json_object());
 }

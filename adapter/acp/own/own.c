@@ -1,124 +1,170 @@
-/* The backend's table, and prompts. */
-#include "acp/own/worker.h"
+/* Joins a conversation to a view. */
+#include "acp/live.h"
+#include "acp/own/methods.h"
 #include "acp/params.h"
-#include "base/utf8.h"
+#include "mcp/mcp.h"
+#include "message/message.h"
 
-enum { LONGEST_IDEMPOTENCY_KEY = 255 };
+/* Opening */
 
-struct agent *agent_of(const struct server *server)
+static bool read_system_prompt(const json_t *given, json_t *settings, struct error *err)
 {
-    const struct own_agent *own = server->backend_state;
-    return own->agent;
-}
-
-static struct conversation *conversation_of(const struct view *view)
-{
-    const struct worker *worker = view->worker;
-    return worker->conversation;
-}
-
-/* As JSON text, which is as good a key and holds no NUL. */
-static bool read_idempotency_key(const struct call *call, char **key, struct error *err)
-{
-    const json_t *given = call->server->client.version == 1 ? NULL : json_get(call->params, "idempotencyKey");
     if (!given)
         return true;
-    const char *text = json_string_value(given);
-    size_t length = json_string_length(given), characters = 0;
-    for (size_t at = 0; at < length && characters <= LONGEST_IDEMPOTENCY_KEY; characters++)
-        at += utf8_decode(text + at, length - at, NULL);
-    if (!characters || characters > LONGEST_IDEMPOTENCY_KEY)
-        return fail(err, ERR_INVALID, "`idempotencyKey` must be a string of 1 to %d characters.",
-                    LONGEST_IDEMPOTENCY_KEY);
-    *key = json_encode(given);
+    const json_t *content = json_get(given, "content");
+    bool is_text = json_array_size(content) > 0;
+    json_each(content, i, block)
+        is_text &= json_member_is(block, "type", "text") && json_get_string(block, "text");
+    if (!is_text || !(json_member_is(given, "mode", "append") || json_member_is(given, "mode", "override")))
+        return fail(err, ERR_INVALID,
+                    "`systemPrompt` needs the `mode` append or override, and text blocks as its `content`.");
+    AUTO_BUF struct buf text = {0};
+    content_append_text(&text, content);
+    json_put(settings, "systemPrompt",
+             json_pack("{s:O,s:o}", "mode", json_get(given, "mode"), "text", json_text_of(&text)));
     return true;
 }
 
-static bool on_prompt(const struct call *call, struct error *err)
+static bool check_opening(struct opening *opening, struct error *err)
 {
-    const json_t *content;
-    AUTO_FREE char *key = NULL;
-    struct view *view = view_of_call(call, err);
-    if (!view || !param_prompt(call->params, &content, err) || !read_idempotency_key(call, &key, err))
-        return false;
-    if (json_array_find(content, "type", "audio"))
-        return fail(err, ERR_INVALID, "stet takes text, images and resources in a prompt, but not audio.");
-    conversation_prompt(conversation_of(view), content, key, ticket_new(view->worker, call->id, false));
+    const struct call *call = opening->call;
+    opening->agent = "stet";
+    return mcp_check_servers(json_get(call->params, "mcpServers"), err) &&
+           read_system_prompt(json_get(call->params, "systemPrompt"), opening->settings, err) &&
+           (opening->kind != OPENING_NEW || agent_check_model(own_agent_of(call->server), err));
+}
+
+static struct conversation_options options_for(const struct opening *opening)
+{
+    const struct client *client = &opening->call->server->client;
+    return (struct conversation_options){.cwd = opening->cwd,
+                                         .directories = opening->directories,
+                                         .mcp_servers = json_get(opening->call->params, "mcpServers"),
+                                         .editor_reads = client->reads_buffers,
+                                         .editor_writes = client->writes_buffers,
+                                         .editor_terminal = client->runs_terminals};
+}
+
+static void add_conversation(struct view *view, struct conversation_options options)
+{
+    view->engine =
+        conversation_new(own_agent_of(view->server), view->session, &options, &live_observer, view);
+    view->runner = conversation_runner(view->engine);
+}
+
+static void open_conversation(struct view *view, const struct opening *opening)
+{
+    add_conversation(view, options_for(opening));
+}
+
+static bool keeps(struct view *view, const struct opening *opening)
+{
+    if (!view->is_hidden)
+        return conversation_has_delegates(view->engine);
+    /* It was opened for a compaction, which goes on. */
+    struct conversation_options options = options_for(opening);
+    conversation_move(view->engine, &options);
+    view->is_hidden = false;
     return true;
 }
 
-static bool on_cancel(const struct call *call, struct error *err)
+static json_t *unsaved(const struct view *view)
 {
-    const char *id;
-    if (!param_string(call->params, "sessionId", REQUIRED, &id, err))
-        return false;
-    server_cancel_deferred(call->server, NULL, id);
-    struct view *view = view_find(call->server, id);
-    if (view)
-        conversation_cancel(conversation_of(view));
-    return call_reply(call, json_object());
+    return json_pack("[o*]", conversation_unsaved_reply(view->engine));
 }
 
-static bool on_cancel_request(const struct call *call, struct error *err)
+static void show_models(void *ctx)
 {
-    const json_t *id = json_get(call->params, "requestId");
-    if (!id)
-        return fail(err, ERR_INVALID, "`requestId` must be the id of a request.");
-    server_cancel_deferred(call->server, id, NULL);
-    for (struct view *view = call->server->views; view; view = view->next) {
-        struct worker *worker = view->worker;
-        struct ticket *ticket = worker->tickets;
-        while (ticket && !json_equal(ticket->id, id))
-            ticket = ticket->next;
-        if (ticket && !ticket->is_answered)
-            conversation_cancel_ticket(worker->conversation, ticket);
-        view_cancel_replay(view, id);
-    }
-    return call_reply(call, json_object());
+    struct server *server = ctx;
+    struct view *view;
+    LIST_FOREACH(view, &server->views, link)
+        if (!view->is_hidden)
+            options_show(view, false);
 }
 
-static bool is_working(const struct server *server)
+static void discover_models(void *ctx)
 {
-    for (const struct view *view = server->views; view; view = view->next)
-        if (conversation_is_working(conversation_of(view)))
-            return true;
-    return false;
+    providers_discover(own_agent_of(ctx)->providers, show_models, ctx);
 }
 
-static void set_paused(struct view *view, bool paused)
+static void describe(struct view *view)
 {
-    conversation_set_paused(conversation_of(view), paused);
+    struct own_agent *own = view->server->backend_state;
+    opening_answer(view, options_describe_session(view));
+    /* On a later pass, once the answer is out: the first request loads libcurl. */
+    delay_start(&own->discovery, view->server->loop, 0, discover_models, view->server);
+}
+
+/* An open session */
+
+static json_t *commands(const struct view *view)
+{
+    json_auto_t *described = conversation_commands(view->engine);
+    return encoder_commands(&view->encoder, described);
+}
+
+static void show_usage(struct view *view)
+{
+    int64_t used, size;
+    if (!conversation_context_use(view->engine, &used, &size))
+        return;
+    double cost = session_info(view->session)->cost;
+    encode_update(&view->encoder, "usage_update",
+                  json_pack("{s:I,s:I,s:o*}", "used", (json_int_t)used, "size", (json_int_t)size, "cost",
+                            cost > 0 ? json_pack("{s:f,s:s}", "amount", cost, "currency", "USD") : NULL));
+}
+
+static void show_options(struct view *view)
+{
+    options_show(view, true);
 }
 
 static bool accepts_append(const struct view *view)
 {
-    return conversation_is_compacting(conversation_of(view));
+    return conversation_is_compacting(view->engine);
+}
+
+static bool on_compact(const struct call *call, struct error *err)
+{
+    struct prompt_request request = {0};
+    int64_t expected = CURRENT_REVISION;
+    if (!param_string(call->params, "focus", OPTIONAL, &request.focus, err) ||
+        !param_count(call->params, "expectedRevision", OPTIONAL, 0, &expected, err))
+        return false;
+    AUTO_SESSION struct session *session = session_of_call(call, err);
+    if (!session || !session_check_revision(session, expected, err) ||
+        !agent_check_model(own_agent_of(call->server), err))
+        return false;
+    struct view *view = view_find(call->server, session_id(session));
+    if (!view) {
+        view = view_open(call->server, session);
+        view->is_hidden = true; /* and it closes when the compaction ends */
+        add_conversation(
+            view, (struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true});
+        session = NULL;
+    }
+    live_submit(view, call->id, TICKET_COMPACTION, request);
+    return true;
 }
 
 static const struct method methods[] = {
-    {"initialize", on_initialize, V1_V2},
-    {"authenticate", on_authenticate, V1},
-    {"auth/login", on_authenticate, V2},
-    {"logout", on_logout, V1},
-    {"auth/logout", on_logout, V2},
-    {"session/new", on_new, V1_V2},
-    {"session/load", on_load, V1},
-    {"session/resume", on_resume, V1_V2},
-    {"session/fork", on_fork, V1_V2},
-    {"session/prompt", on_prompt, V1_V2},
-    {"session/cancel", on_cancel, V1_V2},
-    {"$/cancel_request", on_cancel_request, V1_V2},
-    {"session/set_config_option", on_set_config_option, V1_V2},
-    {"session/set_mode", on_set_mode, V1},
-    {"session/set_model", on_set_model, V1},
-    {"_stet/session/compact", on_compact, V1_V2},
-    {0},
+    {"initialize", handshake_initialize, V1_V2},  {"authenticate", handshake_authenticate, V1},
+    {"auth/login", handshake_authenticate, V2},   {"logout", handshake_logout, V1},
+    {"auth/logout", handshake_logout, V2},        {"session/set_config_option", options_set, V1_V2},
+    {"session/set_mode", options_set_mode, V1},   {"session/set_model", options_set_model, V1},
+    {"_stet/session/compact", on_compact, V1_V2}, {0},
 };
 
 const struct backend own_backend = {
     .methods = methods,
-    .is_working = is_working,
-    .set_paused = set_paused,
-    .close = worker_free,
+    .steers = true,
+    .check_opening = check_opening,
+    .open = open_conversation,
+    .keeps = keeps,
+    .unsaved = unsaved,
+    .describe = describe,
+    .commands = commands,
+    .show_usage = show_usage,
+    .show_options = show_options,
     .accepts_append = accepts_append,
 };

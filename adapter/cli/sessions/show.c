@@ -64,7 +64,7 @@ static void print_byline(const json_t *message)
         json_is_false(json_get(message, "live")) ? "set aside" : NULL,
     };
     console_style(styles[message_role(message)]);
-    console_printf("\n── %s", role_name(message_role(message)));
+    console_printf("\n── %s", message_role_name(message_role(message)));
     console_style(CONSOLE_DIM);
     console_printf("  %s", sessions_local_time(json_get_string(message, "createdAt")).text);
     for (size_t i = 0; i < COUNT_OF(remarks); i++)
@@ -162,7 +162,7 @@ enum exit_code sessions_show(struct invocation *args)
     struct page_query query = {.limit = ITEMS_PER_READ};
     if (args->argc != 1)
         return cli_usage("Name one session: stet sessions show ID");
-    if (!view_parse(view, &query.view))
+    if (!store_parse_view(view, &query.view))
         return cli_unknown("view", view, (const char *[]){"transcript", "model", "audit", NULL});
     if (!cli_parse_number("--revision", revision, 0, &query.revision, &err))
         return cli_usage("%s", err.text);

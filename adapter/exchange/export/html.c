@@ -190,7 +190,7 @@ static void add_speaker(struct buf *out, const json_t *message, const char *spea
 static void add_message(struct buf *out, const json_t *message, const char *speaker)
 {
     const enum role role = message_role(message);
-    buf_printf(out, "<article class=\"%s%s\">", role_name(role), speaker ? "" : " more");
+    buf_printf(out, "<article class=\"%s%s\">", message_role_name(role), speaker ? "" : " more");
     if (speaker)
         add_speaker(out, message, speaker);
     if (json_string_length(json_get(message, "reasoning"))) {

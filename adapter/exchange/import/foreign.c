@@ -45,8 +45,8 @@ static json_t *unique_key(struct foreign *foreign, const char *given)
 json_t *foreign_add(struct foreign *foreign, enum role role, struct foreign_origin origin,
                     const json_t *content)
 {
-    json_t *message = json_pack("{s:s,s:o,s:o}", "role", role_name(role), "content", foreign_content(content),
-                                "externalId", unique_key(foreign, origin.key));
+    json_t *message = json_pack("{s:s,s:o,s:o}", "role", message_role_name(role), "content",
+                                foreign_content(content), "externalId", unique_key(foreign, origin.key));
     if (origin.time)
         json_put(message, "createdAt", json_string(clock_format(origin.time).text));
     json_array_append_new(foreign->messages, message);

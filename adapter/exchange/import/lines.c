@@ -74,7 +74,7 @@ static bool unpack_more(struct lines *in)
 
 static bool choose_encoding(struct lines *in)
 {
-    const char *encoding = text_utf16_encoding(&in->encoded);
+    const char *encoding = file_utf16_encoding(&in->encoded);
     in->knows_encoding = true;
     if (!encoding)
         return true;

@@ -52,7 +52,7 @@ static bool create_session(struct merger *m)
 {
     CLEANUP(session_info_free) struct session_info rival = {0};
     if (store_read_session(m->store, m->result->id, &rival, m->err))
-        return fail_conflict(m->err, rival.revision);
+        return store_fail_conflict(m->err, rival.revision);
     struct session_info seed = m->archive->info;
     seed.id = m->result->id;
     if (m->diverged_from) {

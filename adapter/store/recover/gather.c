@@ -73,7 +73,7 @@ static void id_if_intact(sqlite3_context *call, int count, sqlite3_value **argum
     (void)count;
     struct span body = bytes_of(arguments[0]);
     AUTO_BUF struct buf id = {0};
-    if (checksum_of(body.start, body.length) == sqlite3_value_int64(arguments[1]) &&
+    if (digest_checksum(body.start, body.length) == sqlite3_value_int64(arguments[1]) &&
         span_append_text(&id, span_member(body, "id")))
         sqlite3_result_text(call, buf_take(&id), -1, free);
 }

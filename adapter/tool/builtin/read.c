@@ -81,7 +81,7 @@ static void on_buffer(struct tool_run *run, const json_t *answer, const struct e
     source_note_seen(run, bytes);
 
     AUTO_BUF struct buf text = {0};
-    const char *media_type = image_media_type(buf_text(bytes), bytes->length);
+    const char *media_type = content_image_type(buf_text(bytes), bytes->length);
     if (media_type) {
         finish_with_image(run, bytes, media_type);
     } else if (!text_is_binary(bytes)) {

@@ -31,7 +31,7 @@ void source_ask_editor(struct tool_run *run, const struct file_source *source, t
 
 static int64_t checksum(const struct buf *text)
 {
-    return checksum_of(buf_text(text), text->length) | 1; /* never 0, which stands for none */
+    return digest_checksum(buf_text(text), text->length) | 1; /* never 0, which stands for none */
 }
 
 static struct known_file *known(const struct tool_run *run)

@@ -108,7 +108,7 @@ static void damage(char *bytes, struct span input)
             places[count++] = at;
     require(count);
     for (size_t i = 0; i + 3 <= input.length; i += 3)
-        bytes[places[(uint64_t)checksum_of(input.start + i, 2) % count]] = input.start[i + 2];
+        bytes[places[(uint64_t)digest_checksum(input.start + i, 2) % count]] = input.start[i + 2];
 }
 
 static void run_recover(struct span input)

@@ -88,7 +88,7 @@ static void send_line(struct editor *editor, struct span text)
     int passes = text.length ? 1 : MOST_PASSES;
     do
         ev_run(editor->server->loop, EVRUN_NOWAIT);
-    while (--passes && own_backend.is_working(editor->server));
+    while (--passes && server_is_working(editor->server));
     receive(editor);
 }
 

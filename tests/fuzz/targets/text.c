@@ -36,19 +36,19 @@ static void compare(struct span input)
     require(!hunks.length == same_bytes(&before, &after));
     json_auto_t *display = preview_of_change("/a", &before, &after);
     require_round_trip(display);
-    require_or_show(!display_problem(display), display_problem(display));
+    require_or_show(!message_display_problem(display), message_display_problem(display));
 }
 
 static void read_skill(struct span input)
 {
     work_write("skills/one/SKILL.md", input);
-    json_auto_t *skills = skills_find(&(struct config){.dir = (char *)work_path(".")}, work_path("skills"));
-    json_each(skills, i, skill) {
-        const char *name = json_get_string(skill, "name");
+    struct skills *skills = skills_find(&(struct config){.dir = (char *)work_path(".")}, work_path("skills"));
+    for (size_t i = 0; i < skills->count; i++) {
+        const char *name = skills->items[i].name;
         require(name && *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")]);
-        require(json_get_string(skill, "description") &&
-                !strchr(json_get_string(skill, "description"), '\n'));
+        require(skills->items[i].description && !strchr(skills->items[i].description, '\n'));
     }
+    skills_free(skills);
 }
 
 static void run(struct span input)

@@ -116,7 +116,7 @@ static json_t *add_message(struct hermes *h, const json_t *row, const json_t *co
     struct foreign_origin origin = {json_get_string(row, "key"), foreign_time(row, "timestamp", 1000)};
     const char *name = json_get_string(row, "role");
     enum role role;
-    if (!role_parse(name, &role)) {
+    if (!message_parse_role(name, &role)) {
         AUTO_FREE char *reason = xasprintf("message %lld has the unknown role \"%.64s\"",
                                            (long long)json_get_int(row, "id", 0), name ? name : "");
         if (!str_equal(name, "session_meta"))

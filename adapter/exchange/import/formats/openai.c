@@ -14,10 +14,10 @@ static bool role_of(const json_t *item, enum role *role)
     AUTO_FREE char *name = xstrdup(json_get_string(item, "role"));
     for (char *c = name; c && *c; c++)
         *c = (char)tolower((unsigned char)*c);
-    return role_parse(str_equal(name, "developer")  ? "system"
-                      : str_equal(name, "function") ? "tool"
-                                                    : name,
-                      role);
+    return message_parse_role(str_equal(name, "developer")  ? "system"
+                              : str_equal(name, "function") ? "tool"
+                                                            : name,
+                              role);
 }
 
 static bool opens_with_a_record(struct span head)

@@ -1,0 +1,113 @@
+#include "acp/questions.h"
+
+#include "acp/live.h"
+#include "acp/terminal.h"
+
+struct open_question {
+    struct view *view;
+    struct question *question;
+    int64_t request;
+    struct editor_terminal *terminal;
+    json_t *options; /* of a permission */
+};
+
+static void pending_free(struct open_question *pending)
+{
+    if (pending->options) {
+        pending->view->live.permissions_open--;
+        json_decref(pending->options);
+    }
+    free(pending);
+}
+
+/* Only an option that was offered counts. Anything else, a cancel too, means no. */
+static json_t *chosen_option(const struct open_question *pending, const json_t *result)
+{
+    const json_t *outcome = json_get(result, "outcome");
+    const json_t *option =
+        json_array_find(pending->options, "optionId", json_get_string(outcome, "optionId"));
+    return option && json_member_is(outcome, "outcome", "selected") ? json_ref(json_get(option, "kind"))
+                                                                    : json_string("reject_once");
+}
+
+static void on_answer(void *ctx, const json_t *result, const json_t *error)
+{
+    struct open_question *pending = ctx;
+    struct view *view = pending->view;
+    struct question *question = pending->question;
+    json_auto_t *answer = question->kind == QUESTION_PERMISSION    ? chosen_option(pending, result)
+                          : question->kind != QUESTION_READ_BUFFER ? json_ref(result)
+                          : json_is_string(json_get(result, "content"))
+                              ? json_ref(json_get(result, "content"))
+                              : NULL;
+    const char *message = json_get_string(error, "message");
+    struct error err;
+    error_set(&err, ERR_AGENT, "The editor failed: %s", message ? message : "it gave no usable answer.");
+    pending_free(pending);
+    live_show_state(view, false);
+    question->answer(question, answer, answer ? NULL : &err);
+}
+
+static void add_option(json_t *options, const char *kind, const char *verb, const char *scope)
+{
+    json_array_append_new(options, json_pack("{s:s,s:o,s:s}", "optionId", kind, "name",
+                                             scope ? json_textf("%s %s", verb, scope) : json_text(verb),
+                                             "kind", kind));
+}
+
+static json_t *permission_params(struct open_question *pending)
+{
+    const struct question *question = pending->question;
+    const struct encoder *e = &pending->view->encoder;
+    const char *scope = json_get_string(json_get(question->details, "always"), "label");
+    /* One option of each kind: CodeCompanion shows only the kinds. */
+    pending->options = json_array();
+    add_option(pending->options, "allow_once", "Allow", NULL);
+    if (scope)
+        add_option(pending->options, "allow_always", "Always allow", scope);
+    add_option(pending->options, "reject_once", "Reject", NULL);
+    if (scope)
+        add_option(pending->options, "reject_always", "Always reject", scope);
+
+    json_t *call = encoder_describe_call(e, question->call, json_get(question->call.call, "display"));
+    json_object_update_new(call,
+                           encoder_describe_call(e, question->call, json_get(question->details, "display")));
+    json_put(call, "rawInput", call_input_of(question->call.call));
+    json_t *params = e->dialect->permission(call);
+    json_object_set(params, "options", pending->options);
+    pending->view->live.permissions_open++;
+    live_show_state(pending->view, false);
+    return params;
+}
+
+void questions_ask(void *ctx, struct question *question)
+{
+    static const char *const methods[] = {[QUESTION_PERMISSION] = "session/request_permission",
+                                          [QUESTION_READ_BUFFER] = "fs/read_text_file",
+                                          [QUESTION_WRITE_BUFFER] = "fs/write_text_file"};
+    struct open_question *pending = xmalloc(sizeof *pending);
+    *pending = (struct open_question){.view = ctx, .question = question};
+    question->pending = pending;
+    struct view *view = pending->view;
+    if (question->kind == QUESTION_TERMINAL) {
+        pending->terminal = terminal_start(view, question->call, question->details, on_answer, pending);
+        return;
+    }
+    json_t *params = question->kind == QUESTION_PERMISSION ? permission_params(pending)
+                                                           : json_shallow_copy(question->details);
+    json_put(params, "sessionId", json_string(session_id(view->session)));
+    pending->request = encode_request(&view->encoder, methods[question->kind], params, on_answer, pending);
+}
+
+void questions_withdraw(void *ctx, struct question *question)
+{
+    struct open_question *pending = question->pending;
+    struct encoder *e = &((struct view *)ctx)->encoder;
+    if (pending->terminal) {
+        terminal_abort(pending->terminal);
+    } else {
+        rpc_forget(e->rpc, pending->request);
+        encode_notify(e, "$/cancel_request", json_pack("{s:I}", "requestId", (json_int_t)pending->request));
+    }
+    pending_free(pending);
+}
