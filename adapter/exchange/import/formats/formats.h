@@ -7,8 +7,8 @@
 /* They are tried in this order. */
 #define IMPORT_FORMATS(X)                                                                                    \
     X(stet)                                                                                                  \
-    X(codex)                                                                                                 \
     X(claude)                                                                                                \
+    X(codex)                                                                                                 \
     X(openai)                                                                                                \
     X(opencode)                                                                                              \
     X(hermes)
