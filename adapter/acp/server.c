@@ -5,6 +5,7 @@
 #include "acp/prompt_methods.h"
 #include "acp/view.h"
 #include "base/log.h"
+#include "session/upkeep.h"
 
 enum { UNSUPPORTED_VERSION = -32022 };
 
@@ -23,6 +24,8 @@ struct store *server_store(struct server *server, struct error *err)
 {
     if (!server->store)
         server->store = store_open(server->config->db, LOOP_PATIENCE_SECONDS, err);
+    if (server->store && !server->upkeep)
+        server->upkeep = upkeep_start(server->loop, server->store, server->config, server->program);
     return server->store;
 }
 
@@ -285,6 +288,7 @@ void server_close(struct server *server)
         cancel_deferred(TAILQ_FIRST(&server->deferred));
     view_close_all(server);
     rpc_free(server->rpc);
+    upkeep_stop(server->upkeep);
     store_close(server->store);
     ending_free(server->ending);
     free(server);

@@ -67,10 +67,12 @@ struct server {
     struct client client;
     const struct backend *backend;
     void *backend_state;
+    const char *program; /* argv[0], or NULL: see session/upkeep.h */
     LIST_HEAD(, view) views;
 
     /* The rest is private. */
     struct store *store;
+    struct upkeep *upkeep;
     TAILQ_HEAD(, deferred) deferred;
     bool has_postponed; /* the call that was just handled */
     bool has_served;    /* a method other than initialize */

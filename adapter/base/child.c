@@ -262,6 +262,12 @@ void child_signal(struct child *child, int signal_number)
         kill(-child->group, signal_number);
 }
 
+void child_detach(struct child *child)
+{
+    dismiss_watchdog(&child->lifeline);
+    child_end(child, 0);
+}
+
 void child_end(struct child *child, double grace_seconds)
 {
     if (!child)

@@ -40,3 +40,5 @@ void child_signal(struct child *child, int signal_number);
  * period the group gets SIGTERM now and SIGKILL then, without holding up the caller or stet's exit.
  * Accepts NULL, and is safe inside `exited`. */
 void child_end(struct child *child, double grace_seconds);
+/* Frees `child` and lets its process run on, also after stet has exited. `exited` does not run afterwards. */
+void child_detach(struct child *child);

@@ -47,6 +47,29 @@ bool file_is_protected(const char *path)
     return false;
 }
 
+struct file_identity file_identify(const char *path)
+{
+    const int64_t second = 1000000000;
+#ifdef STATX_BTIME
+    struct statx extended;
+    if (statx(AT_FDCWD, path, 0, STATX_INO | STATX_BTIME, &extended) == 0)
+        return (struct file_identity){
+            (uint64_t)extended.stx_dev_major << 32 | extended.stx_dev_minor, extended.stx_ino,
+            extended.stx_mask & STATX_BTIME ? extended.stx_btime.tv_sec * second + extended.stx_btime.tv_nsec
+                                            : 0};
+#endif
+    struct stat file;
+    if (stat(path, &file) != 0)
+        return (struct file_identity){0};
+    struct file_identity identity = {.device = (uint64_t)file.st_dev, .inode = file.st_ino};
+#ifdef __APPLE__
+    identity.born = file.st_birthtimespec.tv_sec * second + file.st_birthtimespec.tv_nsec;
+#else
+    (void)second;
+#endif
+    return identity;
+}
+
 static bool check_unprotected(const char *path, struct error *err)
 {
     return !file_is_protected(path) ||

@@ -32,6 +32,14 @@ void file_sync_parent(const char *path);
 /* Whether `path` is on a file system that shares no memory between the machines that mount it. */
 bool file_is_on_network(const char *path);
 
+/* Which file has a name just now. Zeroed if none has. Inode numbers are reused, and `born` tells those apart.
+ */
+struct file_identity {
+    uint64_t device, inode;
+    int64_t born; /* nanoseconds since 1970, or 0 where the file system does not say */
+};
+struct file_identity file_identify(const char *path);
+
 /* For `CLEANUP(fd_close) int fd = -1`. Leaves -1 behind. */
 void fd_close(int *fd);
 

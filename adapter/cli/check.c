@@ -1,6 +1,7 @@
 /* stet check */
 #include "cli/console.h"
 #include "store/maintenance.h"
+#include "store/upkeep/daily_backup.h"
 
 static const char help[] =
     "Usage: stet check [--json]\n"
@@ -53,5 +54,9 @@ enum exit_code cli_check(struct invocation *args)
                              "integrity", "text", err.text);
     if (findings)
         (json ? console_json : print_findings)(findings);
+    AUTO_FREE char *failure =
+        store && args->config->backup ? daily_backup_last_failure(store_path(store)) : NULL;
+    if (failure)
+        console_note("The automatic backup was not refreshed at the last attempt. %s", failure);
     return console_finish(json_get_bool(findings, "ok"), &err);
 }

@@ -1,7 +1,10 @@
 /* stet recover */
+#include <unistd.h>
+
 #include "cli/console.h"
 #include "cli/new_file.h"
 #include "store/maintenance.h"
+#include "store/upkeep/daily_backup.h"
 
 static const char help[] = "Usage: stet recover FILE [--from BACKUP] [--json]\n"
                            "\n"
@@ -10,6 +13,7 @@ static const char help[] = "Usage: stet recover FILE [--from BACKUP] [--json]\n"
                            "\n"
                            "Options:\n"
                            "  --from BACKUP    fill the gaps from a file that `stet backup` wrote\n"
+                           "                     (default: the automatic backup beside the store)\n"
                            "  --json           print the report as one object\n"
                            "  --db FILE        the damaged store (default: STET_DB, or the usual one)\n"
                            "\n"
@@ -52,6 +56,8 @@ static void print_report(const json_t *report, const char *damaged)
     console_printf(
         "Recovered %s in %s into %s.\n", console_count(json_get_int(report, "messages", 0), "message").text,
         console_count(json_get_int(report, "sessions", 0), "session").text, json_get_string(report, "file"));
+    if (json_get(report, "backup"))
+        console_printf("Compared it with the backup %s.\n", json_get_string(report, "backup"));
     print_count(report, "badPages", "Read around ", "bad page", ".");
     print_count(report, "fromBackup", "Took ", "message", " from the backup.");
     print_count(report, "deletedSinceBackup", "Left out ", "session",
@@ -60,6 +66,34 @@ static void print_report(const json_t *report, const char *damaged)
     console_printf("\nTo switch to it, close your editors, move %s\n"
                    "away together with its -wal and -shm files, and put the new file in its place.\n",
                    damaged);
+}
+
+static json_t *recover_into(const char *path, const char *damaged, const char *backup, struct error *err)
+{
+    CLEANUP(new_file_end) struct new_file file = {0};
+    if (!new_file_begin(&file, path, damaged, err))
+        return NULL;
+    json_auto_t *report =
+        store_recover(&(struct recovery){damaged, backup, file.draft, console_progress}, err);
+    if (!report || !new_file_publish(&file, err))
+        return NULL;
+    json_put(report, "file", json_text(file.path));
+    json_put(report, "backup", json_text(backup));
+    return json_incref(report);
+}
+
+/* A backup that nobody asked for must not be what makes the recovery fail. */
+static json_t *recover_with_automatic_backup(const char *path, const char *damaged, struct error *err)
+{
+    AUTO_FREE char *resolved = realpath(damaged, NULL),
+                   *backup = daily_backup_path(resolved ? resolved : damaged);
+    if (access(backup, F_OK) != 0)
+        return recover_into(path, damaged, NULL, err);
+    json_t *report = recover_into(path, resolved ? damaged : backup, backup, err);
+    if (report || !resolved || err->kind == ERR_INVALID)
+        return report;
+    console_note("Trying again without the automatic backup. %s", err->text);
+    return recover_into(path, damaged, NULL, err);
 }
 
 enum exit_code cli_recover(struct invocation *args)
@@ -73,14 +107,10 @@ enum exit_code cli_recover(struct invocation *args)
 
     struct error err;
     const char *damaged = args->config->db;
-    CLEANUP(new_file_end) struct new_file file = {0};
-    if (!new_file_begin(&file, args->argv[0], damaged, &err))
-        return cli_fail(&err);
-    json_auto_t *report =
-        store_recover(&(struct recovery){damaged, backup, file.draft, console_progress}, &err);
-    if (!report || !new_file_publish(&file, &err))
+    json_auto_t *report = backup ? recover_into(args->argv[0], damaged, backup, &err)
+                                 : recover_with_automatic_backup(args->argv[0], damaged, &err);
+    if (!report)
         return console_finish(false, &err);
-    json_put(report, "file", json_text(file.path));
     if (json)
         console_json(report);
     else

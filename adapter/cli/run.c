@@ -14,6 +14,7 @@
 #include "exchange/export/document.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
+#include "session/upkeep.h"
 
 static const char help[] =
     "Usage: stet run [--session ID] PROMPT\n"
@@ -260,7 +261,9 @@ enum exit_code cli_run(struct invocation *call)
             ? cli_open_store(call, prefix ? CLI_STORE_EXISTING : CLI_STORE_CREATE, &err)
             : NULL;
     AUTO_SESSION struct session *session = store ? open_session(store, prefix, &err) : NULL;
+    struct upkeep *upkeep = session ? upkeep_start(agent->loop, store, call->config, call->program) : NULL;
     bool ok = session && take_turn(agent, session, &prompt, &err);
+    upkeep_stop(upkeep);
     if (session && !prefix)
         console_note("session %s", session_id(session));
     agent_free(agent);

@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 #include "acp/own/own.h"
-#include "cli/cli.h"
 
-struct server *serve_on_stdio(struct ev_loop *loop, struct config *config, const struct backend *backend,
-                              void *state)
+struct server *serve_on_stdio(struct ev_loop *loop, const struct invocation *args,
+                              const struct backend *backend, void *state)
 {
     if (isatty(STDIN_FILENO))
         fputs("stet speaks the Agent Client Protocol on stdin and stdout, and is meant to be started by an "
@@ -23,17 +22,19 @@ struct server *serve_on_stdio(struct ev_loop *loop, struct config *config, const
     dup2(nothing, STDIN_FILENO);
     close(nothing);
     dup2(STDERR_FILENO, STDOUT_FILENO);
-    return server_open(loop, config, in, out, backend, state);
+    struct server *server = server_open(loop, args->config, in, out, backend, state);
+    server->program = args->program;
+    return server;
 }
 
-enum exit_code cli_serve(struct invocation *call)
+enum exit_code cli_serve(struct invocation *args)
 {
-    cli_parse(call, NULL, "Usage: stet [OPTIONS] [COMMAND]. See `stet --help`.\n");
-    if (call->argc)
-        return cli_usage("Unexpected argument '%s'. See --help.", call->argv[0]);
+    cli_parse(args, NULL, "Usage: stet [OPTIONS] [COMMAND]. See `stet --help`.\n");
+    if (args->argc)
+        return cli_usage("Unexpected argument '%s'. See --help.", args->argv[0]);
     struct ev_loop *loop = ev_default_loop(0);
-    struct own_agent own = {.agent = agent_new(loop, call->config), .program = call->program};
-    struct server *server = serve_on_stdio(loop, call->config, &own_backend, &own);
+    struct own_agent own = {.agent = agent_new(loop, args->config), .program = args->program};
+    struct server *server = serve_on_stdio(loop, args, &own_backend, &own);
     server_run(server);
     server_close(server);
     delay_stop(&own.discovery);

@@ -29,17 +29,17 @@ static enum exit_code run_unwrapped(char **argv)
     return cli_fail(&err);
 }
 
-enum exit_code cli_wrap(struct invocation *call)
+enum exit_code cli_wrap(struct invocation *args)
 {
-    cli_parse(call, NULL, help);
-    if (!call->argc)
+    cli_parse(args, NULL, help);
+    if (!args->argc)
         return cli_usage("Name the agent's command, as in `stet wrap -- gemini --acp`.");
     if (isatty(STDIN_FILENO))
-        return run_unwrapped(call->argv);
-    providers_register_keys(call->config);
+        return run_unwrapped(args->argv);
+    providers_register_keys(args->config);
     struct ev_loop *loop = ev_default_loop(0);
-    struct wrap *wrap = wrap_new(loop, (const char *const *)call->argv);
-    struct server *server = serve_on_stdio(loop, call->config, &wrap_backend, wrap);
+    struct wrap *wrap = wrap_new(loop, (const char *const *)args->argv);
+    struct server *server = serve_on_stdio(loop, args, &wrap_backend, wrap);
     server_run(server);
     wrap_disconnect(wrap);
     server_close(server);

@@ -7,7 +7,8 @@ _stet_options_of() {
     run) echo --session ;;
     export) echo --all --format ;;
     import | 'sessions delete') echo --yes --json ;;
-    backup | check | 'sessions rename') echo --json ;;
+    backup) echo --automatic --json ;;
+    check | 'sessions rename') echo --json ;;
     recover) echo --from --json ;;
     'sessions list') echo "$selection" --archived --all --limit --json ;;
     'sessions show') echo --view --revision --revisions --json ;;

@@ -41,6 +41,7 @@ complete -c stet -n "$in sessions import backup check recover" -l json -d 'Print
 complete -c stet -n "$in run search" -l session -x -d 'The session'
 complete -c stet -n "$in export" -l all -d 'The whole store'
 complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The format'
+complete -c stet -n "$in backup" -l automatic -d 'Refresh the daily backup if due'
 complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
 complete -c stet -n "$in import delete prune" -l yes -d 'Do not ask'
 complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'

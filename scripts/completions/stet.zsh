@@ -60,7 +60,7 @@ setup) _arguments $common ;;
 wrap) _arguments -S $common '*:: :_normal' ;;
 export) _arguments $common '--all[the whole store]' '--format=[the format]:format:(jsonl markdown html)' ':id:' ;;
 import) _arguments $common $json $yes '*:path:_files' ;;
-backup) _arguments $common $json ':file:_files' ;;
+backup) _arguments $common $json '--automatic[refresh the daily backup if due]' ':file:_files' ;;
 check) _arguments $common $json ;;
 recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
 'sessions list') _arguments $common $json $selection $archived $limit '--all[hidden sessions too]' ;;
