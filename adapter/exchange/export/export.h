@@ -11,8 +11,8 @@ struct export_output {
 };
 
 /* The lossless format of schema/export.schema.json: a session and its delegates, or for a NULL `id` the whole
- * store. It is written from one snapshot, a message at a time. Damage is left out or stands as a
- * placeholder, and makes it fail only once all the rest is written. */
+ * store. It holds the transcripts of one moment, and keeps no transaction open while it writes. Damage is
+ * left out or stands as a placeholder, and makes it fail only once all the rest is written. */
 bool export_jsonl(struct store *store, const char *id, const struct export_output *output, struct error *err);
 
 /* What the user sees of a session's transcript. */

@@ -8,20 +8,25 @@
 #include "exchange/export/export.h"
 #include "session/session.h"
 
+enum { BYTES_PER_WRITE = 256 * 1024 };
+
 struct jsonl_writer {
     struct store *store;
     const struct export_output *output;
     struct error *err;
-    struct buf line;
+    struct buf line; /* and those before it that wait to be written */
     bool reader_left, met_damage;
     const char *session;
+    int64_t last_revision, next_position;
     json_t *written; /* a set: the ids of the session's messages so far, and the hashes of its blobs */
     json_t *callers; /* the ids of those messages that have calls */
 };
 
-static void end_line(struct jsonl_writer *w)
+/* Never inside a transaction: while a slow reader kept one open, the store's log could only grow. */
+static void flush_beyond(struct jsonl_writer *w, size_t least)
 {
-    buf_putc(&w->line, '\n');
+    if (w->line.length <= least)
+        return;
     w->reader_left = w->reader_left || !w->output->write(w->output->ctx, w->line.data, w->line.length);
     buf_clear(&w->line);
 }
@@ -31,7 +36,8 @@ static void write_record(struct jsonl_writer *w, json_t *record)
 {
     json_append(&w->line, record);
     json_decref(record);
-    end_line(w);
+    buf_putc(&w->line, '\n');
+    flush_beyond(w, BYTES_PER_WRITE);
 }
 
 static bool is_first_mention(struct jsonl_writer *w, const char *name)
@@ -91,20 +97,32 @@ static bool write_message(void *ctx, int64_t position, struct span message)
         buf_puts(&w->line, "\"messageId\":");
         json_append_string(&w->line, buf_text(&id), id.length);
     }
-    buf_putc(&w->line, '}');
-    end_line(w);
-    return !w->reader_left;
+    buf_puts(&w->line, "}\n");
+    w->next_position = position + 1;
+    return w->line.length <= BYTES_PER_WRITE;
+}
+
+static bool write_messages(struct jsonl_writer *w, const json_t *revision)
+{
+    w->next_position = json_get_int(revision, "kept", 0);
+    for (bool more = true; more && !w->reader_left; flush_beyond(w, BYTES_PER_WRITE)) {
+        if (!store_scan(w->store, w->session, json_get_int(revision, "revision", 0), w->next_position,
+                        write_message, w, w->err))
+            return false;
+        more = w->line.length > BYTES_PER_WRITE;
+    }
+    return true;
 }
 
 static bool write_revisions(struct jsonl_writer *w)
 {
-    json_auto_t *revisions = store_read_revisions(w->store, w->session, INT64_MAX, INT64_MAX, w->err);
+    json_auto_t *revisions =
+        store_read_revisions(w->store, w->session, w->last_revision + 1, INT64_MAX, w->err);
     for (size_t i = json_array_size(revisions); i-- && !w->reader_left;) {
         json_t *revision = json_array_get(revisions, i), *record = json_pack("{s:s}", "type", "revision");
         json_object_update(record, revision);
         write_record(w, record);
-        if (!store_scan(w->store, w->session, json_get_int(revision, "revision", 0),
-                        json_get_int(revision, "kept", 0), write_message, w, w->err))
+        if (!write_messages(w, revision))
             return false;
     }
     return revisions != NULL;
@@ -122,8 +140,7 @@ static bool write_blob(struct jsonl_writer *w, const char *hash)
     json_put(w->written, hash, json_true());
     buf_printf(&w->line, "{\"type\":\"blob\",\"hash\":\"%s\",\"data\":\"", hash);
     base64_append(&w->line, buf_text(&bytes), bytes.length);
-    buf_puts(&w->line, "\"}");
-    end_line(w);
+    buf_puts(&w->line, "\"}\n");
     return true;
 }
 
@@ -148,15 +165,17 @@ static bool write_annotations(struct jsonl_writer *w)
             return false;
     json_auto_t *reactions = store_read_reactions(w->store, w->session, w->err);
     json_each(reactions, i, reaction)
-        write_record(w, json_pack("{s:s,s:O,s:O,s:O,s:o}", "type", "reaction", "messageId",
-                                  json_get(reaction, "messageId"), "author", json_get(reaction, "author"),
-                                  "emoji", json_get(reaction, "emoji"), "createdAt",
-                                  time_text(json_get_int(reaction, "time", 0))));
+        if (json_get(w->written, json_get_string(reaction, "messageId")))
+            write_record(w, json_pack("{s:s,s:O,s:O,s:O,s:o}", "type", "reaction", "messageId",
+                                      json_get(reaction, "messageId"), "author", json_get(reaction, "author"),
+                                      "emoji", json_get(reaction, "emoji"), "createdAt",
+                                      time_text(json_get_int(reaction, "time", 0))));
     json_auto_t *refusals = reactions ? store_read_refusals(w->store, w->session, w->err) : NULL;
     const char *id;
     json_t *kinds;
     json_object_foreach(refusals, id, kinds)
-        write_record(w, json_pack("{s:s,s:s,s:O}", "type", "refusal", "messageId", id, "kinds", kinds));
+        if (json_get(w->written, id))
+            write_record(w, json_pack("{s:s,s:s,s:O}", "type", "refusal", "messageId", id, "kinds", kinds));
     return refusals != NULL;
 }
 
@@ -167,7 +186,12 @@ static bool write_session(struct jsonl_writer *w, const char *id)
     w->session = id;
     w->written = written;
     w->callers = callers;
-    return write_row(w) && write_revisions(w) && write_annotations(w);
+    if (!write_row(w))
+        return w->err->kind == ERR_NOT_FOUND; /* it has been deleted meanwhile */
+    if (write_revisions(w) && write_annotations(w))
+        return true;
+    return w->err->kind == ERR_NOT_FOUND &&
+           fail(w->err, ERR_NOT_FOUND, "Session %.100s was deleted while it was written; export again.", id);
 }
 
 static bool settle_all(struct store *store, const char *id, struct error *err)
@@ -181,19 +205,39 @@ static bool settle_all(struct store *store, const char *id, struct error *err)
     return ids != NULL;
 }
 
+/* {id: revision}, oldest first and all at one moment. A revision never changes, so it can be read later. */
+static json_t *read_last_revisions(struct store *store, const char *id, struct error *err)
+{
+    if (!store_begin(store, STORE_READ, err))
+        return NULL;
+    json_auto_t *ids = store_read_family(store, id, err), *revisions = json_object();
+    CLEANUP(session_info_free) struct session_info info = {0};
+    bool ok = ids != NULL;
+    for (size_t i = 0; ok && i < json_array_size(ids); i++) {
+        ok = store_read_session(store, json_string_value(json_array_get(ids, i)), &info, err);
+        if (ok)
+            json_put(revisions, json_string_value(json_array_get(ids, i)), json_integer(info.revision));
+    }
+    return store_end(store, ok, err) ? json_incref(revisions) : NULL;
+}
+
 bool export_jsonl(struct store *store, const char *id, const struct export_output *output, struct error *err)
 {
-    if (!settle_all(store, id, err) || !store_begin(store, STORE_READ, err))
+    json_auto_t *revisions = settle_all(store, id, err) ? read_last_revisions(store, id, err) : NULL;
+    if (!revisions)
         return false;
     struct jsonl_writer w = {.store = store, .output = output, .err = err};
-    json_auto_t *ids = store_read_family(store, id, err);
-    bool ok = ids != NULL;
-    if (ok)
-        write_record(&w, json_pack("{s:s,s:i}", "type", "stet", "version", EXPORT_VERSION));
-    for (size_t i = 0; ok && i < json_array_size(ids) && !w.reader_left; i++)
-        ok = write_session(&w, json_string_value(json_array_get(ids, i)));
+    write_record(&w, json_pack("{s:s,s:i}", "type", "stet", "version", EXPORT_VERSION));
+    bool ok = true;
+    const char *session;
+    json_t *revision;
+    json_object_foreach(revisions, session, revision) {
+        w.last_revision = json_integer_value(revision);
+        ok = ok && (w.reader_left || write_session(&w, session));
+    }
+    flush_beyond(&w, 0);
     buf_free(&w.line);
-    return store_end(store, ok, err) &&
+    return ok &&
            (!w.met_damage ||
             fail(err, ERR_STORAGE,
                  "The export lacks what is damaged in the store, and holds all the rest; run `stet check`."));
