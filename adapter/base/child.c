@@ -16,13 +16,15 @@ extern char **environ; /* NOLINT(readability-redundant-declaration): not every u
 
 /* A killed process cleans nothing up, so each child has a watchdog: a shell in a session of its own,
  * reading a socket whose other end only stet holds. The first line is the group to guard. Then comes
- * "gone", or a grace period in tenths of a second, or the end of input because stet has died. */
+ * "gone", or a grace period, or the end of input because stet has died. Its argument is the grace period for
+ * that last case. Both are in tenths of a second. */
 static const char watchdog_script[] =
+    "await() { left=$1; while [ \"$left\" -gt 0 ]; do "
+    "kill -s 0 -- \"-$group\" || exit; sleep 0.1; left=$((left - 1)); done; }; "
     "trap '' HUP INT TERM; read -r group || exit; read -r wait; "
     "[ \"$wait\" = gone ] && exit; "
-    "while [ \"${wait:-0}\" -gt 0 ]; do "
-    "kill -s 0 -- \"-$group\" || exit; sleep 0.1; wait=$((wait - 1)); done; "
-    "kill -s KILL -- \"-$group\"";
+    "if [ -z \"$wait\" ] && [ \"$1\" -gt 0 ]; then await \"$1\"; kill -s TERM -- \"-$group\"; fi; "
+    "await \"${wait:-$1}\"; kill -s KILL -- \"-$group\"";
 
 struct child {
     struct ev_loop *loop;
@@ -176,11 +178,13 @@ static pid_t spawn(const struct launch *launch)
     return pid;
 }
 
-static bool start_watchdog(struct channel *lifeline, int null)
+static bool start_watchdog(struct channel *lifeline, int null, double orphan_seconds)
 {
+    AUTO_FREE char *tenths = xasprintf("%.0f", ceil(orphan_seconds * 10));
     const char *path = getenv("PATH");
     AUTO_FREE char *path_variable = xasprintf("PATH=/usr/bin:/bin:%s", path ? path : "");
-    const char *argv[] = {"/bin/sh", "-c", watchdog_script, "watchdog", NULL}, *env[] = {path_variable, NULL};
+    const char *argv[] = {"/bin/sh", "-c", watchdog_script, "watchdog", tenths, NULL},
+               *env[] = {path_variable, NULL};
     const struct child_options options = {.argv = argv, .env = env, .cwd = "/"};
     return channel_open(lifeline, SOCKET) &&
            spawn(&(struct launch){&options, {lifeline->theirs, null, null}, -1}) > 0;
@@ -222,7 +226,7 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
     pid_t pid = -1;
     if (null >= 0 && (!options->pipe_stdin || channel_open(&in, WE_WRITE)) && channel_open(&out, WE_READ) &&
         (options->stderr_to != CHILD_STDERR_PIPE || channel_open(&errors, WE_READ)) &&
-        start_watchdog(&lifeline, null)) {
+        start_watchdog(&lifeline, null, options->orphan_seconds)) {
         const int stderr_fds[] = {[CHILD_STDERR_INHERIT] = STDERR_FILENO,
                                   [CHILD_STDERR_TO_STDOUT] = out.theirs,
                                   [CHILD_STDERR_PIPE] = errors.theirs};

@@ -16,6 +16,8 @@ struct child_options {
      * For work that would stall the loop. It writes to descriptor 1, and returns the exit code. */
     int (*function)(const void *argument);
     const void *argument;
+    /* If stet dies, the group has this long to leave by itself, and as long again after SIGTERM. */
+    double orphan_seconds;
 };
 
 /* Stet's ends of the pipes: non-blocking, close-on-exec, -1 where there is none. The caller closes them. */
