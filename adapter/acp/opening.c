@@ -121,6 +121,25 @@ static bool on_new(const struct call *call, struct error *err)
     return session && await_backend(open_view(&opening, session), call->id, OPENING_NEW);
 }
 
+/* JetBrains names the last reply that a fork keeps. Returns the id of the first message that it leaves out,
+ * or JSON null if there is none. */
+static json_t *after_fork_point(const struct call *call, struct session *source, struct error *err)
+{
+    enum { MOST_RESULTS = 100 };
+    const json_t *air = json_get(json_get(json_get(call->params, "_meta"), "jetbrains"), "air");
+    struct page_query query = {.revision = CURRENT_REVISION,
+                               .limit = MOST_RESULTS,
+                               .from = PAGE_AFTER,
+                               .anchor = json_get_string(json_get(air, "fork"), "messageId")};
+    if (!query.anchor)
+        return json_null();
+    json_auto_t *page = store_read_page(session_store(source), session_id(source), &query, err);
+    json_each(json_get(page, "messages"), i, message)
+        if (!json_member_is(message, "role", "tool"))
+            return json_ref(json_get(message, "id"));
+    return page ? json_null() : NULL;
+}
+
 static bool on_fork(const struct call *call, struct error *err)
 {
     CLEANUP(opening_free) struct opening opening = {0};
@@ -133,8 +152,11 @@ static bool on_fork(const struct call *call, struct error *err)
         return fail(err, ERR_INVALID,
                     "stet gives out no cursors; fork at a message with `_meta.stet.beforeMessageId`.");
     AUTO_SESSION struct session *source = session_of_call(call, err);
+    json_auto_t *left_out = source ? after_fork_point(call, source, err) : NULL;
     struct session *fork =
-        source ? history_fork_with(source, opening.cwd, before, opening.settings, err) : NULL;
+        left_out ? history_fork_with(source, opening.cwd, before ? before : json_string_value(left_out),
+                                     opening.settings, err)
+                 : NULL;
     return fork && await_backend(open_view(&opening, fork), call->id, OPENING_FORK);
 }
 
