@@ -28,6 +28,9 @@ const struct command *wrap_commands_find(const struct wrap_commands *commands, c
 {
     if (!name || wrap_commands_is_agents(commands, name))
         return NULL;
+    /* Claude takes /clear without listing it, and moves to a session whose id it does not tell. */
+    if (str_equal(name, "clear"))
+        name = "reset";
     return command_find(history_commands, str_starts(name, prefix) ? name + strlen(prefix) : name);
 }
 

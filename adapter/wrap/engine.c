@@ -11,6 +11,7 @@
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
+#include "wrap/subagents.h"
 
 enum { NOT_FOUND_CODE = -32002 };
 
@@ -18,10 +19,10 @@ enum { NOT_FOUND_CODE = -32002 };
 static const double patience_seconds = 10;
 
 struct wrapped_turn {
-    struct buf handover; /* the text that must go before the prompt, if any */
-    bool has_handover;   /* the prompt carried it */
-    bool is_unsaved;     /* the agent has had the prompt */
-    bool was_cut_off;    /* by the end of the agent, or of its session */
+    json_t *handover;  /* the blocks that must go before the prompt, if any */
+    bool has_handover; /* the prompt carried it */
+    bool is_unsaved;   /* the agent has had the prompt */
+    bool was_cut_off;  /* by the end of the agent, or of its session */
 
     /* These outlast a turn. */
     struct link *link;
@@ -59,9 +60,13 @@ static bool prepare(void *self, const struct prompt *prompt, struct intake *inta
         attachment_open(attachment);
         return runner_wait(link->view->runner);
     }
-    buf_clear(&link->turn->handover);
-    return attachment_seen(attachment) != SEEN_NOTHING ||
-           handover_write(&link->turn->handover, link->view->session, err);
+    json_decref(link->turn->handover);
+    link->turn->handover =
+        attachment_seen(attachment) != SEEN_NOTHING
+            ? json_array()
+            : handover_write(link->view->session, &(struct handover_request){.bytes = 65536, .lookup = ""},
+                             err);
+    return link->turn->handover != NULL;
 }
 
 /* The agent's own error would tell the editor that stet's session is gone. */
@@ -92,7 +97,7 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
 
 static void hand_over(struct link *link, json_t *params)
 {
-    json_t *content = json_pack("[o]", content_text_block(json_text_of(&link->turn->handover)));
+    json_t *content = json_shallow_copy(link->turn->handover);
     json_array_extend(content, json_get(params, "prompt"));
     json_put(params, "prompt", content);
     link->turn->has_handover = true;
@@ -112,9 +117,10 @@ static void run(void *self, const struct prompt *prompt, const json_t *stored)
     /* An agent looks for its own command at the very start, so the hand-over then waits for the next prompt.
      */
     CLEANUP(slash_line_free) struct slash_line line = prompt_slash_line(prompt);
-    if (link->turn->handover.length && !wrap_commands_is_agents(link->commands, line.name))
+    if (json_array_size(link->turn->handover) && !wrap_commands_is_agents(link->commands, line.name))
         hand_over(link, params);
     link->turn->is_unsaved = true;
+    recorder_set_prompt(recording_recorder(link->recording), prompt->id.text);
     attachment_listen(link->attachment);
     inner_send(link->wrap->inner,
                (struct inner_request){"session/prompt", params, prompt->rpc_id, on_answer, link->turn});
@@ -127,7 +133,7 @@ static enum attachment_seen seen_after(const struct link *link, const struct out
     /* Without an answer the agent has not finished, and there is no telling what it keeps of the turn. */
     if (turn->was_cut_off || !(outcome->rpc_result || outcome->rpc_error))
         return SEEN_OTHER;
-    if (turn->handover.length && !turn->has_handover)
+    if (json_array_size(turn->handover) && !turn->has_handover)
         return SEEN_NOTHING;
     /* A hand-over that drew no word from the agent may never have reached its model. */
     bool fell_short = outcome->rpc_error || json_member_is(outcome->rpc_result, "stopReason", "cancelled");
@@ -150,6 +156,7 @@ static bool save(void *self, struct outcome *outcome, struct error *err)
         return false;
     attachment_note_seen(link->attachment, seen);
     link->turn->is_unsaved = false;
+    subagents_save(link);
     if (failure) {
         json_decref(outcome->rpc_error);
         outcome->rpc_error = json_incref(failure);
@@ -165,7 +172,8 @@ static void end(void *self)
     if (turn->is_unsaved)
         recording_abandon(link->recording);
 
-    buf_free(&turn->handover);
+    json_decref(turn->handover);
+    turn->handover = NULL;
     turn->has_handover = turn->is_unsaved = turn->was_cut_off = false;
 }
 
@@ -254,6 +262,7 @@ static void close_link(void *self)
     opening_refuse(link->view, closed);
     relay_attached(link, closed);
     relay_let_go(link->wrap, session_id(link->view->session));
+    subagents_end(link);
     attachment_free(link->attachment);
     recording_free(link->recording);
     picks_free(link->picks);

@@ -9,6 +9,7 @@
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
+#include "wrap/subagents.h"
 
 static struct link *link_of_agents(const struct wrap *wrap, const char *agents_id)
 {
@@ -84,16 +85,15 @@ static bool is_kind(const json_t *update, const char *kind)
 
 static bool is_history(const json_t *update)
 {
-    return recorder_wants(update) || is_kind(update, "user_message_chunk") ||
-           is_kind(update, "compaction_update") || is_kind(update, "compaction_summary_chunk");
+    return recorder_wants(update) || is_kind(update, "user_message_chunk");
 }
 
 /* The prompt is stored already. An agent that repeats it must not show the hand-over that came with it. */
 static bool take_echo(const struct link *link, json_t *update)
 {
     json_put(update, "messageId", json_text(runner_prompt_id(link->view->runner)));
-    return !attachment_was_handed_over(link->attachment) ||
-           !handover_is_in(json_get_string(json_get(update, "content"), "text"));
+    const char *text = json_get_string(json_get(update, "content"), "text");
+    return !attachment_was_handed_over(link->attachment) || !text || handover_skip(text) == text;
 }
 
 static void rename_session(const struct wrap *wrap, json_t *object, const char *key)
@@ -130,7 +130,9 @@ static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
 {
     json_t *update = json_get(params, "update");
     if (is_kind(update, "subagent_update"))
-        json_put(wrap->subagents, json_get_string(update, "sessionId"), json_true());
+        subagents_announce(wrap, link, json_get_string(params, "sessionId"), update);
+    else if (!link)
+        subagents_take_update(wrap, json_get_string(params, "sessionId"), update);
     rename_session(wrap, update, "senderSessionId");
     rename_session(wrap, update, "recipientSessionId");
     if (link && !take_update(link, update))
@@ -150,7 +152,7 @@ static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
 static size_t count_claimants(const struct wrap *wrap, const char *agents_id, struct link **one)
 {
     size_t count = 0;
-    if (!agents_id || json_get(wrap->subagents, agents_id))
+    if (!agents_id || subagents_has(wrap, agents_id))
         return 0;
     for_each_link(link, wrap) {
         if (attachment_state(link->attachment) == ATTACHING && !attachment_id(link->attachment)) {

@@ -1,11 +1,18 @@
-/* The account of a conversation for an agent that has not seen it. */
+/* What an agent is told of the messages that its own session has not seen. */
 #pragma once
 #include "session/session.h"
 
-enum { HANDOVER_BYTES = 64 * 1024 };
+struct handover_request {
+    int64_t from; /* the first position that the agent lacks */
+    size_t bytes; /* of text, at most */
+    bool takes_images;
+    const char *lookup; /* a sentence on how to read what is left out */
+};
 
-/* Fills `out` with at most HANDOVER_BYTES on the model's view of the session: how it began, and as much of
- * its end as fits. Leaves it empty if there is nothing to tell. */
-bool handover_write(struct buf *out, struct session *session, struct error *err);
-/* Whether `text`, which may be NULL, starts as an account does. */
-bool handover_is_in(const char *text);
+/* Content blocks to put before the prompt, or an empty array if there is nothing to tell. What does not fit
+ * goes in this order: old tool results, old replies, the middle of long prompts, and only then prompts. */
+json_t *handover_write(struct session *session, const struct handover_request *request, struct error *err);
+/* Where `text` goes on after a hand-over that it holds a part of, or all of it if it holds none. */
+const char *handover_skip(const char *text);
+/* Whether a message begins a fresh context, so that nothing before it is handed over. */
+bool handover_is_reset(struct span message);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <sys/queue.h>
 #include <sys/wait.h>
 
 #include "base/child.h"
@@ -14,8 +15,8 @@ enum { LOGGED_BYTES = 500 };
 /* How long the exit waits for the end of output or the reverse, and how long an agent has to leave. */
 static const double linger_seconds = 0.5, grace_seconds = 2;
 
-struct pending {
-    struct pending *next;
+struct inner_pending {
+    TAILQ_ENTRY(inner_pending) link;
     struct inner *inner;
     char *method;
     json_t *params, *origin;
@@ -38,11 +39,11 @@ struct inner {
     struct rpc *rpc;
     bool has_exited;
     int status;
-    struct pending *pending; /* oldest first */
+    TAILQ_HEAD(, inner_pending) pending; /* oldest first */
     struct delay step, linger;
 };
 
-static void pending_free(struct pending *pending)
+static void pending_free(struct inner_pending *pending)
 {
     free(pending->method);
     json_decref(pending->params);
@@ -50,17 +51,9 @@ static void pending_free(struct pending *pending)
     free(pending);
 }
 
-static void unlink_pending(struct pending *pending)
+static void settle(struct inner_pending *pending, const json_t *result, const json_t *error)
 {
-    struct pending **link = &pending->inner->pending;
-    while (*link != pending)
-        link = &(*link)->next;
-    *link = pending->next;
-}
-
-static void settle(struct pending *pending, const json_t *result, const json_t *error)
-{
-    unlink_pending(pending);
+    TAILQ_REMOVE(&pending->inner->pending, pending, link);
     if (pending->answer)
         pending->answer(pending->ctx, result, error);
     pending_free(pending);
@@ -73,10 +66,11 @@ static void start(void *ctx);
 /* What an answer asks for anew goes to the next process. */
 static void fail_pending(struct inner *inner, const json_t *error)
 {
-    for (struct pending *pending = inner->pending; pending; pending = pending->next)
+    struct inner_pending *pending;
+    TAILQ_FOREACH(pending, &inner->pending, link)
         pending->id = -1;
-    while (inner->pending && inner->pending->id == -1)
-        settle(inner->pending, NULL, error);
+    while ((pending = TAILQ_FIRST(&inner->pending)) && pending->id == -1)
+        settle(pending, NULL, error);
 }
 
 static void hang_up(struct inner *inner)
@@ -160,12 +154,12 @@ static void on_broken(void *ctx)
 
 static void on_answer(void *ctx, const json_t *result, const json_t *error)
 {
-    struct pending *pending = ctx;
+    struct inner_pending *pending = ctx;
     if (!rpc_has_ended(pending->inner->rpc)) /* else report_end has the better words */
         settle(pending, result, error);
 }
 
-static void transmit(struct pending *pending)
+static void transmit(struct inner_pending *pending)
 {
     struct rpc *rpc = pending->inner->rpc;
     json_t *params = pending->params;
@@ -181,16 +175,16 @@ static void transmit(struct pending *pending)
 static void send_waiting(void *ctx)
 {
     struct inner *inner = ctx;
-    for (struct pending *pending = inner->pending; pending;) {
+    for (struct inner_pending *pending = TAILQ_FIRST(&inner->pending); pending;) {
         if (pending->id) {
-            pending = pending->next;
+            pending = TAILQ_NEXT(pending, link);
             continue;
         }
         if (pending->method)
             transmit(pending);
         else
             settle(pending, inner->welcome, NULL);
-        pending = inner->pending; /* an answer may have changed the list */
+        pending = TAILQ_FIRST(&inner->pending); /* an answer may have changed the list */
     }
 }
 
@@ -200,16 +194,14 @@ void inner_send(struct inner *inner, struct inner_request request)
         json_decref(request.params);
         return;
     }
-    struct pending *pending = xmalloc(sizeof *pending), **end = &inner->pending;
-    *pending = (struct pending){.inner = inner,
-                                .method = xstrdup(request.method),
-                                .params = request.params,
-                                .origin = json_ref(request.origin),
-                                .answer = request.answer,
-                                .ctx = request.ctx};
-    while (*end)
-        end = &(*end)->next;
-    *end = pending;
+    struct inner_pending *pending = xmalloc(sizeof *pending);
+    *pending = (struct inner_pending){.inner = inner,
+                                      .method = xstrdup(request.method),
+                                      .params = request.params,
+                                      .origin = json_ref(request.origin),
+                                      .answer = request.answer,
+                                      .ctx = request.ctx};
+    TAILQ_INSERT_TAIL(&inner->pending, pending, link);
     if (inner->state == READY && request.method)
         transmit(pending);
     else if (inner->state == READY || inner->state == STOPPED)
@@ -218,29 +210,30 @@ void inner_send(struct inner *inner, struct inner_request request)
 
 void inner_cancel(struct inner *inner, const json_t *origin)
 {
-    struct pending *pending = inner->pending;
+    struct inner_pending *pending = TAILQ_FIRST(&inner->pending);
     while (pending && !(pending->id > 0 && json_equal(pending->origin, origin)))
-        pending = pending->next;
+        pending = TAILQ_NEXT(pending, link);
     if (pending)
         rpc_notify(inner->rpc, "$/cancel_request", json_pack("{s:I}", "requestId", (json_int_t)pending->id));
 }
 
 void inner_forget(struct inner *inner, const void *ctx)
 {
-    for (struct pending *pending = inner->pending, *next; pending; pending = next) {
-        next = pending->next;
+    for (struct inner_pending *pending = TAILQ_FIRST(&inner->pending), *next; pending; pending = next) {
+        next = TAILQ_NEXT(pending, link);
         if (pending->ctx != ctx)
             continue;
         if (pending->id > 0)
             rpc_forget(inner->rpc, pending->id);
-        unlink_pending(pending);
+        TAILQ_REMOVE(&inner->pending, pending, link);
         pending_free(pending);
     }
 }
 
 const json_t *inner_origin_of(const struct inner *inner, const json_t *id)
 {
-    for (const struct pending *pending = inner->pending; pending; pending = pending->next)
+    for (const struct inner_pending *pending = TAILQ_FIRST(&inner->pending); pending;
+         pending = TAILQ_NEXT(pending, link))
         if (pending->id > 0 && pending->id == json_integer_value(id))
             return pending->origin;
     return NULL;
@@ -248,9 +241,9 @@ const json_t *inner_origin_of(const struct inner *inner, const json_t *id)
 
 bool inner_is_awaited(const struct inner *inner)
 {
-    const struct pending *pending = inner->pending;
+    const struct inner_pending *pending = TAILQ_FIRST(&inner->pending);
     while (pending && !pending->origin)
-        pending = pending->next;
+        pending = TAILQ_NEXT(pending, link);
     return pending != NULL;
 }
 
@@ -328,8 +321,10 @@ static void start(void *ctx)
     struct inner *inner = ctx;
     struct child_pipes pipes;
     struct error err;
-    inner->child = child_start(inner->loop, &(struct child_options){.argv = inner->argv, .pipe_stdin = true},
-                               &pipes, on_exit_of_child, inner, &err);
+    /* Claude, opencode and pi run commands outside their own process group, and end them as they leave. */
+    const struct child_options options = {
+        .argv = inner->argv, .pipe_stdin = true, .orphan_seconds = grace_seconds};
+    inner->child = child_start(inner->loop, &options, &pipes, on_exit_of_child, inner, &err);
     if (!inner->child) {
         stop_with(inner, &err);
         return;
@@ -402,6 +397,7 @@ struct inner *inner_new(struct ev_loop *loop, const char *const *argv, const str
     struct inner *inner = xmalloc(sizeof *inner);
     *inner =
         (struct inner){.loop = loop, .argv = argv, .events = events, .ctx = ctx, .settings = json_array()};
+    TAILQ_INIT(&inner->pending);
     return inner;
 }
 
@@ -412,7 +408,7 @@ void inner_disconnect(struct inner *inner)
     json_auto_t *error = rpc_error_from(&err);
     inner->state = DISCONNECTED;
     hang_up(inner);
-    while (inner->pending)
+    while (!TAILQ_EMPTY(&inner->pending))
         fail_pending(inner, error);
 }
 

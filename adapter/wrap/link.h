@@ -30,14 +30,15 @@ struct wrap {
     TAILQ_HEAD(, relay) relays; /* relay.c's */
     json_t *terminals; /* relay.c's: {sessionId, terminalId} for each that the agent holds in the editor */
     LIST_HEAD(, retired_session) retired; /* attachment.c's: the agent's sessions that were let go */
+    LIST_HEAD(, subagent) subagents;      /* subagents.c's */
     struct { /* recording.c's: output to the editor is held while any link waits for its draft */
         int count;
         size_t from;
     } holds;
 
     /* from_agent.c's. Others end a run of chunks by clearing `streaming`. */
-    json_t *early;     /* [method, params] for each notification about a session that is still being opened */
-    json_t *subagents; /* the set of sessions that the agent has announced as such */
+    json_t *early; /* [method, params] for each notification about a session that is still being opened */
+
     struct link *streaming; /* whose chunk of text the agent's last line was */
     struct frame chunk_in, chunk_out;
     struct buf chunk_text;

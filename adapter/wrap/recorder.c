@@ -9,28 +9,29 @@
 #include "wrap/tool_call.h"
 
 /* The parts of a reply, in the order in which a replay shows them. Going back begins a new message. */
-enum stage { STAGE_THOUGHT, STAGE_ATTACHMENT, STAGE_TEXT, STAGE_CALLS, STAGE_PLAN };
+enum recorder_stage { STAGE_THOUGHT, STAGE_ATTACHMENT, STAGE_TEXT, STAGE_CALLS, STAGE_PLAN };
 
 /* Each change to a call drafts its whole message again, so past this size further calls get another. */
 enum { OUTLINE_BYTES = 16 * 1024 };
 
-/* A message that is not saved yet: a reply, the result of the call that it `answers`, or `steering`. */
-struct entry {
-    struct entry *next;
+/* A message that is not saved yet: a reply, the result of the call that it `answers`, or an `aside`. */
+struct recorder_entry {
+    STAILQ_ENTRY(recorder_entry) link;
     struct id id;
     int64_t began_at;
     struct tool_call *answers;
-    json_t *steering;
-    enum stage stage;
-    char *agents_id;
+    json_t *aside; /* a whole message that is neither: steering, or a summary */
+    enum recorder_stage stage;
+    char *agents_id; /* of the current stage */
+    char *text_id;   /* the agent's id for the text, at which it can fork */
     struct buf reasoning, text;
     json_t *attachments, *plan;
     struct tool_call **calls;
     size_t call_count, outline_bytes;
 };
 
-struct terminal {
-    struct terminal *next;
+struct recorder_terminal {
+    LIST_ENTRY(recorder_terminal) link;
     char *id;
     struct tool_call *call; /* that shows it, or NULL */
     struct buf seen;        /* the last answer to terminal/output */
@@ -40,10 +41,14 @@ struct terminal {
 struct recorder {
     recorder_sink_fn *sink;
     void *ctx;
-    struct entry *first, *last;
-    struct tool_call *calls; /* those that are open or unsaved, newest first */
-    json_t *call_ids;        /* the agent's -> stet's, for every call */
-    struct terminal *terminals;
+    char *agents_session;
+    STAILQ_HEAD(, recorder_entry) entries;
+    struct recorder_entry *last;
+    LIST_HEAD(, tool_call) calls; /* those that are open or unsaved, newest first */
+    json_t *call_ids;             /* the agent's -> stet's, for every call */
+    LIST_HEAD(, recorder_terminal) terminals;
+    json_t *summaries; /* compaction id -> its content so far; null once it is recorded */
+    char *prompt_id;
 };
 
 static struct span text_of(const json_t *string)
@@ -53,29 +58,33 @@ static struct span text_of(const json_t *string)
 
 /* Messages */
 
-static struct entry *begin_entry(struct recorder *recorder)
+static struct recorder_entry *begin_entry(struct recorder *recorder)
 {
-    struct entry *entry = xmalloc(sizeof *entry);
-    *entry = (struct entry){.id = id_ordered(), .began_at = clock_now(), .attachments = json_array()};
-    *(recorder->last ? &recorder->last->next : &recorder->first) = entry;
+    struct recorder_entry *entry = xmalloc(sizeof *entry);
+    *entry =
+        (struct recorder_entry){.id = id_ordered(), .began_at = clock_now(), .attachments = json_array()};
+    STAILQ_INSERT_TAIL(&recorder->entries, entry, link);
     return recorder->last = entry;
 }
 
-static struct entry *reply_at(struct recorder *recorder, enum stage stage, const char *agents_id)
+static struct recorder_entry *reply_at(struct recorder *recorder, enum recorder_stage stage,
+                                       const char *agents_id)
 {
-    struct entry *entry = recorder->last;
+    struct recorder_entry *entry = recorder->last;
     bool is_another = entry && stage == entry->stage && agents_id && entry->agents_id &&
                       !str_equal(agents_id, entry->agents_id);
     bool is_full = entry && stage == STAGE_CALLS && entry->outline_bytes > OUTLINE_BYTES;
-    if (!entry || entry->answers || entry->steering || entry->stage > stage || is_another || is_full)
+    if (!entry || entry->answers || entry->aside || entry->stage > stage || is_another || is_full)
         entry = begin_entry(recorder);
     if (agents_id || stage != entry->stage) /* a thought and its reply may have an id each */
         str_assign(&entry->agents_id, agents_id);
+    if (stage == STAGE_TEXT && agents_id)
+        str_assign(&entry->text_id, agents_id);
     entry->stage = stage;
     return entry;
 }
 
-static json_t *reply_of(const struct entry *entry, bool with_text)
+static json_t *reply_of(const struct recorder_entry *entry, bool with_text)
 {
     json_t *content = json_shallow_copy(entry->attachments), *calls = entry->call_count ? json_array() : NULL;
     if (with_text && entry->text.length)
@@ -89,32 +98,51 @@ static json_t *reply_of(const struct entry *entry, bool with_text)
 }
 
 /* Streamed text reaches the draft by itself, so an outline is made without it. */
-static json_t *message_of(const struct entry *entry, bool with_text)
+static json_t *message_of(const struct recorder *recorder, const struct recorder_entry *entry, bool with_text)
 {
-    json_t *message = entry->steering  ? json_pack("{s:s,s:O}", "role", "user", "content", entry->steering)
+    json_t *message = entry->aside     ? json_shallow_copy(entry->aside)
                       : entry->answers ? tool_call_result(entry->answers, with_text)
                                        : reply_of(entry, with_text);
     json_put(message, "id", json_string(entry->id.text));
     json_put(message, "createdAt", json_string(clock_format(entry->began_at).text));
+    if (entry->text_id && recorder->agents_session)
+        json_put(message, "_meta",
+                 json_pack("{s:{s:s,s:s}}", "stet", "agentSessionId", recorder->agents_session,
+                           "agentMessageId", entry->text_id));
     return message;
 }
 
-static void draft_outline(struct recorder *recorder, struct entry *entry)
+struct recorder_origin recorder_origin_of(const json_t *message)
 {
-    json_auto_t *outline = message_of(entry, false);
+    const json_t *meta = json_get(json_get(message, "_meta"), "stet");
+    return (struct recorder_origin){json_get_string(meta, "agentSessionId"),
+                                    json_get_string(meta, "agentMessageId")};
+}
+
+static void draft_piece(const struct recorder *recorder, const struct recorder_entry *entry,
+                        enum draft_part part, struct span data)
+{
+    if (recorder->sink && data.length)
+        recorder->sink(recorder->ctx, entry->id.text, part, data);
+}
+
+static void draft_outline(struct recorder *recorder, struct recorder_entry *entry)
+{
+    if (!recorder->sink)
+        return;
+    json_auto_t *outline = message_of(recorder, entry, false);
     AUTO_BUF struct buf text = {0};
     json_append(&text, outline);
     entry->outline_bytes = text.length;
-    recorder->sink(recorder->ctx, entry->id.text, DRAFT_MESSAGE, (struct span){text.data, text.length});
+    draft_piece(recorder, entry, DRAFT_MESSAGE, (struct span){text.data, text.length});
 }
 
 void recorder_take_more_text(struct recorder *recorder, struct span text)
 {
-    struct entry *entry = recorder->last;
+    struct recorder_entry *entry = recorder->last;
     bool is_thought = entry->stage == STAGE_THOUGHT;
     buf_add(is_thought ? &entry->reasoning : &entry->text, text.start, text.length);
-    if (text.length)
-        recorder->sink(recorder->ctx, entry->id.text, is_thought ? DRAFT_REASONING : DRAFT_TEXT, text);
+    draft_piece(recorder, entry, is_thought ? DRAFT_REASONING : DRAFT_TEXT, text);
 }
 
 static void take_chunk(struct recorder *recorder, json_t *update)
@@ -124,11 +152,11 @@ static void take_chunk(struct recorder *recorder, json_t *update)
     bool is_text = json_member_is(block, "type", "text");
     if (content_block_problem(block) || (!is_text && (is_thought || !tool_call_is_shallow(block))))
         return;
-    struct entry *entry = reply_at(recorder,
-                                   is_thought ? STAGE_THOUGHT
-                                   : is_text  ? STAGE_TEXT
-                                              : STAGE_ATTACHMENT,
-                                   json_get_string(update, "messageId"));
+    struct recorder_entry *entry = reply_at(recorder,
+                                            is_thought ? STAGE_THOUGHT
+                                            : is_text  ? STAGE_TEXT
+                                                       : STAGE_ATTACHMENT,
+                                            json_get_string(update, "messageId"));
     json_put(update, "messageId", json_string(entry->id.text));
     if (is_text) {
         recorder_take_more_text(recorder, text_of(json_get(block, "text")));
@@ -138,11 +166,41 @@ static void take_chunk(struct recorder *recorder, json_t *update)
     }
 }
 
-void recorder_take_steering(struct recorder *recorder, json_t *content)
+static void take_aside(struct recorder *recorder, json_t *message)
 {
-    struct entry *entry = begin_entry(recorder);
-    entry->steering = content;
+    struct recorder_entry *entry = begin_entry(recorder);
+    entry->aside = message;
     draft_outline(recorder, entry);
+}
+
+void recorder_take_prompt(struct recorder *recorder, json_t *content)
+{
+    take_aside(recorder, json_pack("{s:s,s:o}", "role", "user", "content", content));
+}
+
+static void add_storable_block(json_t *content, const json_t *block)
+{
+    if (block && !content_block_problem(block) && tool_call_is_shallow(block))
+        json_array_append_new(content, json_ref(block));
+}
+
+/* Codex tells of a compaction without its summary, and an empty summary would mean a reset. */
+static void take_compaction(struct recorder *recorder, json_t *update)
+{
+    const char *id = json_get_string(update, "compactionId");
+    if (!id || json_is_null(json_object_get(recorder->summaries, id)))
+        return;
+    if (!json_get(recorder->summaries, id) || json_get(update, "summary"))
+        json_put(recorder->summaries, id, json_array());
+    json_t *content = json_get(recorder->summaries, id);
+    json_each(json_get(update, "summary"), i, block)
+        add_storable_block(content, block);
+    add_storable_block(content, json_get(update, "content"));
+    if (!json_member_is(update, "status", "completed") || !json_array_size(content))
+        return;
+    take_aside(recorder, json_pack("{s:s,s:O,s:s*}", "role", "summary", "content", content, "keepFrom",
+                                   recorder->prompt_id));
+    json_put(recorder->summaries, id, json_null());
 }
 
 static void take_plan(struct recorder *recorder, json_t *update)
@@ -153,7 +211,7 @@ static void take_plan(struct recorder *recorder, json_t *update)
                           : tool_call_storable_items("entries", json_get(plan ? plan : update, "entries"));
     if (!entries)
         return;
-    struct entry *entry = reply_at(recorder, STAGE_PLAN, NULL);
+    struct recorder_entry *entry = reply_at(recorder, STAGE_PLAN, NULL);
     json_decref(entry->plan);
     entry->plan = entries;
     draft_outline(recorder, entry);
@@ -177,25 +235,27 @@ static void add_output(struct recorder *recorder, struct tool_call *call, struct
     if (!call->result)
         begin_result(recorder, call);
     buf_add(&call->output, text.start, text.length);
-    recorder->sink(recorder->ctx, call->result->id.text, DRAFT_TEXT, text);
+    draft_piece(recorder, call->result, DRAFT_TEXT, text);
 }
 
-static struct terminal *find_terminal(const struct recorder *recorder, const char *id)
+static struct recorder_terminal *find_terminal(const struct recorder *recorder, const char *id)
 {
-    struct terminal *terminal = recorder->terminals;
-    while (terminal && !str_equal(terminal->id, id))
-        terminal = terminal->next;
+    struct recorder_terminal *terminal;
+    LIST_FOREACH(terminal, &recorder->terminals, link)
+        if (str_equal(terminal->id, id))
+            break;
     return terminal;
 }
 
-static struct terminal *terminal_named(struct recorder *recorder, const char *id)
+static struct recorder_terminal *terminal_named(struct recorder *recorder, const char *id)
 {
-    struct terminal *terminal = find_terminal(recorder, id);
+    struct recorder_terminal *terminal = find_terminal(recorder, id);
     if (terminal)
         return terminal;
     terminal = xmalloc(sizeof *terminal);
-    *terminal = (struct terminal){.next = recorder->terminals, .id = xstrdup(id)};
-    return recorder->terminals = terminal;
+    *terminal = (struct recorder_terminal){.id = xstrdup(id)};
+    LIST_INSERT_HEAD(&recorder->terminals, terminal, link);
+    return terminal;
 }
 
 void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result)
@@ -203,7 +263,7 @@ void recorder_take_output(struct recorder *recorder, const char *terminal_id, co
     struct span whole = text_of(json_get(result, "output"));
     if (!whole.start)
         return;
-    struct terminal *terminal = terminal_named(recorder, terminal_id);
+    struct recorder_terminal *terminal = terminal_named(recorder, terminal_id);
     /* Each answer repeats the one before, unless the editor has dropped the start. */
     size_t known = terminal->seen.length;
     if (known > whole.length || memcmp(buf_text(&terminal->seen), whole.start, known) != 0)
@@ -216,7 +276,7 @@ void recorder_take_output(struct recorder *recorder, const char *terminal_id, co
 
 bool recorder_misses_output(const struct recorder *recorder, const char *terminal_id)
 {
-    const struct terminal *terminal = find_terminal(recorder, terminal_id);
+    const struct recorder_terminal *terminal = find_terminal(recorder, terminal_id);
     return terminal && terminal->call && !terminal->is_complete;
 }
 
@@ -225,7 +285,7 @@ static void take_terminals(struct recorder *recorder, struct tool_call *call, co
     json_each(json_get(update, "content"), i, item) {
         const char *id =
             json_member_is(item, "type", "terminal") ? json_get_string(item, "terminalId") : NULL;
-        struct terminal *terminal = id ? terminal_named(recorder, id) : NULL;
+        struct recorder_terminal *terminal = id ? terminal_named(recorder, id) : NULL;
         if (!terminal || terminal->call == call)
             continue;
         if (terminal->call) /* the id is in use again, for another command */
@@ -243,21 +303,32 @@ static void take_terminals(struct recorder *recorder, struct tool_call *call, co
 
 static struct tool_call *begin_call(struct recorder *recorder, const char *agents_id)
 {
-    struct entry *entry = reply_at(recorder, STAGE_CALLS, NULL);
+    struct recorder_entry *entry = reply_at(recorder, STAGE_CALLS, NULL);
     struct tool_call *call =
         tool_call_new(call_id_of((struct call_ref){entry->id.text, entry->call_count, NULL}));
     entry->calls = xrealloc(entry->calls, (entry->call_count + 1) * sizeof(struct tool_call *));
     entry->calls[entry->call_count++] = call;
     call->announcement = entry;
-    call->next = recorder->calls;
+    LIST_INSERT_HEAD(&recorder->calls, call, link);
     json_put(recorder->call_ids, agents_id, json_string(call->id));
-    return recorder->calls = call;
+    return call;
+}
+
+static void rename_member(const struct recorder *recorder, json_t *object, const char *key)
+{
+    const char *id = json_get_string(object, key);
+    json_put(object, key, id ? json_ref(json_get(recorder->call_ids, id)) : NULL);
 }
 
 void recorder_rename_call(const struct recorder *recorder, json_t *object)
 {
-    const char *id = json_get_string(object, "toolCallId");
-    json_put(object, "toolCallId", id ? json_ref(json_get(recorder->call_ids, id)) : NULL);
+    rename_member(recorder, object, "toolCallId");
+}
+
+/* Claude nests the work of a subagent under the call that started it. */
+static void rename_parent_call(const struct recorder *recorder, json_t *update)
+{
+    rename_member(recorder, json_get(json_get(update, "_meta"), "claudeCode"), "parentToolUseId");
 }
 
 void recorder_restore_call(const struct recorder *recorder, json_t *object)
@@ -274,29 +345,42 @@ void recorder_restore_call(const struct recorder *recorder, json_t *object)
 void recorder_forget_call_ids(struct recorder *recorder)
 {
     json_object_clear(recorder->call_ids);
+    json_object_clear(recorder->summaries);
+}
+
+void recorder_set_session(struct recorder *recorder, const char *agents_id)
+{
+    str_assign(&recorder->agents_session, agents_id);
+}
+
+void recorder_set_prompt(struct recorder *recorder, const char *message_id)
+{
+    str_assign(&recorder->prompt_id, message_id);
 }
 
 json_t *recorder_running_calls(const struct recorder *recorder)
 {
     json_t *ids = json_array();
-    for (const struct tool_call *call = recorder->calls; call; call = call->next)
+    const struct tool_call *call;
+    LIST_FOREACH(call, &recorder->calls, link)
         if (call->announcement && call->status == CALL_OPEN)
             json_array_append_new(ids, json_string(call->id));
     return ids;
 }
 
-enum mention { ANNOUNCES, ASKS, UPDATES };
+enum recorder_mention { ANNOUNCES, ASKS, UPDATES };
 
-static void take_call(struct recorder *recorder, json_t *update, enum mention mention)
+static void take_call(struct recorder *recorder, json_t *update, enum recorder_mention mention)
 {
     const char *agents_id = json_get_string(update, "toolCallId");
     if (!agents_id)
         return;
     const char *known_id = json_get_string(recorder->call_ids, agents_id);
-    struct tool_call *call = known_id ? recorder->calls : NULL;
+    struct tool_call *call = known_id ? LIST_FIRST(&recorder->calls) : NULL;
     while (call && !str_equal(call->id, known_id))
-        call = call->next;
-    /* Some agents announce a call twice, and some use an id again once its call is over. */
+        call = LIST_NEXT(call, link);
+    /* Claude can announce a call twice, and opencode passes on a model's ids, which local models use again.
+     */
     bool is_running = call && call->status == CALL_OPEN && (call->announcement || mention == ASKS);
     bool is_new = !known_id || (mention != UPDATES && !is_running);
     if (is_new)
@@ -327,6 +411,7 @@ static void take_call_update(struct recorder *recorder, json_t *update)
 
 void recorder_take_permission(struct recorder *recorder, json_t *tool_call)
 {
+    rename_parent_call(recorder, tool_call);
     take_call(recorder, tool_call, ASKS);
 }
 
@@ -347,6 +432,8 @@ static take_fn *taker_of(const json_t *update)
         {"plan", take_plan},
         {"plan_update", take_plan},
         {"plan_removed", take_plan},
+        {"compaction_update", take_compaction},
+        {"compaction_summary_chunk", take_compaction},
     };
     const char *kind = json_get_string(update, "sessionUpdate");
     for (size_t i = 0; i < COUNT_OF(takers); i++)
@@ -370,42 +457,44 @@ bool recorder_is_text(const json_t *update)
 void recorder_take_update(struct recorder *recorder, json_t *update)
 {
     take_fn *take = taker_of(update);
+    rename_parent_call(recorder, update);
     if (take)
         take(recorder, update);
 }
 
 /* Saving */
 
-static bool is_empty(const struct entry *entry)
+static bool is_empty(const struct recorder_entry *entry)
 {
-    return !entry->answers && !entry->steering && !entry->text.length && !entry->reasoning.length &&
+    return !entry->answers && !entry->aside && !entry->text.length && !entry->reasoning.length &&
            !entry->call_count && !entry->plan && !json_array_size(entry->attachments);
 }
 
 bool recorder_is_empty(const struct recorder *recorder)
 {
-    return !recorder->first;
+    return !recorder->last;
 }
 
 json_t *recorder_messages(const struct recorder *recorder, const char *stop_reason, const json_t *usage)
 {
     json_t *messages = json_array(), *last_reply = NULL;
-    /* Steering goes behind the results of the calls that were running, where a model would read it. */
-    json_auto_t *steering = json_array();
+    /* An aside goes behind the results of the calls that were running, where a model would read it. */
+    json_auto_t *asides = json_array();
     size_t running = 0;
-    for (const struct entry *entry = recorder->first; entry; entry = entry->next) {
+    const struct recorder_entry *entry;
+    STAILQ_FOREACH(entry, &recorder->entries, link) {
         if (is_empty(entry))
             continue;
-        json_array_append_new(entry->steering ? steering : messages, message_of(entry, true));
-        last_reply = entry->answers || entry->steering ? last_reply : json_array_last(messages);
+        json_array_append_new(entry->aside ? asides : messages, message_of(recorder, entry, true));
+        last_reply = entry->answers || entry->aside ? last_reply : json_array_last(messages);
         running += entry->call_count;
         running -= entry->answers && entry->answers->announcement;
         if (!running) {
-            json_array_extend(messages, steering);
-            json_array_clear(steering);
+            json_array_extend(messages, asides);
+            json_array_clear(asides);
         }
     }
-    json_array_extend(messages, steering);
+    json_array_extend(messages, asides);
     if (last_reply) {
         json_put(last_reply, "stopReason", json_text(stop_reason));
         json_put(last_reply, "usage", json_ref(usage));
@@ -415,12 +504,12 @@ json_t *recorder_messages(const struct recorder *recorder, const char *stop_reas
 
 static void drop_terminals(struct recorder *recorder, bool all)
 {
-    for (struct terminal **link = &recorder->terminals, *terminal; (terminal = *link);) {
-        if (!all && terminal->call && terminal->call->status == CALL_OPEN) {
-            link = &terminal->next;
+    for (struct recorder_terminal *terminal = LIST_FIRST(&recorder->terminals), *next; terminal;
+         terminal = next) {
+        next = LIST_NEXT(terminal, link);
+        if (!all && terminal->call && terminal->call->status == CALL_OPEN)
             continue;
-        }
-        *link = terminal->next;
+        LIST_REMOVE(terminal, link);
         free(terminal->id);
         buf_free(&terminal->seen);
         free(terminal);
@@ -430,39 +519,43 @@ static void drop_terminals(struct recorder *recorder, bool all)
 static void drop_calls(struct recorder *recorder, bool all)
 {
     drop_terminals(recorder, all);
-    for (struct tool_call **link = &recorder->calls, *call; (call = *link);) {
+    for (struct tool_call *call = LIST_FIRST(&recorder->calls), *next; call; call = next) {
+        next = LIST_NEXT(call, link);
         if (!all && call->status == CALL_OPEN) {
             call->announcement = call->result = NULL;
             buf_free(&call->output);
-            link = &call->next;
             continue;
         }
-        *link = call->next;
+        LIST_REMOVE(call, link);
         tool_call_free(call);
     }
 }
 
 void recorder_clear(struct recorder *recorder)
 {
-    for (struct entry *entry; (entry = recorder->first);) {
-        recorder->first = entry->next;
+    for (struct recorder_entry *entry; (entry = STAILQ_FIRST(&recorder->entries));) {
+        STAILQ_REMOVE_HEAD(&recorder->entries, link);
         free(entry->agents_id);
+        free(entry->text_id);
         buf_free(&entry->reasoning);
         buf_free(&entry->text);
         json_decref(entry->attachments);
         json_decref(entry->plan);
-        json_decref(entry->steering);
+        json_decref(entry->aside);
         free(entry->calls);
         free(entry);
     }
     recorder->last = NULL;
+    str_assign(&recorder->prompt_id, NULL);
     drop_calls(recorder, false);
 }
 
 struct recorder *recorder_new(recorder_sink_fn *sink, void *ctx)
 {
     struct recorder *recorder = xmalloc(sizeof *recorder);
-    *recorder = (struct recorder){.sink = sink, .ctx = ctx, .call_ids = json_object()};
+    *recorder =
+        (struct recorder){.sink = sink, .ctx = ctx, .call_ids = json_object(), .summaries = json_object()};
+    STAILQ_INIT(&recorder->entries);
     return recorder;
 }
 
@@ -471,5 +564,7 @@ void recorder_free(struct recorder *recorder)
     recorder_clear(recorder);
     drop_calls(recorder, true);
     json_decref(recorder->call_ids);
+    json_decref(recorder->summaries);
+    free(recorder->agents_session);
     free(recorder);
 }

@@ -8,8 +8,19 @@ struct recorder;
 /* A DRAFT_MESSAGE replaces the one before it, and the other parts append. */
 typedef void recorder_sink_fn(void *ctx, const char *message_id, enum draft_part part, struct span data);
 
+/* `sink` is NULL where nothing is drafted. */
 struct recorder *recorder_new(recorder_sink_fn *sink, void *ctx);
 void recorder_free(struct recorder *recorder);
+
+/* Where a stored reply stands in the agent's own history. Both are NULL if that is not known. */
+struct recorder_origin {
+    const char *session_id, *message_id;
+};
+struct recorder_origin recorder_origin_of(const json_t *message);
+/* The agent's session that replies name as their origin, or NULL for none. */
+void recorder_set_session(struct recorder *recorder, const char *agents_id);
+/* Until recorder_clear: the turn's prompt, from which a summary keeps the messages. */
+void recorder_set_prompt(struct recorder *recorder, const char *message_id);
 
 /* Whether a session update is of a kind that becomes part of a message. */
 bool recorder_wants(const json_t *update);
@@ -21,8 +32,8 @@ void recorder_take_permission(struct recorder *recorder, json_t *tool_call);
 bool recorder_is_text(const json_t *update);
 /* Right after such a chunk: another that differs from it only in its text. */
 void recorder_take_more_text(struct recorder *recorder, struct span text);
-/* Words of the user's that joined the turn. Takes the reference to their blocks. */
-void recorder_take_steering(struct recorder *recorder, json_t *content);
+/* A message of the user's in the middle of a turn, such as steering. Takes the reference. */
+void recorder_take_prompt(struct recorder *recorder, json_t *content);
 /* The result of terminal/output. */
 void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result);
 

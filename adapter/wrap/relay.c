@@ -7,6 +7,7 @@
 #include "wrap/attachment.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
+#include "wrap/subagents.h"
 
 struct relay {
     TAILQ_ENTRY(relay) link;
@@ -60,8 +61,8 @@ static bool take_steering(const struct relay *relay, struct link *link, const js
                     !json_member_is(result, "outcome", "failed");
     if (is_taken && recording_is_ready(link->recording)) {
         relay->wrap->streaming = NULL;
-        recorder_take_steering(recording_recorder(link->recording),
-                               prompt_known_blocks(json_get(relay->params, "prompt")));
+        recorder_take_prompt(recording_recorder(link->recording),
+                             prompt_known_blocks(json_get(relay->params, "prompt")));
     }
     return false;
 }
@@ -116,7 +117,7 @@ bool relay_to_agent(const struct call *call, struct error *err)
         return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
     /* The agent has never heard stet's id, and would refuse it in whatever way it likes. */
     if (str_starts(call->method, "session/set_") &&
-        !json_get(wrap->subagents, json_get_string(call->params, "sessionId")) && !view_of_call(call, err))
+        !subagents_has(wrap, json_get_string(call->params, "sessionId")) && !view_of_call(call, err))
         return false;
     if (call->id) {
         struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));

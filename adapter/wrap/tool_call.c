@@ -1,6 +1,7 @@
 #include "wrap/tool_call.h"
 
 #include "acp/encoder.h"
+#include "base/diff.h"
 #include "message/message.h"
 
 static bool nests_within(const json_t *value, int levels)
@@ -105,7 +106,7 @@ json_t *tool_call_stored(const struct tool_call *call)
                      arguments, "display", display);
 }
 
-/* Some agents show nothing of what a tool returned, and put it only here. NULL if there is none. */
+/* Codex shows nothing of what an MCP tool returned, and puts it only here. NULL if there is none. */
 static json_t *raw_output_block(const json_t *raw)
 {
     static const char *const usual_keys[] = {"formatted_output", "output", "stdout"};
@@ -116,6 +117,28 @@ static json_t *raw_output_block(const json_t *raw)
         return json_string_length(raw) ? content_text_block(json_ref(raw)) : NULL;
     AUTO_FREE char *encoded = raw ? json_encode(raw) : NULL;
     return encoded ? content_text_block(json_string(encoded)) : NULL;
+}
+
+static struct span text_member(const json_t *object, const char *key)
+{
+    const json_t *text = json_get(object, key);
+    return (struct span){text ? json_string_value(text) : "", json_string_length(text)};
+}
+
+/* Codex and Gemini CLI tell of an edit only by its diff, which no model is sent. NULL if there is none. */
+static json_t *diffs_block(const struct tool_call *call)
+{
+    if (call->status != CALL_COMPLETED || json_object_size(json_get(call->display, "rawInput")))
+        return NULL;
+    AUTO_BUF struct buf text = {0};
+    json_each(json_get(call->display, "content"), i, item) {
+        const char *path = json_get_string(item, "path");
+        if (!path || !json_member_is(item, "type", "diff"))
+            continue;
+        buf_printf(&text, "--- %s\n+++ %s\n", json_get(item, "oldText") ? path : "/dev/null", path);
+        diff_append_hunks(&text, text_member(item, "oldText"), text_member(item, "newText"));
+    }
+    return text.length ? content_text_block(json_text_of(&text)) : NULL;
 }
 
 json_t *tool_call_result(const struct tool_call *call, bool with_output)
@@ -134,6 +157,7 @@ json_t *tool_call_result(const struct tool_call *call, bool with_output)
                       ? NULL
                       : raw_output_block(json_get(call->display, "rawOutput"));
     json_array_append_new(content, raw);
+    json_array_append_new(content, diffs_block(call));
 
     /* A call that is saved already cannot change, so its result says how it ended up. */
     json_auto_t *display = call->announcement

@@ -1,16 +1,19 @@
 /* One tool call of a wrapped agent, as its updates add up. No I/O happens here. */
 #pragma once
+#include <sys/queue.h>
+
 #include "base/json.h"
 #include "base/json_span.h"
 
 struct tool_call {
-    struct tool_call *next;
+    LIST_ENTRY(tool_call) link;
     char *id;            /* stet's, in the store and in the editor */
     json_t *display;     /* what can be stored of it */
     struct buf output;   /* of its terminals, since the last save */
     bool shows_question; /* its content is that of a request for permission, and no output */
     enum { CALL_OPEN, CALL_COMPLETED, CALL_FAILED } status;
-    struct entry *announcement, *result; /* the recorder's: NULL before it begins, and once it is saved */
+    struct recorder_entry *announcement,
+        *result; /* the recorder's: NULL before it begins, and once it is saved */
 };
 
 struct tool_call *tool_call_new(char *id); /* takes `id` */

@@ -8,6 +8,7 @@
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
+#include "wrap/subagents.h"
 
 static void on_agent_drained(void *wrap)
 {
@@ -36,6 +37,9 @@ static json_t *setup_of(const struct call *call)
 {
     json_t *setup = json_shallow_copy(call->params);
     json_object_del(setup, "sessionId");
+    /* The fork point names a message of stet's. */
+    json_put(setup, "_meta", json_deep_copy(json_get(setup, "_meta")));
+    json_object_del(json_get(json_get(json_get(setup, "_meta"), "jetbrains"), "air"), "fork");
     if (!json_get(setup, "mcpServers"))
         json_put(setup, "mcpServers", json_array());
     return setup;
@@ -151,8 +155,8 @@ static void on_agent_ended(void *ctx)
     wrap->streaming = NULL;
     json_array_clear(wrap->early);
     attachment_forget_retired(wrap);
-    json_object_clear(wrap->subagents);
     for_each_link(link, wrap) {
+        subagents_end(link);
         json_auto_t *running = recorder_running_calls(recording_recorder(link->recording));
         json_each(running, i, id)
             encode_update(&link->view->encoder, "tool_call_update",
@@ -171,10 +175,7 @@ struct wrap *wrap_new(struct ev_loop *loop, const char *const *argv)
                                                .drained = on_agent_drained,
                                                .ended = on_agent_ended};
     struct wrap *wrap = xmalloc(sizeof *wrap);
-    *wrap = (struct wrap){.early = json_array(),
-
-                          .subagents = json_object(),
-                          .terminals = json_array()};
+    *wrap = (struct wrap){.early = json_array(), .terminals = json_array()};
     TAILQ_INIT(&wrap->relays);
     wrap->inner = inner_new(loop, argv, &events, wrap);
     return wrap;
@@ -192,9 +193,8 @@ void wrap_free(struct wrap *wrap)
 {
     attachment_forget_retired(wrap);
     inner_free(wrap->inner);
-    json_t *const owned[] = {wrap->early, wrap->subagents, wrap->terminals};
-    for (size_t i = 0; i < COUNT_OF(owned); i++)
-        json_decref(owned[i]);
+    json_decref(wrap->early);
+    json_decref(wrap->terminals);
     buf_free(&wrap->chunk_in.before);
     buf_free(&wrap->chunk_in.after);
     buf_free(&wrap->chunk_out.before);
