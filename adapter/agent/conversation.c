@@ -29,6 +29,7 @@ static void add_toolbox(struct conversation *c)
                                                        .http = c->agent->http,
                                                        .config = c->agent->config,
                                                        .mcp = c->mcp,
+                                                       .session_id = session_id(c->session),
                                                        .cwd = runner_cwd(c->runner),
                                                        .directories = c->directories,
                                                        .readable_folders = skill_folders});

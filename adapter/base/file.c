@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/vfs.h>
@@ -187,12 +188,53 @@ void file_sync_parent(const char *path)
         fsync(fd);
 }
 
-static bool inherit_attributes(int fd, const struct stat *old)
+/* Besides SELinux's label, which every file there has and a new one gets. An ACL is one of them. */
+static bool has_extended_attributes(const char *path)
 {
-    /* Only root may give a file away; for anyone else it stays theirs. */
-    if (fchown(fd, old->st_uid, old->st_gid) != 0 && errno != EPERM && errno != EINVAL)
+    char names[sizeof "security.selinux"];
+#ifdef __APPLE__
+    ssize_t length = listxattr(path, names, sizeof names, 0);
+#else
+    ssize_t length = listxattr(path, names, sizeof names);
+#endif
+    return length < 0 ? errno == ERANGE : length > 0 && !str_equal(names, "security.selinux");
+}
+
+/* What lies past the old end is written first, so that a full disk leaves the old content. */
+static bool write_in_place(const char *path, const char *bytes, size_t length, off_t old_size)
+{
+    CLEANUP(fd_close) int fd = open(path, O_WRONLY | O_CLOEXEC);
+    size_t overlap = (size_t)old_size < length ? (size_t)old_size : length;
+    if (fd < 0 || lseek(fd, (off_t)overlap, SEEK_SET) < 0)
         return false;
-    return fchmod(fd, old->st_mode & 07777) == 0;
+    if (!file_write_all(fd, bytes + overlap, length - overlap)) {
+        int cause = errno;
+        errno = ftruncate(fd, old_size) == 0 ? cause : errno;
+        return false;
+    }
+    return lseek(fd, 0, SEEK_SET) == 0 && file_write_all(fd, bytes, overlap) &&
+           ftruncate(fd, (off_t)length) == 0 && fsync(fd) == 0;
+}
+
+/* `old` is NULL for a new file. */
+static bool write_and_rename(const char *path, const void *bytes, size_t length, mode_t mode,
+                             const struct stat *old)
+{
+    AUTO_FREE char *parent = parent_of(path);
+    AUTO_FREE char *temporary = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);
+    CLEANUP(fd_close) int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : mode);
+    if (fd < 0)
+        return false;
+    if (!file_write_all(fd, bytes, length) ||
+        (old && (fchown(fd, old->st_uid, old->st_gid) != 0 || fchmod(fd, old->st_mode & 07777) != 0)) ||
+        fsync(fd) != 0 || rename(temporary, path) != 0) {
+        int cause = errno;
+        unlink(temporary);
+        errno = cause;
+        return false;
+    }
+    file_sync_parent(path);
+    return true;
 }
 
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
@@ -209,19 +251,14 @@ bool file_replace(const char *path, const void *bytes, size_t length, mode_t mod
     if (exists && access(target, W_OK) != 0)
         return fail_errno(err, "Cannot write %s", path);
 
-    AUTO_FREE char *parent = parent_of(target);
-    AUTO_FREE char *temporary = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);
-    CLEANUP(fd_close) int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : mode);
-    if (fd < 0)
-        return fail_errno(err, "Cannot write %s", path);
-    if (!file_write_all(fd, bytes, length) || (exists && !inherit_attributes(fd, &old)) || fsync(fd) != 0 ||
-        rename(temporary, target) != 0) {
-        error_set_errno(err, "Cannot write %s", path);
-        unlink(temporary);
-        return false;
-    }
-    file_sync_parent(target);
-    return true;
+    bool may_rename = !exists || (old.st_nlink == 1 && !has_extended_attributes(target));
+    if (may_rename && write_and_rename(target, bytes, length, mode, exists ? &old : NULL))
+        return true;
+    /* A mount point, another user's file, or a folder that takes no new file. */
+    bool needs_same_file = !may_rename || errno == EBUSY || errno == EXDEV || errno == EPERM ||
+                           errno == EINVAL || errno == EACCES || errno == EROFS;
+    return (exists && needs_same_file && write_in_place(target, bytes, length, old.st_size)) ||
+           fail_errno(err, "Cannot write %s", path);
 }
 
 bool file_make_parents(const char *path, mode_t mode, struct error *err)

@@ -21,8 +21,9 @@ bool file_read_text(const char *path, size_t limit, struct buf *out, struct erro
 const char *file_utf16_encoding(const struct buf *raw);
 
 /* Writes a synced temporary file and renames it, so that a crash leaves the old content or the new.
- * It writes through a symbolic link, and a file that exists keeps its mode and, where allowed, its
- * owner. A new file gets `mode` less the umask. */
+ * It writes through a symbolic link, and a file that exists keeps its identity: where a rename would lose a
+ * hard link, a mount, its owner or extended attributes, it is written in place. A new file gets `mode` less
+ * the umask. */
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err);
 bool file_write_all(int fd, const void *bytes, size_t length);
 /* Creates the folders that lead to `path`. */

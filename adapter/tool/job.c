@@ -1,47 +1,27 @@
 #include "tool/job.h"
 
 #include <errno.h>
-#include <string.h>
+#include <signal.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/delay.h"
 #include "base/file.h"
-#include "base/secret.h"
-
-extern char **environ; /* NOLINT(readability-redundant-declaration): not every unistd.h has it */
+#include "tool/environment.h"
 
 enum { READ_SIZE = 64 * 1024, LARGEST_PIPE = 1024 * 1024 };
 /* Long enough for a program such as git to remove its lock file. */
 static const double grace_seconds = 0.5;
 
 struct job {
-    LIST_ENTRY(job) link;
     struct ev_loop *loop;
-    struct child *child;
+    struct child *child; /* NULL after a timeout */
     int fd;
     ev_io reader;
     struct delay timeout;
-    const struct job_events *events; /* NULL once only background work is left */
+    const struct job_events *events;
     void *ctx;
 };
-
-static bool holds_key(const char *entry)
-{
-    const char *value = strchr(entry, '=');
-    return str_starts(entry, "STET_API_KEY=") || (value && secret_appears_in(value + 1));
-}
-
-const char **job_environment(bool with_keys)
-{
-    size_t count = 0, kept = 0;
-    while (environ[count])
-        count++;
-    const char **entries = xzalloc((count + 1) * sizeof *entries);
-    for (size_t i = 0; i < count; i++)
-        if (holds_key(environ[i]) == with_keys)
-            entries[kept++] = environ[i];
-    return entries;
-}
 
 static void close_pipe(struct job *job)
 {
@@ -53,23 +33,13 @@ void job_stop(struct job *job)
 {
     if (!job)
         return;
-    LIST_REMOVE(job, link);
     child_end(job->child, grace_seconds);
     close_pipe(job);
     delay_stop(&job->timeout);
     free(job);
 }
 
-void job_stop_all(struct job_list *list)
-{
-    for (struct job *job = LIST_FIRST(list), *next; job; job = next) {
-        next = LIST_NEXT(job, link);
-        job_stop(job);
-    }
-}
-
-/* Reads up to about `limit` bytes of what is there. False if the owner stopped the job meanwhile.
- * Background output is read and dropped, since a full or closed pipe would stall or kill its writer. */
+/* Reads up to about `limit` bytes of what is there. False if the owner stopped the job meanwhile. */
 static bool pump(struct job *job, size_t limit)
 {
     char bytes[READ_SIZE];
@@ -79,7 +49,7 @@ static bool pump(struct job *job, size_t limit)
             break;
         if (count <= 0)
             close_pipe(job);
-        else if (job->events && !job->events->output(job->ctx, bytes, (size_t)count))
+        else if (!job->events->output(job->ctx, bytes, (size_t)count))
             return false;
         total += count > 0 ? (size_t)count : 0;
     }
@@ -96,13 +66,12 @@ static void end(struct job *job, struct job_end how)
 {
     if (!pump(job, LARGEST_PIPE))
         return;
-    const struct job_events *events = job->events;
-    void *ctx = job->ctx;
-    job->events = NULL;
     delay_stop(&job->timeout);
-    if (how.timed_out || !child_is_running(job->child))
-        job_stop(job);
-    events->ended(ctx, how);
+    if (how.timed_out) {
+        child_end(job->child, grace_seconds);
+        job->child = NULL;
+    }
+    job->events->ended(job->ctx, how);
 }
 
 static void on_exited(void *ctx, int status)
@@ -115,21 +84,12 @@ static void on_timeout(void *ctx)
     end(ctx, (struct job_end){.timed_out = true});
 }
 
-static void drop_finished(struct job_list *list)
+struct job *job_start(struct ev_loop *loop, struct child_options options, double timeout_seconds,
+                      const struct job_events *events, void *ctx, struct error *err)
 {
-    for (struct job *job = LIST_FIRST(list), *next; job; job = next) {
-        next = LIST_NEXT(job, link);
-        if (!job->events && !child_is_running(job->child))
-            job_stop(job);
-    }
-}
-
-struct job *job_start(struct job_list *list, struct ev_loop *loop, struct child_options options,
-                      double timeout_seconds, const struct job_events *events, void *ctx, struct error *err)
-{
-    drop_finished(list);
-    AUTO_FREE const char **env = job_environment(false);
-    options.env = env;
+    AUTO_STRING_LIST struct string_list environment = environment_of_command();
+    if (!options.env)
+        options.env = (const char *const *)environment.items;
     options.stderr_to = CHILD_STDERR_TO_STDOUT;
 
     struct job *job = xmalloc(sizeof *job);
@@ -143,7 +103,41 @@ struct job *job_start(struct job_list *list, struct ev_loop *loop, struct child_
     job->fd = pipes.out;
     ev_io_init(&job->reader, on_readable, job->fd, EV_READ);
     ev_io_start(loop, &job->reader);
-    delay_start(&job->timeout, loop, timeout_seconds, on_timeout, job);
-    LIST_INSERT_HEAD(list, job, link);
+    if (timeout_seconds > 0)
+        job_set_timeout(job, timeout_seconds);
     return job;
+}
+
+void job_listen(struct job *job, const struct job_events *events, void *ctx)
+{
+    job->events = events;
+    job->ctx = ctx;
+}
+
+void job_set_timeout(struct job *job, double seconds)
+{
+    delay_start(&job->timeout, job->loop, seconds, on_timeout, job);
+}
+
+bool job_is_running(const struct job *job)
+{
+    return job->child && child_is_running(job->child);
+}
+
+static json_t *signal_name(int number)
+{
+    static const char *const names[] = {
+        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
+        [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL",
+        [SIGSEGV] = "SEGV", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
+    };
+    bool is_known = (size_t)number < COUNT_OF(names) && names[number];
+    return is_known ? json_textf("SIG%s", names[number]) : json_textf("signal %d", number);
+}
+
+json_t *job_exit_status(struct job_end end)
+{
+    if (!end.timed_out && WIFEXITED(end.status))
+        return json_pack("{s:i}", "exitCode", WEXITSTATUS(end.status));
+    return json_pack("{s:o}", "signal", signal_name(end.timed_out ? SIGTERM : WTERMSIG(end.status)));
 }

@@ -1,31 +1,33 @@
-/* A child that a tool waits for: its output, its time limit, and what it leaves in the background. */
+/* A child that a tool runs, with its process group: its output and its time limit. */
 #pragma once
-#include <sys/queue.h>
-
 #include "base/child.h"
+#include "base/json.h"
 
 struct job;
-LIST_HEAD(job_list, job);
 
 struct job_end {
-    bool timed_out;
-    int status; /* as from waitpid, unless it timed out */
+    bool timed_out; /* then the whole group has been ended */
+    int status;     /* as from waitpid, unless it timed out */
 };
 
 struct job_events {
     /* Stdout and stderr together. False means that the job was stopped inside the call. */
     bool (*output)(void *ctx, const char *bytes, size_t length);
-    /* The last event, once the child itself has exited. What it left running stays in the list. */
+    /* The child itself has exited. What it left running can still give output. It may stop the job. */
     void (*ended)(void *ctx, struct job_end end);
 };
 
-/* The child's environment is stet's, less the keys. NULL on failure. */
-struct job *job_start(struct job_list *list, struct ev_loop *loop, struct child_options options,
-                      double timeout_seconds, const struct job_events *events, void *ctx, struct error *err);
+/* Without `options.env` the child gets environment_of_command's. 0 seconds are no limit. NULL on failure. */
+struct job *job_start(struct ev_loop *loop, struct child_options options, double timeout_seconds,
+                      const struct job_events *events, void *ctx, struct error *err);
+/* Hands the job to another owner. */
+void job_listen(struct job *job, const struct job_events *events, void *ctx);
+/* Replaces the time limit, counting from now. */
+void job_set_timeout(struct job *job, double seconds);
+/* Whether any process of the group is left. */
+bool job_is_running(const struct job *job);
 /* Ends the whole group and frees the job. Accepts NULL. */
 void job_stop(struct job *job);
-void job_stop_all(struct job_list *list);
 
-/* The "NAME=value" entries of stet's environment that hold a key, or those that do not. The caller frees
- * the array, which ends in NULL. */
-const char **job_environment(bool with_keys);
+/* ACP's exit status: {exitCode} or {signal: "SIGKILL"}. A new reference. */
+json_t *job_exit_status(struct job_end end);

@@ -1,20 +1,29 @@
-/* Keeps the start and the end of any amount of output, with keys redacted. Zeroed, it is empty. */
+/* Keeps the start and the end of any amount of output, with keys redacted, and the whole of it in a file. */
 #pragma once
-#include "base/buf.h"
+#include "tool/screen.h"
 
 /* About the most text, in bytes, that one result gives the model. */
 enum { OUTPUT_LIMIT = 32 * 1024 };
 
+/* Zeroed, it is empty. Set the first two before use. */
 struct tool_output {
-    struct buf fresh; /* what the last call let through: whole characters, and no part of a key */
+    const char *spill_folder; /* borrowed; NULL keeps no file */
+    bool is_terminal;         /* keeps only what a terminal would show */
+    struct buf fresh; /* what the last call let through, as it came: whole characters, and no part of a key */
+
     /* The rest is private. */
-    struct buf held, head, tail;
-    uint64_t total;
+    struct screen screen;
+    struct buf held, held_shown, head, tail;
+    uint64_t total, spilled;
+    char *spill_path;
+    int spill_fd; /* valid with `spill_path`; -1 once it takes no more */
 };
 
 void output_add(struct tool_output *output, const char *bytes, size_t length);
-/* Ends the input, and appends what was kept. A gap is marked with its size and `advice`. */
-void output_finish(struct tool_output *output, const char *advice, struct buf *out);
+/* Appends what was kept since the last take. A gap is marked with its size and where to find it. */
+void output_take(struct tool_output *output, struct buf *out);
+/* The same, at the end of the input. */
+void output_finish(struct tool_output *output, struct buf *out);
 void output_free(struct tool_output *output);
-/* All of the above, for text that is already whole. */
-void output_clip(const char *text, size_t length, const char *advice, struct buf *out);
+/* All of the above for text that is already whole. `settings` is a new output. */
+void output_clip(struct tool_output settings, const char *text, size_t length, struct buf *out);

@@ -7,6 +7,7 @@
 #include "message/message.h"
 #include "tool/arguments.h"
 #include "tool/output.h"
+#include "workspace/near.h"
 
 enum { LIVE_LIMIT = 256 * 1024 };
 
@@ -44,6 +45,7 @@ static void run_free(struct tool_run *run)
     delay_stop(&run->step);
     delay_stop(&run->flush);
     buf_free(&run->live);
+    buf_free(&run->note);
     workspace_path_free(&run->path);
     json_decref(run->arguments);
     json_decref(run->call);
@@ -98,6 +100,8 @@ static void deliver(void *ctx)
 
 void run_finish(struct tool_run *run, json_t *content, bool is_error, json_t *display)
 {
+    if (run->note.length)
+        json_array_append_new(content, content_text_block(json_text_of(&run->note)));
     json_auto_t *result =
         json_pack("{s:o, s:b, s:o*}", "content", content, "isError", is_error, "display", display);
     run->result = redacted(result);
@@ -128,7 +132,8 @@ void run_finish_with_answer(struct tool_run *run, const json_t *answer, const st
         return;
     }
     AUTO_BUF struct buf text = {0};
-    output_clip(json_string_value(answer), json_string_length(answer), "Ask for less at a time.", &text);
+    output_clip((struct tool_output){.spill_folder = run->toolbox->spill_folder}, json_string_value(answer),
+                json_string_length(answer), &text);
     run_finish_text(run, json_text_of(&text), false, NULL);
 }
 
@@ -164,9 +169,10 @@ static void proceed(struct tool_run *run, const json_t *display)
 /* The mode, the rules and the links on a path can all change while the user thinks. */
 static bool is_still_permitted(const struct tool_run *run, struct error *err)
 {
-    AUTO_FREE char *real = run->action.path ? path_resolve(run->path.given) : NULL;
-    if (run->action.path && !str_equal(real, run->path.real))
-        return fail(err, ERR_INVALID, "%s now leads somewhere else, so nothing was done.", run->path.given);
+    const struct workspace_path *path = run->action.path ? run->action.path : run->action.workdir;
+    AUTO_FREE char *real = path ? path_resolve(path->given) : NULL;
+    if (path && !str_equal(real, path->real))
+        return fail(err, ERR_INVALID, "%s now leads somewhere else, so nothing was done.", path->given);
     return run_judge(run, &run->action, err) != VERDICT_DENY;
 }
 
@@ -208,6 +214,8 @@ void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *ne
 {
     struct error why;
     enum verdict verdict = run_judge(run, &run->action, &why);
+    if (verdict == VERDICT_ALLOW && run->must_ask && run_policy(run).mode != MODE_AUTO)
+        verdict = VERDICT_ASK_EACH_TIME;
     run->next = next;
     if (verdict == VERDICT_DENY)
         run_fail(run, "%s", why.text);
@@ -217,14 +225,32 @@ void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *ne
         ask(run, display, verdict == VERDICT_ASK);
 }
 
+/* A model cannot see, and often cannot write, what sets two such names apart. */
+static bool locate(struct tool_run *run, const char *given, struct error *err)
+{
+    const struct workspace *workspace = &run->toolbox->workspace;
+    struct error ignored;
+    if (!workspace_locate(workspace, given, &run->path, err))
+        return false;
+    AUTO_FREE char *on_disk = near_same_looking(run->path.given);
+    if (!on_disk || run_judge(run, &run->action, &ignored) == VERDICT_DENY)
+        return true;
+    buf_printf(&run->note, "[On disk that name has other Unicode characters, which a command needs: %s]",
+               workspace_name(workspace, on_disk));
+    workspace_path_free(&run->path);
+    return workspace_locate(workspace, on_disk, &run->path, err);
+}
+
 static bool prepare(struct tool_run *run, struct error *err)
 {
     const char *name = json_get_string(run->call, "name");
     run->tool = tool_find(name);
-    if (!run->tool)
-        return fail(err, ERR_INVALID, "There is no tool named \"%s\".", name ? name : "");
-    run->arguments = arguments_parse(run->call, err);
-    if (!run->arguments || !arguments_check(run->tool, run->arguments, err))
+    if (!run->tool) {
+        tool_explain_unknown(run->toolbox, name, run_policy(run).is_delegate, err);
+        return false;
+    }
+    run->arguments = arguments_read(run->tool, run->call, err);
+    if (!run->arguments)
         return false;
     run->action = (struct tool_action){.tool = name, .effect = run->tool->effect};
     workspace_prepare(&run->toolbox->workspace);
@@ -232,7 +258,7 @@ static bool prepare(struct tool_run *run, struct error *err)
         return true;
     const char *path = json_get_string(run->arguments, "path");
     run->action.path = &run->path;
-    return workspace_locate(&run->toolbox->workspace, path ? path : "", &run->path, err);
+    return locate(run, path ? path : "", err);
 }
 
 static void begin(void *ctx)

@@ -1,13 +1,16 @@
 /* What a tool is made of, and what it can do while it runs. Private to this folder. */
 #pragma once
+#include <sys/queue.h>
+
 #include "base/delay.h"
 #include "tool/builtin/builtin.h"
 #include "tool/job.h"
 #include "tool/permission/permission.h"
 
 enum parameter_type {
-    PARAMETER_STRING, /* not empty, and without NUL */
-    PARAMETER_TEXT,   /* any string */
+    PARAMETER_STRING,  /* not empty, and without NUL */
+    PARAMETER_COMMAND, /* the same, or an array of words */
+    PARAMETER_TEXT,    /* any string */
     PARAMETER_COUNT,
     PARAMETER_SECONDS,
     PARAMETER_FLAG,
@@ -19,17 +22,28 @@ struct tool_parameter {
     enum parameter_type type;
     bool required;
     const char *description;
-    const char *items; /* of a list: their JSON Schema */
+    const char *items;   /* of a list: their JSON Schema */
+    const char *aliases; /* other agents' names for it, between spaces; case, `_` and `-` do not count */
+    bool is_unlisted;    /* understood, but not offered: every request pays for what is */
 };
+
+#define PATH_ALIASES "file file_path filename absolute_path target_file"
 
 typedef void tool_step_fn(struct tool_run *run);
 
 struct tool {
     const char *name, *description;
-    struct tool_parameter parameters[5]; /* ends at one without a name */
-    const char *kind;                    /* ACP's */
-    const char *verb, *subject;          /* the title is the verb, then the argument of that name */
+    struct tool_parameter parameters[16]; /* ends at one without a name */
+    const char *ignored; /* arguments that change nothing, as `name` or `name=value`, between spaces */
+    /* Optional: turns unlisted arguments into listed ones. Their types have been checked. */
+    bool (*adapt)(json_t *arguments, struct error *err);
+    const char *kind;           /* ACP's */
+    const char *verb, *subject; /* the title is the verb, then the argument of that name */
+    void (*append_title)(struct buf *out,
+                         const json_t *arguments); /* in place of those two; `arguments` may be NULL */
     enum effect effect;
+    const struct tool *needs; /* optional: it is not offered without that one */
+    bool is_not_for_delegates;
     bool read_only;
     size_t state_size;
     tool_step_fn *start;
@@ -40,8 +54,9 @@ struct tool {
 struct known_file {
     LIST_ENTRY(known_file) link;
     char *path;
-    int64_t seen;   /* what the model last read or wrote */
-    int64_t synced; /* the editor's buffer, when it last agreed with the disk */
+    int64_t seen;       /* what the model last read or wrote */
+    int64_t lines_seen; /* of that text, without a gap from its start; INT64_MAX for all */
+    int64_t synced;     /* the editor's buffer, when it last agreed with the disk */
 };
 
 struct toolbox {
@@ -51,7 +66,9 @@ struct toolbox {
     struct mcp *mcp;
     struct workspace workspace;
     LIST_HEAD(, known_file) known_files;
-    struct job_list jobs;
+    LIST_HEAD(, background) backgrounds;
+    int64_t last_background;
+    char *spill_folder; /* or NULL */
 };
 
 struct tool_run {
@@ -63,7 +80,9 @@ struct tool_run {
     struct workspace_path path; /* of the `path` argument, for a tool that reads or edits */
     struct tool_action action;  /* a tool completes it before run_authorize */
     void *state;                /* the tool's own: `state_size` zeroed bytes */
+    bool must_ask;              /* outside auto mode, no rule can settle the action */
     bool user_was_asked;
+    struct buf note; /* goes after the result */
 
     /* The rest belongs to run.c. */
     json_t *call, *result;
@@ -76,6 +95,9 @@ struct tool_run {
 
 /* The built-in tool of that name, `builtin_mcp` for any name in MCP's form, or NULL. */
 const struct tool *tool_find(const char *name);
+/* Fills `err` with a sentence that names the tools there are. */
+void tool_explain_unknown(const struct toolbox *toolbox, const char *name, bool is_delegate,
+                          struct error *err);
 
 struct tool_policy run_policy(const struct tool_run *run);
 enum verdict run_judge(const struct tool_run *run, const struct tool_action *action, struct error *why);

@@ -66,6 +66,7 @@ struct toolbox_options {
     struct http *http;
     const struct config *config;
     struct mcp *mcp;
+    const char *session_id; /* names the folder for long output; NULL keeps none */
     const char *cwd;
     const json_t *directories;      /* more of the workspace: absolute paths, or NULL */
     const json_t *readable_folders; /* outside it but as free to read, such as skills, or NULL */

@@ -4,7 +4,9 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/arguments.h"
+#include "tool/background.h"
 #include "tool/permission/rule.h"
+#include "tool/spill.h"
 
 enum { LONGEST_TITLE = 200 };
 
@@ -17,6 +19,17 @@ const struct tool *tool_find(const char *name)
         if (str_equal(built_in[i]->name, name))
             return built_in[i];
     return str_starts(name, "mcp__") ? &builtin_mcp : NULL;
+}
+
+void tool_explain_unknown(const struct toolbox *toolbox, const char *name, bool is_delegate,
+                          struct error *err)
+{
+    AUTO_BUF struct buf names = {0};
+    json_auto_t *offered = toolbox_definitions(toolbox, is_delegate);
+    json_each(offered, i, definition)
+        buf_printf(&names, "%s%s", i ? ", " : "", json_get_string(definition, "name"));
+    error_set(err, ERR_INVALID, "There is no tool named \"%.100s\". The tools are %s.", name ? name : "",
+              buf_text(&names));
 }
 
 bool tool_is_read_only(const char *name)
@@ -35,6 +48,8 @@ struct toolbox *toolbox_new(const struct toolbox_options *options)
         workspace_add(&toolbox->workspace, json_string_value(folder), WORKSPACE_ROOT);
     json_each(options->readable_folders, i, folder)
         workspace_add(&toolbox->workspace, json_string_value(folder), WORKSPACE_READABLE);
+    toolbox->spill_folder = spill_folder(options->session_id);
+    workspace_add(&toolbox->workspace, toolbox->spill_folder, WORKSPACE_READABLE);
     workspace_add(&toolbox->workspace, options->config->dir, WORKSPACE_SETTINGS);
     return toolbox;
 }
@@ -43,7 +58,8 @@ void toolbox_free(struct toolbox *toolbox)
 {
     if (!toolbox)
         return;
-    job_stop_all(&toolbox->jobs);
+    background_free_all(toolbox);
+    free(toolbox->spill_folder);
     workspace_free(&toolbox->workspace);
     for (struct known_file *file = LIST_FIRST(&toolbox->known_files), *next; file; file = next) {
         next = LIST_NEXT(file, link);
@@ -57,6 +73,8 @@ bool toolbox_denies(const struct toolbox *toolbox, const char *name)
 {
     const struct tool *tool = tool_find(name);
     struct tool_action action = {.tool = name, .effect = tool ? tool->effect : EFFECT_UNKNOWN};
+    if (tool && tool->needs && toolbox_denies(toolbox, tool->needs->name))
+        return true;
     return name && rule_list_names_tool(json_get(toolbox->config->permissions, "deny"), &action);
 }
 
@@ -65,7 +83,7 @@ json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
     json_t *definitions = json_array();
     for (size_t i = 0; i < COUNT_OF(built_in); i++) {
         const struct tool *tool = built_in[i];
-        if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool == &builtin_delegate))
+        if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool->is_not_for_delegates))
             json_array_append_new(definitions,
                                   json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
                                             tool->description, "parameters", arguments_schema(tool)));
@@ -95,14 +113,19 @@ json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)
                          "other");
 
     struct error ignored;
-    json_auto_t *arguments = arguments_parse(call, &ignored);
+    json_auto_t *arguments = arguments_read(tool, call, &ignored);
+    if (tool->append_title) {
+        AUTO_BUF struct buf title = {0};
+        tool->append_title(&title, arguments);
+        const char *text = utf8_is_blank(buf_text(&title), title.length) ? tool->name : title.data;
+        return json_pack("{s:o, s:s}", "title", title_of("", text), "kind", tool->kind);
+    }
     const char *subject = tool->subject ? json_get_string(arguments, tool->subject) : NULL;
     if (subject && utf8_is_blank(subject, strlen(subject)))
         subject = NULL;
     bool names_file = subject && str_equal(tool->subject, "path");
     AUTO_FREE char *path = names_file ? path_absolute(workspace_cwd(&toolbox->workspace), subject) : NULL;
-    json_t *title = title_of(subject || *tool->verb ? tool->verb : tool->name,
-                             path ? workspace_name(&toolbox->workspace, path) : subject);
+    json_t *title = title_of(tool->verb, path ? workspace_name(&toolbox->workspace, path) : subject);
     json_t *locations = path ? json_pack("[{s:o}]", "path", json_text(path)) : NULL;
     return json_pack("{s:o, s:s, s:o*}", "title", title, "kind", tool->kind, "locations", locations);
 }

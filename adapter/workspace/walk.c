@@ -76,6 +76,45 @@ static bool is_ignored(const struct tree_walk *walk, const char *path, bool is_f
     return false;
 }
 
+/* A negative `offset` makes it context. Returns the next line. */
+static const char *append_record(struct buf *out, const char *name, size_t number, const char *line,
+                                 ptrdiff_t offset)
+{
+    size_t length = strcspn(line, "\n");
+    buf_printf(out, "./%s", name);
+    buf_putc(out, '\0');
+    buf_printf(out, "%zu", number);
+    if (offset < 0)
+        buf_putc(out, '-');
+    else
+        buf_printf(out, ":%td:", offset + 1);
+    buf_add(out, line, length);
+    buf_putc(out, '\n');
+    return line + length + (line[length] != '\0');
+}
+
+static void append_matches(const struct tree_walk *walk, const char *name, const char *text, struct buf *out)
+{
+    const char *unshown = text; /* the first line that could still be shown as context */
+    size_t number = 1, unshown_number = 1, after_until = 0;
+    for (const char *line = text; *line; number++) {
+        size_t length = strcspn(line, "\n");
+        ptrdiff_t offset = regex_find(walk->regex, line, length);
+        while (offset >= 0 && unshown < line)
+            unshown = append_record(out, name, unshown_number++, unshown, -1);
+        if (offset >= 0)
+            after_until = number + (size_t)walk->request->after;
+        if (number <= after_until)
+            unshown = append_record(out, name, unshown_number++, line, offset);
+        line += length + (line[length] != '\0');
+        if (unshown < line && unshown_number + (size_t)walk->request->before <= number) {
+            unshown += strcspn(unshown, "\n");
+            unshown += *unshown != '\0';
+            unshown_number++;
+        }
+    }
+}
+
 static void visit_file(const struct tree_walk *walk, const char *path)
 {
     const char *name = path_below(walk->request->folder, path);
@@ -87,15 +126,7 @@ static void visit_file(const struct tree_walk *walk, const char *path)
                strlen(buf_text(&text)) < text.length) {
         buf_printf(&out, "./%s is binary, too large or unreadable.\n", name);
     } else {
-        char *rest = text.data;
-        for (size_t number = 1; rest && *rest; number++) {
-            const char *line = strsep(&rest, "\n");
-            if (regex_find(walk->regex, line, strlen(line)) < 0)
-                continue;
-            buf_printf(&out, "./%s", name);
-            buf_putc(&out, '\0');
-            buf_printf(&out, "%zu:%s\n", number, line);
-        }
+        append_matches(walk, name, buf_text(&text), &out);
     }
     file_write_all(STDOUT_FILENO, out.data, out.length);
 }

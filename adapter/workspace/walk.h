@@ -6,6 +6,7 @@ struct walk_request {
     const char *folder; /* absolute, without links */
     const char *file;   /* one name in it, or NULL for the whole tree */
     const char *regex;  /* NULL lists the files */
+    int before, after;  /* lines of context */
 };
 
 /* A `function` for child_start, given a walk_request. */

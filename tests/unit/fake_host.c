@@ -32,7 +32,9 @@ static void give_answer(void *ctx)
 {
     (void)ctx;
     json_auto_t *value = pending.value;
-    pending.fn(running, value, value ? NULL : &(struct error){.kind = ERR_AGENT, .text = "It went wrong."});
+    struct error err;
+    error_set(&err, ERR_AGENT, "%s", fake.failure ? fake.failure : "It went wrong.");
+    pending.fn(running, value, value ? NULL : &err);
 }
 
 static void answer_later(const char *event, tool_answer_fn *fn, json_t *value)
@@ -141,6 +143,7 @@ void fake_open(void)
     cr_assert_eq(mkdir(scratch_path("work"), 0700), 0);
     setenv("HOME", scratch_path("home"), 1);
     unsetenv("XDG_CONFIG_HOME");
+    unsetenv("XDG_CACHE_HOME");
     fake.config.dir = xstrdup(scratch_path("settings"));
     fake.config.permissions = json_pack("{s:[], s:[]}", "allow", "deny");
     fake.policy.mode = MODE_AUTO;
@@ -148,6 +151,7 @@ void fake_open(void)
     json_auto_t *readable = json_pack("[s]", scratch_path("settings/skills"));
     fake.toolbox = toolbox_new(&(struct toolbox_options){.loop = EV_DEFAULT,
                                                          .config = &fake.config,
+                                                         .session_id = "session",
                                                          .cwd = scratch_path("work"),
                                                          .directories = directories,
                                                          .readable_folders = readable});
@@ -200,6 +204,19 @@ const char *fake_call(const char *name, const char *format, ...)
     cr_assert_not_null(arguments);
     AUTO_FREE char *text = json_encode(arguments);
     return fake_call_raw(name, text);
+}
+
+json_t *fake_json(const char *text)
+{
+    AUTO_FREE char *json = xstrdup(text);
+    for (char *at = json; (at = strchr(at, '\''));)
+        *at = '"';
+    return json_parse(json, strlen(json), NULL);
+}
+
+const char *fake_call_json(const char *name, const char *arguments)
+{
+    return fake_call(name, "o", fake_json(arguments));
 }
 
 bool fake_failed(void)

@@ -15,6 +15,7 @@ struct fake_host {
     const char *formatted; /* what the editor saves in place of what it is given */
     bool editor_write_fails, keep_fails, abort_on_output;
     const char *terminal_answer;
+    const char *failure; /* the text of whatever fails */
 
     /* What the last call did. `events` has a word for each, such as "ask started keep done". */
     struct buf events, live;
@@ -34,6 +35,9 @@ void fake_add_rule(const char *kind, const char *rule);
 const char *fake_call_raw(const char *name, const char *arguments);
 /* The same, with the arguments as for json_pack. */
 const char *fake_call(const char *name, const char *format, ...);
+/* The same, with JSON in which ' stands for ". */
+const char *fake_call_json(const char *name, const char *arguments);
+json_t *fake_json(const char *text);
 bool fake_failed(void);
 /* A member of the last result or permission request, by a path such as "display.content.0.path". */
 json_t *fake_dig(const json_t *value, const char *path);

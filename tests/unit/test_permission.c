@@ -16,8 +16,9 @@ TestSuite(permission, .init = open_asking, .fini = fake_close, .timeout = 60);
 static const char *outcome(const char *tool, const char *subject)
 {
     fake.policy.editor_terminal = true;
-    fake_call(tool, "{s:s, s:s, s:s, s:s, s:s}", "path", subject, "command", subject, "url", subject,
-              "content", "x", "pattern", "x");
+    const char *key = str_equal(tool, "shell") ? "command" : str_equal(tool, "fetch") ? "url" : "path";
+    fake_call(tool, "{s:s, s:s*, s:s*}", key, subject, "content", str_equal(tool, "write") ? "x" : NULL,
+              "pattern", *tool == 'g' ? "x" : NULL);
     if (fake.request)
         return json_get(fake.request, "always") ? "asks" : "asks each time";
     return str_starts(buf_text(&fake.events), "started") ? "free" : "denied";

@@ -17,7 +17,7 @@ Test(tool_calls, broken_arguments_and_unknown_tools_are_errors_that_run_nothing)
         {"edit", "{\"path\":\"a\",\"old_text\":\"a\",\"new_text\":\"\",\"replace_all\":\"no\"}",
          "true or false"},
         {"fetch", "{\"url\":\"file:///a\"}", "http://"},
-        {"bash", "{}", "no tool named \"bash\""},
+        {"bash", "{}", "no tool named \"bash\". The tools are read, write"},
         {"mcp__no__such", "{}", "no tool named"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -58,11 +58,13 @@ static void expect_offered(bool is_delegate, const char *expected)
 
 Test(tool_calls, a_tool_that_is_denied_outright_is_not_offered)
 {
-    expect_offered(false, "read write edit grep glob shell fetch plan search_history react delegate ");
+    expect_offered(false, "read write edit grep glob shell job fetch plan search_history react delegate ");
     fake_add_rule("deny", "edit");
     fake_add_rule("deny", "Fetch");
     fake_add_rule("deny", "shell(rm *)");
-    expect_offered(true, "read grep glob shell plan search_history react ");
+    expect_offered(true, "read grep glob shell job plan search_history react ");
+    fake_add_rule("deny", "shell");
+    expect_offered(true, "read grep glob plan search_history react ");
 }
 
 Test(tool_calls, a_plan_becomes_valid_entries_or_is_refused_whole)

@@ -82,7 +82,7 @@ Test(tool_files, no_tool_opens_the_store_under_any_name)
     fake_expect_has(write_f("x"), "live store");
     fake_expect_has(edit_f("stored", "x"), "live store");
     fake_expect_has(fake_call("grep", "{s:s, s:s}", "pattern", "stored", "path", "f"), "live store");
-    cr_expect_str_eq(fake_call("grep", "{s:s}", "pattern", "stored"), "No matches.");
+    cr_expect(str_starts(fake_call("grep", "{s:s}", "pattern", "stored"), "No matches."));
 }
 
 Test(tool_files, write_makes_no_file_of_a_path_that_names_a_folder)
@@ -153,16 +153,21 @@ Test(tool_files, an_edit_refuses_anything_but_one_match_unless_told_to_replace_a
     expect_file("aaa b\r\nb\r\nb\r\nb");
 }
 
-Test(tool_files, a_file_that_changed_since_it_was_read_must_be_read_again)
+Test(tool_files, a_file_that_changed_since_it_was_read_takes_only_a_unique_edit)
 {
     scratch_write("work/f", "one");
     read_f();
     scratch_write("work/f", "one two");
-    fake_expect_has(edit_f("one", "1"), "changed since it was read");
     fake_expect_has(write_f("1"), "changed since it was read");
+    fake_expect_has(edit_f("three", "3"), "changed since it was read");
+    fake_expect_has(fake_call("edit", "{s:s, s:s, s:s, s:b}", "path", "f", "old_text", "o", "new_text", "0",
+                              "replace_all", 1),
+                    "read it again");
+    fake_expect_has(edit_f("one", "1"), "Other parts of the file have changed");
+    fake_expect_has(write_f("1"), "changed since it was read");
+    expect_file("1 two");
     read_f();
-    edit_f("one", "1");
-    edit_f("two", "2");
+    write_f("1 2");
     expect_file("1 2");
 }
 

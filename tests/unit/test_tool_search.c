@@ -11,18 +11,28 @@
 
 TestSuite(tool_search, .init = fake_open, .fini = fake_close, .timeout = 60);
 
-/* Searches as installed and then without ripgrep, and expects the same from both. */
-static const char *search(const char *tool, const char *pattern, const char *path, const char *glob)
+/* Searches as installed and then without ripgrep, and expects the same from both. Takes `arguments`. */
+static const char *search_both_ways(const char *tool, json_t *given)
 {
-    json_auto_t *arguments = json_pack("{s:s, s:s*, s:s*}", "pattern", pattern, "path", path, "glob", glob);
+    json_auto_t *arguments = given;
     AUTO_FREE char *installed = xstrdup(fake_call(tool, "O", arguments)), *programs = xstrdup(getenv("PATH"));
     setenv("PATH", scratch_path("nothing"), 1);
     const char *fallback = fake_call(tool, "O", arguments);
     setenv("PATH", programs, 1);
     if (!fake_failed())
-        cr_expect_str_eq(installed, fallback, "%s %s in %s:\n%s\nbut without ripgrep:\n%s", tool, pattern,
-                         path, installed, fallback);
+        cr_expect_str_eq(installed, fallback, "%s:\n%s\nbut without ripgrep:\n%s", tool, installed, fallback);
     return fallback;
+}
+
+static const char *search(const char *tool, const char *pattern, const char *path, const char *glob)
+{
+    return search_both_ways(tool,
+                            json_pack("{s:s, s:s*, s:s*}", "pattern", pattern, "path", path, "glob", glob));
+}
+
+static const char *grep(const char *arguments)
+{
+    return search_both_ways("grep", fake_json(arguments));
 }
 
 Test(tool_search, globs_follow_the_rules_of_gitignore_and_take_braces)
@@ -61,7 +71,7 @@ Test(tool_search, ignored_binary_and_linked_files_are_skipped)
     cr_expect_str_eq(search("grep", "hit", "x.log", NULL), "x.log:1:hit\n");
     cr_expect_str_eq(search("glob", "**/*.{c,log}", NULL, NULL), "keep.log\nsrc/a.c\n");
     cr_expect_str_eq(search("glob", scratch_path("work/src/*"), NULL, NULL), "src/a.c\n");
-    cr_expect_str_eq(search("glob", "*.rs", NULL, NULL), "No files match.");
+    cr_expect(str_starts(search("glob", "*.rs", NULL, NULL), "No files match."));
 }
 
 static void expect_root(const char *folder, const char *expected)
@@ -126,8 +136,8 @@ Test(tool_search, grep_shows_nothing_of_secret_or_denied_files_unless_the_user_a
     scratch_write("work/.env", "TOKEN=1\n");
     scratch_write("work/private/notes", "TOKEN=2\n");
     fake_add_rule("deny", "read(private/**)");
-    cr_expect_str_eq(search("grep", "TOKEN", NULL, NULL), "No matches.");
-    cr_expect_str_eq(search("grep", "TOKEN", NULL, ".env"), "No matches.");
+    cr_expect(str_starts(search("grep", "TOKEN", NULL, NULL), "No matches."));
+    cr_expect(str_starts(search("grep", "TOKEN", NULL, ".env"), "No matches."));
     cr_expect_str_eq(search("glob", "*", NULL, NULL), ".env\n");
     fake.user = USER_ALLOWS;
     cr_expect_str_eq(search("grep", "TOKEN", ".env", NULL), ".env:1:TOKEN=1\n");
@@ -139,8 +149,8 @@ Test(tool_search, a_name_with_a_line_break_does_not_pose_as_another)
     scratch_write("work/private/a\n./notes", "TOKEN=1\n");
     scratch_write("work/b\nc", "TOKEN=2\n");
     fake_add_rule("deny", "read(private/**)");
-    cr_expect_str_eq(search("grep", "TOKEN", NULL, NULL), "No matches.");
-    cr_expect_str_eq(search("glob", "*", NULL, NULL), "No files match.");
+    cr_expect(str_starts(search("grep", "TOKEN", NULL, NULL), "No matches."));
+    cr_expect(str_starts(search("glob", "*", NULL, NULL), "No files match."));
     fake_expect_has(search("grep", "TOKEN", "b\nc", NULL), "line break");
 }
 
@@ -182,6 +192,45 @@ Test(tool_search, ripgrep_and_the_fallback_agree_on_random_trees)
         search("glob", "*", scratch_path(root), NULL);
         search("glob", "*", inner, NULL);
         search("grep", "one|two$", scratch_path(root), NULL);
+        search_both_ways("grep", json_pack("{s:s, s:s, s:i, s:i, s:i}", "pattern", "two", "path",
+                                           scratch_path(root), "-A", (int)fake_random(3), "-B",
+                                           (int)fake_random(3), "limit", (int)fake_random(4)));
         cr_expect_not(fake_failed());
     }
+}
+
+Test(tool_search, grep_takes_case_context_files_only_and_a_limit)
+{
+    scratch_write("work/a.c", "1\nTODO x\n3\n4\n5\ntodo y\ntodo z\n8");
+    scratch_write("work/b.py", "f(todo)\n");
+    static const char *const cases[][2] = {
+        {"{'pattern':'todo x','-i':true}", "a.c:2:TODO x\n"},
+        {"{'pattern':'[xz]','context':1}",
+         "a.c-1-1\na.c:2:TODO x\na.c-3-3\n--\na.c-6-todo y\na.c:7:todo z\na.c-8-8\n"},
+        {"{'pattern':'[xz]','-C':1,'limit':1}",
+         "a.c-1-1\na.c:2:TODO x\na.c-3-3\n[There are more. Raise `limit` to see them.]"},
+        {"{'pattern':'x','-A':1,'limit':1,'-n':true}", "a.c:2:TODO x\na.c-3-3\n"},
+        {"{'pattern':'todo','files_only':true}", "a.c\nb.py\n"},
+        {"{'pattern':'todo','output_mode':'files_with_matches','head_limit':1}",
+         "a.c\n[There are more. Raise `limit` to see them.]"},
+        {"{'pattern':'TODO','output_mode':'count','case_sensitive':false}", "a.c:3\nb.py:1\n"},
+        {"{'pattern':'f(','literal':true,'type':'py'}", "b.py:1:f(todo)\n"},
+        {"{'pattern':'todo(?! )'}", "b.py:1:f(todo)\n"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        cr_expect_str_eq(grep(cases[i][0]), cases[i][1]);
+    fake_expect_has(grep("{'pattern':'todo','include':'*.h'}"),
+                    "The glob leaves out 2 matching files. Not looked at:");
+    fake_expect_has(grep("{'pattern':'todo','path':'a.h'}"), "These do exist: a.c");
+}
+
+Test(tool_search, a_match_far_into_a_line_is_in_its_excerpt)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%*sneedle%*s\n%*sneedle", 3000, "é", 3000, "é", 100000, "é");
+    scratch_write("work/f", text.data);
+    const char *found = search("grep", "needle", NULL, NULL);
+    fake_expect_has(found, "éneedle   ");
+    fake_expect_has(found, "éneedle\n");
+    cr_expect_lt(strlen(found), 1000);
 }

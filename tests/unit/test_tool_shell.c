@@ -95,7 +95,7 @@ Test(tool_shell, a_flood_is_cut_to_its_start_and_its_end)
     fake_expect_has(text, "bytes left out here. To see it all");
     cr_expect_str_eq(text + strlen(text) - 5, "last\n");
     cr_expect_null(strstr(text, UTF8_REPLACEMENT));
-    cr_expect_lt(strlen(text), OUTPUT_LIMIT + 200);
+    cr_expect_lt(strlen(text), OUTPUT_LIMIT + 400);
     cr_expect_leq(fake.live.length, 256 * 1024);
 }
 
@@ -113,7 +113,7 @@ Test(tool_shell, however_output_arrives_cuts_fall_between_characters_and_keys)
             cr_assert(utf8_is_valid(output.fresh.data, output.fresh.length));
             buf_puts(&streamed, buf_text(&output.fresh));
         }
-        output_finish(&output, "", &kept);
+        output_finish(&output, &kept);
         buf_puts(&streamed, buf_text(&output.fresh));
         secret_redact(&text);
         cr_assert(str_equal(buf_text(&streamed), buf_text(&text)));

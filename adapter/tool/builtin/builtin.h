@@ -9,6 +9,7 @@
     X(grep)                                                                                                  \
     X(glob)                                                                                                  \
     X(shell)                                                                                                 \
+    X(job)                                                                                                   \
     X(fetch)                                                                                                 \
     X(plan)                                                                                                  \
     X(search_history)                                                                                        \

@@ -20,12 +20,15 @@ const struct tool builtin_delegate = {
         "Hand a task to another agent with the same tools and permissions, and get its final answer. "
         "It sees nothing of this conversation. Good for a search whose details you do not need.",
     .parameters = {{"task", PARAMETER_STRING, true,
-                    .description = "All that it must know, and what to report"},
+                    .description = "All that it must know, and what to report", .aliases = "prompt message"},
                    {"background", PARAMETER_FLAG, false,
-                    .description = "Go on meanwhile; the answer comes as a later message"}},
+                    .description = "Go on meanwhile; the answer comes as a later message",
+                    .aliases = "run_in_background"}},
+    .ignored = "subagent_type=general-purpose subagent_type=general agent_type=default fork_context=false",
     .kind = "think",
     .verb = "Delegate",
     .subject = "task",
     .effect = EFFECT_NONE, /* each call that the delegate makes is judged by itself */
+    .is_not_for_delegates = true,
     .start = start,
 };

@@ -54,7 +54,8 @@ static void on_done(void *ctx, const json_t *content, bool is_error)
     size_t room = ATTACHMENTS_LIMIT;
     json_each(content, i, block)
         sort_block(block, &text, blocks, &room);
-    output_clip(text.data, text.length, "Call the tool with narrower arguments to see it.", &clipped);
+    output_clip((struct tool_output){.spill_folder = run->toolbox->spill_folder}, text.data, text.length,
+                &clipped);
     if (!json_array_size(blocks)) {
         run_finish_text(run, json_text_of(&clipped), is_error, NULL);
         return;

@@ -13,7 +13,9 @@ static const char *choice_of(const json_t *entry, const char *key, const char *c
 /* ACP's plan entry, or NULL. */
 static json_t *entry_of(const json_t *given)
 {
-    const json_t *content = json_is_string(given) ? given : json_get(given, "content");
+    const json_t *content =
+        json_is_string(given) ? given
+                              : json_get(given, json_get(given, "content") ? "content" : "step" /* Codex */);
     const char *status = choice_of(given, "status", (const char *[]){"pending", "in_progress", "completed"});
     const char *priority = choice_of(given, "priority", (const char *[]){"medium", "high", "low"});
     if (!status || !priority || utf8_is_blank(json_string_value(content), json_string_length(content)))
@@ -53,7 +55,8 @@ const struct tool builtin_plan = {
                     "{\"type\":\"object\",\"properties\":{\"content\":{\"type\":\"string\"},"
                     "\"status\":{\"type\":\"string\",\"enum\":[\"pending\",\"in_progress\",\"completed\"]},"
                     "\"priority\":{\"type\":\"string\",\"enum\":[\"high\",\"medium\",\"low\"]}},"
-                    "\"required\":[\"content\",\"status\"]}"}},
+                    "\"required\":[\"content\",\"status\"]}",
+                    .aliases = "todos plan steps"}},
     .kind = "think",
     .verb = "Update the plan",
     .effect = EFFECT_NONE,

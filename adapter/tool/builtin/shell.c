@@ -1,48 +1,55 @@
 #include <math.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/stat.h>
 
 #include "base/utf8.h"
+#include "tool/arguments.h"
+#include "tool/background.h"
+#include "tool/environment.h"
 #include "tool/output.h"
-#include "tool/run.h"
+#include "tool/permission/cmdline.h"
 
-enum { DEFAULT_SECONDS = 120, MOST_SECONDS = 3600, LONGEST_COMMAND = 128 * 1024 - 1 };
-
-static const char advice[] = "To see it all, send the output to a file, then use grep or read on that.";
+enum { DEFAULT_SECONDS = 120, MOST_SECONDS = 3600, LONGEST_COMMAND = 128 * 1024 - 1, MOST_BACKGROUND = 32 };
+/* Long enough to hear of a background command that fails at once. */
+static const double first_report_seconds = 0.5;
+/* Vim ignores the end of its input, and waits for keys on stderr. Given a script, it pauses for 2 s and goes
+ * on. */
+static const char vim_warning[] = "Vim: Warning: Input is not from a terminal\n";
+static const double vim_seconds = 10;
 
 struct shell_state {
+    struct workspace_path workdir;
     struct job *job;
     struct tool_output output;
+    struct background_wait wait;
+    bool wants_terminal;
 };
 
+/* 0 is no limit. */
 static double timeout_of(const struct tool_run *run)
 {
-    const json_t *given = json_get(run->arguments, "timeout_s");
-    return given ? fmin(json_number_value(given), MOST_SECONDS) : DEFAULT_SECONDS;
-}
-
-static json_t *signal_name(int number)
-{
-    static const char *const names[] = {
-        [SIGHUP] = "HUP",   [SIGINT] = "INT",   [SIGQUIT] = "QUIT", [SIGILL] = "ILL",
-        [SIGABRT] = "ABRT", [SIGBUS] = "BUS",   [SIGFPE] = "FPE",   [SIGKILL] = "KILL",
-        [SIGSEGV] = "SEGV", [SIGPIPE] = "PIPE", [SIGALRM] = "ALRM", [SIGTERM] = "TERM",
-    };
-    bool is_known = (size_t)number < COUNT_OF(names) && names[number];
-    return is_known ? json_textf("SIG%s", names[number]) : json_textf("signal %d", number);
+    double given = json_number_value(json_get(run->arguments, "timeout_s"));
+    if (json_get_bool(run->arguments, "background"))
+        return given;
+    return given > 0 ? fmin(given, MOST_SECONDS) : DEFAULT_SECONDS;
 }
 
 /* Takes `exit`, which is {exitCode} or {signal}. */
 static void finish(struct tool_run *run, struct buf *text, bool timed_out, json_t *exit)
 {
+    const struct shell_state *shell = run->state;
     const char *signal = json_get_string(exit, "signal");
     int code = (int)json_get_int(exit, "exitCode", 0);
     bool failed = timed_out || signal || code;
     if (failed && text->length && text->data[text->length - 1] != '\n')
         buf_putc(text, '\n');
-    if (timed_out)
-        buf_printf(text, "[Timed out after %g s and was stopped. `timeout_s` can give it longer.]",
+    if (timed_out && shell->wants_terminal)
+        buf_puts(text,
+                 "[Stopped, since it waited for keys and there is no terminal. Change files with edit.]");
+    else if (timed_out)
+        buf_printf(text,
+                   "[Timed out after %g s and was stopped. `timeout_s` can give it longer, and a server "
+                   "needs `background`.]",
                    timeout_of(run));
     else if (signal)
         buf_printf(text, "[Ended by %s.]", signal);
@@ -55,6 +62,11 @@ static bool on_output(void *ctx, const char *bytes, size_t length)
 {
     struct tool_run *run = ctx;
     struct shell_state *shell = run->state;
+    size_t size = sizeof vim_warning - 1;
+    if (length >= size && memcmp(bytes + length - size, vim_warning, size) == 0) {
+        shell->wants_terminal = true;
+        job_set_timeout(shell->job, fmin(vim_seconds, timeout_of(run)));
+    }
     output_add(&shell->output, bytes, length);
     run_show(run, shell->output.fresh.data, shell->output.fresh.length);
     return true;
@@ -64,15 +76,14 @@ static void on_ended(void *ctx, struct job_end end)
 {
     struct tool_run *run = ctx;
     struct shell_state *shell = run->state;
-    shell->job = NULL;
+    if (job_is_running(shell->job)) {
+        background_adopt(run->toolbox, shell->job, run->action.text, &end);
+        shell->job = NULL;
+    }
     AUTO_BUF struct buf text = {0};
-    output_finish(&shell->output, advice, &text);
+    output_finish(&shell->output, &text);
     run_show(run, shell->output.fresh.data, shell->output.fresh.length);
-    json_t *exit =
-        !end.timed_out && WIFEXITED(end.status)
-            ? json_pack("{s:i}", "exitCode", WEXITSTATUS(end.status))
-            : json_pack("{s:o}", "signal", signal_name(end.timed_out ? SIGTERM : WTERMSIG(end.status)));
-    finish(run, &text, end.timed_out, exit);
+    finish(run, &text, end.timed_out, job_exit_status(end));
 }
 
 static void on_terminal_done(struct tool_run *run, const json_t *answer, const struct error *err)
@@ -83,11 +94,13 @@ static void on_terminal_done(struct tool_run *run, const json_t *answer, const s
                  err->text);
         return;
     }
+    const struct shell_state *shell = run->state;
     const json_t *output = json_get(answer, "output");
     AUTO_BUF struct buf text = {0};
     if (json_get_bool(answer, "truncated"))
-        buf_printf(&text, "[The start is left out. %s]\n", advice);
-    output_clip(json_string_value(output), json_string_length(output), advice, &text);
+        buf_puts(&text,
+                 "[The editor's terminal dropped the start. To see it all, send the output to a file.]\n");
+    output_clip(shell->output, json_string_value(output), json_string_length(output), &text);
     const char *signal = json_get_string(answer, "signal");
     json_t *exit = !signal && json_get(answer, "exitCode")
                        ? json_pack("{s:I}", "exitCode", (json_int_t)json_get_int(answer, "exitCode", 1))
@@ -95,54 +108,97 @@ static void on_terminal_done(struct tool_run *run, const json_t *answer, const s
     finish(run, &text, json_get_bool(answer, "timedOut"), exit);
 }
 
-/* The editor's environment is likely to hold the same keys as stet's, and its terminal invites pagers. */
-static json_t *terminal_argv(const char *const *argv)
+static void run_in_editor(struct tool_run *run, const char *program)
 {
-    json_t *all = json_pack("[s, s, s]", "env", "-u", "STET_API_KEY");
-    AUTO_FREE const char **keys = job_environment(true);
-    for (const char **entry = keys; *entry; entry++) {
-        json_array_append_new(all, json_string("-u"));
-        json_array_append_new(all, json_textn(*entry, strcspn(*entry, "=")));
+    const struct shell_state *shell = run->state;
+    AUTO_STRING_LIST struct string_list words = environment_as_command();
+    string_list_add(&words, program);
+    string_list_add(&words, "-c");
+    string_list_take(&words, xasprintf("exec </dev/null; %s", run->action.text));
+    json_auto_t *argv = json_array();
+    for (size_t i = 0; i < words.count; i++)
+        json_array_append_new(argv, json_text(words.items[i]));
+    run->host->run_in_terminal(run->ctx, argv, shell->workdir.shown, timeout_of(run), on_terminal_done);
+}
+
+static void run_here(struct tool_run *run, const char *program)
+{
+    static const struct job_events events = {on_output, on_ended};
+    struct shell_state *shell = run->state;
+    struct child_options options = {.argv = (const char *[]){program, "-c", run->action.text, NULL},
+                                    .cwd = shell->workdir.shown};
+    struct error err;
+    struct job *job = job_start(run->toolbox->loop, options, timeout_of(run), &events, run, &err);
+    if (!job) {
+        run_fail(run, "%s", err.text);
+    } else if (json_get_bool(run->arguments, "background")) {
+        shell->wait.background = background_adopt(run->toolbox, job, run->action.text, NULL);
+        background_report(run, &shell->wait, first_report_seconds);
+    } else {
+        shell->job = job;
     }
-    json_array_append_new(all, json_string("PAGER=cat"));
-    json_array_append_new(all, json_string("GIT_PAGER=cat"));
-    for (; *argv; argv++)
-        json_array_append_new(all, json_text(*argv));
-    return all;
 }
 
 static void execute(struct tool_run *run)
 {
-    static const struct job_events events = {on_output, on_ended};
-    struct toolbox *toolbox = run->toolbox;
     struct shell_state *shell = run->state;
+    shell->output = (struct tool_output){run->toolbox->spill_folder, .is_terminal = true};
     AUTO_FREE char *bash = path_find_program("bash");
-    const char *argv[] = {bash ? bash : "/bin/sh", "-c", run->action.text, NULL};
-    const char *cwd = workspace_cwd(&toolbox->workspace);
-    if (run_policy(run).editor_terminal) {
-        json_auto_t *words = terminal_argv(argv);
-        run->host->run_in_terminal(run->ctx, words, cwd, timeout_of(run), on_terminal_done);
-        return;
+    bool uses_editor = run_policy(run).editor_terminal && !json_get_bool(run->arguments, "background");
+    (uses_editor ? run_in_editor : run_here)(run, bash ? bash : "/bin/sh");
+}
+
+/* As a command line, so that the user reads at a glance where it runs. */
+static void append_title(struct buf *out, const json_t *arguments)
+{
+    const char *workdir = json_get_string(arguments, "workdir"),
+               *command = json_get_string(arguments, "command");
+    if (workdir && !str_equal(workdir, ".")) {
+        buf_puts(out, "cd ");
+        cmdline_append_word(out, workdir);
+        buf_puts(out, " && ");
     }
-    struct error err;
-    shell->job = job_start(&toolbox->jobs, toolbox->loop, (struct child_options){.argv = argv, .cwd = cwd},
-                           timeout_of(run), &events, run, &err);
-    if (!shell->job)
-        run_fail(run, "%s", err.text);
+    buf_puts(out, command ? command : "");
+    buf_puts(out, json_get_bool(arguments, "background") ? " &" : "");
+}
+
+static bool check(struct tool_run *run, struct error *err)
+{
+    struct shell_state *shell = run->state;
+    const char *workdir = json_get_string(run->arguments, "workdir");
+    struct stat info;
+    if (strlen(run->action.text) > LONGEST_COMMAND)
+        return fail(err, ERR_INVALID, "A command must be under 128 KiB. Put long text in a file with write.");
+    if (json_get_bool(run->arguments, "background") &&
+        background_count_running(run->toolbox) >= MOST_BACKGROUND)
+        return fail(err, ERR_INVALID, "%d jobs are running already. Stop one with job.", MOST_BACKGROUND);
+    if (!workspace_locate(&run->toolbox->workspace, workdir ? workdir : "", &shell->workdir, err))
+        return false;
+    return !workdir || (stat(shell->workdir.real, &info) == 0 && S_ISDIR(info.st_mode)) ||
+           fail(err, ERR_INVALID, "The `workdir` %s is not a folder, so nothing was run.",
+                shell->workdir.shown);
 }
 
 static void start(struct tool_run *run)
 {
-    const char *command = json_get_string(run->arguments, "command");
-    if (strlen(command) > LONGEST_COMMAND) {
-        run_fail(run, "A command must be under 128 KiB. Put long text in a file with write.");
+    struct shell_state *shell = run->state;
+    struct error err;
+    run->action.text = json_get_string(run->arguments, "command");
+    if (!check(run, &err)) {
+        run_fail(run, "%s", err.text);
         return;
     }
-    /* The usual title is one short line, but the user must see all that is to run. */
-    AUTO_BUF struct buf title = {0};
-    utf8_append_printable(&title, command, strlen(command));
+    if (json_get(run->arguments, "workdir")) {
+        run->action.workdir = &shell->workdir;
+        json_put(run->arguments, "workdir",
+                 json_text(workspace_name(&run->toolbox->workspace, shell->workdir.shown)));
+    }
+    /* The usual title is one short line, but the user must see all that is to run, and where that really is.
+     */
+    AUTO_BUF struct buf line = {0}, title = {0};
+    append_title(&line, run->arguments);
+    utf8_append_printable(&title, line.data, line.length);
     json_auto_t *display = json_pack("{s:o}", "title", json_text_of(&title));
-    run->action.text = command;
     run_authorize(run, display, execute);
 }
 
@@ -150,21 +206,45 @@ static void stop(struct tool_run *run)
 {
     struct shell_state *shell = run->state;
     job_stop(shell->job);
+    delay_stop(&shell->wait.poll);
+    background_free(shell->wait.background); /* cancelled before the model heard its number */
     output_free(&shell->output);
+    run->action.workdir = NULL;
+    workspace_path_free(&shell->workdir);
+}
+
+/* A bare `timeout` is in milliseconds for Claude Code and opencode, and in seconds for pi. */
+static bool adapt(json_t *arguments, struct error *err)
+{
+    double bare = json_number_value(json_get(arguments, "timeout"));
+    double milliseconds = json_number_value(json_get(arguments, "timeout_ms"));
+    if (bare >= 1000 && bare <= MOST_SECONDS)
+        return fail(err, ERR_INVALID,
+                    "A `timeout` of %g may be seconds or milliseconds, so nothing was run. Use `timeout_s`.",
+                    bare);
+    return (bare <= 0 ||
+            arguments_set(arguments, "timeout_s", json_real(bare < 1000 ? bare : bare / 1000), err)) &&
+           (milliseconds <= 0 || arguments_set(arguments, "timeout_s", json_real(milliseconds / 1000), err));
 }
 
 const struct tool builtin_shell = {
     .name = "shell",
     .description =
-        "Run a command with bash (or sh, without it) in the working folder, and get its stdout and "
-        "stderr. It has no input, and each call starts afresh. Start a server with `&` and send its "
-        "output to a file. For files, prefer read, edit, grep and glob.",
-    .parameters = {{"command", PARAMETER_STRING, true, .description = "The command line"},
-                   {"timeout_s", PARAMETER_SECONDS, false,
-                    .description = "Seconds until it is stopped: 120 by default, 3600 at most"}},
+        "Run a command with bash (or sh, without it), and get its stdout and stderr. It has no input, "
+        "and each call starts afresh. For files, prefer read, edit, grep and glob.",
+    .parameters = {{"command", PARAMETER_COMMAND, true, .aliases = "cmd command_line"},
+                   {"workdir", PARAMETER_STRING, false, "By default the working folder",
+                    .aliases = "cwd dir directory dir_path working_dir working_directory"},
+                   {"timeout_s", PARAMETER_SECONDS, false, "120 by default, 3600 at most",
+                    .aliases = "timeout_sec timeout_secs timeout_seconds"},
+                   {"background", PARAMETER_FLAG, false, "For a server or long work: see job",
+                    .aliases = "run_in_background is_background"},
+                   {"timeout", PARAMETER_SECONDS, .is_unlisted = true},
+                   {"timeout_ms", PARAMETER_SECONDS, .is_unlisted = true}},
+    .ignored = "tty=false login=false shell=bash sandbox_permissions=use_default",
+    .adapt = adapt,
     .kind = "execute",
-    .verb = "",
-    .subject = "command",
+    .append_title = append_title,
     .effect = EFFECT_COMMAND,
     .state_size = sizeof(struct shell_state),
     .start = start,

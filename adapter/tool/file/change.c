@@ -1,6 +1,7 @@
 #include "tool/file/change.h"
 
 #include "base/file.h"
+#include "tool/file/names.h"
 #include "tool/file/preview.h"
 
 static const char *name_of(const struct tool_run *run)
@@ -24,7 +25,8 @@ static void finish(struct tool_run *run)
 {
     const struct file_change *change = run->state;
     if (change->failure.kind)
-        run_fail(run, "%s was not changed. %s", name_of(run), change->failure.text);
+        run_fail(run, "%s was not changed. %s%s", name_of(run), change->failure.text,
+                 change->display ? "" : buf_text(&change->summary));
     else
         run_finish_text(run, json_textf("%s: %s", name_of(run), buf_text(&change->summary)), false,
                         json_ref(change->display));
@@ -55,6 +57,14 @@ static bool disk_is_as_loaded(const struct tool_run *run, struct error *err)
            fail_stale(err);
 }
 
+/* After an edit of a stale file, the model has still not seen what else had changed. */
+static void note_written(const struct tool_run *run, const struct buf *text)
+{
+    const struct file_change *change = run->state;
+    if (!change->source.is_stale)
+        source_note_seen(run, text, 1, change->replaces_all || change->was_all_seen ? INT64_MAX : 0);
+}
+
 static void write_to_disk(struct tool_run *run)
 {
     struct file_change *change = run->state;
@@ -64,18 +74,23 @@ static void write_to_disk(struct tool_run *run)
         correct_record(run, &change->source);
         return;
     }
-    source_note_seen(run, &change->after);
+    note_written(run, &change->after);
     finish(run);
 }
 
 static void on_editor_wrote(struct tool_run *run, const json_t *answer, const struct error *err)
 {
-    (void)err;
     struct file_change *change = run->state;
     struct file_source *saved = &change->saved;
     struct error ignored;
     bool is_known = source_read_disk(run, saved, &ignored) && saved->exists;
     bool is_exact = is_known && text_equal(&saved->disk, &change->after);
+    if (!answer && !is_exact && source_is_refusal(run, err)) {
+        error_set(&change->failure, ERR_INVALID, "The editor refused, so do not try another way. %s",
+                  err->text);
+        correct_record(run, &change->source);
+        return;
+    }
     if (!answer && !is_exact) {
         write_to_disk(run);
         return;
@@ -84,11 +99,11 @@ static void on_editor_wrote(struct tool_run *run, const json_t *answer, const st
     text_append_plain(&plain, &change->after);
     source_note_synced(run, &plain);
     if (is_exact || !is_known || text_equal(&saved->disk, &change->source.disk)) {
-        source_note_seen(run, &change->after);
+        note_written(run, &change->after);
         finish(run);
     } else {
         buf_puts(&change->summary, " The editor reformatted the file as it saved it.");
-        source_note_seen(run, &saved->disk);
+        note_written(run, &saved->disk);
         correct_record(run, saved);
     }
 }
@@ -126,11 +141,11 @@ static void keep_for_undo(struct tool_run *run)
 
 static void on_rechecked(struct tool_run *run, const json_t *answer, const struct error *err)
 {
-    (void)err;
     struct file_change *change = run->state;
-    source_take_buffer(run, &change->recheck, answer);
-    if (change->recheck.exists == change->source.exists &&
-        text_equal(source_text(&change->recheck), source_text(&change->source))) {
+    if (!source_take_buffer(run, &change->recheck, answer, err, &change->failure)) {
+        finish(run);
+    } else if (change->recheck.exists == change->source.exists &&
+               text_equal(source_text(&change->recheck), source_text(&change->source))) {
         /* The same text, though the user may have saved it meanwhile. */
         source_free(&change->source);
         change->source = change->recheck;
@@ -156,21 +171,25 @@ static void on_permitted(struct tool_run *run)
 /* The reason for a failure reveals something of the file, so the model needs permission to hear it. */
 static void report_failure(struct tool_run *run)
 {
+    struct file_change *change = run->state;
     struct error ignored;
     struct tool_action reading = {.tool = builtin_read.name, .effect = EFFECT_READ, .path = &run->path};
-    if (run_judge(run, &reading, &ignored) == VERDICT_ALLOW)
-        finish(run);
-    else
+    if (run_judge(run, &reading, &ignored) != VERDICT_ALLOW) {
+        buf_clear(&change->summary);
         run_authorize(run, NULL, finish);
+        return;
+    }
+    if (change->failure.kind == ERR_NOT_FOUND)
+        names_append_similar(run, &change->summary);
+    finish(run);
 }
 
 static void on_loaded(struct tool_run *run, const json_t *answer, const struct error *err)
 {
-    (void)err;
     struct file_change *change = run->state;
     struct file_source *source = &change->source;
-    source_take_buffer(run, source, answer);
-    if (source_changed_since_seen(run, source))
+    if (source_take_buffer(run, source, answer, err, &change->failure) && source->is_stale &&
+        change->replaces_all)
         fail_stale(&change->failure);
     if (change->failure.kind ||
         !change->compute(run->arguments, source, &change->after, &change->summary, &change->failure)) {
@@ -179,14 +198,21 @@ static void on_loaded(struct tool_run *run, const json_t *answer, const struct e
     }
     change->display =
         preview_of_change(run->path.shown, source->exists ? source_text(source) : NULL, &change->after);
-    run_authorize(run, change->display, on_permitted);
+    change->was_all_seen = source_is_all_seen(run, source);
+    run->must_ask = change->replaces_all && !change->was_all_seen;
+    json_auto_t *question = json_shallow_copy(change->display);
+    if (run->must_ask)
+        json_put(question, "title",
+                 json_textf("Overwrite %s, which the model has not read in full", name_of(run)));
+    run_authorize(run, question, on_permitted);
 }
 
-void change_start(struct tool_run *run, change_fn *compute)
+void change_start(struct tool_run *run, change_fn *compute, bool replaces_all)
 {
     struct file_change *change = run->state;
     struct error why;
     change->compute = compute;
+    change->replaces_all = replaces_all;
     if (run_judge(run, &run->action, &why) == VERDICT_DENY)
         run_fail(run, "%s", why.text);
     else if (source_read_disk(run, &change->source, &change->failure))

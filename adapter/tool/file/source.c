@@ -1,5 +1,6 @@
 #include "tool/file/source.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -46,7 +47,23 @@ static struct known_file *known(const struct tool_run *run)
     return file;
 }
 
-void source_take_buffer(const struct tool_run *run, struct file_source *source, const json_t *answer)
+bool source_is_refusal(const struct tool_run *run, const struct error *why)
+{
+    static const char *const words[] = {"denied",    "not allowed", "not permitted", "refus",
+                                        "reject",    "declin",      "forbidden",     "blocked",
+                                        "unauthori", "EACCES",      "EPERM"};
+    AUTO_FREE char *text = xstrdup(why->text);
+    const char *name = workspace_name(&run->toolbox->workspace, run->path.shown);
+    for (char *at = text; (at = strstr(at, name)); at += strlen(name)) /* the file may be rejected.txt */
+        if (at == text || !isalnum((unsigned char)at[-1]))
+            memset(at, '/', isalnum((unsigned char)at[strlen(name)]) ? 0 : strlen(name));
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(text, words[i]))
+            return true;
+    return why->kind == ERR_CANCELLED;
+}
+
+static void take_buffer(const struct tool_run *run, struct file_source *source, const json_t *answer)
 {
     source->bypasses_editor = !answer;
     if (!json_is_string(answer))
@@ -65,6 +82,18 @@ void source_take_buffer(const struct tool_run *run, struct file_source *source, 
         text_append_like(&source->unsaved, buffer.data, buffer.length, &source->disk);
 }
 
+bool source_take_buffer(const struct tool_run *run, struct file_source *source, const json_t *answer,
+                        const struct error *why, struct error *err)
+{
+    if (!answer && source_is_refusal(run, why))
+        return fail(err, ERR_INVALID, "The editor refused to let it be read, so do not try another way. %s",
+                    why->text);
+    take_buffer(run, source, answer);
+    int64_t seen = known(run)->seen;
+    source->is_stale = source->exists && seen && seen != checksum(source_text(source));
+    return true;
+}
+
 const struct buf *source_text(const struct file_source *source)
 {
     return source->unsaved.length ? &source->unsaved : &source->disk;
@@ -76,9 +105,15 @@ void source_free(struct file_source *source)
     buf_free(&source->unsaved);
 }
 
-void source_note_seen(const struct tool_run *run, const struct buf *text)
+void source_note_seen(const struct tool_run *run, const struct buf *text, int64_t first, int64_t last)
 {
-    known(run)->seen = checksum(text);
+    struct known_file *file = known(run);
+    int64_t now = checksum(text);
+    if (file->seen != now)
+        file->lines_seen = 0;
+    file->seen = now;
+    if (first - 1 <= file->lines_seen && last > file->lines_seen)
+        file->lines_seen = last;
 }
 
 void source_note_synced(const struct tool_run *run, const struct buf *plain)
@@ -86,8 +121,7 @@ void source_note_synced(const struct tool_run *run, const struct buf *plain)
     known(run)->synced = checksum(plain);
 }
 
-bool source_changed_since_seen(const struct tool_run *run, const struct file_source *source)
+bool source_is_all_seen(const struct tool_run *run, const struct file_source *source)
 {
-    int64_t seen = known(run)->seen;
-    return source->exists && seen && seen != checksum(source_text(source));
+    return !source_text(source)->length || (!source->is_stale && known(run)->lines_seen == INT64_MAX);
 }

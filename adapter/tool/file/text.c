@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/utf8.h"
 
 bool text_equal(const struct buf *a, const struct buf *b)
@@ -12,6 +13,20 @@ bool text_equal(const struct buf *a, const struct buf *b)
 bool text_is_binary(const struct buf *text)
 {
     return memchr(buf_text(text), '\0', text->length < 8192 ? text->length : 8192) != NULL;
+}
+
+bool text_check_encoding(const struct buf *file, const json_t *added, struct error *err)
+{
+    bool is_ascii = true;
+    for (size_t i = 0; i < json_string_length(added); i++)
+        is_ascii = is_ascii && !(json_string_value(added)[i] & 0x80);
+    bool is_wide = file_utf16_encoding(file) != NULL;
+    if (!is_wide && (is_ascii || utf8_is_valid(buf_text(file), file->length)))
+        return true;
+    return fail(err, ERR_INVALID,
+                "It is %s, so this would damage its text. %sTo convert it with iconv, first ask the user.",
+                is_wide ? "UTF-16, not UTF-8" : "not UTF-8",
+                is_wide ? "" : "An edit that adds only ASCII keeps the other bytes. ");
 }
 
 void text_append_with_endings(struct buf *out, const char *text, size_t length, const char *newline)

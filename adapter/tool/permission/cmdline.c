@@ -2,8 +2,6 @@
 
 #include <string.h>
 
-#include "base/buf.h"
-
 /* Bounds the candidates of a long line that may be data, such as a here-document. */
 enum { MOST_WRAPPER_WORDS = 32 };
 
@@ -114,6 +112,16 @@ void cmdline_free(struct cmdline *line)
         string_list_free(&line->commands[i].words);
     }
     free(line->commands);
+}
+
+void cmdline_append_word(struct buf *out, const char *word)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@%";
+    const char *quote = *word && !word[strspn(word, plain)] ? "" : "'";
+    buf_puts(out, quote);
+    for (; *word; word++)
+        buf_printf(out, *word == '\'' ? "'\\%c'" : "%c", *word);
+    buf_puts(out, quote);
 }
 
 static const char *program_name(const char *word)

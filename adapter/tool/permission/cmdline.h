@@ -1,5 +1,6 @@
 /* Reads a shell command line far enough to judge it by rules. */
 #pragma once
+#include "base/buf.h"
 #include "base/string_list.h"
 
 /* One command of a chain or pipeline. */
@@ -17,6 +18,8 @@ struct cmdline {
 
 struct cmdline cmdline_split(const char *text);
 void cmdline_free(struct cmdline *line);
+/* Appends `word`, in quotes if a shell would read anything into it. */
+void cmdline_append_word(struct buf *out, const char *word);
 
 /* Every command that `text` may run, each as its words with spaces between them: also those inside
  * substitutions or behind `sudo`, `env`, `sh -c` and their like. It errs towards too many. */

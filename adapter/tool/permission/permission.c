@@ -7,15 +7,17 @@
 #include "tool/permission/rule.h"
 #include "workspace/wildcard.h"
 
-static bool names_a_secret(const struct workspace *workspace, const char *command)
+static bool names_a_secret(const struct workspace *workspace, const struct tool_action *action)
 {
-    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(command);
+    const char *folder = action->workdir ? action->workdir->given : workspace_cwd(workspace);
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(action->text);
     for (size_t i = 0; i < line.count; i++) {
         for (char **word = line.commands[i].words.items; *word; word++) {
             const char *text = *word, *value = strchr(text, '=');
             struct error ignored;
             AUTO_WORKSPACE_PATH struct workspace_path path = {0};
-            if (workspace_locate(workspace, value ? value + 1 : text, &path, &ignored) &&
+            AUTO_FREE char *absolute = path_absolute(folder, value ? value + 1 : text);
+            if (workspace_locate(workspace, absolute, &path, &ignored) &&
                 workspace_is_sensitive(workspace, &path))
                 return true;
         }
@@ -26,7 +28,7 @@ static bool names_a_secret(const struct workspace *workspace, const char *comman
 static bool is_sensitive(const struct workspace *workspace, const struct tool_action *action)
 {
     if (action->effect == EFFECT_COMMAND)
-        return names_a_secret(workspace, action->text);
+        return names_a_secret(workspace, action);
     return action->path && workspace_is_sensitive(workspace, action->path);
 }
 
@@ -67,7 +69,8 @@ enum verdict permission_judge(const struct permission_context *context, const st
     }
     if (context->policy.mode == MODE_AUTO)
         return VERDICT_ALLOW;
-    if (is_sensitive(context->workspace, action))
+    /* Rules and "always" answers were made with the workspace in mind. */
+    if (is_sensitive(context->workspace, action) || (action->workdir && !action->workdir->in_workspace))
         return VERDICT_ASK_EACH_TIME;
     json_auto_t *allow = rules_of(context, "allow");
     return is_free(context, action) || rule_list_allows(allow, context->workspace, action) ? VERDICT_ALLOW

@@ -18,6 +18,7 @@ struct tool_action {
     enum effect effect;
     const struct workspace_path *path;
     const char *text;
+    const struct workspace_path *workdir; /* of a command; NULL for the working folder */
 };
 
 struct permission_context {

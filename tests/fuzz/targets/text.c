@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "fuzz.h"
 #include "message/message.h"
+#include "tool/file/mismatch.h"
 #include "tool/file/preview.h"
 #include "tool/output.h"
 
@@ -19,10 +20,18 @@ static void relay_output(struct span input)
         require(!is_valid || utf8_is_valid(buf_text(&output.fresh), output.fresh.length));
     }
     AUTO_BUF struct buf kept = {0}, line = {0};
-    output_finish(&output, "", &kept);
+    output_finish(&output, &kept);
     require(kept.length == input.length && !memcmp(buf_text(&kept), input.start, input.length));
     utf8_append_line(&line, input.start, input.length, 80);
     require(utf8_is_valid(buf_text(&line), line.length) && !strpbrk(buf_text(&line), "\r\n\x1b"));
+}
+
+static void show_on_screen(struct span input)
+{
+    AUTO_BUF struct buf valid = {0}, shown = {0};
+    utf8_append_valid(&valid, input.start, input.length);
+    output_clip((struct tool_output){.is_terminal = true}, valid.data, valid.length, &shown);
+    require(utf8_is_valid(buf_text(&shown), shown.length) && !strpbrk(buf_text(&shown), "\r\b\x1b"));
 }
 
 /* The two halves of the input are a file before and after a change. */
@@ -34,6 +43,7 @@ static void compare(struct span input)
     diff_append_hunks(&hunks, (struct span){buf_text(&before), before.length},
                       (struct span){buf_text(&after), after.length});
     require(!hunks.length == same_bytes(&before, &after));
+    mismatch_append_nearest(&hunks, &before, &after);
     json_auto_t *display = preview_of_change("/a", &before, &after);
     require_round_trip(display);
     require_or_show(!message_display_problem(display), message_display_problem(display));
@@ -54,6 +64,7 @@ static void read_skill(struct span input)
 static void run(struct span input)
 {
     relay_output(input);
+    show_on_screen(input);
     compare(input);
     read_skill(input);
 }

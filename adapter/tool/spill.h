@@ -1,0 +1,12 @@
+/* Files that keep output which is too long for one result. They live in the user's cache, one folder a
+ * session, so that they outlast a restart. */
+#pragma once
+
+enum { SPILL_LIMIT = 16 * 1024 * 1024 };
+
+/* The caller frees it. NULL where there is no cache folder. */
+char *spill_folder(const char *session_id);
+/* Makes a file that only the user can read, and sets `*path`, which the caller frees. -1 on failure. */
+int spill_create(const char *folder, char **path);
+/* Removes a session's files. */
+void spill_remove(const char *session_id);
