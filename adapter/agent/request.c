@@ -138,7 +138,10 @@ static bool save_reply(void *ctx, struct error *err)
     struct runner *runner = request->c->runner;
     json_auto_t *tail = json_pack("[O]", request->reply);
     json_auto_t *stored = runner_commit(
-        runner, &(struct session_change){.cause = "reply", .tail = tail, .refusals = request->left_out}, err);
+        runner,
+        &(struct session_change){
+            .cause = "reply", .tail = tail, .refusals = request->left_out, .refused_by = request->model},
+        err);
     if (!stored)
         return false;
     request_show_written(request);
@@ -147,7 +150,7 @@ static bool save_reply(void *ctx, struct error *err)
         const json_t *kind = json_object_iter_value(json_object_iter(request->left_out));
         runner_notify(
             runner,
-            "The provider refused %s. It stays in the history, but is left out of requests from now on.",
+            "The provider refused %s. It stays in the history, but is left out of requests to this model.",
             json_integer_value(kind) & REFUSED_IMAGES ? "an image" : "earlier reasoning");
     }
     json_decref(request->left_out);
@@ -201,7 +204,8 @@ static json_t *find_parts(const struct request *request, const struct omission *
     const struct conversation *c = request->c;
     struct error ignored; /* with nothing to leave out, the provider's own error is reported */
     const json_t *context = session_context(c->session, &ignored);
-    json_auto_t *refusals = store_read_refusals(session_store(c->session), session_id(c->session), &ignored);
+    json_auto_t *refusals =
+        store_read_refusals(session_store(c->session), session_id(c->session), request->model, &ignored);
     json_t *parts = json_object();
     for (size_t i = json_array_size(context); i-- && !(omission->newest_only && json_object_size(parts));) {
         const json_t *message = json_array_get(context, i);
@@ -249,7 +253,8 @@ static json_t *read_history(const struct request *request, struct error *err)
     const struct conversation *c = request->c;
     const json_t *context = session_context(c->session, err);
     json_auto_t *refusals =
-        context ? store_read_refusals(session_store(c->session), session_id(c->session), err) : NULL;
+        context ? store_read_refusals(session_store(c->session), session_id(c->session), request->model, err)
+                : NULL;
     if (!refusals)
         return NULL;
     const char *id;

@@ -72,10 +72,13 @@ struct subcommand {
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \
     X(backup, "FILE", "make a consistent copy of the store")                                                 \
     X(check, "", "test the store for damage")                                                                \
+    X(migrate, "", "bring a store of an earlier release up to date")                                         \
     X(recover, "FILE", "salvage a damaged store into a new file")
 
 #define CLI_DECLARE(name, arguments, summary) enum exit_code cli_##name(struct invocation *args);
 CLI_SUBCOMMANDS(CLI_DECLARE)
+/* Lets `program migrate` run in the background when a store is too large to migrate on the spot. */
+void cli_enable_background_migration(const char *program);
 enum exit_code cli_serve(struct invocation *args); /* when no subcommand is named */
 
 /* A `table` ends with a NULL name. */

@@ -92,6 +92,7 @@ int main(int argc, char **argv)
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a failed save, not a crash */
     json_set_alloc_funcs(xmalloc, free);
     struct invocation args = {.argc = argc - 1, .argv = argv + 1, .program = argv[0]};
+    cli_enable_background_migration(argv[0]);
     enum exit_code code = dispatch(&args);
     config_free(args.config);
     return (int)code;

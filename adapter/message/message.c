@@ -145,7 +145,8 @@ char *message_title(const json_t *message)
 {
     const json_t *content = json_get(message, "content");
     AUTO_BUF struct buf words = {0};
-    for (size_t i = content_words_start(content); i < json_array_size(content); i++) {
+    const int64_t start = json_get_int(json_get(json_get(message, "_meta"), "stet"), "wordsStart", 0);
+    for (size_t i = (size_t)start; i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i), *text = json_get(block, "text");
         if (has_words(block)) {
             const char *bytes = json_string_value(text);

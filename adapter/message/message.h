@@ -15,6 +15,9 @@ json_t *message_normalize_all(const json_t *messages, struct error *err);
 json_t *message_refuse(struct error *err, size_t index, const char *field, const char *problem);
 /* Whether two normalised messages say the same, whatever their `id` and `createdAt`. */
 bool message_equal(const json_t *a, const json_t *b);
+/* A hash that is the same for messages that are equal, whatever their `keepFrom`. The store keeps it, so the
+ * way that it is made is part of the format. */
+int64_t message_fingerprint(const json_t *message);
 /* What is wrong with an ACP content block, or NULL. */
 const char *content_block_problem(const json_t *block);
 /* What is wrong with the `display` of a call or a result, or NULL. */

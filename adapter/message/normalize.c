@@ -1,5 +1,8 @@
 /* Validation: the one table of a message's fields. */
+#include <string.h>
+
 #include "base/clock.h"
+#include "base/digest.h"
 #include "base/secret.h"
 #include "message/message.h"
 
@@ -246,4 +249,58 @@ bool message_equal(const json_t *a, const json_t *b)
             !same_value(unless_empty(json_get(a, field->name)), unless_empty(json_get(b, field->name))))
             return false;
     return true;
+}
+
+/* The finalizer of SplitMix64, over two hashes whose order matters. */
+static uint64_t mix(uint64_t first, uint64_t second)
+{
+    uint64_t bits = first * UINT64_C(0x9e3779b97f4a7c15) + second + 1;
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return bits ^ bits >> 31;
+}
+
+static uint64_t hash_value(const json_t *value);
+
+/* Members are summed, since their order means nothing. */
+static uint64_t hash_member(const char *name, const json_t *value)
+{
+    return mix((uint64_t)digest_checksum(name, strlen(name)), hash_value(value));
+}
+
+static uint64_t hash_value(const json_t *value)
+{
+    int64_t whole;
+    uint64_t hash = 0;
+    const char *name;
+    json_t *member;
+    if (json_is_string(value))
+        return mix('s', (uint64_t)digest_checksum(json_string_value(value), json_string_length(value)));
+    if (json_to_int(value, &whole))
+        return mix('i', (uint64_t)whole);
+    if (json_is_real(value)) {
+        memcpy(&hash, &(double){json_real_value(value)}, sizeof hash);
+        return mix('r', hash);
+    }
+    json_each(value, i, item)
+        hash = mix(hash, hash_value(item));
+    json_object_foreach((json_t *)value, name, member)
+        hash += hash_member(name, member);
+    return mix(json_is_array(value)    ? 'a'
+               : json_is_object(value) ? 'o'
+               : json_is_null(value)   ? 'n'
+                                       : 'b',
+               hash + json_is_true(value));
+}
+
+int64_t message_fingerprint(const json_t *message)
+{
+    uint64_t hash = 0;
+    const char *name;
+    json_t *value;
+    json_object_foreach((json_t *)message, name, value)
+        if (unless_empty(value) && !str_equal(name, "id") && !str_equal(name, "createdAt") &&
+            !str_equal(name, "keepFrom"))
+            hash += hash_member(name, value);
+    return (int64_t)hash;
 }

@@ -14,12 +14,21 @@ enum { LARGEST_FILE = 1024 * 1024 * 1024 };
 /* Stands for both states of a file that holds a key. */
 static const char withheld[] = "stet withheld this file from the store, because it holds a key.";
 
+bool files_keep_change(struct store *store, const struct kept_file *file, struct error *err)
+{
+    struct kept_file kept = *file;
+    if (secret_is_among(kept.before.start, kept.before.length) ||
+        secret_is_among(kept.after.start, kept.after.length))
+        kept.before = kept.after = (struct span){withheld, sizeof withheld - 1};
+    return store_keep_change(store, &kept, err);
+}
+
 bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
                 struct span before, struct span after, struct error *err)
 {
-    if (secret_is_among(before.start, before.length) || secret_is_among(after.start, after.length))
-        before = after = (struct span){withheld, sizeof withheld - 1};
-    return store_keep_file(store, message_id, call, path, before, after, err);
+    const struct kept_file file = {
+        .message_id = message_id, .call = call, .path = path, .before = before, .after = after};
+    return files_keep_change(store, &file, err);
 }
 
 /* What the calls of a stretch of transcript did. */

@@ -4,6 +4,7 @@
 
 /* Keeps a file's states around a call, as store_keep_file. Of a file that holds one of stet's keys, only that
  * fact is kept. */
+bool files_keep_change(struct store *store, const struct kept_file *file, struct error *err);
 bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
                 struct span before, struct span after, struct error *err);
 

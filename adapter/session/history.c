@@ -102,11 +102,12 @@ static bool copy_session(struct session *source, const char *id, const char *cwd
     while ((int64_t)json_array_size(ids) > count)
         json_array_remove(ids, json_array_size(ids) - 1);
 
-    /* What ties the parent to a delegating session or a wrapped agent's own is not the fork's. */
-    json_auto_t *settings = json_shallow_copy(parent->settings);
-    json_object_del(settings, "delegation");
-    json_object_del(settings, "inner");
-    json_object_del(settings, "source");
+    /* Not what ties the parent to a delegating session, another agent's own or a prompt that waits. */
+    static const char *const inherited[] = {"mode",        "model",       "effort",       "used",
+                                            "permissions", "directories", "systemPrompt", "compactionModel"};
+    json_auto_t *settings = json_object();
+    for (size_t i = 0; i < COUNT_OF(inherited); i++)
+        json_put(settings, inherited[i], json_ref(json_get(parent->settings, inherited[i])));
     struct session_info seed = {.id = (char *)id,
                                 .cwd = cwd ? (char *)cwd : parent->cwd,
                                 .agent = parent->agent,

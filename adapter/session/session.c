@@ -118,7 +118,8 @@ bool session_refresh(struct session *session, struct error *err)
     CLEANUP(session_info_free) struct session_info fresh = {0};
     if (!store_read_session(session->store, session->id, &fresh, err))
         return false;
-    if (fresh.revision != session->info.revision || fresh.key != session->info.key)
+    if (fresh.revision != session->info.revision || fresh.key != session->info.key ||
+        fresh.redactions != session->info.redactions)
         forget_context(session);
     publish(session, &fresh);
     return true;
@@ -275,17 +276,15 @@ static bool write_beside_transcript(struct session *session, const struct sessio
     struct store *store = session->store;
     const char *id = session->id;
     int64_t failures;
-    for (size_t i = 0; i < change->file_count; i++) {
-        const struct kept_file *file = &change->files[i];
-        if (!files_keep(store, file->message_id, file->call, file->path, file->before, file->after, err))
+    for (size_t i = 0; i < change->file_count; i++)
+        if (!files_keep_change(store, &change->files[i], err))
             return false;
-    }
     return (!change->settings || store_change_settings(store, id, change->settings, err)) &&
            (!change->cwd || store_set_cwd(store, id, change->cwd, err)) &&
            (!change->agent || store_set_agent(store, id, change->agent, err)) &&
            (!change->title || store_set_title(store, id, change->title, false, err)) &&
            (!change->pin || store_set_pin(store, id, change->pin, err)) &&
-           (!change->refusals || store_add_refusals(store, id, change->refusals, err)) &&
+           (!change->refusals || store_add_refusals(store, id, change->refused_by, change->refusals, err)) &&
            (!change->resets_compaction || store_reset_compaction(store, id, err)) &&
            (!change->compaction_retry_at ||
             store_note_compaction_failure(store, id, change->compaction_was_overloaded,

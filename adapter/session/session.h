@@ -45,14 +45,6 @@ json_t *save_session(struct session *session, int64_t keep, const json_t *tail, 
 /* The same, to append one message. */
 bool session_add(struct session *session, const json_t *message, const char *cause, struct error *err);
 
-/* A file's states around one tool call. A span with no `start` means that there was no file. */
-struct kept_file {
-    const char *message_id; /* of the message that made the call */
-    int64_t call;
-    const char *path;
-    struct span before, after;
-};
-
 /* What must change together. A member that is zero changes nothing. */
 struct session_change {
     const char *cause; /* with one, save_session is called: it takes the turn lock, and nothing else does */
@@ -70,6 +62,7 @@ struct session_change {
     const char *title; /* never replaces the user's own */
     const json_t *pin;
     const json_t *refusals; /* as store_add_refusals */
+    const char *refused_by; /* their model */
     const struct kept_file *files;
     size_t file_count;
 

@@ -1,5 +1,6 @@
 /* Reactions and refusals: known about a message, and kept beside it so that it never changes. */
 #include "base/clock.h"
+#include "message/repair.h"
 #include "store/rows.h"
 
 json_t *row_reactions(struct txn *txn, int64_t session, int64_t message)
@@ -52,7 +53,8 @@ json_t *store_read_reactions(struct store *store, const char *id, struct error *
     return txn_end_with(&txn, reactions);
 }
 
-bool store_add_refusals(struct store *store, const char *id, const json_t *refusals, struct error *err)
+bool store_add_refusals(struct store *store, const char *id, const char *model, const json_t *refusals,
+                        struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     int64_t session = row_session_key(&txn, id);
@@ -60,23 +62,45 @@ bool store_add_refusals(struct store *store, const char *id, const json_t *refus
     json_t *kinds;
     json_object_foreach((json_t *)refusals, message_id, kinds)
         txn_run(&txn,
-                "INSERT INTO refusals SELECT ?, key, ? FROM messages WHERE id = ?"
+                "INSERT INTO refusals SELECT ?, key, ?, ? FROM messages WHERE id = ?"
                 " ON CONFLICT DO UPDATE SET kinds = kinds | excluded.kinds",
-                "iis", session, (int64_t)json_integer_value(kinds), message_id);
+                "isis", session, model ? model : "", (int64_t)json_integer_value(kinds), message_id);
     return txn_end(&txn);
 }
 
-json_t *store_read_refusals(struct store *store, const char *id, struct error *err)
+json_t *store_read_refusals(struct store *store, const char *id, const char *model, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
     json_t *refusals = json_object();
-    sqlite3_stmt *row = txn_query(&txn,
-                                  "SELECT m.id, r.kinds FROM refusals r JOIN messages m ON m.key = r.message "
-                                  "WHERE r.session = ? ORDER BY m.id",
-                                  "i", row_session_key(&txn, id));
-    while (txn_row(&txn, row))
-        json_put(refusals, txn_text(&txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
+    const struct transcript_at now = row_transcript_at(&txn, id, CURRENT_REVISION);
+    if (txn_int(&txn, "SELECT 1 FROM refusals WHERE session = ?", "i", now.session) < 0)
+        return txn_end_with(&txn, refusals);
+    /* Format 1 did not note which model refused an image. That model will say so again. */
+    sqlite3_stmt *row =
+        txn_query(&txn,
+                  "SELECT m.id, iif(r.model = '', r.kinds & ~?5, r.kinds) AS bits FROM entries e"
+                  " CROSS JOIN refusals r ON (r.session, r.message) = (?1, e.message)"
+                  " CROSS JOIN messages m ON m.key = e.message WHERE " IN_TRANSCRIPT
+                  " AND e.position >= ?3 AND r.model IN ('', ?4) AND bits",
+                  "iiisi", now.session, now.revision, row_context_bounds(&txn, now).from, model,
+                  (int64_t)REFUSED_IMAGES);
+    while (txn_row(&txn, row)) {
+        const char *message_id = txn_text(&txn, row, 0);
+        json_put(refusals, message_id,
+                 json_integer(json_get_int(refusals, message_id, 0) | sqlite3_column_int64(row, 1)));
+    }
     return txn_end_with(&txn, refusals);
+}
+
+json_t *store_list_refusals(struct store *store, const char *id, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    sqlite3_stmt *rows =
+        txn_query(&txn,
+                  "SELECT m.id AS messageId, nullif(r.model, '') AS model, r.kinds AS kinds FROM refusals r"
+                  " JOIN messages m ON m.key = r.message WHERE r.session = ? ORDER BY m.id, r.model",
+                  "i", row_session_key(&txn, id));
+    return txn_end_with(&txn, txn_objects(&txn, rows));
 }
 
 bool store_copy_annotations(struct store *store, const char *from, const char *to, struct error *err)
@@ -85,7 +109,7 @@ bool store_copy_annotations(struct store *store, const char *from, const char *t
     " r WHERE r.session = ?1 AND EXISTS (SELECT 1 FROM entries WHERE message = r.message AND session = ?2)"
     static const char *const copies[] = {
         "INSERT OR IGNORE INTO reactions SELECT ?2, message, author, emoji, time FROM reactions" SHARED,
-        "INSERT OR IGNORE INTO refusals SELECT ?2, message, kinds FROM refusals" SHARED,
+        "INSERT OR IGNORE INTO refusals SELECT ?2, message, model, kinds FROM refusals" SHARED,
         "UPDATE sessions SET pin = (SELECT pin FROM sessions WHERE key = ?1) WHERE key = ?2",
     };
     struct txn txn = txn_begin(store, TXN_SAVE, err);

@@ -17,8 +17,8 @@ json_t *store_find_sessions(struct store *store, const char *prefix, int64_t lim
     AUTO_FREE char *past = xasprintf("%s\xff", prefix); /* no UTF-8 holds that byte */
     struct txn txn = txn_begin(store, TXN_READ, err);
     sqlite3_stmt *row =
-        txn_query(&txn, "SELECT id FROM sessions WHERE id >= ? AND id < ? ORDER BY id LIMIT ?", "ssi", prefix,
-                  past, limit);
+        txn_query(&txn, "SELECT id FROM sessions WHERE id >= ? AND id < ? AND NOT state ORDER BY id LIMIT ?",
+                  "ssi", prefix, past, limit);
     return txn_end_with(&txn, read_ids(&txn, row));
 }
 
@@ -45,14 +45,15 @@ size_t store_measure_prefix(struct store *store, const char *id, struct error *e
 json_t *store_find_drafting(struct store *store, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    sqlite3_stmt *row =
-        txn_query(&txn, "SELECT id FROM sessions WHERE key IN (SELECT session FROM drafts)", "");
+    sqlite3_stmt *row = txn_query(
+        &txn, "SELECT id FROM sessions WHERE key IN (SELECT session FROM drafts) AND NOT state", "");
     return txn_end_with(&txn, read_ids(&txn, row));
 }
 
 #define CHOSEN_SESSIONS                                                                                      \
-    " FROM sessions WHERE (?1 IS NULL OR cwd = ?1) AND (?2 IS NULL OR agent = ?2)"                           \
-    " AND updated_at >= ?3 AND updated_at < ?4 AND held_count"
+    " FROM sessions WHERE NOT state AND (?1 IS NULL OR " IN_FOLDER(                                          \
+        "?1") ") AND (?2 IS NULL OR agent = ?2)"                                                             \
+              " AND updated_at >= ?3 AND updated_at < ?4 AND held_count"
 
 static sqlite3_stmt *query_chosen(struct txn *txn, const char *sql, const struct stats_filter *filter)
 {
@@ -64,11 +65,11 @@ static json_t *read_usage(struct txn *txn, const struct stats_filter *filter)
 {
     sqlite3_stmt *row = query_chosen(
         txn,
-        "SELECT iif(role IN ('assistant', 'summary') AND json_valid(body), json_extract(body, '$.model'), "
-        "NULL) AS model,"
+        "SELECT CASE WHEN role NOT IN ('assistant', 'summary') THEN NULL WHEN fingerprint NOT NULL THEN model"
+        " WHEN json_valid(body) THEN json_extract(body, '$.model') END AS name,"
         " count(*), sum(input_tokens), sum(output_tokens), total(cost), sum(role = 'assistant') FROM messages"
         " WHERE key IN (SELECT message FROM entries WHERE session IN (SELECT key" CHOSEN_SESSIONS "))"
-        " GROUP BY model ORDER BY 5 DESC, 3 DESC, model",
+        " GROUP BY name ORDER BY 5 DESC, 3 DESC, name",
         filter);
     json_t *models = json_array();
     json_int_t messages = 0, input_tokens = 0, output_tokens = 0;

@@ -12,9 +12,13 @@ static json_t *read_keys(struct txn *txn, sqlite3_stmt *row)
 static void delete_one(struct txn *txn, int64_t session)
 {
     static const char *const deletions[] = {
-        "DELETE FROM entries WHERE session = ?",  "DELETE FROM revisions WHERE session = ?",
-        "DELETE FROM drafts WHERE session = ?",   "DELETE FROM reactions WHERE session = ?",
-        "DELETE FROM refusals WHERE session = ?", "DELETE FROM sessions WHERE key = ?",
+        "DELETE FROM entries WHERE session = ?",
+        "DELETE FROM revisions WHERE session = ?",
+        "DELETE FROM drafts WHERE session = ?",
+        "DELETE FROM reactions WHERE session = ?",
+        "DELETE FROM refusals WHERE session = ?",
+        "UPDATE OR REPLACE natives SET session = 0, revision = NULL, state = '{}' WHERE session = ?",
+        "DELETE FROM sessions WHERE key = ?",
     };
     json_auto_t *unshared = read_keys(
         txn,

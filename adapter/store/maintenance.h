@@ -12,6 +12,14 @@ bool store_backup(struct store *store, const char *path, progress_fn *progress, 
  * false if a reader kept the old pages in use: they then go with a later checkpoint. */
 bool store_reclaim(struct store *store, bool *is_final, struct error *err);
 
+/* Takes a store of format 1 all the way to the current one, or goes on where that was cut short. */
+bool store_migrate(struct store *store, progress_fn *progress, struct error *err);
+/* `start` gets another process to call store_migrate, and returns at once. Without one, the first write
+ * migrates a store of any size by itself. */
+void store_set_background_migration(void (*start)(const char *path));
+/* Where the migration leaves the store as it was. The caller frees it. */
+char *store_migration_backup_path(const char *path);
+
 /* {ok, sessions, messages, problemCount, problems: [{check, text}]}, which lists only the first few problems
  * of each check: integrity, checksums, blobs, counters, history and search. Damage is no failure. */
 json_t *store_check(struct store *store, progress_fn *progress, struct error *err);

@@ -1,13 +1,12 @@
 /* Opening, creating and closing a store. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "store/rows.h"
-
-extern const char schema_format_1[];
+#include "store/migration/migration.h"
 
 static char *beside(const struct store *store, const char *suffix)
 {
@@ -28,6 +27,24 @@ static bool create_private_file(const char *path, struct error *err)
     return true;
 }
 
+/* The SQL function real_folder(path): one name for a folder, whatever links lead to it. */
+static void real_folder(sqlite3_context *call, int count, sqlite3_value **arguments)
+{
+    (void)count;
+    const char *path = (const char *)sqlite3_value_text(arguments[0]);
+    if (!path) {
+        if (sqlite3_value_type(arguments[0]) != SQLITE_NULL)
+            sqlite3_result_error_nomem(call);
+        return;
+    }
+    AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
+    const char *name = real ? real : path;
+    size_t length = strlen(name);
+    while (length > 1 && name[length - 1] == '/')
+        length--;
+    sqlite3_result_text64(call, name, length, SQLITE_TRANSIENT, SQLITE_UTF8);
+}
+
 static bool connect_to(struct store *store, struct error *err)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", "-lock"};
@@ -43,7 +60,9 @@ static bool connect_to(struct store *store, struct error *err)
     /* Until the file is known to be ours and the write lock is held, closing must not write to it. */
     sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
     sqlite3_busy_timeout(store->db, (int)(store->patience_seconds * 1000));
-    return true;
+    txn_check(&setup, sqlite3_create_function(store->db, "real_folder", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC,
+                                              NULL, real_folder, NULL, NULL));
+    return !setup.failed;
 }
 
 /* Returns whether the file is still empty. */
@@ -64,6 +83,7 @@ static bool check_format(struct txn *txn)
         txn_fail(txn, ERR_STORAGE,
                  "The store %s was written by a newer stet (format %d); upgrade stet to open it.",
                  txn->store->path, (int)format);
+    txn->store->format = (int)format;
     return false;
 }
 
@@ -97,13 +117,13 @@ static bool choose_journal(struct store *store, struct error *err)
 
 static bool create_tables(struct store *store, struct error *err)
 {
+    store->is_migrated = true;
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     if (check_format(&txn)) { /* again, since another process may have come first */
-        AUTO_FREE char *marks = xasprintf("PRAGMA application_id = %d; PRAGMA user_version = %d",
-                                          STORE_APPLICATION_ID, STORE_FORMAT);
-        txn_script(&txn, schema_format_1);
-        txn_script(&txn, marks);
+        migration_create_tables(&txn);
+        store->format = STORE_FORMAT;
     }
+    store->is_migrated = store->format == STORE_FORMAT;
     return txn_end(&txn);
 }
 
@@ -174,8 +194,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
-    for (size_t i = 0; i < store->statement_count; i++)
-        sqlite3_finalize(store->statements[i].statement);
+    txn_forget_statements(store);
 
     /* The last connection checkpoints as it closes. If the write lock is taken, a later one will. */
     struct error ignored;

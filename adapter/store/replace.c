@@ -77,7 +77,7 @@ static int64_t context_start(struct save *save, int64_t message, size_t index)
     int64_t from = keep_from ? row_live_position(txn, save->session, keep_from) : save->position;
     if (from < 0)
         refuse_message(save, index, "keepFrom", "it must name an earlier message of the transcript");
-    txn_run(txn, "UPDATE sessions SET compaction_failures = 0, compaction_retry_at = 0 WHERE key = ?", "i",
+    txn_run(txn, "UPDATE sessions SET compaction_failures = 0, cooldown_until = 0 WHERE key = ?", "i",
             save->session);
     return from;
 }

@@ -11,6 +11,9 @@ struct retry {
 /* How long the loop's own calls wait for the store: enough for another process's ordinary save. */
 #define LOOP_PATIENCE_SECONDS 0.002
 
+/* The `name` of an ERR_STORE_BUSY whose text the user should read rather than wait. */
+#define RETRY_TAKES_LONG "takes long"
+
 /* If `err` is ERR_STORE_BUSY and has been for less than 30 s, arranges a call of `again` and returns true.
  * Else the retry is idle, and the caller reports `err`. */
 bool retry_later(struct retry *retry, struct ev_loop *loop, const struct error *err, delay_fn *again,

@@ -53,13 +53,27 @@ static bool merge_index(struct store *store, struct error *err)
         struct txn txn = txn_begin(store, TXN_DRAFT, err);
         int64_t before = sqlite3_total_changes64(store->db);
         txn_run(&txn, "INSERT INTO search (search, rank) VALUES ('merge', ?)", "i", pages);
-        bool had_work = sqlite3_total_changes64(store->db) - before > 1;
+        txn_run(&txn, "INSERT INTO recall (recall, rank) VALUES ('merge', ?)", "i", pages);
+        bool had_work = sqlite3_total_changes64(store->db) - before > 2;
         if (!txn_end(&txn))
             return false;
         if (!had_work)
             return true;
         usleep(PAUSE_MICROSECONDS);
     }
+}
+
+/* A deleted version of a file stays for as long as a later one shares its bytes. */
+static bool drop_unused_bases(struct store *store, struct error *err)
+{
+    struct blob_cursor cursor = {0};
+    for (bool has_more = true; has_more; usleep(PAUSE_MICROSECONDS / 10)) {
+        struct txn txn = txn_begin(store, TXN_DRAFT, err);
+        has_more = blob_leave_unused_base(&txn, &cursor);
+        if (!txn_end(&txn))
+            return false;
+    }
+    return true;
 }
 
 static bool vacuum(struct store *store, struct error *err)
@@ -93,5 +107,6 @@ static bool empty_log(struct store *store, bool *is_empty, struct error *err)
 
 bool store_reclaim(struct store *store, bool *is_final, struct error *err)
 {
-    return merge_index(store, err) && vacuum(store, err) && empty_log(store, is_final, err);
+    return drop_unused_bases(store, err) && merge_index(store, err) && vacuum(store, err) &&
+           empty_log(store, is_final, err);
 }

@@ -4,8 +4,8 @@
 
 #define SESSION_COLUMNS                                                                                      \
     "key, id, cwd, agent, title, parent, parent_kind, title_is_fixed, archived, created_at, updated_at, "    \
-    "revision, message_count, input_tokens, output_tokens, cost, compaction_failures, compaction_retry_at, " \
-    "settings"
+    "revision, message_count, input_tokens, output_tokens, cost, compaction_failures, cooldown_until, "      \
+    "redactions, settings"
 
 void session_info_free(struct session_info *info)
 {
@@ -54,6 +54,7 @@ static void read_row(struct txn *txn, sqlite3_stmt *row, struct session_info *in
     info->cost = sqlite3_column_double(row, column++);
     info->compaction_failures = sqlite3_column_int64(row, column++);
     info->compaction_retry_at = sqlite3_column_int64(row, column++);
+    info->redactions = sqlite3_column_int64(row, column++);
     struct span text = txn_bytes(txn, row, column);
     json_auto_t *settings = json_parse(text.start, text.length, NULL);
     info->settings = json_is_object(settings) ? json_incref(settings) : json_object();
@@ -97,7 +98,7 @@ bool store_create_session(struct store *store, const struct session_info *seed, 
     txn_run(&txn,
             "INSERT INTO sessions (id, cwd, agent, title, parent, parent_kind, title_is_fixed, archived, "
             "created_at,"
-            " updated_at, settings) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " updated_at, settings, folder) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, real_folder(?2))",
             "sssussiiiiu", seed->id, seed->cwd, seed->agent, seed->title, seed->parent, seed->parent_kind,
             (int64_t)seed->title_is_fixed, (int64_t)seed->archived, created,
             seed->updated_at ? seed->updated_at : created, settings);
@@ -124,7 +125,8 @@ bool store_set_archived(struct store *store, const char *id, bool archived, stru
 bool store_set_cwd(struct store *store, const char *id, const char *cwd, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    txn_run(&txn, "UPDATE sessions SET cwd = ? WHERE key = ?", "si", cwd, row_session_key(&txn, id));
+    txn_run(&txn, "UPDATE sessions SET cwd = ?1, folder = real_folder(?1) WHERE key = ?2", "si", cwd,
+            row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
@@ -159,7 +161,7 @@ bool store_note_compaction_failure(struct store *store, const char *id, bool ove
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     *failures = txn_int(&txn,
                         "UPDATE sessions SET compaction_failures = iif(?, compaction_failures + 1, 0),"
-                        " compaction_retry_at = ? WHERE key = ? RETURNING compaction_failures",
+                        " cooldown_until = ? WHERE key = ? RETURNING compaction_failures",
                         "iii", (int64_t)overloaded, retry_at, row_session_key(&txn, id));
     return txn_end(&txn);
 }
@@ -170,18 +172,22 @@ bool store_reset_compaction(struct store *store, const char *id, struct error *e
     return store_note_compaction_failure(store, id, false, 0, &failures, err);
 }
 
-#define LIST_SESSIONS(first_condition)                                                                       \
+#define SESSIONS_WHERE(first_condition)                                                                      \
     "SELECT " SESSION_COLUMNS " FROM sessions WHERE " first_condition " AND (updated_at, key) < (?1, ?2)"    \
-    " AND (?3 IS NULL OR cwd = ?3) AND (?4 IS NULL OR agent = ?4) AND archived != ?6"                        \
-    " AND (?7 OR (held_count AND parent_kind IS NOT 'delegate')) ORDER BY updated_at DESC, key DESC"
+    " AND (?4 IS NULL OR agent = ?4) AND archived != ?6 AND NOT state"                                       \
+    " AND (?7 OR (held_count AND parent_kind IS NOT 'delegate'))"
+#define NEWEST_FIRST " ORDER BY updated_at DESC, key DESC"
 
 bool store_list_sessions(struct store *store, const struct session_filter *filter, session_visitor *visit,
                          void *ctx, struct error *err)
 {
-    /* One statement for each index, since SQLite picks the index before it sees the parameters. */
-    const char *sql = filter->parent ? LIST_SESSIONS("parent = ?5")
-                      : filter->cwd  ? LIST_SESSIONS("cwd = ?3")
-                                     : LIST_SESSIONS("1");
+    /* One statement for each index, since SQLite picks the index before it sees the parameters. The union is
+     * IN_FOLDER in the form that merges two indexes, and sorts nothing. */
+    static const char of_parent[] =
+        SESSIONS_WHERE("parent = ?5 AND (?3 IS NULL OR " IN_FOLDER("?3") ")") NEWEST_FIRST;
+    static const char of_folder[] =
+        SESSIONS_WHERE("folder = real_folder(?3)") " UNION " SESSIONS_WHERE("cwd = ?3") NEWEST_FIRST;
+    const char *sql = filter->parent ? of_parent : filter->cwd ? of_folder : SESSIONS_WHERE("1") NEWEST_FIRST;
     static const int64_t unwanted[] = {[ARCHIVED_EXCLUDE] = 1, [ARCHIVED_INCLUDE] = -1, [ARCHIVED_ONLY] = 0};
     CLEANUP(session_info_free) struct session_info info = {0};
     struct txn txn = txn_begin(store, TXN_READ, err);

@@ -9,14 +9,15 @@
 #include "base/json.h"
 #include "base/json_span.h"
 
-enum { STORE_FORMAT = 1, STORE_BUSY_SECONDS = 30 };
+enum { STORE_FORMAT = 2, STORE_BUSY_SECONDS = 30 };
 
 /* In place of a revision's number. */
 #define CURRENT_REVISION INT64_C(-1)
 
 struct store;
 
-/* Creates the store if there is no file. A foreign, newer or damaged one is refused untouched. */
+/* Creates the store if there is no file. A foreign, newer or damaged one is refused untouched. One of
+ * format 1 is read as it is, and migrated by the first write. */
 struct store *store_open(const char *path, double patience_seconds, struct error *err);
 void store_close(struct store *store);             /* accepts NULL */
 const char *store_path(const struct store *store); /* with links resolved */
@@ -58,7 +59,8 @@ struct session_info {
     int64_t input_tokens, output_tokens;
     double cost;
     int64_t compaction_failures, compaction_retry_at;
-    json_t *settings; /* an object; docs/store.md lists its keys */
+    int64_t redactions; /* grows when its messages are rewritten in place */
+    json_t *settings;   /* an object; docs/store.md lists its keys */
 };
 
 void session_info_free(struct session_info *info);
@@ -93,7 +95,7 @@ bool store_note_compaction_failure(struct store *store, const char *id, bool ove
 bool store_reset_compaction(struct store *store, const char *id, struct error *err);
 
 struct session_filter {
-    const char *cwd, *agent, *parent; /* NULL: any */
+    const char *cwd, *agent, *parent; /* NULL: any. A folder is found under any of its names */
     enum { ARCHIVED_EXCLUDE, ARCHIVED_INCLUDE, ARCHIVED_ONLY } archived;
     bool with_hidden;                /* delegates, and sessions that never held a message */
     int64_t before_time, before_key; /* go on after this session; 0 starts at the newest */
@@ -199,18 +201,39 @@ json_t *store_react(struct store *store, const char *id, const struct reaction *
 /* [{messageId, author, emoji, time, live}], oldest first. */
 json_t *store_read_reactions(struct store *store, const char *id, struct error *err);
 
-/* Both take and give {message id: bits of enum refusal}. Adding keeps the bits that are there. */
-bool store_add_refusals(struct store *store, const char *id, const json_t *refusals, struct error *err);
-json_t *store_read_refusals(struct store *store, const char *id, struct error *err);
+/* `refusals` is {message id: bits of enum refusal}, and the bits that are there stay. A NULL `model` is none
+ * in particular. */
+bool store_add_refusals(struct store *store, const char *id, const char *model, const json_t *refusals,
+                        struct error *err);
+/* The same shape: what to leave out of the context for `model`. */
+json_t *store_read_refusals(struct store *store, const char *id, const char *model, struct error *err);
+/* All of them: [{messageId, model?, kinds}]. */
+json_t *store_list_refusals(struct store *store, const char *id, struct error *err);
 
 /* Gives `to` the pin of `from`, and its reactions and refusals on the messages that they share. */
 bool store_copy_annotations(struct store *store, const char *from, const char *to, struct error *err);
 
-/* A span with no `start` means that there was no file. */
+/* Kept files. A span with no `start` means that there was no file. A mode is st_mode, or 0 if it is not
+ * known; the content of a link is its target. */
+
+/* A file's states around one tool call. */
+struct kept_file {
+    const char *message_id; /* of the message that made the call */
+    int64_t call;           /* negative for what belongs to no one call */
+    const char *path;
+    struct span before, after;
+    int64_t before_mode, after_mode;
+    int64_t root; /* the length of the workspace's folder at the start of `path`, or 0 */
+};
+/* Keeping one again leaves the first state before, and takes the last state after. */
+bool store_keep_change(struct store *store, const struct kept_file *file, struct error *err);
+/* The same for a regular file whose permissions do not matter. */
 bool store_keep_file(struct store *store, const char *message_id, int64_t call, const char *path,
                      struct span before, struct span after, struct error *err);
-/* [{call, path, before?, after?}] in the order of the calls, with the hash of each content. */
+/* [{call, path, before?, after?, beforeMode?, afterMode?, root?}] in the order of the calls, with the hash
+ * of each content. */
 json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err);
+
 bool store_read_blob(struct store *store, const char *hash, struct buf *out, struct error *err);
 
 /* Export and import */

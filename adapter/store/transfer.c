@@ -11,9 +11,10 @@ json_t *store_read_family(struct store *store, const char *id, struct error *err
                  "WITH RECURSIVE family (key, id, created_at) AS (SELECT key, id, created_at FROM sessions "
                  "WHERE key = ?1"
                  " UNION SELECT s.key, s.id, s.created_at FROM family JOIN sessions s ON s.parent = family.id"
-                 " AND s.parent_kind = 'delegate') SELECT id FROM family ORDER BY key != ?1, created_at, id",
+                 " AND s.parent_kind = 'delegate' AND NOT s.state) SELECT id FROM family ORDER BY key != ?1, "
+                 "created_at, id",
                  "i", row_session_key(&txn, id))
-           : txn_query(&txn, "SELECT id FROM sessions ORDER BY created_at, id", "");
+           : txn_query(&txn, "SELECT id FROM sessions WHERE NOT state ORDER BY created_at, id", "");
     while (txn_row(&txn, row))
         json_array_append_new(ids, json_text(txn_text(&txn, row, 0)));
     return txn_end_with(&txn, ids);
@@ -40,7 +41,7 @@ bool store_restore_row(struct store *store, const struct session_info *row, stru
     txn_run(
         &txn,
         "UPDATE sessions SET title = ?, title_is_fixed = ?, updated_at = coalesce(nullif(?, 0), updated_at),"
-        " compaction_failures = ?, compaction_retry_at = ?, settings = ? WHERE key = ?",
+        " compaction_failures = ?, cooldown_until = ?, settings = ? WHERE key = ?",
         "uiiiiui", row->title, (int64_t)row->title_is_fixed, row->updated_at, row->compaction_failures,
         row->compaction_retry_at, settings, row_session_key(&txn, row->id));
     return txn_end(&txn);

@@ -7,6 +7,8 @@
 
 #include "base/clock.h"
 #include "base/secret.h"
+#include "store/migration/migration.h"
+#include "store/pack.h"
 
 enum { LOCK_POLL_MICROSECONDS = 200 };
 
@@ -186,6 +188,37 @@ int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...)
     return value;
 }
 
+json_t *txn_objects(struct txn *txn, sqlite3_stmt *query)
+{
+    json_t *objects = json_array();
+    while (txn_row(txn, query)) {
+        json_t *object = json_object();
+        json_array_append_new(objects, object);
+        for (int i = 0; i < sqlite3_column_count(query); i++) {
+            const char *name = sqlite3_column_name(query, i);
+            txn_check(txn, name ? SQLITE_OK : SQLITE_NOMEM);
+            if (name)
+                json_put(object, name,
+                         sqlite3_column_type(query, i) == SQLITE_INTEGER
+                             ? json_integer(sqlite3_column_int64(query, i))
+                             : json_text(txn_text(txn, query, i)));
+        }
+    }
+    return objects;
+}
+
+bool txn_load_packing(struct txn *txn)
+{
+    txn->failed = txn->failed || !pack_load(txn->err);
+    return !txn->failed;
+}
+
+void txn_forget_statements(struct store *store)
+{
+    while (store->statement_count)
+        sqlite3_finalize(store->statements[--store->statement_count].statement);
+}
+
 void txn_script(struct txn *txn, const char *sql)
 {
     if (!txn->failed)
@@ -243,16 +276,18 @@ static int roll_back(struct store *store)
  * later delete fail as if the store were damaged. It forgets them when a write to it is rolled back. */
 static void forget_index_totals(struct txn *txn)
 {
-    if (!txn->store->doubts_index)
+    if (!txn->store->doubts_index || txn->store->format != STORE_FORMAT)
         return;
-    txn_script(txn, "BEGIN IMMEDIATE; INSERT INTO search (rowid, words) VALUES (0, ''); ROLLBACK");
+    txn_script(txn, "BEGIN IMMEDIATE; INSERT INTO search (rowid, words) VALUES (0, '');"
+                    "INSERT INTO recall (rowid, prose) VALUES (0, ''); ROLLBACK");
     txn->store->doubts_index = txn->failed;
 }
 
 struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
 {
     struct txn txn = {.store = store, .err = err, .mode = mode};
-    if (store->depth++) {
+    if (store->depth) {
+        store->depth++;
         /* Some errors end the transaction, after which each statement would commit by itself. */
         if (store->doomed || sqlite3_get_autocommit(store->db) ||
             (mode != TXN_READ && !store->holds_write_lock))
@@ -260,6 +295,8 @@ struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
         return txn;
     }
     txn_check(&txn, roll_back(store)); /* the last rollback may itself have failed, for want of memory */
+    txn.failed = txn.failed || (!store->is_migrated && !migration_prepare(store, mode, err));
+    store->depth++;
     if (mode == TXN_READ) {
         txn_run(&txn, "BEGIN", "");
     } else if (!txn.failed) {

@@ -17,10 +17,14 @@ struct store {
     double patience_seconds;
     bool uses_wal, holds_write_lock, can_rank;
     enum { SYNC_UNKNOWN, SYNC_COMMITS, SYNC_CHECKPOINTS } sync;
-    bool doubts_index; /* see forget_index_totals */
-    bool met_damage;   /* then closing leaves the files as they are, for `stet recover` */
-    int depth;         /* of transactions; only the outermost begins and ends */
-    bool doomed;       /* an inner write has failed */
+    bool doubts_index;                    /* see forget_index_totals */
+    bool met_damage;                      /* then closing leaves the files as they are, for `stet recover` */
+    int format;                           /* of the file, as last seen */
+    bool reads_old_format;                /* through temporary views */
+    bool is_migrated;                     /* or another process is seeing to the rest */
+    double waiting_since, handed_over_at; /* for the migration; 0: not yet */
+    int depth;                            /* of transactions; only the outermost begins and ends */
+    bool doomed;                          /* an inner write has failed */
     LIST_HEAD(, store_watcher) watchers;
     struct cached_statement *statements;
     size_t statement_count;
@@ -55,6 +59,12 @@ bool txn_row(struct txn *txn, sqlite3_stmt *query);
 void txn_run(struct txn *txn, const char *sql, const char *types, ...);
 /* The first column of the first row, or -1 if there is none or it is NULL. */
 int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...);
+/* An object for each row, with a member for each integer or text, named as its column. */
+json_t *txn_objects(struct txn *txn, sqlite3_stmt *query);
+/* Before anything is compressed or expanded. Returns whether the transaction is still sound. */
+bool txn_load_packing(struct txn *txn);
+/* Outside a transaction: finalizes the prepared statements. */
+void txn_forget_statements(struct store *store);
 /* Runs statements that are not worth keeping prepared. */
 void txn_script(struct txn *txn, const char *sql);
 

@@ -7,6 +7,7 @@ _stet_options_of() {
     run) echo --session ;;
     export) echo --all --format ;;
     import | 'sessions delete') echo --yes --json ;;
+    migrate) echo --keep-size --json ;;
     backup) echo --automatic --json ;;
     check | 'sessions rename') echo --json ;;
     recover) echo --from --json ;;
@@ -55,7 +56,7 @@ _stet() {
         words="$(_stet_options_of "$command") --db --provider --base-url --model --context-window --mode
             --script --log --help"
     elif [[ ! $command ]]; then
-        words='run setup wrap sessions export import backup check recover'
+        words='run setup wrap sessions export import backup check migrate recover'
     elif [[ $command == sessions ]]; then
         words='list show search rename delete prune stats'
     fi

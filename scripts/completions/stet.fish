@@ -1,6 +1,6 @@
 # Completions of stet for fish.
 
-set -l commands run setup wrap sessions export import backup check recover
+set -l commands run setup wrap sessions export import backup check migrate recover
 set -l session_commands list show search rename delete prune stats
 set -l in __fish_seen_subcommand_from
 set -l first "not $in $commands"
@@ -25,6 +25,7 @@ complete -c stet -n $first -a wrap -d 'Record another ACP agent'
 complete -c stet -n $first -a sessions -d 'Browse the history'
 complete -c stet -n $first -a export -d 'Write a session to stdout'
 complete -c stet -n $first -a import -d 'Read sessions from files or folders'
+complete -c stet -n $first -a migrate -d 'Bring an earlier store up to date'
 complete -c stet -n $first -a backup -d 'Copy the store'
 complete -c stet -n $first -a check -d 'Test the store for damage'
 complete -c stet -n $first -a recover -d 'Salvage a damaged store'
@@ -37,11 +38,12 @@ complete -c stet -n $second -a delete -d 'Delete a session'
 complete -c stet -n $second -a prune -d 'Delete old sessions'
 complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
 
-complete -c stet -n "$in sessions import backup check recover" -l json -d 'Print one JSON object a line'
+complete -c stet -n "$in sessions import backup check migrate recover" -l json -d 'Print one JSON object a line'
 complete -c stet -n "$in run search" -l session -x -d 'The session'
 complete -c stet -n "$in export" -l all -d 'The whole store'
 complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The format'
 complete -c stet -n "$in backup" -l automatic -d 'Refresh the daily backup if due'
+complete -c stet -n "$in migrate" -l keep-size -d 'Do not shrink the file'
 complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
 complete -c stet -n "$in import delete prune" -l yes -d 'Do not ask'
 complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'

@@ -29,6 +29,7 @@ local -a commands=(
     'sessions:browse the history'
     'export:write a session to stdout'
     'import:read sessions from files or folders'
+    'migrate:bring an earlier store up to date'
     'backup:copy the store'
     'check:test the store for damage'
     'recover:salvage a damaged store'
@@ -62,6 +63,7 @@ export) _arguments $common '--all[the whole store]' '--format=[the format]:forma
 import) _arguments $common $json $yes '*:path:_files' ;;
 backup) _arguments $common $json '--automatic[refresh the daily backup if due]' ':file:_files' ;;
 check) _arguments $common $json ;;
+migrate) _arguments $common $json '--keep-size[do not shrink the file]' ;;
 recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
 'sessions list') _arguments $common $json $selection $archived $limit '--all[hidden sessions too]' ;;
 'sessions show')

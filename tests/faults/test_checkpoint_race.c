@@ -43,7 +43,8 @@ TestSuite(checkpoint_race, .init = open_both, .fini = close_both, .timeout = 60)
 static void let_rival_save(void)
 {
     struct error err;
-    if (session_add(rival, pooled_json("{'role':'user','content':'%09000d'}", rival_saves), "turn", &err))
+    if (session_add(rival, pooled_json("{'role':'user','content':'%s'}", noise_of(rival_saves, 18000)),
+                    "turn", &err))
         rival_saves++;
     else
         rival_refusals += err.kind == ERR_STORE_BUSY;
@@ -74,7 +75,7 @@ static int save_before_checkpoint(const struct io *io)
 static bool survives_race(void)
 {
     vfs_set_hook(save_before_checkpoint);
-    sample_append(pooled_json("[{'role':'user','content':'%0500000d'}]", 0));
+    sample_append(pooled_json("[{'role':'user','content':'%s'}]", noise_of(0, 1000000)));
     for (int i = 0; i < LATER_SAVES; i++)
         let_rival_save();
     close_rival();
@@ -89,14 +90,14 @@ static bool survives_race(void)
     return (int)json_array_size(context) == rival_saves;
 }
 
-Test(checkpoint_race, the_gate_keeps_other_commits_out_of_a_checkpoint)
+Test(checkpoint_race, the_write_lock_keeps_other_commits_out_of_a_checkpoint)
 {
     cr_assert(survives_race(), "acknowledged messages are lost");
     cr_expect(rival_refusals == 1 && rival_saves == LATER_SAVES);
     assert_store_is_sound();
 }
 
-Test(checkpoint_race, without_the_gate_the_same_timing_loses_messages)
+Test(checkpoint_race, without_the_write_lock_the_same_timing_loses_messages)
 {
     fd_close(&rival_store->write_lock);
     rival_store->write_lock = open(scratch_path("a lock of its own"), O_RDWR | O_CREAT, 0600);

@@ -69,7 +69,7 @@ static const char *contents(void)
     return sample_sql(
         "SELECT key, title, settings, revision, message_count, input_tokens FROM sessions; SELECT * FROM "
         "entries;"
-        "SELECT key, body ->> 'content' FROM messages; SELECT hash FROM blobs; SELECT * FROM drafts");
+        "SELECT key, fingerprint FROM messages; SELECT hash FROM blobs; SELECT * FROM drafts");
 }
 
 static void open_as_before(const struct step *step)
@@ -223,8 +223,8 @@ static void fill_the_disk(void)
         cr_assert_lt(saves, 100, "the disk never filled");
         disk = sample_disk_state();
         memory = memory_state_of(the.session);
-    } while (session_add(the.session, pooled_json("{'role':'user','content':'%020000d'}", saves++), "turn",
-                         &the.err));
+    } while (session_add(the.session, pooled_json("{'role':'user','content':'%s'}", noise_of(saves++, 40000)),
+                         "turn", &the.err));
     cr_expect(saves > 1 && the.err.kind == ERR_STORAGE && strstr(the.err.text, "space"), "%s", the.err.text);
     cr_expect(str_equal(sample_disk_state(), disk) && str_equal(memory_state_of(the.session), memory));
     sample_reopen();

@@ -101,7 +101,7 @@ Test(store_open, a_link_to_the_store_shares_its_locks)
 
 Test(store_open, a_newer_store_is_refused_untouched)
 {
-    sample_sql("PRAGMA user_version = 2");
+    sample_sql("PRAGMA user_version = 3");
     close_without_checkpoint();
     expect_refused_untouched("upgrade stet");
 }

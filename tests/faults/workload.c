@@ -23,11 +23,11 @@ static bool create_session(void)
 static bool append_turns(void)
 {
     json_t *tail = pooled_json(
-        "[{'id':'1','role':'user','content':'first'},{'id':'2','role':'assistant','content':'%09000d'},"
-        "{'id':'3','role':'user','content':[{'type':'image','mimeType':'image/png','data':'%09000d'}]},"
+        "[{'id':'1','role':'user','content':'first'},{'id':'2','role':'assistant','content':'%s'},"
+        "{'id':'3','role':'user','content':[{'type':'image','mimeType':'image/png','data':'%s'}]},"
         "{'id':'4','role':'assistant','content':'seen','toolCalls':[{'display':{'kind':'execute'}}],"
         "'usage':{'inputTokens':5}}]",
-        2, 3);
+        noise_of(2, 18000), noise_of(3, 18000));
     return pooled(save_session(the.session, KEEP_ALL, tail, "turn", &the.err));
 }
 
@@ -133,7 +133,8 @@ static bool read_page(void)
     json_t *page =
         pooled(store_read_page(the.store, "s", &(struct page_query){.revision = 1, .limit = 9}, &the.err));
     if (page)
-        cr_assert_str_eq(texts_of(json_get(page, "messages")), pooled_text("first %09000d [image] seen", 2));
+        cr_assert_str_eq(texts_of(json_get(page, "messages")),
+                         pooled_text("first %s [image] seen", noise_of(2, 18000)));
     return page != NULL;
 }
 

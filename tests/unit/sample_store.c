@@ -59,6 +59,14 @@ json_t *chat_of(const char *words)
     return messages;
 }
 
+const char *noise_of(int seed, size_t length)
+{
+    AUTO_BUF struct buf text = {0};
+    for (int64_t counter[] = {seed, 0}; text.length < length; counter[1]++)
+        buf_puts(&text, digest_of(counter, sizeof counter).hex);
+    return pooled_text("%.*s", (int)length, buf_text(&text));
+}
+
 json_t *sample_append(const json_t *messages)
 {
     json_t *ids = pooled(history_append(the.session, messages, CURRENT_REVISION, &the.err));
@@ -122,7 +130,7 @@ const char *sample_sql(const char *sql)
 const char *sample_disk_state(void)
 {
     return sample_sql(sample_sql("SELECT 'SELECT * FROM ' || name || ';' FROM sqlite_schema"
-                                 " WHERE type = 'table' AND name != 'search' ORDER BY name"));
+                                 " WHERE type = 'table' AND name NOT IN ('search', 'recall') ORDER BY name"));
 }
 
 const char *memory_state_of(struct session *session)
@@ -153,7 +161,8 @@ void assert_store_is_sound(void)
         "SELECT 'stray blob', key FROM blobs b WHERE NOT EXISTS (SELECT 1 FROM attachments WHERE blob = "
         "b.key)"
         "  AND NOT EXISTS (SELECT 1 FROM file_changes WHERE b.key IN (before, after))"
-        "  AND NOT EXISTS (SELECT 1 FROM sessions WHERE pin = b.key);"
+        "  AND NOT EXISTS (SELECT 1 FROM sessions WHERE pin = b.key) AND key NOT IN (SELECT base FROM blobs "
+        "WHERE base);"
         "CREATE VIRTUAL TABLE IF NOT EXISTS temp.indexed_words USING fts5vocab (main, search, instance);"
         "SELECT 'search index', * FROM (SELECT doc, count(*) FROM indexed_words GROUP BY doc"
         "  EXCEPT SELECT key, word_count FROM messages);"

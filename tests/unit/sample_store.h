@@ -32,6 +32,8 @@ struct session *sample_new_session(const char *id, const char *cwd);
 
 /* One message for each word, the user's and the assistant's by turns. */
 json_t *chat_of(const char *words);
+/* Letters and digits that compress badly, and are the same for the same seed. */
+const char *noise_of(int seed, size_t length);
 /* Both must succeed, and return the ids. */
 json_t *sample_append(const json_t *messages);
 json_t *sample_save(const json_t *messages);

@@ -34,7 +34,7 @@ static void make_a_session_with_everything(void)
     must(store_keep_file(the.store, id_at(ids, 1), 0, "/empty", (struct span){"", 0},
                          (struct span){"\xff\0", 2}, &the.err));
     must(pooled(store_react(the.store, "s", &(struct reaction){id_at(ids, 3), "user", "👍", 1234}, &the.err)));
-    must(store_add_refusals(the.store, "s", pooled_json("{'%s':1}", id_at(ids, 0)), &the.err));
+    must(store_add_refusals(the.store, "s", "test/model", pooled_json("{'%s':1}", id_at(ids, 0)), &the.err));
     must(pooled(history_rewind(the.session, id_at(ids, 0), "undo", CURRENT_REVISION, &the.err)));
     must(history_restore(the.session, 1, "redo", CURRENT_REVISION, &the.err));
     must(pooled(history_rewind(the.session, id_at(ids, 3), "undo", CURRENT_REVISION, &the.err)));
@@ -54,7 +54,7 @@ Test(export, every_row_of_a_session_and_its_delegate_comes_back)
     make_a_session_with_everything();
     const char *sql =
         "SELECT id, cwd, title, title_is_fixed, agent, parent, parent_kind, archived, created_at, updated_at,"
-        " revision, held_count, cost, compaction_failures, compaction_retry_at, pin > 0, settings FROM "
+        " revision, held_count, cost, compaction_failures, cooldown_until, pin > 0, settings FROM "
         "sessions;"
         "SELECT number, cause, time, kept, message_count FROM revisions; SELECT id, checksum FROM messages;"
         "SELECT position, added_in, removed_in, context_from FROM entries; SELECT hash FROM blobs ORDER BY "
@@ -186,7 +186,7 @@ Test(export, a_cut_file_gives_what_it_has_and_the_whole_one_then_completes_it)
 Test(export, damage_is_reported_after_all_the_rest_is_written)
 {
     static const char *const damages[] = {
-        "UPDATE blobs SET data = x'00' WHERE length(data) = 2",
+        "UPDATE blobs SET data = x'00', packed = NULL WHERE length(data) = 2",
         "DELETE FROM file_changes; UPDATE messages SET checksum = 0 WHERE role = 'summary'"};
     make_a_session_with_everything();
     for (size_t i = 0; i < COUNT_OF(damages); i++) {

@@ -199,7 +199,7 @@ Test(history, a_file_whose_folder_has_gone_for_good_is_named)
 Test(history, a_damaged_copy_is_never_put_back)
 {
     must(undo(turn_that_writes("a", "old", "new")));
-    sample_sql("UPDATE blobs SET data = x'00'");
+    sample_sql("UPDATE blobs SET data = x'00', packed = NULL");
     cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 1);
     expect_text(content_of("a"), "new");
     expect_failure(files_follow(the.session, 9, false, &the.err), ERR_NOT_FOUND);

@@ -81,7 +81,10 @@ Test(message, equality_ignores_identity_and_empty_fields_but_nothing_else)
 
 static const char *title_of(const char *blocks)
 {
-    AUTO_FREE char *title = message_title(pooled_json("{'role':'user','content':[%s]}", blocks));
+    json_t *prompt = pooled_json("{'role':'user','content':[%s]}", blocks);
+    if (strstr(blocks, "Rules"))
+        message_mark_words_start(prompt);
+    AUTO_FREE char *title = message_title(prompt);
     return pooled_text("%s", title ? title : "none");
 }
 
@@ -90,6 +93,9 @@ Test(message, a_title_is_the_users_own_words_on_one_short_line)
     expect_text(title_of("{'type':'text','text':'Rules'},{'type':'text','text':'Fix'},"
                          "{'type':'resource_link','uri':'u','name':'n'},{'type':'text','text':'now\\n'}"),
                 "Fix now");
+    expect_text(title_of("{'type':'text','text':'Why does '},{'type':'text','text':'@click.command'},"
+                         "{'type':'text','text':' drop it?'}"),
+                "Why does @click.command drop it?");
     expect_text(title_of("{'type':'text','text':' '},{'type':'image','data':'','mimeType':''}"), "none");
     expect_text(title_of(pooled_text("{'type':'text','text':'%076d日本'}", 0)), pooled_text("%076d…", 0));
 }

@@ -52,7 +52,7 @@ static void resume(void)
     must(session_settle(session, &the.err) && session_context(session, &the.err));
     must(pooled(store_read_plan(the.store, "s", &the.err)) &&
          pooled(store_read_pin(the.store, "s", &the.err)));
-    must(pooled(store_read_refusals(the.store, "s", &the.err)));
+    must(pooled(store_read_refusals(the.store, "s", "test/model", &the.err)));
 }
 
 static void read_pages(void)

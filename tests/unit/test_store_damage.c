@@ -40,7 +40,7 @@ Test(damage, a_row_that_fails_its_checksum_reads_as_a_placeholder_and_is_never_o
 
 Test(damage, a_lost_or_changed_attachment_spoils_its_message_alone)
 {
-    static const char *const blows[] = {"UPDATE blobs SET data = x'00'", "DELETE FROM blobs",
+    static const char *const blows[] = {"UPDATE blobs SET data = x'00', packed = NULL", "DELETE FROM blobs",
                                         "UPDATE attachments SET block = 9", "DELETE FROM attachments"};
     sample_append(picture());
     sample_append(chat_of("text"));
@@ -58,7 +58,7 @@ Test(damage, storing_a_damaged_blob_again_mends_it)
 {
     sample_append(picture());
     must(store_set_pin(the.store, "s", pooled_json("['pin']"), &the.err));
-    sample_sql("UPDATE blobs SET data = x'00'");
+    sample_sql("UPDATE blobs SET data = x'00', packed = NULL");
     expect_json(pooled(store_read_pin(the.store, "s", &the.err)), "null");
 
     sample_append(picture());
@@ -71,7 +71,7 @@ Test(damage, a_delete_takes_the_words_of_every_intact_body_out_of_the_index)
 {
     sample_append(pooled_json("[{'role':'user','content':'secret','_meta':{'stet':{'damaged':true}}}]"));
     sample_append(picture());
-    sample_sql("UPDATE blobs SET data = x'00'");
+    sample_sql("UPDATE blobs SET data = x'00', packed = NULL");
     must(session_delete(the.session, &the.err));
     assert_store_is_sound();
 }

@@ -55,7 +55,7 @@ Test(format_1, all_that_stands_beside_the_messages_is_there)
     expect_json(info->settings, "{'mode':'edit'}");
     cr_expect(info->input_tokens == 120 && info->output_tokens == 30 && info->cost == 0.25);
     expect_json(pooled(store_read_pin(the.store, "main", &the.err)), "{'system':'Be brief.','tools':[]}");
-    expect_json(pooled(store_read_refusals(the.store, "fork", &the.err)), "{'m1':1}");
+    expect_json(pooled(store_list_refusals(the.store, "fork", &the.err)), "[{'messageId':'m1','kinds':1}]");
     expect_json(pooled(store_find_external(the.store, "main", "first", &the.err)), "'m1'");
     expect_text(ids_in(pooled(store_read_plan(the.store, "main", &the.err)), "content"), "Recolour");
 

@@ -204,7 +204,7 @@ Test(recover, a_damaged_header_costs_nothing)
     expect_all_of_it("garbage: %s", first_difference());
     undo_damage();
     memcpy(file.data + 16, "\x02\x00", 2); /* another page size */
-    file.data[63] = 2;                     /* and another format */
+    file.data[63] = 3;                     /* and another format */
     recover();
     expect_all_of_it("page size: %s", first_difference());
     zero_page(1);
@@ -220,7 +220,7 @@ Test(recover, without_a_schema_or_any_interior_page_every_message_is_found)
     json_t *session;
     const char *id;
     json_object_foreach(stored, id, session) /* the one thing that cannot be told from an index */
-        json_object_clear(json_get(session, "refusals"));
+        json_array_clear(json_get(session, "refusals"));
     expect_all_of_it("%s", first_difference());
     zero_pages_of(NULL, "internal");
     recover();
@@ -499,9 +499,9 @@ Test(recover, a_file_that_is_no_store_or_a_newer_one_is_refused)
 {
     sample_sql("ALTER TABLE sessions ADD COLUMN colour TEXT");
     freeze();
-    file.data[63] = 2;
+    file.data[63] = 3;
     cr_expect(!try_recovery(scratch_path("1.db")) && strstr(the.err.text, "newer stet"), "%s", the.err.text);
-    file.data[63] = 1;
+    file.data[63] = 2;
     backup = scratch_write("notes.txt", "no database");
     cr_expect(!try_recovery(scratch_path("2.db")) && strstr(the.err.text, "not a backup"), "%s",
               the.err.text);

@@ -100,7 +100,7 @@ Test(session_rows, settings_are_merged_and_null_removes_one)
 
 Test(session_rows, overloads_are_counted_until_another_failure_a_reset_or_a_summary)
 {
-    const char *state = "SELECT compaction_failures, compaction_retry_at FROM sessions";
+    const char *state = "SELECT compaction_failures, cooldown_until FROM sessions";
     int64_t failures;
     must(store_note_compaction_failure(the.store, "s", true, 5, &failures, &the.err));
     must(store_note_compaction_failure(the.store, "s", true, 6, &failures, &the.err));
@@ -155,9 +155,10 @@ Test(session_rows, a_reaction_needs_a_short_symbol_and_a_live_message_of_the_ses
 Test(session_rows, refusals_add_up)
 {
     const char *id = id_at(sample_append(chat_of("a")), 0);
-    must(store_add_refusals(the.store, "s", pooled_json("{'%s':1,'unknown':1}", id), &the.err));
-    must(store_add_refusals(the.store, "s", pooled_json("{'%s':4}", id), &the.err));
-    expect_json(pooled(store_read_refusals(the.store, "s", &the.err)), pooled_text("{'%s':5}", id));
+    must(store_add_refusals(the.store, "s", "test/model", pooled_json("{'%s':1,'unknown':1}", id), &the.err));
+    must(store_add_refusals(the.store, "s", "test/model", pooled_json("{'%s':4}", id), &the.err));
+    expect_json(pooled(store_read_refusals(the.store, "s", "test/model", &the.err)),
+                pooled_text("{'%s':5}", id));
 }
 
 Test(session_rows, a_delete_takes_delegates_and_whatever_nothing_else_refers_to)

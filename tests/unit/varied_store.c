@@ -46,7 +46,8 @@ void varied_turn(struct session *session)
         json_array_append_new(json_get(prompt, "content"), image());
     const char *prompt_id = add(session, prompt);
     if (has_image)
-        must(store_add_refusals(the.store, id, pooled(json_pack("{s:i}", prompt_id, 1)), &the.err));
+        must(store_add_refusals(the.store, id, "test/model", pooled(json_pack("{s:i}", prompt_id, 1)),
+                                &the.err));
 
     json_put(reply, "model", json_string("test/model"));
     json_put(
@@ -126,7 +127,7 @@ static void read_session(struct store *store, const char *id, json_t *session)
     put(session, "context", store_read_context(store, id, CURRENT_REVISION, &the.err));
     put(session, "revisions", store_read_revisions(store, id, INT64_MAX, INT64_MAX, &the.err));
     put(session, "reactions", store_read_reactions(store, id, &the.err));
-    put(session, "refusals", store_read_refusals(store, id, &the.err));
+    put(session, "refusals", store_list_refusals(store, id, &the.err));
     put(session, "pin", store_read_pin(store, id, &the.err));
     put(session, "drafts", store_read_drafts(store, id, &the.err));
     json_each(json_get(session, "revisions"), i, revision)

@@ -170,12 +170,14 @@ static bool write_annotations(struct jsonl_writer *w)
                                       json_get(reaction, "messageId"), "author", json_get(reaction, "author"),
                                       "emoji", json_get(reaction, "emoji"), "createdAt",
                                       time_text(json_get_int(reaction, "time", 0))));
-    json_auto_t *refusals = reactions ? store_read_refusals(w->store, w->session, w->err) : NULL;
-    const char *id;
-    json_t *kinds;
-    json_object_foreach(refusals, id, kinds)
-        if (json_get(w->written, id))
-            write_record(w, json_pack("{s:s,s:s,s:O}", "type", "refusal", "messageId", id, "kinds", kinds));
+    json_auto_t *refusals = reactions ? store_list_refusals(w->store, w->session, w->err) : NULL;
+    json_each(refusals, i, refusal) {
+        if (!json_get(w->written, json_get_string(refusal, "messageId")))
+            continue;
+        json_t *record = json_pack("{s:s}", "type", "refusal");
+        json_object_update(record, refusal);
+        write_record(w, record);
+    }
     return refusals != NULL;
 }
 

@@ -9,7 +9,7 @@ void archive_init(struct archive *archive)
     *archive = (struct archive){
         .revisions = STAILQ_HEAD_INITIALIZER(archive->revisions),
         .reactions = json_array(),
-        .refusals = json_object(),
+        .refusals = json_array(),
         .files = json_array(),
         .blobs = json_object(),
     };

@@ -21,7 +21,7 @@ struct archive {
     /* The rest is in the shape of schema/export.schema.json. */
     json_t *pin;       /* may be NULL */
     json_t *reactions; /* [{messageId, author, emoji, time}] */
-    json_t *refusals;  /* {message id: bits} */
+    json_t *refusals;  /* [{messageId, model?, kinds}] */
     json_t *files;     /* [{messageId, call, path, before?, after?}], with the hash of each content */
     json_t *blobs;     /* {hash: base64} */
 };

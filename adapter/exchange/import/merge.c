@@ -129,12 +129,13 @@ static bool restore_history(struct merger *m)
     json_each(m->archive->files, i, file)
         if (!restore_file(m, file))
             return false;
-    json_auto_t *refusals = json_object();
-    const char *id;
-    json_t *kinds;
-    json_object_foreach(m->archive->refusals, id, kinds)
-        json_object_set(refusals, merge_plan_id(&m->plan, id), kinds);
-    return store_add_refusals(m->store, m->result->id, refusals, m->err);
+    json_each(m->archive->refusals, i, refusal) {
+        json_auto_t *one = json_pack("{s:I}", merge_plan_id(&m->plan, json_get_string(refusal, "messageId")),
+                                     (json_int_t)json_get_int(refusal, "kinds", 0));
+        if (!store_add_refusals(m->store, m->result->id, json_get_string(refusal, "model"), one, m->err))
+            return false;
+    }
+    return true;
 }
 
 /* A title and reactions can be new in a copy that has no new message. */

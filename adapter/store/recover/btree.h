@@ -3,7 +3,7 @@
 #pragma once
 #include "base/json_span.h"
 
-enum { MOST_VALUES = 24 };
+enum { MOST_VALUES = 28 };
 
 struct value {
     enum { VALUE_NULL, VALUE_INTEGER, VALUE_REAL, VALUE_TEXT, VALUE_BLOB } type;

@@ -1,8 +1,9 @@
-/* From the records of a file to the scratch tables. This file knows how format 1 lies on the disk. */
+/* From the records of a file to the scratch tables. This file knows how each format lies on the disk. */
 #include <string.h>
 
 #include "base/digest.h"
 #include "base/utf8.h"
+#include "store/pack.h"
 #include "store/recover/btree.h"
 #include "store/recover/salvage.h"
 
@@ -13,31 +14,39 @@ extern const char recover_gather_sql[];
 #define NO_TREE ""
 
 /* `types` has a letter for each value: n null, i integer, f number, t text, b blob, and a capital if it may
- * be null. A leading # stands for the rowid. Most rows are known by their types alone, and so are found even
- * when the pages above them are gone. The statement gets the source as ?1, then each letter's value. */
+ * be null. A leading # stands for the rowid, and a row of format 1 ends at the |. Most rows are known by
+ * their types alone, and so are found even when the pages above them are gone. The statement gets the source
+ * as ?1, then each letter's value. */
 static const struct shape {
     const char *tree, *types, *sql;
 } shapes[] = {
-    {ANY_TREE, "#nttTTTiiifiiit", INTO "found_bodies VALUES (id_if_intact(?16, ?15), ?1, ?2, ?13, ?16)"},
-    {ANY_TREE, "#nttTTTiiifiiit",
-     "REPLACE INTO found_names SELECT ?1, 'message', ?2, id_if_intact(?16, ?15) AS id WHERE id NOT NULL"},
-    {ANY_TREE, "#ntb", INTO "found_blobs SELECT ?4, ?5 WHERE sha256(?5) = ?4"},
-    {ANY_TREE, "#ntb", INTO "found_names VALUES (?1, 'blob', ?2, ?4)"},
-    {ANY_TREE, "#nttTitTTiiiiiiiifiiIt",
-     INTO
-     "found_sessions SELECT ?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?16, ?20, ?21, ?22, ?23"
-     " WHERE is_name(?4)"},
+    {ANY_TREE, "#nttTTTiiifiiit|TIB",
+     INTO "found_bodies VALUES (id_if_intact(?16, ?19, ?15), ?1, ?2, ?13, ?15, ?16, ?19)"},
+    {ANY_TREE, "#nttTTTiiifiiit|TIB",
+     "REPLACE INTO found_names SELECT ?1, 'message', ?2, id_if_intact(?16, ?19, ?15) AS id WHERE id NOT "
+     "NULL"},
+    {ANY_TREE, "#ntb|IB", INTO "found_blobs SELECT ?4, content_if_intact(?4, ?5, ?7, NULL) WHERE ?6 IS NULL"},
+    {ANY_TREE, "#ntb|IB", INTO "found_differences SELECT ?1, ?4, ?6, ?7 WHERE ?6 NOT NULL"},
+    {ANY_TREE, "#ntb|IB", INTO "found_names VALUES (?1, 'blob', ?2, ?4)"},
+    {ANY_TREE, "#nttTitTTiiiiiiiifiiIt|Tii",
+     INTO "found_sessions SELECT ?1, ?2, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?16, ?20, ?21, "
+          "?22, ?23, ?25"
+          " WHERE is_name(?4)"},
     {ANY_TREE, "iiiIiITIi",
      INTO "found_entries SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?9 WHERE min(?2, ?4, ?6) > 0"
           " ON CONFLICT DO UPDATE SET removed_in = coalesce(removed_in, ?5), context_from = ?9"},
     {ANY_TREE, "iitiii",
      INTO "found_revisions SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE min(?2, ?3) > 0 AND is_name(?4)"},
-    {ANY_TREE, "iitII", INTO "found_file_changes SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4)"},
+    {ANY_TREE, "iitII|III",
+     INTO "found_file_changes SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 WHERE is_name(?4)"},
     {ANY_TREE, "iitib", INTO "found_drafts SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4)"},
     {ANY_TREE, "iitti",
      INTO "found_reactions SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4) AND is_name(?5)"},
     {"attachments", "iii", INTO "found_attachments VALUES (?1, ?2, ?3, ?4)"},
-    {"refusals", "iii", INTO "found_refusals VALUES (?1, ?2, ?3, ?4)"},
+    {"refusals", "iii", INTO "found_refusals VALUES (?1, ?2, ?3, '', ?4)"},
+    {"refusals", "iiti", INTO "found_refusals VALUES (?1, ?2, ?3, ?4, ?5)"},
+    {ANY_TREE, "ttiIti",
+     INTO "found_natives SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7 WHERE is_name(?2) AND is_name(?3)"},
     {"sqlite_sequence", "#ti", INTO "found_last_keys VALUES (?1, ?3, ?4)"},
     {NO_TREE, "iii", INTO "found_triples VALUES (?1, ?2, ?3, ?4)"},
 
@@ -68,21 +77,37 @@ static struct span bytes_of(sqlite3_value *value)
     return (struct span){bytes ? bytes : "", (size_t)sqlite3_value_bytes(value)};
 }
 
+static struct span bytes_or_none(sqlite3_value *value)
+{
+    return sqlite3_value_type(value) == SQLITE_NULL ? (struct span){0} : bytes_of(value);
+}
+
+/* (body, packed, checksum) */
 static void id_if_intact(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
     (void)count;
-    struct span body = bytes_of(arguments[0]);
+    AUTO_BUF struct buf scratch = {0};
     AUTO_BUF struct buf id = {0};
-    if (digest_checksum(body.start, body.length) == sqlite3_value_int64(arguments[1]) &&
-        span_append_text(&id, span_member(body, "id")))
+    const struct span body =
+        body_unpack(sqlite3_user_data(call), bytes_of(arguments[0]), bytes_or_none(arguments[1]),
+                    sqlite3_value_int64(arguments[2]), &scratch);
+    if (span_append_text(&id, span_member(body, "id")))
         sqlite3_result_text(call, buf_take(&id), -1, free);
 }
 
-static void sha256(sqlite3_context *call, int count, sqlite3_value **arguments)
+/* (hash, data, packed, the content of its base) */
+static void content_if_intact(sqlite3_context *call, int count, sqlite3_value **arguments)
 {
     (void)count;
-    struct span data = bytes_of(arguments[0]);
-    sqlite3_result_text(call, xstrdup(digest_of(data.start, data.length).hex), -1, free);
+    const struct span packed = bytes_or_none(arguments[2]);
+    AUTO_BUF struct buf expanded = {0};
+    if (packed.start && !(txn_load_packing(sqlite3_user_data(call)) &&
+                          pack_expand(&expanded, packed, bytes_of(arguments[3]))))
+        return;
+    const struct span content =
+        packed.start ? (struct span){buf_text(&expanded), expanded.length} : bytes_of(arguments[1]);
+    if (span_is(bytes_of(arguments[0]), digest_of(content.start, content.length).hex))
+        sqlite3_result_blob64(call, content.start, content.length, SQLITE_TRANSIENT);
 }
 
 static void is_name(sqlite3_context *call, int count, sqlite3_value **arguments)
@@ -98,8 +123,9 @@ void salvage_gather_prepare(struct salvage *salvage)
     struct txn *txn = &salvage->txn;
     sqlite3 *db = txn->store->db;
     txn_check(txn,
-              sqlite3_create_function(db, "id_if_intact", 2, SQLITE_UTF8, NULL, id_if_intact, NULL, NULL));
-    txn_check(txn, sqlite3_create_function(db, "sha256", 1, SQLITE_UTF8, NULL, sha256, NULL, NULL));
+              sqlite3_create_function(db, "id_if_intact", 3, SQLITE_UTF8, txn, id_if_intact, NULL, NULL));
+    txn_check(txn, sqlite3_create_function(db, "content_if_intact", 4, SQLITE_UTF8, txn, content_if_intact,
+                                           NULL, NULL));
     txn_check(txn, sqlite3_create_function(db, "is_name", 1, SQLITE_UTF8, NULL, is_name, NULL, NULL));
     txn_script(txn, recover_gather_sql);
 }
@@ -108,17 +134,20 @@ void salvage_gather_prepare(struct salvage *salvage)
 
 static bool has_types(const struct record *record, const char *types)
 {
-    static const char *const letters[] = {[VALUE_NULL] = "nIT",
+    static const char *const letters[] = {[VALUE_NULL] = "nITB",
                                           [VALUE_INTEGER] = "iIf",
                                           [VALUE_REAL] = "f",
                                           [VALUE_TEXT] = "tT",
-                                          [VALUE_BLOB] = "b"};
-    if (record->has_rowid != (*types == '#') || strlen(types += record->has_rowid) != record->count)
+                                          [VALUE_BLOB] = "bB"};
+    if (record->has_rowid != (*types == '#'))
         return false;
-    for (size_t i = 0; i < record->count; i++)
-        if (!strchr(letters[record->values[i].type], types[i]))
+    types += record->has_rowid;
+    for (size_t i = 0; i < record->count; i++, types++) {
+        types += *types == '|';
+        if (!*types || !strchr(letters[record->values[i].type], *types))
             return false;
-    return true;
+    }
+    return !*types || *types == '|';
 }
 
 static int bind_value(sqlite3_stmt *insert, int index, const struct value *value)
@@ -143,10 +172,11 @@ static void insert_row(struct row_gatherer *gathering, const char *sql, const st
     struct txn *txn = &gathering->salvage->txn;
     sqlite3_stmt *insert =
         txn_query(txn, sql, record->has_rowid ? "ii" : "i", (int64_t)gathering->source, record->rowid);
-    int index = 2 + record->has_rowid;
-    for (size_t i = 0; i < record->count && index <= sqlite3_bind_parameter_count(insert) && !txn->failed;
-         i++)
-        txn_check(txn, bind_value(insert, index++, &record->values[i]));
+    const int first = 2 + record->has_rowid;
+    for (size_t i = 0; first + (int)i <= sqlite3_bind_parameter_count(insert) && !txn->failed; i++)
+        txn_check(txn,
+                  bind_value(insert, first + (int)i,
+                             i < record->count ? &record->values[i] : &(struct value){.type = VALUE_NULL}));
     txn_row(txn, insert);
 }
 

@@ -7,12 +7,15 @@ CREATE VIEW scratch.message_ids AS SELECT source, key, name AS id FROM found_nam
 CREATE VIEW scratch.blob_hashes AS SELECT source, key, name AS hash FROM found_names WHERE kind = 'blob';
 
 -- Only those that match their checksum or their hash.
-CREATE TABLE scratch.found_bodies (id NOT NULL UNIQUE, source, key, attachment_count, body);
-CREATE TABLE scratch.found_blobs (hash NOT NULL UNIQUE, data);
+CREATE TABLE scratch.found_bodies (id NOT NULL UNIQUE, source, key, blob_count, checksum, body, packed);
+CREATE TABLE scratch.found_blobs (hash NOT NULL UNIQUE, data NOT NULL);
+
+-- Blobs that need their base to be read.
+CREATE TABLE scratch.found_differences (source, hash, base, packed);
 
 CREATE TABLE scratch.found_sessions (
   source, key, id, cwd, title, title_is_fixed, agent, parent, parent_kind, archived, created_at, updated_at,
-  revision, held_count, compaction_failures, compaction_retry_at, pin, settings,
+  revision, held_count, compaction_failures, cooldown_until, pin, settings, state,
   UNIQUE (id, source));
 CREATE TABLE scratch.found_folders (source, session, cwd, PRIMARY KEY (source, session));
 CREATE TABLE scratch.found_entries (
@@ -23,11 +26,12 @@ CREATE TABLE scratch.found_revisions (
   PRIMARY KEY (source, session, number)) WITHOUT ROWID;
 CREATE TABLE scratch.found_attachments (source, message, block, blob);
 CREATE TABLE scratch.found_file_changes (
-  source, message, call, path, before, after,
+  source, message, call, path, before, after, before_mode, after_mode, root,
   PRIMARY KEY (source, message, call, path));
 CREATE TABLE scratch.found_drafts (source, session, sequence, message_id, part, data);
 CREATE TABLE scratch.found_reactions (source, session, message, author, emoji, time);
-CREATE TABLE scratch.found_refusals (source, session, message, kinds);
+CREATE TABLE scratch.found_refusals (source, session, message, model, kinds);
+CREATE TABLE scratch.found_natives (source, native_id, agent, session, revision, state, time);
 CREATE TABLE scratch.found_last_keys (source, name, key);
 
 -- Rows of three integers from pages that no tree leads to.

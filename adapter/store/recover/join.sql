@@ -3,6 +3,23 @@
 -- A row knows its own id better than an index does.
 REPLACE INTO found_names SELECT source, 'session', key, id FROM found_sessions;
 
+-- A base may come from either source, since it is named by its hash.
+INSERT OR IGNORE INTO found_blobs
+SELECT d.hash, content_if_intact(d.hash, NULL, d.packed, b.data) FROM found_differences d
+CROSS JOIN blob_hashes n ON (n.source, n.key) = (d.source, d.base) CROSS JOIN found_blobs b ON b.hash = n.hash;
+
+-- A session that was deleted but not yet swept, or never finished, goes with the messages that only it holds.
+CREATE TABLE scratch.hidden_sessions AS SELECT source, key FROM found_sessions WHERE state IN (1, 2);
+CREATE TABLE scratch.hidden_messages AS
+SELECT source, message FROM found_entries GROUP BY source, message HAVING min((source, session) IN hidden_sessions);
+DELETE FROM found_bodies WHERE (source, key) IN hidden_messages;
+DELETE FROM found_file_changes WHERE (source, message) IN hidden_messages;
+DELETE FROM found_entries WHERE (source, session) IN hidden_sessions;
+DELETE FROM found_sessions WHERE (source, key) IN hidden_sessions;
+DELETE FROM found_names WHERE (kind = 'message' AND (source, key) IN hidden_messages)
+                           OR (kind = 'session' AND (source, key) IN hidden_sessions);
+INSERT INTO found_last_keys SELECT source, 'sessions', key FROM hidden_sessions;
+
 -- Three integers could be many things. They are an attachment if another row has them in the order of its index.
 INSERT INTO found_attachments
 SELECT t.* FROM found_triples t

@@ -1,6 +1,7 @@
 /* store_recover: the steps in their order, and the report. */
 #include "base/digest.h"
 #include "base/file.h"
+#include "store/migration/migration.h"
 #include "store/recover/btree.h"
 #include "store/recover/salvage.h"
 
@@ -72,6 +73,8 @@ static void rebuild(struct salvage *salvage)
     }
     salvage_loose_messages(salvage);
     txn_script(txn, recover_annotate_sql);
+    while (migration_convert_batch(txn, salvage->progress))
+        continue;
 }
 
 static json_t *report(struct salvage *salvage)

@@ -73,10 +73,12 @@ static json_t *read_message(struct session_rebuild *replay, const char *id)
     if (stored >= 0)
         return body_read_by_key(txn, stored);
     sqlite3_stmt *row =
-        txn_query(txn, "SELECT body, attachment_count FROM found_bodies WHERE id = ?", "s", id);
+        txn_query(txn, "SELECT body, blob_count, packed, checksum FROM found_bodies WHERE id = ?", "s", id);
     if (!txn_row(txn, row))
         return NULL;
-    struct span body = txn_bytes(txn, row, 0);
+    AUTO_BUF struct buf scratch = {0};
+    const struct span body = body_unpack(txn, txn_bytes(txn, row, 0), txn_bytes(txn, row, 2),
+                                         sqlite3_column_int64(row, 3), &scratch);
     json_auto_t *message = json_parse(body.start, body.length, NULL);
     if (sqlite3_column_int64(row, 1))
         attach_payloads(replay, message, sqlite3_column_int64(row, 1));
@@ -226,8 +228,8 @@ void salvage_session(struct salvage *salvage, const char *id)
     CLEANUP(replay_free) struct session_rebuild replay = replay_start(salvage, &seed);
     replay_revisions(&replay, id);
     txn_run(txn,
-            "UPDATE sessions SET (updated_at, compaction_failures, compaction_retry_at) ="
-            " (f.updated_at, f.compaction_failures, f.compaction_retry_at) FROM found_sessions f"
+            "UPDATE sessions SET (updated_at, compaction_failures, cooldown_until) ="
+            " (f.updated_at, f.compaction_failures, f.cooldown_until) FROM found_sessions f"
             " WHERE sessions.id = ?1 AND f.id = ?1 AND f.revision >= sessions.revision"
             " AND f.source = (SELECT min(source) FROM found_sessions WHERE id = ?1)",
             "s", id);

@@ -183,7 +183,7 @@ static const char *take_refusal(struct jsonl_reader *r, const json_t *record)
     int64_t kinds = json_get_int(record, "kinds", -1);
     if (kinds < 0)
         return "a refusal needs its kinds";
-    json_put(r->archive.refusals, json_get_string(record, "messageId"), json_integer(kinds));
+    json_array_append_new(r->archive.refusals, json_ref(record));
     return NULL;
 }
 

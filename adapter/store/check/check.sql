@@ -1,25 +1,26 @@
 -- What must hold between the tables. Each query gives the name of its check, and a sentence for each breach.
 
-SELECT 'blobs', 'Blob #' || blob || ' is missing.'
-FROM (SELECT blob FROM attachments UNION SELECT before FROM file_changes UNION SELECT after FROM file_changes
-      UNION SELECT pin FROM sessions)
-WHERE blob NOT NULL AND blob NOT IN (SELECT key FROM blobs);
+WITH used (blob) AS (
+  SELECT blob FROM attachments UNION SELECT before FROM file_changes UNION SELECT after FROM file_changes
+  UNION SELECT pin FROM sessions UNION SELECT base FROM blobs)
+SELECT 'blobs', 'Blob #' || blob || ' is missing.' FROM used WHERE blob NOT NULL AND blob NOT IN (SELECT key FROM blobs)
+UNION ALL
+SELECT 'blobs', 'Blob #' || key || ' belongs to nothing.' FROM (SELECT key FROM blobs EXCEPT SELECT * FROM used);
 
-SELECT 'blobs', 'Blob #' || key || ' belongs to nothing.'
-FROM (SELECT key FROM blobs EXCEPT SELECT blob FROM attachments EXCEPT SELECT before FROM file_changes
-      EXCEPT SELECT after FROM file_changes EXCEPT SELECT pin FROM sessions);
-
+-- A deleted session (state 2) loses its rows in batches, so the rules about a session leave it out.
 SELECT 'counters', 'Session ' || id || ' counts its messages wrongly.' FROM sessions s
-WHERE (message_count, held_count) !=
+WHERE state != 2 AND (message_count, held_count) !=
       (SELECT total(removed_in IS NULL), count(DISTINCT message) FROM entries WHERE session = s.key);
 
 SELECT 'counters', 'Session ' || id || ' counts its tokens or its cost wrongly.' FROM sessions s
-WHERE (SELECT total(m.input_tokens) != s.input_tokens + 0.0 OR total(m.output_tokens) != s.output_tokens + 0.0
+WHERE state != 2 AND
+      (SELECT total(m.input_tokens) != s.input_tokens + 0.0 OR total(m.output_tokens) != s.output_tokens + 0.0
               OR abs(total(m.cost) - s.cost) > 1e-9 * (1 + s.cost)
        FROM messages m WHERE m.key IN (SELECT message FROM entries WHERE session = s.key));
 
 SELECT 'counters', 'Session ' || id || ' counts its revisions wrongly.' FROM sessions s
-WHERE (revision, revision) != (SELECT count(*), coalesce(max(number), 0) FROM revisions WHERE session = s.key);
+WHERE state != 2
+  AND (revision, revision) != (SELECT count(*), coalesce(max(number), 0) FROM revisions WHERE session = s.key);
 
 SELECT 'counters', 'The counter of ' || name || ' would give a key out again.'
 FROM (SELECT 'sessions' AS name, max(key) AS last FROM sessions UNION ALL SELECT 'messages', max(key) FROM messages)
@@ -28,7 +29,8 @@ WHERE last > coalesce(seq, 0);
 
 SELECT 'history', 'Session #' || session || ' is missing.'
 FROM (SELECT session FROM entries UNION SELECT session FROM revisions UNION SELECT session FROM drafts
-      UNION SELECT session FROM reactions UNION SELECT session FROM refusals)
+      UNION SELECT session FROM reactions UNION SELECT session FROM refusals
+      UNION SELECT session FROM natives WHERE session)
 WHERE session NOT IN (SELECT key FROM sessions);
 
 SELECT 'history', 'Message #' || message || ' is missing.'
@@ -50,12 +52,12 @@ WITH changes AS (
   GROUP BY session, number)
 SELECT 'history', 'Session ' || id || ': revision ' || number || ' does not match its entries.'
 FROM (SELECT *, lag(message_count, 1, 0) OVER (PARTITION BY session ORDER BY number) AS old_count FROM revisions) r
-JOIN sessions s ON s.key = r.session LEFT JOIN changes USING (session, number)
+JOIN sessions s ON s.key = r.session AND s.state != 2 LEFT JOIN changes USING (session, number)
 WHERE first IS NOT kept OR added != r.message_count - kept OR last_added >= r.message_count
    OR removed != old_count - kept OR last_removed >= old_count;
 
 SELECT 'history', 'Session ' || id || ': position ' || position || ' has a broken history.'
-FROM entries e JOIN sessions s ON s.key = e.session
+FROM entries e JOIN sessions s ON s.key = e.session AND s.state != 2
 WHERE removed_in <= added_in OR added_in NOT BETWEEN 1 AND s.revision OR removed_in > s.revision
    OR EXISTS (SELECT 1 FROM entries later
               WHERE (later.session, later.position) = (e.session, e.position) AND later.added_in > e.added_in
@@ -63,13 +65,13 @@ WHERE removed_in <= added_in OR added_in NOT BETWEEN 1 AND s.revision OR removed
 
 -- Each message has one place in it, and the places count up from 0.
 SELECT 'history', 'Session ' || id || ' has gaps or repeats in its audit view.'
-FROM entries JOIN sessions s ON s.key = session
+FROM entries JOIN sessions s ON s.key = session AND s.state != 2
 GROUP BY session
 HAVING count(sequence) != count(DISTINCT message)
     OR count(sequence) != count(DISTINCT iif(sequence IS NULL, NULL, message))
     OR count(sequence) != count(DISTINCT sequence) OR count(sequence) != max(sequence) + 1;
 
 SELECT 'history', 'Session ' || s.id || ': position ' || position || ' does not match its message.'
-FROM entries e CROSS JOIN messages m ON m.key = e.message JOIN sessions s ON s.key = e.session
+FROM entries e CROSS JOIN messages m ON m.key = e.message JOIN sessions s ON s.key = e.session AND s.state != 2
 WHERE e.external_id IS NOT m.external_id OR e.has_plan != m.has_plan
    OR (context_from NOT NULL) != (role = 'summary') OR context_from NOT BETWEEN 0 AND position;

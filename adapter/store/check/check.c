@@ -1,9 +1,7 @@
 /* Everything that must be true of a store. */
-#include "store/check.h"
+#include "store/check/check.h"
 
 #include <string.h>
-
-#include "base/digest.h"
 
 enum { LISTED_PER_CHECK = 20 };
 
@@ -38,11 +36,11 @@ static void check_blobs(struct check *check)
 {
     struct txn *txn = &check->txn;
     int64_t last = txn_int(txn, "SELECT max(key) FROM blobs", "");
-    sqlite3_stmt *row = txn_query(txn, "SELECT key, hash, data FROM blobs", "");
+    sqlite3_stmt *row = txn_query(txn, "SELECT key FROM blobs ORDER BY key", "");
     while (txn_row(txn, row)) {
         check->progress("Checking blobs", sqlite3_column_int64(row, 0), last);
-        struct span data = txn_bytes(txn, row, 2);
-        if (!data.start || !str_equal(digest_of(data.start, data.length).hex, txn_text(txn, row, 1)))
+        AUTO_BUF struct buf content = {0};
+        if (!blob_get(txn, sqlite3_column_int64(row, 0), &content) && !txn->failed)
             check_report(check, "blobs", "Blob #%lld does not match its hash.", sqlite3_column_int64(row, 0));
     }
 }
@@ -107,7 +105,7 @@ json_t *store_check(struct store *store, progress_fn *progress, struct error *er
     store->met_damage |= total > 0;
 
     struct txn txn = txn_begin(store, TXN_READ, err);
-    int64_t sessions = txn_int(&txn, "SELECT count(*) FROM sessions", "");
+    int64_t sessions = txn_int(&txn, "SELECT count(*) FROM sessions WHERE NOT state", "");
     int64_t messages = txn_int(&txn, "SELECT count(*) FROM messages", "");
     bool counted = txn_end(&txn);
     return json_pack("{s:b,s:o*,s:o*,s:I,s:O}", "ok", !total, "sessions",

@@ -7,7 +7,7 @@
 
 #include "base/digest.h"
 #include "message/message.h"
-#include "store/check.h"
+#include "store/check/check.h"
 
 /* Few enough to be quick, and enough to reach every page of the index's directory. */
 enum { WORDS_PER_LOOKUP = 16 };
@@ -19,12 +19,15 @@ enum column {
     INPUT_TOKENS,
     OUTPUT_TOKENS,
     COST,
-    WORD_COUNT
+    WORD_COUNT,
+    MODEL,
+    FINGERPRINT
 };
 
 struct balance {
     int64_t key;
     uint64_t sum;
+    uint64_t recall_sum; /* of the places alone, since that index holds stems */
 };
 
 struct ledger {
@@ -49,6 +52,21 @@ static uint64_t sum_of(const char *words)
     return sum;
 }
 
+static uint64_t recall_sum_of(const struct recall_words *words)
+{
+    static const char *const names[RECALL_COLUMNS] = {"prose", "calls", "parts", "files"};
+    uint64_t sum = 0;
+    for (size_t i = 0; i < RECALL_COLUMNS; i++)
+        for (int64_t place = 0; place < words->counts[i]; place++)
+            sum += hash_at((struct span){names[i], strlen(names[i])}, place);
+    return sum;
+}
+
+static bool is_converted(sqlite3_stmt *row)
+{
+    return sqlite3_column_type(row, FINGERPRINT) != SQLITE_NULL;
+}
+
 static bool column_is(struct txn *txn, sqlite3_stmt *row, int column, const char *expected)
 {
     const char *text = txn_text(txn, row, column);
@@ -70,7 +88,9 @@ static bool columns_match(struct txn *txn, sqlite3_stmt *row, const struct encod
            sqlite3_column_int64(row, INPUT_TOKENS) == json_get_int(usage, "inputTokens", 0) &&
            sqlite3_column_int64(row, OUTPUT_TOKENS) == json_get_int(usage, "outputTokens", 0) &&
            sqlite3_column_double(row, COST) == json_number_value(json_get(usage, "cost")) &&
-           sqlite3_column_int64(row, WORD_COUNT) == encoded->word_count;
+           sqlite3_column_int64(row, WORD_COUNT) == encoded->word_count &&
+           (!is_converted(row) || (column_is(txn, row, MODEL, json_get_string(message, "model")) &&
+                                   sqlite3_column_int64(row, FINGERPRINT) == message_fingerprint(message)));
 }
 
 static void check_message(struct check *check, sqlite3_stmt *row, struct ledger *ledger)
@@ -78,16 +98,19 @@ static void check_message(struct check *check, sqlite3_stmt *row, struct ledger 
     struct txn *txn = &check->txn;
     const char *id = txn_text(txn, row, 1);
     json_auto_t *message = body_read_intact(txn, row);
+    if (txn->failed)
+        return;
     CLEANUP(body_free) struct encoded_message encoded = {0};
     struct error ignored;
-    if (!message || !body_encode(message, 0, &encoded, &ignored)) {
+    if (!message || !body_describe(message, 0, &encoded, &ignored)) {
         check_report(check, "checksums", "Message %.100s%s is damaged.", id ? id : "without an id",
                      sqlite3_column_int64(row, 4) ? " or one of its attachments" : "");
         return;
     }
     if (!columns_match(txn, row, &encoded))
         check_report(check, "checksums", "Message %.100s does not match its row.", message_id(message));
-    struct balance balance = {sqlite3_column_int64(row, 0), sum_of(buf_text(&encoded.words))};
+    struct balance balance = {sqlite3_column_int64(row, 0), sum_of(buf_text(&encoded.words)),
+                              is_converted(row) ? recall_sum_of(&encoded.recall) : 0};
     buf_add(&ledger->balances, &balance, sizeof balance);
     ledger->words += encoded.word_count;
 }
@@ -134,18 +157,34 @@ static void subtract_index(struct check *check, struct balance *balances, size_t
     }
 }
 
+static void subtract_recall(struct txn *txn, struct balance *balances, size_t count)
+{
+    txn_script(
+        txn,
+        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.recalled_words USING fts5vocab (main, recall, instance)");
+    sqlite3_stmt *row = txn_query(txn, "SELECT col, doc, offset FROM temp.recalled_words", "");
+    while (count && txn_row(txn, row)) {
+        const struct balance wanted = {.key = sqlite3_column_int64(row, 1)};
+        struct balance *balance = bsearch(&wanted, balances, count, sizeof wanted, compare_keys);
+        if (balance)
+            balance->recall_sum -= hash_at(txn_bytes(txn, row, 0), sqlite3_column_int64(row, 2));
+    }
+}
+
 static void check_index(struct check *check, const struct ledger *ledger)
 {
     struct balance *balances = (struct balance *)ledger->balances.data;
     size_t count = ledger->balances.length / sizeof *balances;
     subtract_index(check, balances, count, ledger->words);
+    if (check->txn.store->format > 1)
+        subtract_recall(&check->txn, balances, count);
     if (check->txn.failed && check->txn.err->kind == ERR_STORAGE) {
         check_report(check, "search", "The search index cannot be read.");
         check->txn.failed = false; /* it is reported, and a read has nothing to roll back */
         return;
     }
     for (size_t i = 0; i < count && !check->txn.failed; i++)
-        if (balances[i].sum)
+        if (balances[i].sum || balances[i].recall_sum)
             check_report(check, "search", "The index does not match the words of message #%lld.",
                          (long long)balances[i].key);
 }
@@ -155,10 +194,11 @@ void check_messages(struct check *check)
     struct txn *txn = &check->txn;
     struct ledger ledger = {0};
     int64_t last = txn_int(txn, "SELECT max(key) FROM messages", "");
-    sqlite3_stmt *row = txn_query(txn,
-                                  "SELECT " BODY_COLUMNS ", audience, external_id, has_plan, input_tokens,"
-                                  " output_tokens, cost, word_count FROM messages m ORDER BY key",
-                                  "");
+    sqlite3_stmt *row =
+        txn_query(txn,
+                  "SELECT " BODY_COLUMNS ", audience, external_id, has_plan, input_tokens,"
+                  " output_tokens, cost, word_count, model, fingerprint FROM messages m ORDER BY key",
+                  "");
     while (txn_row(txn, row)) {
         check->progress("Checking messages", sqlite3_column_int64(row, 0), last);
         check_message(check, row, &ledger);

@@ -1,0 +1,55 @@
+/* The states of files around a tool call. */
+#include "store/rows.h"
+
+static int64_t latest_version(struct txn *txn, const char *path)
+{
+    return txn_int(
+        txn,
+        "SELECT coalesce(after, before) FROM file_changes WHERE path = ? ORDER BY message DESC, call DESC",
+        "s", path);
+}
+
+bool store_keep_change(struct store *store, const struct kept_file *file, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_SAVE, err);
+    const int64_t message = txn_int(&txn, "SELECT key FROM messages WHERE id = ?", "s", file->message_id);
+    if (message < 0)
+        txn_fail(&txn, ERR_NOT_FOUND, "There is no message %s.", file->message_id);
+    const int64_t replaced =
+        txn_int(&txn, "SELECT after FROM file_changes WHERE message = ? AND call = ? AND path = ?", "iis",
+                message, file->call, file->path);
+    const int64_t latest = latest_version(&txn, file->path);
+    const int64_t before = blob_put_version(&txn, file->before, latest);
+    const int64_t after = blob_put_version(&txn, file->after, before < 0 ? latest : before);
+    txn_run(&txn,
+            "INSERT INTO file_changes VALUES (?, ?, ?, ?, ?, nullif(?, 0), nullif(?, 0), nullif(?, 0))"
+            " ON CONFLICT DO UPDATE SET after = excluded.after, after_mode = excluded.after_mode",
+            "iiskkiii", message, file->call, file->path, before, after, file->before_mode, file->after_mode,
+            file->root);
+    blob_release(&txn, replaced);
+    blob_release(&txn, before);
+    return txn_end(&txn);
+}
+
+bool store_keep_file(struct store *store, const char *message_id, int64_t call, const char *path,
+                     struct span before, struct span after, struct error *err)
+{
+    const struct kept_file file = {
+        .message_id = message_id, .call = call, .path = path, .before = before, .after = after};
+    return store_keep_change(store, &file, err);
+}
+
+#define HASH_OF(blob) "(SELECT hash FROM blobs WHERE key = " blob ")"
+
+json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    sqlite3_stmt *rows =
+        txn_query(&txn,
+                  "SELECT f.call AS call, f.path AS path, " HASH_OF("f.before") " AS before, " HASH_OF(
+                      "f.after") " AS after, before_mode AS beforeMode, after_mode AS afterMode,"
+                                 " root AS root FROM messages m JOIN file_changes f ON f.message = m.key"
+                                 " WHERE m.id = ? ORDER BY f.call, f.path",
+                  "s", message_id);
+    return txn_end_with(&txn, txn_objects(&txn, rows));
+}
