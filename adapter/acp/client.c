@@ -1,5 +1,7 @@
 #include "acp/client.h"
 
+#include "rpc/rpc.h"
+
 static void read_v1(struct client *client, const json_t *params)
 {
     const json_t *offered = json_get(params, "clientCapabilities");
@@ -10,6 +12,8 @@ static void read_v1(struct client *client, const json_t *params)
         str_starts(json_get_string(json_get(params, "clientInfo"), "name"), "CodeCompanion");
     client->reads_buffers = !is_codecompanion && json_get_bool(json_get(offered, "fs"), "readTextFile");
     client->writes_buffers = !is_codecompanion && json_get_bool(json_get(offered, "fs"), "writeTextFile");
+    client->prints_error_data = client->hides_auth_errors =
+        json_member_is(json_get(params, "clientInfo"), "name", "zed");
     client->joins_messages = client->sends_context_first = is_codecompanion;
     /* Where both work, a command of our own is better: it is sure to end when stet does. */
     client->draws_terminals = json_get_bool(meta, "terminal_output");
@@ -41,4 +45,12 @@ bool client_from_initialize(struct client *client, const json_t *params, int hig
     else
         read_v2(client, params);
     return true;
+}
+
+json_t *client_error(const struct client *client, const struct error *err)
+{
+    json_t *error = rpc_error_from(err);
+    if (client->prints_error_data && err->kind != ERR_AUTH_REQUIRED) /* which Zed shows in its own way */
+        json_object_del(error, "data");
+    return error;
 }

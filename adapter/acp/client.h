@@ -15,8 +15,13 @@ struct client {
     /* CodeCompanion's ways. */
     bool joins_messages;      /* whatever their ids */
     bool sends_context_first; /* rules and diffs, as text blocks before the user's words */
+    /* Zed's. */
+    bool prints_error_data; /* as JSON, after the message */
+    bool hides_auth_errors; /* of a prompt, behind its own "Authentication required" */
 };
 
 /* Picks the highest version up to `highest` that is not above the one asked for. A malformed version is
  * ERR_INVALID. If there is none to pick, the result has version 0. */
 bool client_from_initialize(struct client *client, const json_t *params, int highest, struct error *err);
+/* The JSON-RPC error object for `err`, as this client shows it best. */
+json_t *client_error(const struct client *client, const struct error *err);

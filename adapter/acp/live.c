@@ -131,7 +131,8 @@ static void show_idle(struct view *view, const struct outcome *outcome)
 static json_t *error_of(const struct view *view, const struct ticket *ticket, const struct outcome *outcome)
 {
     if (outcome->rpc_error || outcome->error)
-        return outcome->rpc_error ? json_ref(outcome->rpc_error) : rpc_error_from(outcome->error);
+        return outcome->rpc_error ? json_ref(outcome->rpc_error)
+                                  : client_error(&view->server->client, outcome->error);
     struct error cancelled;
     error_set(&cancelled, ERR_CANCELLED, "The request was cancelled, and nothing was changed.");
     bool has_no_stop_reason = ticket->kind == TICKET_COMPACTION || (speaks_v2(view) && !ticket->is_answered);
@@ -149,6 +150,8 @@ static void on_stop(struct view *view, struct ticket *ticket, const struct outco
         if (ticket->kind == TICKET_STEERING && !ticket->has_joined && json_get_string(error, "message"))
             encode_notice(e, json_get_string(error, "message")); /* no request is left to carry it */
     } else if (error) {
+        if (e->client->hides_auth_errors && outcome->error && outcome->error->kind == ERR_AUTH_REQUIRED)
+            encode_notice(e, outcome->error->text);
         encode_reply_error(e, ticket->id, json_incref(error));
     } else {
         encode_reply(e, ticket->id,

@@ -205,7 +205,7 @@ static struct view *reopen(const struct call *call, enum opening_kind kind, stru
 static void on_replayed(struct view *view, const json_t *request_id, const struct error *err)
 {
     if (err)
-        rpc_reply_error(view->server->rpc, request_id, rpc_error_from(err));
+        rpc_reply_error(view->server->rpc, request_id, client_error(&view->server->client, err));
     else
         await_backend(view, request_id, OPENING_LOAD);
 }

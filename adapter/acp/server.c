@@ -41,7 +41,7 @@ bool call_reply(const struct call *call, json_t *result)
 static void call_fail(const struct call *call, const struct error *err)
 {
     if (call->id)
-        rpc_reply_error(call->server->rpc, call->id, rpc_error_from(err));
+        rpc_reply_error(call->server->rpc, call->id, client_error(&call->server->client, err));
     else
         log_debug("Notification %s: %s", call->method, err->text);
 }

@@ -13,6 +13,7 @@ struct choices {
     char *model;        /* NULL: the default */
     bool needs_address; /* the model was reached through --base-url or STET_BASE_URL */
     char *effort;
+    char *warned_model; /* the user knows that it lacks the effort */
 };
 
 static const struct {
@@ -122,6 +123,7 @@ void choices_free(struct choices *choices)
 {
     free(choices->model);
     free(choices->effort);
+    free(choices->warned_model);
     free(choices);
 }
 
@@ -208,6 +210,15 @@ const char *choices_effort(const struct choices *choices, const char *model)
     const struct agent *agent = choices->agent;
     const char *effort = find_effort(agent, model, choices->effort ? choices->effort : agent->config->effort);
     return effort ? effort : "default";
+}
+
+const char *choices_take_unmet_effort(struct choices *choices, const char *model)
+{
+    const char *wanted = choices->effort ? choices->effort : choices->agent->config->effort;
+    if (!wanted || find_effort(choices->agent, model, wanted) || str_equal(choices->warned_model, model))
+        return NULL;
+    str_assign(&choices->warned_model, model);
+    return wanted;
 }
 
 /* Picking */

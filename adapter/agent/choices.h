@@ -21,6 +21,8 @@ bool choices_check_model(const struct choices *choices, struct error *err);
 char *choices_model_name(const struct choices *choices);
 /* One of the model's efforts. */
 const char *choices_effort(const struct choices *choices, const char *model);
+/* The effort that was asked for, if `model` lacks it. Once for each model, so that the user can be told. */
+const char *choices_take_unmet_effort(struct choices *choices, const char *model);
 
 /* A value that cannot be used is ERR_INVALID, and changes nothing. */
 bool choices_pick_mode(struct choices *choices, const char *name, struct error *err);

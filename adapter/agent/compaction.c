@@ -113,6 +113,19 @@ static bool append_anchors(struct buf *text, const struct compaction *compaction
     return plan != NULL;
 }
 
+/* It goes where the report of the compaction does, unless an image was lost altogether. */
+static void tell_of_swallowed_prompt(const struct compaction *compaction, const json_t *prompt)
+{
+    static const char text[] =
+        "Your message did not fit the model's window, so the model gets only a summary and "
+        "parts of its text.";
+    if (json_array_find(json_get(prompt, "content"), "type", "image"))
+        runner_notify(compaction->c->runner, "%s", text);
+    else
+        runner_emit(compaction->c->runner, (struct event){EVENT_THOUGHT, .message_id = id_ordered().text,
+                                                          .text = {text, sizeof text - 1}});
+}
+
 static bool save_summary(void *ctx, struct error *err)
 {
     struct compaction *compaction = ctx;
@@ -131,12 +144,16 @@ static bool save_summary(void *ctx, struct error *err)
         "{s:s,s:s,s:[o],s:s*,s:s*,s:O*}", "id", compaction->id.text, "role", "summary", "content",
         content_text_block(json_text_of(&text)), "keepFrom", keep_from, "model",
         is_fallback ? NULL : compaction->request.model, "usage", json_get(compaction->summary, "usage"));
+    const json_t *last = json_array_last(context);
+    json_auto_t *swallowed = !kept && message_is_prompt(last) ? json_ref(last) : NULL;
     json_auto_t *summary = runner_append(c->runner, message, "compact", err);
     if (!summary)
         return false;
 
     report(compaction, "completed", summary, NULL);
     runner_emit(c->runner, (struct event){.kind = EVENT_USAGE});
+    if (swallowed)
+        tell_of_swallowed_prompt(compaction, swallowed);
     if (is_fallback)
         runner_notify(c->runner,
                       "The provider was overloaded three times in a row, so a plain fallback summary was "
@@ -188,21 +205,43 @@ static void on_summary(void *ctx, const json_t *summary, const struct model_fail
 
 /* Beginning */
 
+/* After an overflow the true limit is unknown, but below what was sent. */
+static int64_t limit_of(const struct conversation *c, const struct compaction_request *request,
+                        const json_t *context)
+{
+    int64_t window = window_of(c, request->model), sent = context_tokens(pin_value(c->pin), context) * 3 / 4;
+    if (request->cause != COMPACTION_OVERFLOW)
+        return window;
+    return (sent < window ? sent : window) >>
+           (request->overflow_attempts > 1 ? request->overflow_attempts - 1 : 0);
+}
+
+size_t compaction_cut(const struct conversation *c, const struct compaction_request *request,
+                      const json_t *context)
+{
+    const bool overflowed = request->cause == COMPACTION_OVERFLOW;
+    int64_t limit = limit_of(c, request, context);
+    size_t cut = context_choose_cut(context, limit, !overflowed || request->keeps_prompt);
+    /* The summary itself may be too long: it quotes dense text, or was made for a larger model. */
+    if (!cut && overflowed && !request->keeps_prompt &&
+        message_estimate_tokens(context_summary(context)) > limit / 8)
+        cut = json_array_size(context);
+    return cut;
+}
+
+static void on_notice(void *ctx, const char *text)
+{
+    const struct compaction *compaction = ctx;
+    runner_notify(compaction->c->runner, "%s", text);
+}
+
 bool compaction_start(const struct conversation *c, const struct compaction_request *request,
                       struct compaction **started, struct error *err)
 {
-    const bool overflowed = request->cause == COMPACTION_OVERFLOW;
     const json_t *context = session_context(c->session, err);
     if (!context)
         return false;
-    /* After an overflow the true limit is unknown, but below what was sent. */
-    int64_t limit = window_of(c, request->model), sent = context_tokens(pin_value(c->pin), context) * 3 / 4;
-    if (overflowed)
-        limit = (sent < limit ? sent : limit) >> (request->overflow_attempts - 1);
-    size_t cut = context_choose_cut(context, limit, !overflowed);
-    /* The summary itself may be too long: it quotes dense text, or was made for a larger model. */
-    if (!cut && overflowed && message_estimate_tokens(context_summary(context)) > limit / 8)
-        cut = json_array_size(context);
+    size_t cut = compaction_cut(c, request, context);
     if (!cut)
         return true;
 
@@ -219,15 +258,11 @@ bool compaction_start(const struct conversation *c, const struct compaction_requ
     json_each(earlier, i, message)
         if (context_estimate(earlier, i, i + 1))
             json_array_append(compaction->messages, message);
-    compaction->job = (struct summary_job){c->agent->providers,
-                                           request->model,
-                                           session_id(c->session),
-                                           compaction->messages,
-                                           compaction->previous,
-                                           request->focus,
-                                           limit};
+    compaction->job = (struct summary_job){
+        c->agent->providers,  request->model, session_id(c->session),       compaction->messages,
+        compaction->previous, request->focus, limit_of(c, request, context)};
     *started = compaction;
     report(compaction, "in_progress", NULL, NULL);
-    compaction->summarizer = summarizer_start(&compaction->job, on_summary, compaction);
+    compaction->summarizer = summarizer_start(&compaction->job, on_summary, on_notice, compaction);
     return true;
 }

@@ -10,6 +10,7 @@ struct compaction_request {
     enum compaction_cause cause;
     const char *model, *focus; /* borrowed until the end; `focus` may be NULL */
     int overflow_attempts;     /* in a row, this one included: each aims at half the size */
+    bool keeps_prompt;         /* even after an overflow */
     /* The last event, with the saved summary or else why there is none. The compaction is freed by then. A
      * summary that was made without a model has no `model`. */
     void (*done)(void *ctx, const json_t *summary, const struct error *err);
@@ -18,6 +19,9 @@ struct compaction_request {
 
 /* Whether the context nears the end of the window, and no failure's cooldown is running. */
 bool compaction_is_due(const struct conversation *c, const char *model);
+/* The index in `context` of the first message that it would keep. 0 if there is nothing to summarise. */
+size_t compaction_cut(const struct conversation *c, const struct compaction_request *request,
+                      const json_t *context);
 /* `*started` stays NULL if there is nothing to summarise. */
 bool compaction_start(const struct conversation *c, const struct compaction_request *request,
                       struct compaction **started, struct error *err);

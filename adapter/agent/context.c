@@ -136,3 +136,57 @@ int64_t context_tokens(const json_t *pin, const json_t *context)
     int64_t reported = context_reported(context);
     return reported > estimate ? reported : estimate;
 }
+
+/* One reply and its results. */
+struct context_step {
+    size_t at; /* the reply's index */
+    const json_t *calls;
+    size_t results, failures;
+};
+
+/* The step before index `end`. Its `calls` are NULL if the turn has none. */
+static struct context_step step_before(const json_t *context, size_t end)
+{
+    struct context_step step = {0};
+    for (step.at = end; step.at-- && !message_is_prompt(json_array_get(context, step.at));) {
+        const json_t *message = json_array_get(context, step.at);
+        step.calls = json_get(message, "toolCalls");
+        if (step.calls)
+            break;
+        step.results += message_role(message) == ROLE_TOOL;
+        step.failures += json_get_bool(message, "isError");
+    }
+    return step;
+}
+
+static bool agree(const json_t *a, const json_t *b, const char *key)
+{
+    return json_equal(json_get(a, key), json_get(b, key));
+}
+
+static bool repeats(const json_t *context, struct context_step step, struct context_step last)
+{
+    bool is_same =
+        json_array_size(step.calls) == json_array_size(last.calls) && step.failures == last.failures;
+    json_each(step.calls, i, call) {
+        const json_t *other = json_array_get(last.calls, i);
+        is_same = is_same && agree(call, other, "name") && agree(call, other, "arguments") &&
+                  (last.failures || agree(json_array_get(context, step.at + 1 + i),
+                                          json_array_get(context, last.at + 1 + i), "content"));
+    }
+    return is_same;
+}
+
+size_t context_count_repeats(const json_t *context, bool *has_failed)
+{
+    const struct context_step last = step_before(context, json_array_size(context));
+    size_t count = 0;
+    for (struct context_step step = last; step.calls; step = step_before(context, step.at)) {
+        if (repeats(context, step, last))
+            count++;
+        else if (!last.failures || step.failures < step.results)
+            break;
+    }
+    *has_failed = last.failures;
+    return count;
+}

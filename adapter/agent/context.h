@@ -23,3 +23,7 @@ json_t *context_without_refused(const json_t *context, size_t end);
  * News that came just before it is kept with it.
  * With `spare_prompt`, a prompt that ends the context is kept however large. 0: nothing to summarise. */
 size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_prompt);
+
+/* How often the model has made the calls of its last reply, with nothing new to show for it: with a failure
+ * each time and no success in between, or else in a row with the same results. */
+size_t context_count_repeats(const json_t *context, bool *has_failed);

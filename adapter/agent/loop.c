@@ -7,13 +7,18 @@
 #include "agent/choices.h"
 #include "agent/commands.h"
 #include "agent/compaction.h"
+#include "agent/context.h"
 #include "agent/delegate.h"
 #include "agent/news.h"
 #include "agent/pin.h"
+#include "agent/recovery.h"
 #include "agent/request.h"
+#include "base/utf8.h"
 #include "message/message.h"
 
-enum { MOST_OVERFLOW_ATTEMPTS = 3 };
+enum { MOST_UNUSABLE_REPLIES = 3 };
+/* The model is warned at these many repeats, and the turn stops at twice as many. */
+enum { FAILED_REPEATS = 3, FRUITLESS_REPEATS = 10 };
 
 /* All but `c` lasts for one turn. */
 struct loop {
@@ -22,12 +27,15 @@ struct loop {
     char *model;
     int64_t replies;
     json_t *usage;
-    json_t *compacted; /* the answer to a method that asked for a compaction */
+    json_t *compacted;    /* the answer to a method that asked for a compaction */
+    int unusable_replies; /* in a row */
+    struct buf note;      /* for the model, until it is saved */
     /* Since the last reply. */
-    int overflow_attempts;
-    bool tried_compaction;
+    struct recovery recovery;
+    bool tried_compaction, awaited_facts;
     enum compaction_cause compaction_cause;
 
+    struct waitlist_entry facts_wait;
     struct request *request;
     struct calls *calls;
     struct compaction *compaction;
@@ -45,6 +53,13 @@ static bool choose_model(struct loop *loop, struct error *err)
     free(loop->model);
     loop->model = choices_model(loop->c->choices, err);
     return loop->model != NULL;
+}
+
+/* Ends the turn with the provider's refusal. */
+static bool give_up(struct loop *loop)
+{
+    const struct error err = loop->recovery.error; /* the end of the turn clears that */
+    return runner_end(loop->c->runner, NULL, &err);
 }
 
 /* Compaction */
@@ -75,7 +90,9 @@ static void on_compacted(void *ctx, const json_t *summary, const struct error *e
 {
     struct loop *loop = ctx;
     loop->compaction = NULL;
-    if (err && loop->compaction_cause != COMPACTION_NEAR_THE_END) {
+    if (err && loop->recovery.is_guessing) {
+        give_up(loop);
+    } else if (err && loop->compaction_cause != COMPACTION_NEAR_THE_END) {
         runner_end(loop->c->runner, NULL, err);
     } else if (loop->compaction_cause == COMPACTION_REQUESTED) {
         answer_compaction(loop, summary);
@@ -86,28 +103,142 @@ static void on_compacted(void *ctx, const json_t *summary, const struct error *e
     }
 }
 
+static struct compaction_request compaction_request_of(struct loop *loop)
+{
+    return (struct compaction_request){.cause = loop->compaction_cause,
+                                       .model = loop->model,
+                                       .focus = loop->prompt->focus,
+                                       .overflow_attempts = loop->recovery.overflows,
+                                       .keeps_prompt = loop->recovery.keeps_prompt,
+                                       .done = on_compacted,
+                                       .ctx = loop};
+}
+
 static bool start_compaction(void *ctx, struct error *err)
 {
     struct loop *loop = ctx;
     const bool is_requested = loop->compaction_cause == COMPACTION_REQUESTED;
     if (is_requested && !choose_model(loop, err))
         return false;
-    struct compaction_request request = {.cause = loop->compaction_cause,
-                                         .model = loop->model,
-                                         .focus = loop->prompt->focus,
-                                         .overflow_attempts = loop->overflow_attempts,
-                                         .done = on_compacted,
-                                         .ctx = loop};
+    const struct compaction_request request = compaction_request_of(loop);
     if (!compaction_start(loop->c, &request, &loop->compaction, err))
         return false;
     loop->tried_compaction = true;
     if (loop->compaction)
         return true;
+    if (loop->recovery.keeps_prompt) {
+        loop->recovery.keeps_prompt = false;
+        return go(loop, start_compaction);
+    }
+    if (loop->recovery.is_guessing)
+        return give_up(loop);
     return is_requested
                ? answer_compaction(loop, NULL)
                : fail(err, ERR_PROVIDER,
                       "The request does not fit the model's window, and compaction cannot shrink it; "
                       "use a model with a larger window, or fewer MCP tools.");
+}
+
+/* Refusals */
+
+static void recover(struct loop *loop, const struct model_failure *failure);
+
+static void on_probed(void *ctx, bool was_accepted)
+{
+    struct loop *loop = ctx;
+    if (!was_accepted) {
+        recover(loop, NULL);
+        return;
+    }
+    loop->recovery.overflows++;
+    compact(loop, COMPACTION_OVERFLOW);
+}
+
+static bool send_probe(void *ctx, struct error *err)
+{
+    struct loop *loop = ctx;
+    const json_t *context = session_context(loop->c->session, err);
+    if (!context)
+        return false;
+    loop->compaction_cause = COMPACTION_OVERFLOW;
+    const struct compaction_request request = compaction_request_of(loop);
+    size_t cut = compaction_cut(loop->c, &request, context);
+    if (cut)
+        return request_probe(loop->request, loop->model, cut, err);
+    recover(loop, NULL);
+    return true;
+}
+
+static void recover(struct loop *loop, const struct model_failure *failure)
+{
+    switch (recovery_next(&loop->recovery, loop->c, loop->model, failure)) {
+    case REMEDY_RESEND:
+        go(loop, send_request);
+        break;
+    case REMEDY_PROBE:
+        go(loop, send_probe);
+        break;
+    case REMEDY_COMPACT:
+        compact(loop, COMPACTION_OVERFLOW);
+        break;
+    case REMEDY_NONE:
+        give_up(loop);
+    }
+}
+
+/* Replies that lead nowhere */
+
+static bool save_note(void *ctx, struct error *err)
+{
+    struct loop *loop = ctx;
+    json_auto_t *message = message_new_hidden(&loop->note, NULL);
+    json_auto_t *stored = runner_append(loop->c->runner, message, "news", err);
+    if (!stored)
+        return false;
+    buf_free(&loop->note);
+    return go(loop, take_news);
+}
+
+/* `why` is a sentence for the model and, if it keeps happening, for the user. */
+static void ask_again(struct loop *loop, const char *why)
+{
+    if (++loop->unusable_replies < MOST_UNUSABLE_REPLIES) {
+        buf_printf(&loop->note,
+                   "[From stet: nothing came of your last reply. %s Go on with the task, or tell the user "
+                   "where it stands.]",
+                   why);
+        go(loop, save_note);
+        return;
+    }
+    struct error err;
+    error_set(&err, ERR_PROVIDER, "The model gave no usable reply in %d tries. %s", MOST_UNUSABLE_REPLIES,
+              why);
+    runner_end(loop->c->runner, NULL, &err);
+}
+
+static bool check_repeats(void *ctx, struct error *err)
+{
+    struct loop *loop = ctx;
+    const json_t *context = session_context(loop->c->session, err);
+    if (!context)
+        return false;
+    bool has_failed;
+    const size_t count = context_count_repeats(context, &has_failed);
+    const size_t warned_at = has_failed ? FAILED_REPEATS : FRUITLESS_REPEATS;
+    const char *outcome = has_failed ? "it failed every time" : "the result was always the same";
+    if (count >= 2 * warned_at && !runner_has_steering(loop->c->runner)) {
+        runner_notify(loop->c->runner,
+                      "The turn was stopped: the model repeated the same call %zu times, and %s.", count,
+                      outcome);
+        return runner_end(loop->c->runner, "max_turn_requests", NULL);
+    }
+    if (count != warned_at)
+        return go(loop, take_news);
+    buf_printf(&loop->note,
+               "[From stet: you have repeated the same call %zu times, and %s. Try something else, or tell "
+               "the user what is in the way. If you go on repeating it, the turn will be stopped.]",
+               count, outcome);
+    return go(loop, save_note);
 }
 
 /* Requests and calls */
@@ -129,7 +260,7 @@ static void on_calls_done(void *ctx)
 {
     struct loop *loop = ctx;
     loop->calls = NULL;
-    go(loop, take_news);
+    go(loop, check_repeats);
 }
 
 static void run_calls(struct loop *loop, const json_t *reply)
@@ -141,61 +272,102 @@ static void run_calls(struct loop *loop, const json_t *reply)
         calls_start(loop->calls);
 }
 
+static bool has_words(const json_t *reply)
+{
+    const json_t *text = json_get(json_array_get(json_get(reply, "content"), 0), "text");
+    return !utf8_is_blank(json_string_value(text), json_string_length(text));
+}
+
+/* For a reply without calls. */
+static void end_with(struct loop *loop, const json_t *reply)
+{
+    struct runner *runner = loop->c->runner;
+    const char *detail = json_get_string(json_get(json_get(reply, "_meta"), "stet"), "stopDetail");
+    const bool is_refusal = json_member_is(reply, "stopReason", "refusal");
+    const bool is_cut = json_member_is(reply, "stopReason", "max_tokens");
+    if (!is_refusal && !is_cut && (!has_words(reply) || json_member_is(reply, "stopReason", "pause_turn"))) {
+        AUTO_FREE char *why =
+            detail ? xasprintf("It was empty, and the provider gave the reason \"%s\".", detail)
+                   : xstrdup(has_words(reply) ? "The provider paused it." : "It was empty.");
+        ask_again(loop, why);
+        return;
+    }
+    if (is_refusal && (detail || !has_words(reply)))
+        runner_notify(runner, "The provider declined this turn, which is left out of later requests.%s%s",
+                      detail ? " Its reason: " : "", detail ? detail : "");
+    else if (detail)
+        runner_notify(runner, "The provider ended the reply with the reason \"%s\", so it may be incomplete.",
+                      detail);
+    else if (is_cut && !has_words(reply))
+        runner_notify(runner, "The model reached its limit on output tokens before it gave an answer.");
+    runner_end(runner, is_cut ? "max_tokens" : is_refusal ? "refusal" : "end_turn", NULL);
+}
+
 static void on_reply(void *ctx, const json_t *reply)
 {
     struct loop *loop = ctx;
     struct runner *runner = loop->c->runner;
     loop->replies++;
-    loop->overflow_attempts = 0;
-    loop->tried_compaction = false;
+    loop->tried_compaction = loop->awaited_facts = false;
+    recovery_finish(&loop->recovery, loop->c);
     count_usage(loop, json_get(reply, "usage"));
     runner_emit(runner, (struct event){.kind = EVENT_USAGE});
 
-    if (json_array_size(json_get(reply, "toolCalls")))
+    if (json_array_size(json_get(reply, "toolCalls"))) {
+        loop->unusable_replies = 0;
         run_calls(loop, reply);
-    else if (runner_has_steering(runner))
+    } else if (runner_has_steering(runner)) {
         go(loop, take_news);
-    else
-        runner_end(runner,
-                   json_member_is(reply, "stopReason", "max_tokens") ? "max_tokens"
-                   : json_member_is(reply, "stopReason", "refusal")  ? "refusal"
-                                                                     : "end_turn",
-                   NULL);
+    } else {
+        end_with(loop, reply);
+    }
 }
 
 static void on_request_failed(void *ctx, const struct model_failure *failure, bool has_streamed)
 {
     struct loop *loop = ctx;
-    struct error err = failure->error;
-    if (failure->fault == MODEL_CONTEXT_OVERFLOW) {
-        if (!has_streamed && loop->overflow_attempts++ < MOST_OVERFLOW_ATTEMPTS) {
-            compact(loop, COMPACTION_OVERFLOW);
-            return;
-        }
-        error_set(&err, ERR_PROVIDER,
-                  "The conversation does not fit the model's window; use /reset, /undo or a larger model. %s",
-                  failure->error.text);
-    } else if (!has_streamed && request_leave_out_more(loop->request, failure->fault)) {
-        go(loop, send_request);
-        return;
+    if (failure->fault == MODEL_BAD_REPLY) {
+        request_stop(loop->request, "error");
+        loop->request = NULL;
+        ask_again(loop, failure->error.text);
+    } else if (has_streamed) {
+        runner_end(loop->c->runner, NULL, &failure->error);
+    } else {
+        recover(loop, failure);
     }
-    runner_end(loop->c->runner, NULL, &err);
+}
+
+static void on_facts(void *loop)
+{
+    go(loop, send_request);
 }
 
 static bool send_request(void *ctx, struct error *err)
 {
-    static const struct request_events events = {.replied = on_reply, .failed = on_request_failed};
+    static const struct request_events events = {on_reply, on_request_failed, on_probed};
     struct loop *loop = ctx;
     const struct conversation *c = loop->c;
     if (runner_is_paused(c->runner) || !mcp_is_ready(c->mcp))
         return runner_wait(c->runner);
     if (!choose_model(loop, err) || !pin_prepare(c->pin, err))
         return false;
-    if (!loop->tried_compaction && compaction_is_due(c, loop->model))
+    const bool is_full = !loop->tried_compaction && compaction_is_due(c, loop->model);
+    if (!loop->awaited_facts) {
+        loop->awaited_facts = true;
+        if (providers_await_facts(c->agent->providers, loop->model, is_full, &loop->facts_wait, on_facts,
+                                  loop))
+            return true;
+    }
+    if (is_full)
         return compact(loop, COMPACTION_NEAR_THE_END);
+    const char *unmet = c->parent ? NULL : choices_take_unmet_effort(c->choices, loop->model);
+    if (unmet)
+        runner_notify(c->runner,
+                      "%s is not known to take the reasoning effort \"%s\", so it runs at its default.",
+                      loop->model, unmet);
     if (!loop->request)
         loop->request = request_new(c, &events, loop);
-    return request_send(loop->request, loop->model, err);
+    return request_send(loop->request, loop->model, loop->recovery.left_out, err);
 }
 
 /* Between two requests: steering, and what else the model must be told. */
@@ -264,6 +436,7 @@ bool loop_save(void *self, struct outcome *outcome, struct error *err)
 {
     (void)err;
     struct loop *loop = loop_of(self);
+    waitlist_leave(&loop->facts_wait);
     compaction_stop(loop->compaction);
     request_stop(loop->request, outcome->error ? "error" : "cancelled");
     calls_stop(loop->calls);
@@ -281,6 +454,8 @@ void loop_end(void *self)
     if (session_is_locked(c->session))
         pin_note_current(c->pin);
     free(loop->model);
+    buf_free(&loop->note);
+    recovery_clear(&loop->recovery);
     json_decref(loop->usage);
     json_decref(loop->compacted);
     *loop = (struct loop){.c = c};

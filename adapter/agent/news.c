@@ -71,9 +71,35 @@ static bool gather_reactions(const struct conversation *c, json_t *tail, struct 
     return reactions != NULL;
 }
 
+/* A model cannot tell from its own words that they were cut short. */
+static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct error *err)
+{
+    static const char *const causes[][2] = {
+        {"max_tokens", "it reached the limit on output tokens. Any tool call in it was not run, so do large "
+                       "things in smaller steps"},
+        {"cancelled", "the user cancelled it"},
+        {"error", "of an error"},
+        {"interrupted", "stet was stopped"}};
+    const json_t *context = session_context(c->session, err), *reply = json_array_last(context);
+    const char *detail = json_string_value(stet_meta(reply, "stopDetail")), *cause = NULL;
+    for (size_t i = 0; i < COUNT_OF(causes); i++)
+        if (json_member_is(reply, "stopReason", causes[i][0]) &&
+            (i == 0 || json_array_size(json_get(reply, "content"))))
+            cause = causes[i][1];
+    AUTO_BUF struct buf text = {0};
+    if (cause)
+        buf_printf(&text, "[From stet: your last reply was cut off, because %s.]", cause);
+    else if (detail && !json_member_is(reply, "stopReason", "refusal"))
+        buf_printf(&text, "[From stet: the provider ended your last reply with the reason \"%s\".]", detail);
+    if (text.length)
+        json_array_append_new(tail, message_new_hidden(&text, NULL));
+    return context != NULL;
+}
+
 bool news_gather(const struct conversation *c, bool with_prompt, json_t *tail, struct error *err)
 {
-    return gather_situation(c, tail, err) && (!with_prompt || gather_reactions(c, tail, err)) &&
+    return (!with_prompt || gather_cut_reply(c, tail, err)) && gather_situation(c, tail, err) &&
+           (!with_prompt || gather_reactions(c, tail, err)) &&
            (!(with_prompt || delegates_have_news(c->delegates)) || delegates_gather(c->delegates, tail, err));
 }
 

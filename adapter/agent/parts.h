@@ -1,7 +1,8 @@
 /* Inside the agent: what a conversation is made of. conversation.c sets the members, the other files only
  * read them, and each part keeps its own state. Those files call only downwards:
  *
- *   conversation -> loop, commands -> request, calls, compaction, news -> call -> delegate, pin, choices */
+ *   conversation -> loop, commands -> request, recovery, calls, compaction, news -> call -> delegate, pin,
+ * choices */
 #pragma once
 #include "agent/agent.h"
 #include "tool/tool.h"

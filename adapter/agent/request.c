@@ -17,8 +17,7 @@ struct request {
     struct streamed text, reasoning;
     json_t *reply; /* once it is whole */
 
-    json_t *left_out;     /* {message id: enum refusal} on trial, which is stored only if it helps */
-    size_t next_omission; /* in `omissions` */
+    json_t *left_out; /* by the request in hand */
 };
 
 struct request *request_new(const struct conversation *c, const struct request_events *events, void *ctx)
@@ -58,6 +57,12 @@ static void on_thought(void *ctx, const char *text, size_t length)
 {
     struct request *request = ctx;
     stream(request, &request->reasoning, DRAFT_REASONING, text, length);
+}
+
+static void on_notice(void *ctx, const char *text)
+{
+    const struct request *request = ctx;
+    runner_notify(request->c->runner, "%s", text);
 }
 
 static void show(struct request *request, struct streamed *streamed, enum event_kind kind)
@@ -146,16 +151,6 @@ static bool save_reply(void *ctx, struct error *err)
         return false;
     request_show_written(request);
     close_reply(request);
-    if (request->left_out) {
-        const json_t *kind = json_object_iter_value(json_object_iter(request->left_out));
-        runner_notify(
-            runner,
-            "The provider refused %s. It stays in the history, but is left out of requests to this model.",
-            json_integer_value(kind) & REFUSED_IMAGES ? "an image" : "earlier reasoning");
-    }
-    json_decref(request->left_out);
-    request->left_out = NULL;
-    request->next_omission = 0;
     request->events->replied(request->ctx, json_array_get(stored, 0));
     return true;
 }
@@ -170,66 +165,6 @@ static json_t *with_id_and_displays(const struct request *request, const json_t 
             json_object_set(call, "display", display);
     }
     return message;
-}
-
-/* Refusals. Providers rarely say which part they mean, so likely parts are left out in turn. */
-
-static const struct omission {
-    enum model_fault fault; /* or any refusal that names nothing */
-    enum refusal kind;
-    bool newest_only;
-} omissions[] = {
-    {MODEL_REFUSED_IMAGE, REFUSED_IMAGES, true},
-    {MODEL_REFUSED_IMAGE, REFUSED_IMAGES, false},
-    {MODEL_REFUSED_REASONING, REFUSED_REASONING, false},
-};
-
-static bool sends(const struct request *request, const json_t *message, enum refusal kind)
-{
-    if (kind == REFUSED_REASONING) {
-        bool signed_call = false;
-        json_each(json_get(message, "toolCalls"), i, call)
-            signed_call |= json_get(call, "providerData") != NULL;
-        return json_member_is(message, "model", request->model) &&
-               (signed_call || json_get(message, "providerData"));
-    }
-    json_each(json_get(message, "content"), i, block)
-        if (json_member_is(block, "type", "image") || json_get(json_get(block, "resource"), "blob"))
-            return true;
-    return false;
-}
-
-static json_t *find_parts(const struct request *request, const struct omission *omission)
-{
-    const struct conversation *c = request->c;
-    struct error ignored; /* with nothing to leave out, the provider's own error is reported */
-    const json_t *context = session_context(c->session, &ignored);
-    json_auto_t *refusals =
-        store_read_refusals(session_store(c->session), session_id(c->session), request->model, &ignored);
-    json_t *parts = json_object();
-    for (size_t i = json_array_size(context); i-- && !(omission->newest_only && json_object_size(parts));) {
-        const json_t *message = json_array_get(context, i);
-        if (sends(request, message, omission->kind) &&
-            !(json_get_int(refusals, message_id(message), 0) & omission->kind))
-            json_put(parts, message_id(message), json_integer(omission->kind));
-    }
-    return parts;
-}
-
-bool request_leave_out_more(struct request *request, enum model_fault fault)
-{
-    while (request->next_omission < COUNT_OF(omissions)) {
-        const struct omission *omission = &omissions[request->next_omission++];
-        if (fault != omission->fault && fault != MODEL_REFUSED_REQUEST)
-            continue;
-        json_auto_t *parts = find_parts(request, omission);
-        if (json_object_size(parts) && !json_equal(parts, request->left_out)) {
-            json_decref(request->left_out);
-            request->left_out = json_incref(parts);
-            return true;
-        }
-    }
-    return false;
 }
 
 static void on_done(void *ctx, const json_t *reply, const struct model_failure *failure)
@@ -248,44 +183,83 @@ static void on_done(void *ctx, const json_t *reply, const struct model_failure *
 
 /* The request */
 
-static json_t *read_history(const struct request *request, struct error *err)
+static bool start_call(struct request *request, const json_t *context, const struct model_events *events,
+                       bool is_probe, struct error *err)
 {
     const struct conversation *c = request->c;
-    const json_t *context = session_context(c->session, err);
     json_auto_t *refusals =
-        context ? store_read_refusals(session_store(c->session), session_id(c->session), request->model, err)
-                : NULL;
+        store_read_refusals(session_store(c->session), session_id(c->session), request->model, err);
     if (!refusals)
-        return NULL;
+        return false;
     const char *id;
     json_t *kind;
     json_object_foreach(request->left_out, id, kind)
         json_put(refusals, id, json_integer(json_get_int(refusals, id, 0) | json_integer_value(kind)));
     json_auto_t *sent = context_without_refused(context, SIZE_MAX);
-    return repair_context(sent, refusals, request->model);
-}
-
-bool request_send(struct request *request, const char *model, struct error *err)
-{
-    static const struct model_events events = {.text = on_text, .thought = on_thought, .done = on_done};
-    const struct conversation *c = request->c;
-    str_assign(&request->model, model);
-    json_auto_t *messages = read_history(request, err);
-    if (!messages)
-        return false;
+    json_auto_t *messages = repair_context(sent, refusals, request->model);
     /* What was appended during a compaction may end with an assistant's message, which models refuse. */
     if (!json_array_size(messages) || message_role(json_array_last(messages)) == ROLE_ASSISTANT)
         json_array_append_new(messages, message_new(ROLE_USER, "Go on with my latest request."));
 
-    struct model_request sent = {
+    const struct model_request asked = {
         .model = request->model,
-        .effort = choices_effort(c->choices, model),
+        .effort = choices_effort(c->choices, request->model),
         .session_id = session_id(c->session),
         .system = json_get_string(pin_value(c->pin), "system"),
         .tools = json_get(pin_value(c->pin), "tools"),
         .messages = messages,
+        .is_probe = is_probe,
     };
-    request->reply_id = id_ordered();
-    request->call = model_call_start(c->agent->providers, &sent, &events, request);
+    request->call = model_call_start(c->agent->providers, &asked, events, request);
     return true;
+}
+
+static void aim(struct request *request, const char *model, const json_t *left_out)
+{
+    str_assign(&request->model, model);
+    json_decref(request->left_out);
+    request->left_out = json_ref(left_out);
+}
+
+bool request_send(struct request *request, const char *model, const json_t *left_out, struct error *err)
+{
+    static const struct model_events events = {
+        .text = on_text, .thought = on_thought, .done = on_done, .notice = on_notice};
+    aim(request, model, left_out);
+    const json_t *context = session_context(request->c->session, err);
+    if (!context || !start_call(request, context, &events, false, err))
+        return false;
+    request->reply_id = id_ordered();
+    return true;
+}
+
+/* A probe */
+
+static void on_probe_text(void *ctx, const char *text, size_t length)
+{
+    (void)text, (void)length;
+    struct request *request = ctx;
+    model_call_abort(request->call);
+    request->call = NULL;
+    request->events->probed(request->ctx, true);
+}
+
+static void on_probe_done(void *ctx, const json_t *reply, const struct model_failure *failure)
+{
+    struct request *request = ctx;
+    request->call = NULL;
+    request->events->probed(request->ctx, reply || failure->fault == MODEL_BAD_REPLY);
+}
+
+bool request_probe(struct request *request, const char *model, size_t first, struct error *err)
+{
+    static const struct model_events events = {
+        .text = on_probe_text, .thought = on_probe_text, .done = on_probe_done, .notice = on_notice};
+    aim(request, model, NULL);
+    const json_t *context = session_context(request->c->session, err);
+    json_auto_t *kept = json_array();
+    for (size_t i = first; i < json_array_size(context); i++)
+        json_array_append(kept, json_array_get(context, i));
+    json_array_append_new(kept, message_new(ROLE_SUMMARY, "This request is only a test. Reply with OK."));
+    return context && start_call(request, kept, &events, true, err);
 }

@@ -4,7 +4,13 @@
 #include "message/message.h"
 #include "turn/history_text.h"
 
-enum { SMALLEST_PIECE = 1024, LONGEST_MESSAGE = 32 * 1024, MOST_PIECES = 32, FALLBACK_MESSAGES = 40 };
+enum {
+    SMALLEST_PIECE = 1024,
+    SMALLEST_GUESSED_PIECE = 4096,
+    LONGEST_MESSAGE = 32 * 1024,
+    MOST_PIECES = 32,
+    FALLBACK_MESSAGES = 40
+};
 
 static const char instructions[] =
     "You write the summary that replaces the earlier part of a conversation between a user and a coding "
@@ -26,6 +32,7 @@ struct summarizer {
     size_t piece_bytes, sent_bytes;
     struct model_call *call;
     summary_fn *done;
+    void (*notice)(void *ctx, const char *text);
     void *ctx;
 };
 
@@ -87,16 +94,17 @@ static void append_piece(struct summarizer *s, struct buf *out)
         buf_printf(out, " The user asks you to focus on: %s", s->focus);
 }
 
-static void ignore_text(void *ctx, const char *text, size_t length)
+static void on_notice(void *ctx, const char *text)
 {
-    (void)ctx, (void)text, (void)length;
+    const struct summarizer *s = ctx;
+    s->notice(s->ctx, text);
 }
 
 static void on_done(void *ctx, const json_t *reply, const struct model_failure *failure);
 
 static void send_piece(struct summarizer *s)
 {
-    static const struct model_events events = {.text = ignore_text, .thought = ignore_text, .done = on_done};
+    static const struct model_events events = {.done = on_done, .notice = on_notice};
     AUTO_BUF struct buf text = {0};
     append_piece(s, &text);
     json_auto_t *messages =
@@ -133,12 +141,20 @@ static bool take_summary(struct summarizer *s, const json_t *reply, struct error
            fail(err, ERR_PROVIDER, "The model's summary was cut short.");
 }
 
+static bool may_be_too_long(const struct summarizer *s, enum model_fault fault)
+{
+    if (fault == MODEL_REFUSED_REQUEST) /* perhaps in words that stet does not know */
+        return s->sent_bytes / 2 >= SMALLEST_GUESSED_PIECE && s->piece_bytes / 2 >= SMALLEST_GUESSED_PIECE;
+    return (fault == MODEL_CONTEXT_OVERFLOW || fault == MODEL_TOO_MANY_BYTES) &&
+           s->piece_bytes / 2 >= SMALLEST_PIECE;
+}
+
 static void on_done(void *ctx, const json_t *reply, const struct model_failure *failure)
 {
     struct summarizer *s = ctx;
     struct model_failure unusable = {.fault = MODEL_FAILED};
     s->call = NULL;
-    if (failure && failure->fault == MODEL_CONTEXT_OVERFLOW && s->piece_bytes / 2 >= SMALLEST_PIECE) {
+    if (failure && may_be_too_long(s, failure->fault)) {
         size_t half = (s->sent_bytes < s->piece_bytes ? s->sent_bytes : s->piece_bytes) / 2;
         s->piece_bytes = half < SMALLEST_PIECE ? SMALLEST_PIECE : half;
         send_piece(s);
@@ -158,7 +174,8 @@ static void on_done(void *ctx, const json_t *reply, const struct model_failure *
     summarizer_abort(s);
 }
 
-struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *done, void *ctx)
+struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *done,
+                                    void (*notice)(void *ctx, const char *text), void *ctx)
 {
     struct summarizer *s = xmalloc(sizeof *s);
     *s = (struct summarizer){
@@ -170,6 +187,7 @@ struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *d
         .usage = json_object(),
         .piece_bytes = SMALLEST_PIECE + (size_t)job->limit * 5 / 2, /* about two thirds of the window */
         .done = done,
+        .notice = notice,
         .ctx = ctx,
     };
     content_append_text(&s->summary, json_get(job->previous, "content"));

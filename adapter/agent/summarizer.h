@@ -17,7 +17,9 @@ struct summary_job {
  * text that is neither blank nor cut. Or it is NULL, and `failure` says why. */
 typedef void summary_fn(void *ctx, const json_t *summary, const struct model_failure *failure);
 
-struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *done, void *ctx);
+/* `notice` is the model's event of that name. */
+struct summarizer *summarizer_start(const struct summary_job *job, summary_fn *done,
+                                    void (*notice)(void *ctx, const char *text), void *ctx);
 void summarizer_abort(struct summarizer *summarizer); /* accepts NULL */
 
 /* A plain account of the same messages, made without a model. */

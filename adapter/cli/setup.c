@@ -151,7 +151,7 @@ static bool ask_provider(struct wizard *wizard, struct error *err)
 static bool ask_base_url(struct wizard *wizard, struct error *err)
 {
     const struct endpoint *endpoint = wizard->providers->chosen;
-    if (endpoint->kind->key_variable)
+    if (endpoint->kind->key_variable && endpoint->kind->base_url)
         return true;
     AUTO_FREE char *url =
         ask("Base URL, up to and including /v1", wizard->config->flags.base_url, endpoint->base_url, err);
@@ -168,7 +168,7 @@ static bool ask_key(struct wizard *wizard, struct error *err)
 {
     struct providers *providers = wizard->providers;
     const char *question = "API key (not shown)";
-    if (providers->chosen->key)
+    if (providers->chosen->key || providers->chosen->key_command)
         question = "API key (not shown; empty to keep the one that is set)";
     else if (!providers->chosen->kind->key_variable)
         question = "API key (not shown; empty for none)";
@@ -188,8 +188,7 @@ static bool ask_key(struct wizard *wizard, struct error *err)
 
 static json_t *fetch_model_names(const struct providers *providers)
 {
-    struct discovery *discovery = discovery_new(providers->loop, providers->http);
-    discovery_begin(discovery, NULL, NULL);
+    struct discovery *discovery = providers->discovery;
     discovery_ask(discovery, providers->chosen);
     while (discovery_is_pending(discovery))
         ev_run(providers->loop, EVRUN_ONCE);
@@ -197,7 +196,6 @@ static json_t *fetch_model_names(const struct providers *providers)
     const char *name;
     json_object_foreach(discovery_models(discovery, providers->chosen), name, facts)
         json_array_append_new(names, json_text(name));
-    discovery_free(discovery);
     return names;
 }
 

@@ -230,6 +230,7 @@ struct config *config_load(const struct config_flags *flags, struct error *err)
     struct config *config = xzalloc(sizeof *config);
     config->flags = *flags;
     config->dir = xdg_path("XDG_CONFIG_HOME", ".config", "stet");
+    config->cache_dir = xdg_path("XDG_CACHE_HOME", ".cache", "stet");
     config->file = xasprintf("%s/config.json", config->dir);
     if (read_settings(config, err))
         return config;
@@ -253,8 +254,8 @@ void config_free(struct config *config)
 {
     if (!config)
         return;
-    char *const texts[] = {config->dir,      config->file,  config->db,     config->provider,
-                           config->base_url, config->model, config->effort, config->script};
+    char *const texts[] = {config->dir,   config->file,   config->db,     config->provider, config->base_url,
+                           config->model, config->effort, config->script, config->cache_dir};
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         free(texts[i]);
     json_decref(config->providers);

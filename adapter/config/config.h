@@ -14,8 +14,9 @@ struct config_flags {
 
 struct config {
     struct config_flags flags;
-    char *dir;  /* $XDG_CONFIG_HOME/stet */
-    char *file; /* config.json in it, which need not exist */
+    char *dir;       /* $XDG_CONFIG_HOME/stet */
+    char *file;      /* config.json in it, which need not exist */
+    char *cache_dir; /* $XDG_CACHE_HOME/stet */
     char *db;
     char *provider, *base_url, *model, *effort, *script; /* NULL when unset */
     int64_t context_window;                              /* 0 when unset */

@@ -15,6 +15,10 @@ enum api_dialect {
     DIALECT_OLLAMA,
     DIALECT_LLAMA_CPP,
     DIALECT_LM_STUDIO,
+    DIALECT_MISTRAL,
+    DIALECT_MOONSHOT,
+    DIALECT_AZURE,
+    DIALECT_BEDROCK,
 };
 
 struct api_request {
@@ -23,11 +27,12 @@ struct api_request {
     const char *effort; /* one that the model takes, or NULL */
     enum api_dialect dialect;
     const struct facts *facts;
+    const json_t *provider_body, *model_body; /* the `body` settings, or NULL */
 };
 
 struct api {
     const char *path;       /* after the base URL */
-    const char *key_prefix; /* the header that carries the key, up to the key */
+    const char *key_header; /* the header that carries the key; NULL for a Bearer */
     const char *header;     /* sent with every request, or NULL */
     /* The same request gives the same bytes, and the conversation comes last. So each body starts with the
      * one before it, less its closing "]}". */

@@ -10,6 +10,16 @@ static void free_call(struct model_call *call)
     free(call);
 }
 
+/* After an event. False if its listener aborted the call, which is then gone. */
+static bool survives(struct model_call *call)
+{
+    call->emitting = false;
+    if (!call->aborted)
+        return true;
+    free_call(call);
+    return false;
+}
+
 static bool emit(struct model_call *call, const struct buf *all, size_t *emitted,
                  void (*listener)(void *, const char *, size_t))
 {
@@ -19,11 +29,20 @@ static bool emit(struct model_call *call, const struct buf *all, size_t *emitted
         return true;
     call->emitting = true;
     listener(call->ctx, all->data + from, all->length - from);
-    call->emitting = false;
-    if (!call->aborted)
-        return true;
-    free_call(call);
-    return false;
+    return survives(call);
+}
+
+void model_call_notify(struct model_call *call, const char *format, ...)
+{
+    if (!call->events.notice)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    AUTO_FREE char *text = xvasprintf(format, arguments);
+    va_end(arguments);
+    call->emitting = true;
+    call->events.notice(call->ctx, text);
+    survives(call);
 }
 
 bool model_call_emit_text(struct model_call *call)
@@ -70,8 +89,8 @@ struct model_call *model_call_start(struct providers *providers, const struct mo
         error_set(err, ERR_PROVIDER, "No provider has the model '%s'. Pick another.",
                   request->model ? request->model : "");
     else if (endpoint_is_usable(endpoint, providers->config, err))
-        return endpoint->kind->api ? remote_call_start(&base, endpoint, model, request)
-                                   : script_call_start(&base, request);
+        return endpoint->api ? remote_call_start(&base, endpoint, model, request)
+                             : script_call_start(&base, request);
 
     struct model_call *call = xmalloc(sizeof *call);
     *call = base;

@@ -31,5 +31,8 @@ bool model_call_emit_text(struct model_call *call);
 bool model_call_emit_reasoning(struct model_call *call);
 bool model_call_emit_all(struct model_call *call); /* reasoning first */
 
+/* The listener may abort the call, so this comes last. */
+void model_call_notify(struct model_call *call, const char *format, ...) PRINTF_LIKE(2, 3);
+
 /* Reports the reply or its failure, and frees the call. */
 void model_call_end(struct model_call *call);

@@ -3,6 +3,42 @@
 #include <string.h>
 
 #include "base/utf8.h"
+#include "provider/optional.h"
+
+static void merge_patch(json_t *target, const json_t *patch)
+{
+    const char *key;
+    json_t *value;
+    json_object_foreach((json_t *)patch, key, value) {
+        if (json_is_null(value)) {
+            json_object_del(target, key);
+        } else if (!json_is_object(value)) {
+            json_object_set(target, key, value);
+        } else {
+            if (!json_is_object(json_get(target, key)))
+                json_put(target, key, json_object());
+            merge_patch(json_get(target, key), value);
+        }
+    }
+}
+
+void encode_settings(struct buf *out, json_t *settings, const struct api_request *request)
+{
+    optional_remove(settings, request->facts->refused_fields);
+    merge_patch(settings, request->provider_body);
+    merge_patch(settings, request->model_body);
+    json_append(out, settings);
+    buf_truncate(out, out->length - strlen("}"));
+    json_decref(settings);
+}
+
+bool encode_marks_cache(const struct api_request *request)
+{
+    return !request->asked->is_summary &&
+           !json_is_null(json_object_get(request->provider_body, "cache_control")) &&
+           !json_is_null(json_object_get(request->model_body, "cache_control")) &&
+           !(request->facts->refused_fields & 1U << OPTIONAL_CACHE_MARK);
+}
 
 void encode_next(struct buf *out, const char *text)
 {

@@ -1,6 +1,12 @@
 /* Writing a request body straight into a buffer, for all three APIs. */
 #pragma once
-#include "base/json.h"
+#include "provider/api.h"
+
+/* Opens the body with `settings`, whose reference it takes. The fields that the server refuses are left out,
+ * and the user's `body` is merged in as a JSON Merge Patch. */
+void encode_settings(struct buf *out, json_t *settings, const struct api_request *request);
+/* Whether the system prompt should end in a mark for Anthropic's cache. */
+bool encode_marks_cache(const struct api_request *request);
 
 /* Starts an item or a member with `text`, after a comma unless it is the first. */
 void encode_next(struct buf *out, const char *text);

@@ -2,7 +2,7 @@
 #pragma once
 #include "provider/api.h"
 
-/* Adds to `known`, which is {models: {model: facts}, windows: {model or "*": facts}}. */
+/* Updates `known`, which is {models: {model: facts}, windows: {model or "*": facts}}. */
 typedef void listing_reader(json_t *known, const json_t *answer);
 
 /* For GET /models of any of the APIs. */

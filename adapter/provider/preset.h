@@ -10,10 +10,14 @@ struct preset {
     const char *default_model; /* NULL: the user must name one */
     enum api_dialect dialect;
     bool is_local;
-    bool has_plain_names; /* no model's name starts with a vendor, as in "openai/gpt-oss-20b" */
+    bool has_plain_names;       /* no model's name starts with a vendor, as in "openai/gpt-oss-20b" */
+    const char *url_variable;   /* the variable from which its own SDK takes another address, or NULL */
+    const char *token_variable; /* one with a Bearer token to use in place of a key, or NULL */
+    const char *root_path;      /* where the API starts, if every customer has a host of their own */
 };
 
-/* In the order in which one is picked from the keys that are set. Ends in a NULL name. */
+/* In the order in which one is picked from the keys that are set. New ones go at the end, since
+ * scripts answer `stet setup` by number. Ends in a NULL name. */
 extern const struct preset preset_table[];
 
 const struct preset *preset_find(const char *name); /* in any case; NULL for NULL */

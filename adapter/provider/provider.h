@@ -2,6 +2,7 @@
 #pragma once
 #include "base/http.h"
 #include "config/config.h"
+#include "provider/waitlist.h"
 
 /* The providers that this process can reach, and what is known of their models. */
 struct providers;
@@ -26,8 +27,14 @@ char *providers_resolve(const struct providers *providers, const char *name, str
 
 /* [{id: "provider/model", name}], as far as is known now. A new reference. */
 json_t *providers_models(const struct providers *providers);
-/* Fetches the model lists in the background, once. `changed` runs from the loop when one adds anything. */
+/* Refreshes the cached model lists in the background. `changed` runs from the loop when one adds anything. */
 void providers_discover(struct providers *providers, void (*changed)(void *ctx), void *ctx);
+
+/* Before a request: refreshes the list of the model's provider if it may be missing or old. True if that is
+ * worth waiting for, and then `ready` runs once, unless `entry` leaves first. The wait is a second at most
+ * for a provider that was never asked, and longer if `needs_window` and the window is only a guess. */
+bool providers_await_facts(struct providers *providers, const char *model, bool needs_window,
+                           struct waitlist_entry *entry, delay_fn *ready, void *ctx);
 
 struct model_info {
     int64_t context_window;     /* tokens; a cautious guess where nothing tells */
@@ -43,12 +50,16 @@ struct model_request {
     const json_t *tools;    /* [{name, description, parameters}], or NULL */
     const json_t *messages; /* from repair_context, ending in a user or tool message */
     bool is_summary;        /* a compaction, not a turn: not worth caching */
+    bool is_probe;          /* only to see whether it is accepted, so a script plays no reply for it */
 };
 
 enum model_fault {
     MODEL_FAILED,            /* none of the below */
     MODEL_OVERLOADED,        /* still 429, 5xx or overloaded after the retries */
-    MODEL_CONTEXT_OVERFLOW,  /* the request is too large */
+    MODEL_CONTEXT_OVERFLOW,  /* the request has too many tokens */
+    MODEL_TOO_MANY_BYTES,    /* as a rule a 413, which images may have caused */
+    MODEL_BAD_REPLY,         /* the provider discarded what the model wrote, such as a malformed call */
+    MODEL_REFUSED_CONTENT,   /* by a content filter */
     MODEL_REFUSED_IMAGE,     /* a refusal that speaks of an image */
     MODEL_REFUSED_REASONING, /* one that speaks of a signature or of encrypted reasoning */
     MODEL_REFUSED_REQUEST,   /* any other 400 or 422 */
@@ -56,11 +67,14 @@ enum model_fault {
 
 struct model_failure {
     enum model_fault fault;
-    bool may_retry;     /* the same request may succeed later */
-    struct error error; /* ERR_PROVIDER, or ERR_AUTH_REQUIRED for a refused key */
+    bool may_retry;        /* the same request may succeed later */
+    double retry_after;    /* the seconds that the error's body asks for, or 0 */
+    unsigned named_fields; /* the set of enum optional_field that a refusal speaks of */
+    struct error error;    /* ERR_PROVIDER, or ERR_AUTH_REQUIRED for a refused key */
 };
 
-/* These run from the loop, never inside a model_call_ function. Text is whole characters of UTF-8. */
+/* These run from the loop, never inside a model_call_ function. Text is whole characters of UTF-8. All
+ * but `done` may be NULL. */
 struct model_events {
     void (*text)(void *ctx, const char *text, size_t length);
     void (*thought)(void *ctx, const char *text, size_t length);
@@ -68,16 +82,19 @@ struct model_events {
      * `reply` is a valid assistant message without an id, whose text and `reasoning` are exactly what was
      * streamed. It has `model`; a `stopReason` of end_turn, tool_use, pause_turn, max_tokens or refusal;
      * `toolCalls` only with tool_use; and where known `usage`: inputTokens (cached ones included),
-     * outputTokens, cachedReadTokens, cachedWriteTokens, cost (US dollars). */
+     * outputTokens, cachedReadTokens, cachedWriteTokens, cost (US dollars). If the provider gave a reason
+     * to stop that `stopReason` does not tell, `_meta.stet.stopDetail` has it. */
     void (*done)(void *ctx, const json_t *reply, const struct model_failure *failure);
+    void (*notice)(void *ctx, const char *text); /* for the user, such as why the call waits */
 };
 
 struct model_call;
 
-/* Borrows `request` only until it returns. Retries with back-off until text or thought has been
- * emitted, and never after, so that nothing is shown twice. Every failure is reported through `done`. */
+/* Borrows `request` only until it returns, but its messages and tools must not change afterwards. Retries
+ * with back-off until `text` has run, and never after, so that no text is shown twice. Every failure is
+ * reported through `done`. */
 struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
                                     const struct model_events *events, void *ctx);
 void model_call_set_paused(struct model_call *call, bool paused);
-/* Frees the call, and no event follows. Accepts NULL, and is safe inside `text` and `thought`. */
+/* Frees the call, and no event follows. Accepts NULL, and is safe inside any event. */
 void model_call_abort(struct model_call *call);

@@ -53,9 +53,13 @@ static void add_endpoint(struct providers *providers, const char *name, const js
         if (names(name, providers->endpoints[i].name))
             return;
     bool chosen = is_chosen(providers->config, name);
-    const struct endpoint_keys keys = {chosen ? json_get_string(providers->inherited_keys, "STET_API_KEY")
-                                              : NULL,
-                                       providers->inherited_keys, stored};
+    const char *command = json_get_string(settings, "apiKeyCommand");
+    const struct endpoint_keys keys = {
+        .chosen = chosen ? json_get_string(providers->inherited_keys, "STET_API_KEY") : NULL,
+        .command =
+            command ? key_commands_find(&providers->key_commands, command, providers->config->dir) : NULL,
+        .environment = providers->inherited_keys,
+        .stored = stored};
     struct endpoint *endpoint = &providers->endpoints[providers->count++];
     *endpoint = endpoint_new(name, settings, chosen ? providers->config->base_url : NULL, &keys);
     endpoint->is_named |= chosen;
@@ -128,18 +132,24 @@ static void free_endpoints(struct providers *providers)
     providers->chosen = NULL;
 }
 
+/* A key command may ask for a password, so it is not run for a provider that is merely configured. */
 static void discover_named(struct providers *providers)
 {
-    for (size_t i = 0; i < providers->count; i++)
-        if (providers->endpoints[i].is_named && is_usable(providers, &providers->endpoints[i]))
-            discovery_ask(providers->discovery, &providers->endpoints[i]);
+    for (size_t i = 0; providers->is_discovering && i < providers->count; i++) {
+        const struct endpoint *endpoint = &providers->endpoints[i];
+        if (endpoint->is_named && is_usable(providers, endpoint) &&
+            (!endpoint->key_command || endpoint == providers->chosen))
+            discovery_ask(providers->discovery, endpoint);
+    }
 }
 
 static void note_keys(json_t *found, const struct config *config)
 {
     keys_note_configured(found, config);
-    for (const struct preset *preset = preset_table; preset->name; preset++)
+    for (const struct preset *preset = preset_table; preset->name; preset++) {
         keys_note_variable(found, preset->key_variable);
+        keys_note_variable(found, preset->token_variable);
+    }
 }
 
 void providers_register_keys(const struct config *config)
@@ -178,7 +188,8 @@ struct providers *providers_new(struct ev_loop *loop, struct http *http, const s
                                     .http = http,
                                     .config = config,
                                     .inherited_keys = json_object(),
-                                    .discovery = discovery_new(loop, http),
+                                    .key_commands.loop = loop,
+                                    .discovery = discovery_new(loop, http, config),
                                     .script_places = json_object()};
     providers_reload(providers);
     return providers;
@@ -189,6 +200,7 @@ void providers_free(struct providers *providers)
     if (!providers)
         return;
     discovery_free(providers->discovery);
+    key_commands_free(&providers->key_commands);
     free_endpoints(providers);
     free(providers->configured_model);
     json_decref(providers->inherited_keys);
@@ -206,7 +218,8 @@ bool providers_logout(struct providers *providers, struct error *err)
 
 void providers_discover(struct providers *providers, void (*changed)(void *ctx), void *ctx)
 {
-    discovery_begin(providers->discovery, changed, ctx);
+    providers->is_discovering = true;
+    discovery_listen(providers->discovery, changed, ctx);
     discover_named(providers);
 }
 
@@ -322,7 +335,7 @@ struct facts providers_facts(const struct providers *providers, const struct end
     if (endpoint) {
         discovery_update_facts(providers->discovery, endpoint, model, &facts);
         facts_update(&facts, json_get(json_get(endpoint->settings, "models"), model));
-        if (!endpoint->kind->api)
+        if (!endpoint->api)
             facts.reasoning = REASONING_NONE;
     }
     if (providers->config->context_window && !providers->ignores_window) {
@@ -330,6 +343,16 @@ struct facts providers_facts(const struct providers *providers, const struct end
         facts.window_is_known = true;
     }
     return facts;
+}
+
+bool providers_await_facts(struct providers *providers, const char *model, bool needs_window,
+                           struct waitlist_entry *entry, delay_fn *ready, void *ctx)
+{
+    const struct endpoint *endpoint = providers_find(providers, model, &model);
+    if (!endpoint || !is_usable(providers, endpoint))
+        return false;
+    bool lacks_window = needs_window && !providers_facts(providers, endpoint, model).window_is_known;
+    return discovery_await(providers->discovery, endpoint, model, lacks_window, entry, ready, ctx);
 }
 
 struct model_info providers_model_info(const struct providers *providers, const char *model)

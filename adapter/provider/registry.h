@@ -15,7 +15,9 @@ struct providers {
     char *configured_model;
     bool ignores_window; /* the one in the file describes another provider than `chosen` */
 
+    struct key_commands key_commands;
     struct discovery *discovery;
+    bool is_discovering;   /* providers_discover has been called */
     json_t *script_places; /* the script provider's, by session */
 };
 

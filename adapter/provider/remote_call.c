@@ -4,16 +4,23 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "provider/call.h"
+#include "provider/optional.h"
 
-enum { LONGEST_WAIT = 120, LONGEST_BACKOFF = 8, DOCUMENT_LIMIT = 16 << 20, STREAM_LIMIT = 512 << 20 };
+enum { DOCUMENT_LIMIT = 16 << 20, STREAM_LIMIT = 512 << 20 };
+/* In seconds. The user is told of a wait that is long enough to look like a hang. */
+enum { LONGEST_WAIT = 120, LONGEST_BACKOFF = 8, NOTABLE_BACKOFF = 3, NOTABLE_SILENCE = 60 };
 
 struct remote_call {
     struct model_call base;
-    const struct api *api;
-    enum api_dialect dialect;
-    char *url, **headers;
-    struct buf body; /* with the HTTP call during an attempt */
+    struct endpoint endpoint;
+    const char *model;          /* as the provider names it; points into `base.model` */
+    struct model_request asked; /* a copy that owns its members */
+    struct buf body;            /* with the HTTP call during an attempt */
     int64_t retries;
+    struct waitlist_entry key_wait;
+    char *sent_token; /* from the key command */
+    bool has_renewed_token;
+    unsigned dropped_fields; /* which are remembered if the request then succeeds */
 
     /* The current attempt. */
     struct http_call *http;
@@ -24,7 +31,7 @@ struct remote_call {
     struct buf document; /* an answer that is no stream, which as a rule is an error */
 };
 
-static void send_request(void *ctx);
+static void begin_attempt(void *ctx);
 
 static void clear_attempt(struct remote_call *call)
 {
@@ -34,15 +41,21 @@ static void clear_attempt(struct remote_call *call)
     call->received = 0;
     sse_free(&call->sse);
     buf_free(&call->document);
+    delay_stop(&call->base.wait);
 }
 
 static void release(struct model_call *base)
 {
     struct remote_call *call = (struct remote_call *)base;
     clear_attempt(call);
-    endpoint_free_headers(&call->headers);
+    waitlist_leave(&call->key_wait);
+    endpoint_free(&call->endpoint);
+    free((char *)call->asked.session_id);
+    free((char *)call->asked.system);
+    json_decref((json_t *)call->asked.tools);
+    json_decref((json_t *)call->asked.messages);
+    free(call->sent_token);
     buf_free(&call->body);
-    free(call->url);
 }
 
 static void set_paused(struct model_call *base)
@@ -52,28 +65,112 @@ static void set_paused(struct model_call *base)
         http_set_paused(call->http, base->paused);
 }
 
+static void encode(const struct remote_call *call, unsigned dropped_fields, struct buf *body)
+{
+    const json_t *settings = call->endpoint.settings;
+    struct facts facts = call->base.facts;
+    facts.refused_fields |= dropped_fields;
+    call->endpoint.api->encode(
+        body, &(struct api_request){
+                  .asked = &call->asked,
+                  .model = call->model,
+                  .effort = dropped_fields & 1U << OPTIONAL_EFFORT ? NULL : call->asked.effort,
+                  .dialect = call->endpoint.dialect,
+                  .facts = &facts,
+                  .provider_body = json_get(settings, "body"),
+                  .model_body = json_get(json_get(json_get(settings, "models"), call->model), "body")});
+}
+
+/* After a failed attempt */
+
+/* A token from a command may have expired. Bedrock then answers 403. */
+static bool renew_token(struct remote_call *call)
+{
+    bool is_refused = call->base.reply.failure.error.kind == ERR_AUTH_REQUIRED || call->status == 403;
+    if (!is_refused || !call->sent_token)
+        return false;
+    key_command_expire(call->endpoint.key_command, call->sent_token);
+    bool is_first = !call->has_renewed_token;
+    call->has_renewed_token = true;
+    return is_first;
+}
+
+/* Leaves out the first optional field that the error names, and that the request held. */
+static bool drop_named_field(struct remote_call *call)
+{
+    for (enum optional_field field = 0; field < OPTIONAL_COUNT; field++) {
+        if (!(call->base.reply.failure.named_fields & 1U << field))
+            continue;
+        AUTO_BUF struct buf without = {0};
+        encode(call, call->dropped_fields | 1U << field, &without);
+        if (without.length != call->body.length) {
+            call->dropped_fields |= 1U << field;
+            buf_free(&call->body);
+            call->body = without;
+            without = (struct buf){0};
+            return true;
+        }
+    }
+    return false;
+}
+
 static double backoff(int64_t retries)
 {
     double jitter = fmod(clock_monotonic() * 1e4, 1); /* enough to part clients that failed together */
     return fmin(ldexp(0.5, (int)retries), LONGEST_BACKOFF) * (1 - jitter / 4);
 }
 
-/* The seconds until the next attempt, or a negative number if there is to be none. */
-static double retry_wait(struct remote_call *call)
+/* The seconds until the same request is sent again, or a negative number if it is not to be. */
+static double retry_wait(struct remote_call *call, bool *is_notable)
 {
     struct model_failure *failure = &call->base.reply.failure;
     const char *advice = call->status >= 400 ? http_header(call->http, "x-should-retry") : NULL;
     bool may_retry = str_equal(advice, "true") || (failure->may_retry && !str_equal(advice, "false"));
-    if (!may_retry || call->base.text_emitted || call->base.reasoning_emitted ||
-        call->retries >= call->base.providers->config->max_retries)
+    if (!may_retry || call->retries >= call->base.providers->config->max_retries)
         return -1;
     double asked = http_retry_after(call->http);
-    if (asked <= LONGEST_WAIT)
-        return asked >= 0 ? asked : backoff(call->retries);
-    error_set(&failure->error, ERR_PROVIDER, "Try again in %.0f minutes. %s", ceil(asked / 60),
-              failure->error.text);
-    return -1;
+    if (asked < 0 && failure->retry_after > 0)
+        asked = failure->retry_after;
+    if (asked > LONGEST_WAIT) {
+        error_set(&failure->error, ERR_PROVIDER, "Try again in %.0f minutes. %s", ceil(asked / 60),
+                  failure->error.text);
+        return -1;
+    }
+    double wait = asked >= 0 ? asked : backoff(call->retries);
+    *is_notable = wait >= (asked >= 0 ? 1 : NOTABLE_BACKOFF);
+    call->retries++;
+    return wait;
 }
+
+/* False if there is to be no other attempt. Once text has been shown there is none, so that no text is
+ * shown twice. Else the call may be gone. */
+static bool try_again(struct remote_call *call)
+{
+    struct model_call *base = &call->base;
+    if (base->text_emitted && base->events.text)
+        return false;
+    call->body = http_take_body(call->http);
+    bool is_notable = false;
+    const unsigned dropped_before = call->dropped_fields;
+    double wait = renew_token(call) || drop_named_field(call) ? 0 : retry_wait(call, &is_notable);
+    if (wait < 0)
+        return false;
+    const struct error why = base->reply.failure.error;
+    log_warn("Trying again in %.1f seconds. %s", wait, why.text);
+    clear_attempt(call);
+    reply_restart(&base->reply, base->reasoning_emitted);
+    base->text_emitted = 0;
+    delay_start(&base->wait, base->providers->loop, wait, begin_attempt, call);
+    if (is_notable)
+        model_call_notify(base, "Waiting %.0f second%s to try again. %s", ceil(wait), wait > 1 ? "s" : "",
+                          why.text);
+    else if ((call->dropped_fields ^ dropped_before) == 1U << OPTIONAL_EFFORT)
+        model_call_notify(base, "Asking again at the default reasoning effort, in place of \"%s\". %s",
+                          call->asked.effort, why.text);
+    return true;
+}
+
+/* The end of an attempt */
 
 static bool is_silent_overflow(const struct remote_call *call, const struct error *err)
 {
@@ -81,7 +178,7 @@ static bool is_silent_overflow(const struct remote_call *call, const struct erro
     if (reply->is_whole)
         return reply_is_silent_overflow(reply, &call->base.facts);
     /* LM Studio just ends the stream. */
-    return call->dialect == DIALECT_LM_STUDIO && call->is_stream && !err && reply_is_empty(reply);
+    return call->endpoint.dialect == DIALECT_LM_STUDIO && call->is_stream && !err && reply_is_empty(reply);
 }
 
 /* For a stream that has ended without an error of its own. `err` is the connection's, or NULL. */
@@ -103,41 +200,38 @@ static void check_ending(struct remote_call *call, const struct error *err)
                                       "The server's answer is not a model's reply. Check the base URL."));
 }
 
-static void learn_window(struct model_call *call)
+static void learn_from_success(struct remote_call *call)
 {
-    const char *model;
-    const struct endpoint *endpoint = providers_find(call->providers, call->model, &model);
-    if (endpoint && !call->facts.window_is_known)
-        discovery_ask_for_window(call->providers->discovery, endpoint, model);
+    struct discovery *discovery = call->base.providers->discovery;
+    if (!call->base.facts.window_is_known)
+        discovery_ask_for_window(discovery, &call->endpoint, call->model);
+    for (enum optional_field field = 0; field < OPTIONAL_COUNT; field++)
+        if (call->dropped_fields & 1U << field)
+            discovery_note_refusal(discovery, &call->endpoint, call->model,
+                                   field == OPTIONAL_EFFORT ? call->asked.effort : optional_name(field));
 }
 
 static void end_attempt(struct remote_call *call, const struct error *err)
 {
     struct model_call *base = &call->base;
     struct reply *reply = &base->reply;
-    if (call->api->finish)
-        call->api->finish(reply);
+    if (call->endpoint.api->finish)
+        call->endpoint.api->finish(reply);
     if (!reply->failure.error.kind)
         check_ending(call, err);
-    double wait = retry_wait(call);
-    if (wait >= 0) {
-        call->body = http_take_body(call->http);
-    } else if (reply->is_whole) {
+    if (!reply->failure.error.kind) {
         http_release(call->http);
         call->http = NULL;
-        learn_window(base);
-    }
-    clear_attempt(call);
-    if (wait < 0) {
-        if (model_call_emit_all(base))
-            model_call_end(base);
+        learn_from_success(call);
+    } else if (try_again(call)) {
         return;
     }
-    log_warn("Trying again in %.1f seconds. %s", wait, reply->failure.error.text);
-    call->retries++;
-    reply_free(reply);
-    delay_start(&base->wait, base->providers->loop, wait, send_request, call);
+    clear_attempt(call);
+    if (model_call_emit_all(base))
+        model_call_end(base);
 }
+
+/* The stream */
 
 /* Text that came together goes out together, but never past a change between text and reasoning.
  * False if the call is gone. */
@@ -147,7 +241,7 @@ static bool read_events(struct remote_call *call)
     struct reply *reply = &base->reply;
     for (struct sse_event event; !reply->has_ended && sse_next(&call->sse, &event);) {
         bool text_was_waiting = reply->text.length > base->text_emitted;
-        call->api->decode(reply, &event);
+        call->endpoint.api->decode(reply, &event);
         if (reply->text.length > base->text_emitted && reply->reasoning.length > base->reasoning_emitted &&
             !(text_was_waiting ? model_call_emit_text(base) : model_call_emit_reasoning(base)))
             return false;
@@ -191,7 +285,7 @@ static void on_done(void *ctx, const struct error *err)
     if (call->status >= 300) {
         reply_fail(&call->base.reply, failure_classify(call->status, whole.data, whole.length));
     } else if (whole.length) {
-        call->api->decode(&call->base.reply, &whole);
+        call->endpoint.api->decode(&call->base.reply, &whole);
     } else if (!err) {
         sse_finish(&call->sse);
         if (!read_events(call))
@@ -200,35 +294,71 @@ static void on_done(void *ctx, const struct error *err)
     end_attempt(call, err);
 }
 
+/* The request */
+
+static void on_long_silence(void *ctx)
+{
+    struct remote_call *call = ctx;
+    if (reply_is_empty(&call->base.reply) && !call->base.paused)
+        model_call_notify(&call->base, "Still waiting for %s, which has said nothing for a minute.",
+                          call->base.model);
+}
+
+static void on_slow_key(void *ctx)
+{
+    model_call_notify(ctx, "Waiting for apiKeyCommand to print a key.");
+}
+
 static void send_request(void *ctx)
 {
     static const struct http_events events = {on_head, on_data, on_done};
     struct remote_call *call = ctx;
     const struct providers *providers = call->base.providers;
-    const struct http_request request = {.url = call->url,
-                                         .headers = (const char *const *)call->headers,
+    struct error *err = &call->base.reply.failure.error;
+    CLEANUP(endpoint_free_headers) char **headers = endpoint_headers(&call->endpoint, err);
+    if (!headers) {
+        model_call_end(&call->base);
+        return;
+    }
+    if (call->endpoint.key_command)
+        str_assign(&call->sent_token, key_command_key(call->endpoint.key_command, err));
+    AUTO_FREE char *url = endpoint_url(&call->endpoint, call->endpoint.api->path);
+    const struct http_request request = {.url = url,
+                                         .headers = (const char *const *)headers,
                                          .body = &call->body,
                                          .stall_seconds = providers->config->stall_seconds};
     call->http = http_start(providers->http, &request, &events, call);
     set_paused(&call->base);
+    delay_start(&call->base.wait, providers->loop, NOTABLE_SILENCE, on_long_silence, call);
+}
+
+static void begin_attempt(void *ctx)
+{
+    struct remote_call *call = ctx;
+    if (key_command_await(call->endpoint.key_command, &call->key_wait, send_request, call))
+        delay_start(&call->base.wait, call->base.providers->loop, LONGEST_BACKOFF, on_slow_key, &call->base);
+    else
+        send_request(call);
 }
 
 struct model_call *remote_call_start(const struct model_call *base, const struct endpoint *endpoint,
                                      const char *model, const struct model_request *request)
 {
     static const struct model_call_kind kind = {set_paused, release};
-    const struct api *api = endpoint->kind->api;
     struct remote_call *call = xmalloc(sizeof *call);
     *call = (struct remote_call){.base = *base,
-                                 .api = api,
-                                 .dialect = endpoint->dialect,
-                                 .url = xasprintf("%s%s", endpoint->base_url, api->path),
-                                 .headers = endpoint_headers(endpoint)};
+                                 .endpoint = endpoint_copy(endpoint),
+                                 .model = base->model + (model - request->model),
+                                 .asked = {.model = base->model,
+                                           .effort = facts_accepted_effort(&base->facts, request->effort),
+                                           .session_id = xstrdup(request->session_id),
+                                           .system = xstrdup(request->system),
+                                           .tools = json_ref(request->tools),
+                                           .messages = json_ref(request->messages),
+                                           .is_summary = request->is_summary}};
     call->base.kind = &kind;
-    api->encode(&call->body,
-                &(struct api_request){request, model, facts_accepted_effort(&base->facts, request->effort),
-                                      endpoint->dialect, &base->facts});
+    encode(call, 0, &call->body);
     log_debug("Asking %s, in %zu bytes.", base->model, call->body.length);
-    send_request(call);
+    begin_attempt(call);
     return &call->base;
 }

@@ -1,9 +1,17 @@
 #include "provider/reply.h"
 
+#include <string.h>
+
 #include "base/digest.h"
 #include "base/utf8.h"
 
-enum { MOST_CALLS = 4096, MOST_TOKENS = 2000000000, MOST_DOLLARS = 1000000 };
+enum {
+    MOST_CALLS = 4096,
+    MOST_TOKENS = 2000000000,
+    MOST_DOLLARS = 1000000,
+    LONGEST_REASON = 80,
+    LONGEST_EXPLANATION = 400
+};
 
 struct reply_call *reply_add_call(struct reply *reply, int64_t index, const char *id, const char *name)
 {
@@ -61,6 +69,12 @@ int64_t reply_tokens(const json_t *usage, const char *key, int64_t fallback)
     return count >= 0 && count <= MOST_TOKENS ? count : fallback;
 }
 
+int64_t reply_output_tokens(const json_t *usage, int64_t input, int64_t stated_output)
+{
+    int64_t rest = input ? reply_tokens(usage, "total_tokens", 0) - input : 0;
+    return rest > stated_output ? rest : stated_output;
+}
+
 json_t *reply_parse_event(struct reply *reply, const struct sse_event *event)
 {
     json_auto_t *value = json_parse(event->data, event->length, NULL);
@@ -68,12 +82,64 @@ json_t *reply_parse_event(struct reply *reply, const struct sse_event *event)
     const json_t *error = json_get(first, "error");
     if (str_equal(event->name, "error") || json_member_is(first, "type", "error") ||
         json_member_is(first, "object", "error") || json_object_size(error) || json_string_length(error)) {
+        /* OpenRouter follows the token limit with an error that only repeats it, and that has the usage. */
+        if (reply->is_whole && reply->stop == STOP_LENGTH)
+            return json_pack("{s:O*}", "usage", json_get(first, "usage"));
         reply_fail(reply, failure_classify(0, event->data, event->length));
         return NULL;
     }
     if (!value && *event->data == '{' && !reply->is_whole)
         reply_fail(reply, failure_new(MODEL_FAILED, true, "The provider's reply was cut short or garbled."));
     return json_incref(value);
+}
+
+static bool is_among(const char *word, const char *words_between_bars)
+{
+    AUTO_FREE char *sought = xasprintf("|%s|", word);
+    return strcasestr(words_between_bars, sought) != NULL;
+}
+
+static void fail_for(struct reply *reply, enum model_fault fault, const char *sentence, const char *reason)
+{
+    AUTO_FREE char *text = xasprintf("%s: %s.", sentence, reason);
+    reply_fail(reply, failure_new(fault, fault == MODEL_OVERLOADED, text));
+}
+
+void reply_set_stop(struct reply *reply, const char *reason)
+{
+    if (!reason ||
+        is_among(reason, "|stop|tool_calls|function_call|end_turn|tool_use|stop_sequence|eos|eos_token|"))
+        return;
+    AUTO_BUF struct buf named = {0};
+    utf8_append_line(&named, reason, strlen(reason), LONGEST_REASON);
+    /* Gemini puts the cause after a colon, as in "content_filter: RECITATION". */
+    if (failure_mentions(reason,
+                         "malformed|function_call_filter|unexpected_tool|recitation|schema_enforcement"))
+        fail_for(reply, MODEL_BAD_REPLY, "The provider discarded the model's reply", buf_text(&named));
+    else if (failure_mentions(reason, "context_window") && reply_is_empty(reply))
+        fail_for(reply, MODEL_CONTEXT_OVERFLOW, "The conversation fills the model's window",
+                 buf_text(&named));
+    else if (failure_mentions(reason, "length|max_tokens|max_output_tokens|context_window"))
+        reply->stop = STOP_LENGTH;
+    else if (failure_mentions(reason, "error|aborted|insufficient_system_resource|timeout"))
+        fail_for(reply, MODEL_OVERLOADED, "The provider gave up on the reply", buf_text(&named));
+    else if (failure_mentions(reason, "content_filter|refusal|safety|sensitive|prohibited|guardrail"))
+        reply->stop = STOP_REFUSAL;
+    else if (str_equal(reason, "pause_turn"))
+        reply->stop = STOP_PAUSE;
+    if (!is_among(reason, "|length|max_tokens|max_output_tokens|content_filter|refusal|pause_turn|")) {
+        buf_clear(&reply->stop_detail);
+        buf_puts(&reply->stop_detail, buf_text(&named));
+    }
+}
+
+void reply_explain_stop(struct reply *reply, const json_t *explanation)
+{
+    if (!json_string_length(explanation))
+        return;
+    buf_clear(&reply->stop_detail);
+    utf8_append_line(&reply->stop_detail, json_string_value(explanation), json_string_length(explanation),
+                     LONGEST_EXPLANATION);
 }
 
 void reply_fail(struct reply *reply, struct model_failure failure)
@@ -84,7 +150,7 @@ void reply_fail(struct reply *reply, struct model_failure failure)
 
 bool reply_is_empty(const struct reply *reply)
 {
-    return !reply->text.length && !reply->reasoning.length && !reply->call_count;
+    return !reply->text.length && reply->reasoning.length == reply->reasoning_start && !reply->call_count;
 }
 
 bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts)
@@ -155,7 +221,21 @@ json_t *reply_message(const struct reply *reply, const char *model, const struct
     json_put(message, "stopReason", json_text(uses_tools ? "tool_use" : stop_names[reply->stop]));
     json_put(message, "model", json_text(model));
     json_put(message, "usage", usage_object(&reply->usage, price));
+    if (reply->stop_detail.length)
+        json_put(message, "_meta",
+                 json_pack("{s:{s:o}}", "stet", "stopDetail", json_text_of(&reply->stop_detail)));
     return message;
+}
+
+void reply_restart(struct reply *reply, size_t reasoning_shown)
+{
+    struct buf shown = reply->reasoning;
+    reply->reasoning = (struct buf){0};
+    reply_free(reply);
+    buf_truncate(&shown, reasoning_shown);
+    reply->reasoning = shown;
+    reply_break_reasoning(reply);
+    reply->reasoning_start = reply->reasoning.length;
 }
 
 void reply_free(struct reply *reply)
@@ -170,6 +250,7 @@ void reply_free(struct reply *reply)
     buf_free(&reply->text);
     buf_free(&reply->reasoning);
     buf_free(&reply->held);
+    buf_free(&reply->stop_detail);
     json_decref(reply->provider_data);
     json_decref(reply->block);
     *reply = (struct reply){0};

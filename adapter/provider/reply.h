@@ -26,6 +26,8 @@ struct reply {
     json_t *provider_data;
     struct reply_usage usage;
     enum reply_stop stop;
+    struct buf stop_detail;       /* the provider's own reason, where `stop` does not tell it */
+    size_t reasoning_start;       /* what comes before is from attempts that failed */
     bool is_whole;                /* the stream may end here */
     bool has_ended;               /* its last event has come */
     struct model_failure failure; /* `error.kind` is 0 while nothing has failed */
@@ -48,11 +50,17 @@ void reply_break_reasoning(struct reply *reply);
 /* The object that becomes `providerData`, and an array in it. Both are made on first use, and borrowed. */
 json_t *reply_data(struct reply *reply);
 json_t *reply_data_list(struct reply *reply, const char *key);
+/* The tokens written. xAI and Gemini count those of reasoning only in the total. */
+int64_t reply_output_tokens(const json_t *usage, int64_t input, int64_t stated_output);
 /* A count of tokens, kept within sane bounds. */
 int64_t reply_tokens(const json_t *usage, const char *key, int64_t fallback);
 
 /* The event's JSON, or NULL. An error event, or JSON that is broken, fails the reply and gives NULL. */
 json_t *reply_parse_event(struct reply *reply, const struct sse_event *event);
+/* Takes the reason to stop, in the words of any API. Some reasons fail the reply. Accepts NULL. */
+void reply_set_stop(struct reply *reply, const char *reason);
+/* Adds what the provider says of its reason. Does nothing unless `explanation` is a string. */
+void reply_explain_stop(struct reply *reply, const json_t *explanation);
 void reply_fail(struct reply *reply, struct model_failure failure);
 
 bool reply_is_empty(const struct reply *reply);
@@ -60,5 +68,7 @@ bool reply_is_empty(const struct reply *reply);
 bool reply_is_silent_overflow(const struct reply *reply, const struct facts *facts);
 /* The assistant message that `model_events.done` describes. A new reference. */
 json_t *reply_message(const struct reply *reply, const char *model, const struct facts_price *price);
+/* Empties it for another attempt, but for the start of its reasoning, which has been shown. */
+void reply_restart(struct reply *reply, size_t reasoning_shown);
 /* Leaves it empty. */
 void reply_free(struct reply *reply);

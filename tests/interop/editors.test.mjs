@@ -108,8 +108,17 @@ test('Zed and Emacs: mentions reach the model in order, however their URIs are w
 test('Zed: a failure is an error that holds the advice, never a refusal', async (t) => {
   const { box, client, session } = await opened(t, zed);
   box.say({ status: 404, error: 'no such model' });
-  assert.match((await refused(session.submit('hi'), -32603, 'provider')).message, /no such model/);
+  const { message, data } = await refused(session.submit('hi'), -32603);
+  assert.match(message, /no such model/);
+  assert.equal(data, undefined, 'Zed would print it as JSON');
   assert.deepEqual([await session.texts(), client.stderr], [['hi'], '']);
+});
+
+test('Zed: a key that is refused during a prompt is explained in text, since Zed drops that error', async (t) => {
+  const { box, client, session } = await opened(t, zed);
+  box.say({ status: 401, error: 'expired' });
+  await refused(session.submit('hi'), -32000);
+  assert.match(JSON.stringify(client.updates), /The key was refused.*expired/);
 });
 
 test('JetBrains: only stable shapes are offered, and unknown keys are ignored', async (t) => {

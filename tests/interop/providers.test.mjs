@@ -65,9 +65,10 @@ for (const provider of PROVIDERS) {
     assert.doesNotMatch(model.requests.at(-1).raw, SIGNATURE);
   });
 
-  test(`${provider}: reasoning that was cut before its signature does not go back`, async (t) => {
+  test(`${provider}: reasoning that was cut before its signature is tried again, and does not go back`, async (t) => {
     const { model, prompt } = await converse(t, provider);
-    await assert.rejects(prompt('one', { reasoning: 'unfinished thought', drop: true }));
+    const afresh = { reasoning: 'new thought', toolCalls: [read('a.txt')] };
+    assert.equal(await prompt('one', { reasoning: 'unfinished thought', drop: true }, afresh, 'read'), 'read');
     assert.equal(await prompt('two', 'done'), 'done');
     assert.doesNotMatch(model.requests.at(-1).raw, /unfinished thought/);
   });

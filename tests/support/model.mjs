@@ -35,7 +35,7 @@ const apis = { chat, responses, anthropic, gemini };
  *   drop          send the text (or the events), then cut the connection
  *   status        answer with this HTTP error, with optional `error` (a message or an object) and `headers`
  *
- * request is { api, path, headers, raw, body, stream, tools, system, messages, prompt, port, closed }:
+ * request is { api, path, url, headers, raw, body, stream, tools, system, messages, prompt, port, closed }:
  *   tools     the names of the tools on offer
  *   messages  [{ role, text }]; tool results have the role 'tool'
  *   prompt    the text of the last user message
@@ -93,6 +93,7 @@ async function serve(model, issued, req, res) {
   const request = {
     api,
     path,
+    url: req.url,
     headers: req.headers,
     raw,
     body,

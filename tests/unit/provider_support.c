@@ -32,7 +32,9 @@ void use_bare_environment(void)
 {
     json_auto_t *names = json_array();
     for (char **entry = environ; *entry; entry++)
-        if (str_starts(*entry, "STET_") || str_starts(*entry, "XDG_") || strstr(*entry, "_API_KEY="))
+        if (str_starts(*entry, "STET_") || str_starts(*entry, "XDG_") || strstr(*entry, "_API_KEY=") ||
+            str_starts(*entry, "ANTHROPIC_") || str_starts(*entry, "OPENAI_") || str_starts(*entry, "AWS_") ||
+            str_starts(*entry, "AZURE_"))
             json_array_append_new(names, json_textn(*entry, strcspn(*entry, "=")));
     json_each(names, i, name)
         unsetenv(json_string_value(name));

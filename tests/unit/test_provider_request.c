@@ -90,7 +90,7 @@ Test(provider_request, chat_puts_the_images_of_results_after_the_last_result)
            "[" USER ",{'role':'assistant','content':[]," CALLS "}," RESULTS "]");
     cr_expect(json_is_null(json_object_get(item("messages", 2), "content")));
     expect_same_json(item("messages", 4), "{'role':'tool','tool_call_id':'2','content':'no'}");
-    cr_expect_eq(json_array_size(json_get(item("messages", 5), "content")), 3);
+    cr_expect_eq(json_array_size(json_get(item("messages", 6), "content")), 3);
     expect_to_hold(body.data, "'url':'data:image/png;base64,AAAA'");
     cr_expect(!json_get(parsed, "prompt_cache_key") && !json_get(parsed, "max_tokens"));
 }

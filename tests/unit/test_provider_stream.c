@@ -307,7 +307,7 @@ Test(provider_stream, errors_are_told_apart_by_status_and_words)
         enum model_fault fault;
         bool may_retry;
     } cases[] = {
-        {"<html>", 413, MODEL_CONTEXT_OVERFLOW, false},
+        {"<html>", 413, MODEL_TOO_MANY_BYTES, false},
         {"{'error':{'message':'Prompt is too long: 9 > 8'}}", 400, MODEL_CONTEXT_OVERFLOW, false},
         {"[{'error':{'message':'The input token count (9) exceeds the maximum'}}]", 400,
          MODEL_CONTEXT_OVERFLOW, false},

@@ -4,8 +4,6 @@
 #include "provider/api.h"
 #include "provider/encode.h"
 
-#define CACHE_MARK "\"cache_control\":{\"type\":\"ephemeral\"}"
-
 enum { USUAL_MAX_TOKENS = 32000, LEAST_BUDGET = 1024 };
 
 static void put_text(struct buf *out, const char *text, size_t length, const json_t *entry)
@@ -114,38 +112,46 @@ static int64_t max_tokens(const struct facts *facts)
 {
     if (facts->max_output)
         return facts->max_output;
-    int64_t most = facts->output_limit && facts->output_limit < USUAL_MAX_TOKENS ? facts->output_limit
-                                                                                 : USUAL_MAX_TOKENS;
-    /* The input and this together must fit in the window. */
+    if (facts->output_limit && facts->output_limit < facts->context_window)
+        return facts->output_limit;
+    /* Older models want the input and this together to fit in the window. */
     int64_t room = facts->context_window / 6 + LEAST_BUDGET;
-    return most < room ? most : room;
+    return room < USUAL_MAX_TOKENS ? room : USUAL_MAX_TOKENS;
 }
 
-static void put_thinking(struct buf *out, const struct api_request *request)
+static json_t *thinking_of(const struct api_request *request)
 {
     const char *effort = request->effort;
-    if (request->facts->reasoning == REASONING_ADAPTIVE) {
-        buf_puts(out, ",\"thinking\":{\"type\":\"adaptive\",\"display\":\"summarized\"}");
-        if (effort)
-            buf_printf(out, ",\"output_config\":{\"effort\":\"%s\"}", effort);
-        return;
-    }
+    if (str_equal(effort, "none"))
+        return json_pack("{s:s}", "type", "disabled");
+    if (request->facts->reasoning == REASONING_ADAPTIVE)
+        return json_pack("{s:s, s:s}", "type", "adaptive", "display", "summarized");
     int64_t most = max_tokens(request->facts);
     int64_t budget = most / (str_equal(effort, "low") ? 16 : str_equal(effort, "medium") ? 4 : 2);
-    if (effort && most > LEAST_BUDGET)
-        buf_printf(out, ",\"thinking\":{\"type\":\"enabled\",\"budget_tokens\":%lld}",
-                   (long long)(budget > LEAST_BUDGET ? budget : LEAST_BUDGET));
+    return effort && most > LEAST_BUDGET
+               ? json_pack("{s:s, s:I}", "type", "enabled", "budget_tokens",
+                           (json_int_t)(budget > LEAST_BUDGET ? budget : LEAST_BUDGET))
+               : NULL;
+}
+
+static json_t *settings_of(const struct api_request *request)
+{
+    json_t *settings = json_pack("{s:o, s:b, s:I}", "model", json_text(request->model), "stream", true,
+                                 "max_tokens", (json_int_t)max_tokens(request->facts));
+    /* The mark at the top stands for the last block. One on that block itself would have to move with every
+     * request, and so change bytes that were already sent. The one on the system prompt covers the tools. */
+    if (!request->asked->is_summary)
+        json_put(settings, "cache_control", json_pack("{s:s}", "type", "ephemeral"));
+    json_put(settings, "thinking", thinking_of(request));
+    if (request->effort && json_member_is(json_get(settings, "thinking"), "type", "adaptive"))
+        json_put(settings, "output_config", json_pack("{s:s}", "effort", request->effort));
+    return settings;
 }
 
 void anthropic_encode(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
-    /* The mark at the top stands for the last block. One on that block itself would have to move with every
-     * request, and so change bytes that were already sent. The one on the system prompt covers the tools. */
-    const char *mark = asked->is_summary ? "" : "," CACHE_MARK;
-    encode_string(body, "{\"model\":", request->model);
-    buf_printf(body, ",\"stream\":true,\"max_tokens\":%lld%s", (long long)max_tokens(request->facts), mark);
-    put_thinking(body, request);
+    encode_settings(body, settings_of(request), request);
     if (json_array_size(asked->tools)) {
         buf_puts(body, ",\"tools\":[");
         json_each(asked->tools, i, tool) {
@@ -157,7 +163,7 @@ void anthropic_encode(struct buf *body, const struct api_request *request)
     }
     if (asked->system && *asked->system) {
         encode_string(body, ",\"system\":[{\"type\":\"text\",\"text\":", asked->system);
-        buf_printf(body, "%s}]", mark);
+        buf_puts(body, encode_marks_cache(request) ? ",\"cache_control\":{\"type\":\"ephemeral\"}}]" : "}]");
     }
     buf_puts(body, ",\"messages\":[");
     put_messages(body, asked);

@@ -82,20 +82,12 @@ static void stop_block(struct reply *reply, const json_t *event)
     reply->block = NULL;
 }
 
-static void read_stop_reason(struct reply *reply, const char *reason)
+static void read_stop(struct reply *reply, const json_t *delta)
 {
-    bool window_is_full = str_equal(reason, "model_context_window_exceeded");
-    if (window_is_full && !reply->text.length && !reply->reasoning.length)
-        reply_fail(reply, failure_new(MODEL_CONTEXT_OVERFLOW, false,
-                                      "The conversation fills the model's context window."));
-    else if (str_equal(reason, "schema_enforcement_failed"))
-        reply_fail(reply, failure_new(MODEL_FAILED, true, "The model's reply did not fit a tool's schema."));
-    else if (window_is_full || str_equal(reason, "max_tokens"))
-        reply->stop = STOP_LENGTH;
-    else if (str_equal(reason, "refusal"))
-        reply->stop = STOP_REFUSAL;
-    else if (str_equal(reason, "pause_turn"))
-        reply->stop = STOP_PAUSE;
+    const json_t *details = json_get(delta, "stop_details");
+    reply_set_stop(reply, json_get_string(delta, "stop_reason"));
+    reply_explain_stop(reply,
+                       json_get(details, json_get(details, "explanation") ? "explanation" : "category"));
 }
 
 static void stop_message(struct reply *reply)
@@ -122,7 +114,7 @@ static void decode(struct reply *reply, const struct sse_event *raw)
         read_usage(&reply->usage, json_get(json_get(event, "message"), "usage"));
     } else if (str_equal(type, "message_delta")) {
         read_usage(&reply->usage, json_get(event, "usage"));
-        read_stop_reason(reply, json_get_string(json_get(event, "delta"), "stop_reason"));
+        read_stop(reply, json_get(event, "delta"));
     } else if (str_equal(type, "message_stop")) {
         stop_message(reply);
     }
@@ -130,7 +122,7 @@ static void decode(struct reply *reply, const struct sse_event *raw)
 
 const struct api anthropic_api = {
     .path = "/messages",
-    .key_prefix = "x-api-key: ",
+    .key_header = "x-api-key",
     .header = "anthropic-version: 2023-06-01",
     .encode = anthropic_encode,
     .decode = decode,

@@ -1,11 +1,35 @@
 /* Writes a Chat Completions request. */
-#include "provider/api.h"
+#include <string.h>
+
+#include "base/digest.h"
+#include "base/utf8.h"
 #include "provider/encode.h"
 
-static bool is_claude_behind_openrouter(const struct api_request *request)
+enum { MISTRAL_ID_LENGTH = 9 };
+
+/* As OpenRouter and LiteLLM serve it. */
+static bool is_claude(const struct api_request *request)
 {
-    return request->dialect == DIALECT_OPENROUTER &&
-           str_starts(request->model + (*request->model == '~'), "anthropic/");
+    return request->facts->maker == MAKER_ANTHROPIC;
+}
+
+/* DeepSeek and Moonshot refuse an assistant's message without `reasoning_content`, even if it is empty. */
+static bool insists_on_reasoning(const struct api_request *request)
+{
+    return request->dialect == DIALECT_DEEPSEEK || request->dialect == DIALECT_MOONSHOT;
+}
+
+/* Mistral's API and its models' templates take only ids of nine letters and digits. */
+static void put_call_id(struct buf *out, const char *before, const char *id,
+                        const struct api_request *request)
+{
+    static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+    bool is_mistral = request->dialect == DIALECT_MISTRAL || request->facts->maker == MAKER_MISTRAL;
+    id = id ? id : "";
+    if (!is_mistral || (strspn(id, allowed) == MISTRAL_ID_LENGTH && !id[MISTRAL_ID_LENGTH]))
+        encode_string(out, before, id);
+    else
+        buf_printf(out, "%s\"%.*s\"", before, MISTRAL_ID_LENGTH, digest_of(id, strlen(id)).hex);
 }
 
 static void put_image_part(struct buf *out, const json_t *image)
@@ -36,19 +60,20 @@ static void put_user(struct buf *out, const json_t *content)
     buf_puts(out, "]}");
 }
 
-static void put_calls(struct buf *out, const json_t *calls, enum api_dialect dialect)
+static void put_calls(struct buf *out, const json_t *calls, const struct api_request *request)
 {
     buf_puts(out, ",\"tool_calls\":[");
     json_each(calls, i, call) {
         const json_t *data = json_get(call, "providerData");
         encode_next(out, "{\"type\":\"function\"");
-        encode_member(out, ",\"id\":", call, "id");
+        put_call_id(out, ",\"id\":", json_get_string(call, "id"), request);
         encode_member(out, ",\"function\":{\"name\":", call, "name");
         encode_member(out, ",\"arguments\":", call, "arguments");
         buf_putc(out, '}');
         if (json_get(data, "extra_content"))
             encode_member(out, ",\"extra_content\":", data, "extra_content");
-        else if (dialect == DIALECT_GEMINI && i == 0) /* Gemini's word for a call that another model made */
+        else if (request->dialect == DIALECT_GEMINI &&
+                 i == 0) /* Gemini's word for a call that another model made */
             buf_puts(out, ",\"extra_content\":{\"google\":{\"thought_signature\":\"skip_thought_signature_"
                           "validator\"}}");
         buf_putc(out, '}');
@@ -58,16 +83,19 @@ static void put_calls(struct buf *out, const json_t *calls, enum api_dialect dia
 
 static void put_reasoning(struct buf *out, const json_t *message, const struct api_request *request)
 {
-    const json_t *data = json_get(message, "providerData");
-    if (is_claude_behind_openrouter(request) &&
-        (json_get_bool(message, "prefixChanged") || request->asked->is_summary))
+    const json_t *data = json_get(message, "providerData"), *reasoning = json_get(message, "reasoning");
+    if (is_claude(request) && (json_get_bool(message, "prefixChanged") || request->asked->is_summary))
         return;
-    const char *field = json_get_string(data, "reasoningField");
-    if (request->dialect == DIALECT_DEEPSEEK) /* wanted even when empty */
-        field = "reasoning_content";
-    if (str_starts(field, "reasoning")) {
+    const char *field =
+        insists_on_reasoning(request) ? "reasoning_content" : json_get_string(data, "reasoningField");
+    if (str_starts(field, "reasoning") && (reasoning || insists_on_reasoning(request))) {
+        /* What comes before the start was shown during an attempt that failed. */
+        const char *text = reasoning ? json_string_value(reasoning) : "";
+        size_t length = json_string_length(reasoning);
+        size_t start = utf8_head(text, length, (size_t)json_get_int(data, "reasoningStart", 0));
         encode_string(out, ",", field);
-        encode_member(out, ":", message, "reasoning");
+        buf_putc(out, ':');
+        json_append_string(out, text + start, length - start);
     }
     if (json_is_array(json_get(data, "reasoning_details")))
         encode_member(out, ",\"reasoning_details\":", data, "reasoning_details");
@@ -81,29 +109,52 @@ static void put_assistant(struct buf *out, const json_t *message, const struct a
                        request->dialect == DIALECT_DEEPSEEK ? "\"\"" : "null");
     put_reasoning(out, message, request);
     if (json_array_size(calls))
-        put_calls(out, calls, request->dialect);
+        put_calls(out, calls, request);
     buf_putc(out, '}');
 }
 
-/* A result can only be text here, so its images follow the last result in a user message. */
-static void put_result(struct buf *out, const json_t *message, const json_t *next, json_t *images)
+/* The conversation as far as it is written. */
+struct chat_writer {
+    struct buf *out;
+    const struct api_request *request;
+    enum chat_role { CHAT_NOBODY, CHAT_USER, CHAT_ASSISTANT, CHAT_TOOL } last;
+    json_t *images; /* of the results in hand */
+};
+
+/* Gemma's and Mistral's chat templates refuse two messages of one role in a row, and Mistral's API a user's
+ * message after a result. Any server may use such a template. Joining the two messages would change bytes
+ * that were already sent, so a word from the other side goes between them. */
+static void take_turn(struct chat_writer *writer, enum chat_role role)
 {
+    if (role == CHAT_USER && (writer->last == CHAT_USER || writer->last == CHAT_TOOL)) {
+        json_auto_t *filler = json_pack("{s:[{s:s}]}", "content", "text", "Noted.");
+        put_assistant(writer->out, filler, writer->request);
+    } else if (role == CHAT_ASSISTANT && writer->last == CHAT_ASSISTANT) {
+        encode_next(writer->out, "{\"role\":\"user\",\"content\":\"Go on.\"}");
+    }
+    writer->last = role;
+}
+
+/* A result can only be text here, so its images follow the last result in a user message. */
+static void put_result(struct chat_writer *writer, const json_t *message, const json_t *next)
+{
+    struct buf *out = writer->out;
     const json_t *content = json_get(message, "content");
+    take_turn(writer, CHAT_TOOL);
     encode_next(out, "{\"role\":\"tool\"");
-    encode_member(out, ",\"tool_call_id\":", message, "toolCallId");
+    put_call_id(out, ",\"tool_call_id\":", json_get_string(message, "toolCallId"), writer->request);
     encode_joined_text(out, ",\"content\":", content, "\"(The image follows.)\"");
     buf_putc(out, '}');
     json_each(content, i, block)
         if (encode_is_image(block))
-            json_array_append(images, block);
-    if (!json_array_size(images) || json_member_is(next, "role", "tool"))
+            json_array_append(writer->images, block);
+    if (!json_array_size(writer->images) || json_member_is(next, "role", "tool"))
         return;
-    encode_next(out, "{\"role\":\"user\",\"content\":[{\"type\":\"text\",\"text\":\"Images from the tool "
-                     "results above:\"}");
-    json_each(images, i, image)
-        put_image_part(out, image);
-    buf_puts(out, "]}");
-    json_array_clear(images);
+    json_array_insert_new(writer->images, 0,
+                          json_pack("{s:s}", "text", "Images from the tool results above:"));
+    take_turn(writer, CHAT_USER);
+    put_user(out, writer->images);
+    json_array_clear(writer->images);
 }
 
 static void put_system(struct buf *out, const char *system, bool cached)
@@ -117,50 +168,58 @@ static void put_system(struct buf *out, const char *system, bool cached)
     buf_puts(out, cached ? "}]}" : "}");
 }
 
-static void put_settings(struct buf *out, const struct api_request *request)
+static json_t *settings_of(const struct api_request *request)
 {
-    bool is_openai = request->dialect == DIALECT_OPENAI;
-    encode_string(out, "{\"model\":", request->model);
-    buf_puts(out, ",\"stream\":true,\"stream_options\":{\"include_usage\":true}");
+    enum api_dialect dialect = request->dialect;
+    json_t *settings = json_pack("{s:o, s:b}", "model", json_text(request->model), "stream", true);
+    if (dialect != DIALECT_MISTRAL) /* which has no such field, and tells the usage unasked */
+        json_put(settings, "stream_options", json_pack("{s:b}", "include_usage", true));
     if (request->facts->max_output)
-        buf_printf(out, ",\"%s\":%lld", is_openai ? "max_completion_tokens" : "max_tokens",
-                   (long long)request->facts->max_output);
-    if (request->effort && request->dialect == DIALECT_OPENROUTER)
-        buf_printf(out, ",\"reasoning\":{\"effort\":\"%s\"}", request->effort);
-    else if (request->effort)
-        encode_string(out, ",\"reasoning_effort\":", request->effort);
-    if (is_openai && request->asked->session_id)
-        encode_string(out, ",\"store\":false,\"prompt_cache_key\":", request->asked->session_id);
-    if (!json_array_size(request->asked->tools))
-        return;
-    buf_puts(out, ",\"tools\":[");
-    json_each(request->asked->tools, i, tool) {
-        encode_next(out, "{\"type\":\"function\",\"function\":{");
-        encode_tool_members(out, tool, "parameters");
-        buf_puts(out, "}}");
+        json_put(settings,
+                 dialect == DIALECT_OPENAI || dialect == DIALECT_AZURE ? "max_completion_tokens"
+                                                                       : "max_tokens",
+                 json_integer(request->facts->max_output));
+    if (request->effort && dialect == DIALECT_OPENROUTER)
+        json_put(settings, "reasoning", json_pack("{s:s}", "effort", request->effort));
+    else
+        json_put(settings, "reasoning_effort", json_text(request->effort));
+    if (dialect == DIALECT_OPENAI && request->asked->session_id) {
+        json_put(settings, "store", json_false());
+        json_put(settings, "prompt_cache_key", json_text(request->asked->session_id));
     }
-    buf_putc(out, ']');
+    if (is_claude(request) && !request->asked->is_summary)
+        json_put(settings, "cache_control", json_pack("{s:s}", "type", "ephemeral"));
+    return settings;
 }
 
 void chat_encode(struct buf *body, const struct api_request *request)
 {
-    const json_t *messages = request->asked->messages;
-    bool asks_for_cache = is_claude_behind_openrouter(request) && !request->asked->is_summary;
-    put_settings(body, request);
-    if (asks_for_cache)
-        buf_puts(body, ",\"cache_control\":{\"type\":\"ephemeral\"}");
+    const struct model_request *asked = request->asked;
+    encode_settings(body, settings_of(request), request);
+    if (json_array_size(asked->tools)) {
+        buf_puts(body, ",\"tools\":[");
+        json_each(asked->tools, i, tool) {
+            encode_next(body, "{\"type\":\"function\",\"function\":{");
+            encode_tool_members(body, tool, "parameters");
+            buf_puts(body, "}}");
+        }
+        buf_putc(body, ']');
+    }
     buf_puts(body, ",\"messages\":[");
-    put_system(body, request->asked->system, asks_for_cache);
+    put_system(body, asked->system, is_claude(request) && encode_marks_cache(request));
 
     json_auto_t *images = json_array();
-    json_each(messages, i, message) {
-        const char *role = json_get_string(message, "role");
-        if (str_equal(role, "assistant"))
+    struct chat_writer writer = {body, request, CHAT_NOBODY, images};
+    json_each(asked->messages, i, message) {
+        if (json_member_is(message, "role", "tool")) {
+            put_result(&writer, message, json_array_get(asked->messages, i + 1));
+        } else if (json_member_is(message, "role", "assistant")) {
+            take_turn(&writer, CHAT_ASSISTANT);
             put_assistant(body, message, request);
-        else if (str_equal(role, "tool"))
-            put_result(body, message, json_array_get(messages, i + 1), images);
-        else
+        } else {
+            take_turn(&writer, CHAT_USER);
             put_user(body, json_get(message, "content"));
+        }
     }
     buf_puts(body, "]}");
 }

@@ -73,12 +73,20 @@ static void read_reasoning(struct reply *reply, const json_t *delta)
         if (json_string_length(json_get(delta, fields[i]))) {
             buf_add_json_text(&reply->reasoning, json_get(delta, fields[i]));
             json_put(reply_data(reply), "reasoningField", json_text(fields[i]));
+            if (reply->reasoning_start)
+                json_put(reply->provider_data, "reasoningStart",
+                         json_integer((json_int_t)reply->reasoning_start));
             break;
         }
     }
-    json_each(json_get(delta, "reasoning_details"), i, piece)
-        if (json_is_object(piece))
-            read_reasoning_detail(reply_data_list(reply, "reasoning_details"), piece);
+    json_each(json_get(delta, "reasoning_details"), i, piece) {
+        if (!json_is_object(piece))
+            continue;
+        if (!json_get(reply->provider_data, "reasoningField")) /* Snowflake sends it in no other form */
+            buf_add_json_text(&reply->reasoning,
+                              json_get(piece, json_get(piece, "text") ? "text" : "summary"));
+        read_reasoning_detail(reply_data_list(reply, "reasoning_details"), piece);
+    }
 }
 
 static bool has_whole_arguments(const struct reply_call *call)
@@ -137,12 +145,15 @@ static void read_usage(struct reply_usage *usage, const json_t *stated)
     if (!json_object_size(stated))
         return;
     const json_t *details = json_get(stated, "prompt_tokens_details"), *cost = json_get(stated, "cost");
+    int64_t input = reply_tokens(stated, "prompt_tokens", usage->input);
     *usage = (struct reply_usage){
         .is_known = true,
-        .input = reply_tokens(stated, "prompt_tokens", usage->input),
-        .output = reply_tokens(stated, "completion_tokens", usage->output),
-        .cached_read =
-            reply_tokens(details, "cached_tokens", reply_tokens(stated, "prompt_cache_hit_tokens", 0)),
+        .input = input,
+        .output =
+            reply_output_tokens(stated, input, reply_tokens(stated, "completion_tokens", usage->output)),
+        .cached_read = reply_tokens(details, "cached_tokens",
+                                    reply_tokens(stated, "prompt_cache_hit_tokens",          /* DeepSeek */
+                                                 reply_tokens(stated, "cached_tokens", 0))), /* Moonshot */
         .cached_write = reply_tokens(details, "cache_write_tokens", 0),
         .has_cost = json_is_number(cost) && json_number_value(cost) >= 0,
         .cost = json_number_value(cost),
@@ -156,14 +167,8 @@ static void read_finish(struct reply *reply, const json_t *choice)
         AUTO_BUF struct buf text = {0};
         json_append(&text, choice);
         reply_fail(reply, failure_classify(0, text.data, text.length));
-    } else if (str_equal(reason, "error") || str_equal(reason, "aborted") ||
-               str_equal(reason, "insufficient_system_resource")) {
-        AUTO_FREE char *text = xasprintf("The provider gave up on the reply: %s.", reason);
-        reply_fail(reply, failure_new(MODEL_OVERLOADED, true, text));
-    } else if (str_equal(reason, "length") || str_equal(reason, "model_length")) {
-        reply->stop = STOP_LENGTH;
-    } else if (str_equal(reason, "content_filter")) {
-        reply->stop = STOP_REFUSAL;
+    } else {
+        reply_set_stop(reply, reason);
     }
     reply->is_whole |= reason != NULL;
 }
@@ -177,7 +182,8 @@ static void read_chunk(struct reply *reply, const json_t *chunk)
     read_content(reply, delta);
     json_each(json_get(delta, "tool_calls"), i, piece)
         read_call(reply, piece);
-    read_usage(&reply->usage, json_get(choice, "usage"));
+    read_usage(&reply->usage, json_get(choice, "usage")); /* Moonshot */
+    read_usage(&reply->usage, json_get(json_get(chunk, "x_groq"), "usage"));
     read_usage(&reply->usage, json_get(chunk, "usage"));
     read_finish(reply, choice);
 }
@@ -202,7 +208,6 @@ static void finish(struct reply *reply)
 
 const struct api chat_api = {
     .path = "/chat/completions",
-    .key_prefix = "Authorization: Bearer ",
     .encode = chat_encode,
     .decode = decode,
     .finish = finish,

@@ -77,32 +77,28 @@ static void put_message(struct buf *out, const json_t *message)
     buf_putc(out, '}');
 }
 
-static void put_reasoning(struct buf *out, const struct api_request *request)
+static json_t *settings_of(const struct api_request *request)
 {
     enum facts_reasoning reasoning = request->facts->reasoning;
-    if (reasoning == REASONING_NONE)
-        return;
-    buf_puts(out, ",\"include\":[\"reasoning.encrypted_content\"]");
-    if (reasoning == REASONING_UNKNOWN && !request->effort)
-        return;
-    buf_puts(out, ",\"reasoning\":{\"summary\":\"auto\"");
-    if (request->effort)
-        encode_string(out, ",\"effort\":", request->effort);
-    buf_putc(out, '}');
+    int64_t most = request->facts->max_output;
+    json_t *settings =
+        json_pack("{s:o, s:b, s:b}", "model", json_text(request->model), "stream", true, "store", false);
+    if (reasoning != REASONING_NONE)
+        json_put(settings, "include", json_pack("[s]", "reasoning.encrypted_content"));
+    if (request->effort || (reasoning != REASONING_NONE && reasoning != REASONING_UNKNOWN))
+        json_put(settings, "reasoning",
+                 json_pack("{s:s, s:s*}", "summary", "auto", "effort", request->effort));
+    if (most)
+        json_put(settings, "max_output_tokens", json_integer(most > LEAST_OUTPUT ? most : LEAST_OUTPUT));
+    if (!request->asked->is_summary)
+        json_put(settings, "prompt_cache_key", json_text(request->asked->session_id));
+    return settings;
 }
 
 void responses_encode(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
-    int64_t most = request->facts->max_output;
-    encode_string(body, "{\"model\":", request->model);
-    buf_puts(body, ",\"stream\":true,\"store\":false");
-    put_reasoning(body, request);
-    if (most)
-        buf_printf(body, ",\"max_output_tokens\":%lld",
-                   (long long)(most > LEAST_OUTPUT ? most : LEAST_OUTPUT));
-    if (asked->session_id && !asked->is_summary)
-        encode_string(body, ",\"prompt_cache_key\":", asked->session_id);
+    encode_settings(body, settings_of(request), request);
     if (json_array_size(asked->tools)) {
         buf_puts(body, ",\"tools\":[");
         json_each(asked->tools, i, tool) {

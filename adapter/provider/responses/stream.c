@@ -77,10 +77,11 @@ static void read_response(struct reply *reply, const json_t *response)
     drop_orphaned_ids(json_get(reply->provider_data, "items"));
 
     const json_t *usage = json_get(response, "usage"), *details = json_get(usage, "input_tokens_details");
+    int64_t input = reply_tokens(usage, "input_tokens", 0);
     reply->usage = (struct reply_usage){
         .is_known = json_object_size(usage) > 0,
-        .input = reply_tokens(usage, "input_tokens", 0),
-        .output = reply_tokens(usage, "output_tokens", 0),
+        .input = input,
+        .output = reply_output_tokens(usage, input, reply_tokens(usage, "output_tokens", 0)),
         .cached_read = reply_tokens(details, "cached_tokens", 0),
         .cached_write = reply_tokens(details, "cache_write_tokens", 0),
     };
@@ -102,8 +103,8 @@ static void decode(struct reply *reply, const struct sse_event *raw)
         read_response(reply, response);
     } else if (str_equal(type, "response.incomplete")) {
         read_response(reply, response);
-        bool filtered = json_member_is(json_get(response, "incomplete_details"), "reason", "content_filter");
-        reply->stop = filtered ? STOP_REFUSAL : STOP_LENGTH;
+        reply->stop = STOP_LENGTH; /* unless the reason says otherwise: its calls may be half written */
+        reply_set_stop(reply, json_get_string(json_get(response, "incomplete_details"), "reason"));
     } else if (str_equal(type, "response.failed")) {
         reply_fail(reply, failure_classify(0, raw->data, raw->length));
     }
@@ -111,7 +112,6 @@ static void decode(struct reply *reply, const struct sse_event *raw)
 
 const struct api responses_api = {
     .path = "/responses",
-    .key_prefix = "Authorization: Bearer ",
     .encode = responses_encode,
     .decode = decode,
 };

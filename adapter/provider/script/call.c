@@ -96,7 +96,8 @@ struct model_call *script_call_start(const struct model_call *base, const struct
     call->base.kind = &kind;
 
     struct error err;
-    json_auto_t *script = script_read(base->providers->config->script, &err);
+    error_set(&err, ERR_PROVIDER, "A script refuses every probe.");
+    json_auto_t *script = request->is_probe ? NULL : script_read(base->providers->config->script, &err);
     if (script)
         call->plan = script_choose(script, request, base->providers->script_places);
     else

@@ -1,4 +1,4 @@
-// Chat Completions, with DeepSeek's rule for reasoning and Gemini's for thought signatures.
+// Chat Completions, with DeepSeek's rule for reasoning, Gemini's for signatures, and Mistral's for order and ids.
 import {
   END_OF_TEXT,
   data,
@@ -31,6 +31,10 @@ function checkContent({ role, content }) {
 
 function checkCall(call, message, model, issued) {
   needArguments(call.function.arguments);
+  need(
+    !/stral/i.test(model) || /^[a-z0-9]{9}$/i.test(call.id),
+    `Tool call id was ${call.id} but must be a-z, A-Z, 0-9, with a length of 9.`,
+  );
   const signature = call.extra_content?.google?.thought_signature;
   const original = issued.get(call.id);
   if (original?.model === model) {
@@ -46,6 +50,12 @@ function checkCall(call, message, model, issued) {
       'the reasoning_content is from another model',
     );
   }
+}
+
+/** Gemma's and Mistral's chat templates, and Mistral's API. */
+function checkOrder({ role }, before) {
+  need(role === 'tool' || role !== before?.role, 'Conversation roles must alternate user/assistant/user/assistant/...');
+  need(role !== 'user' || before?.role !== 'tool', "Unexpected role 'user' after role 'tool'");
 }
 
 export const chat = {
@@ -65,6 +75,7 @@ export const chat = {
         `the role ${message.role} is out of place`,
       );
       needKeys(message, FIELDS[message.role]);
+      checkOrder(message, body.messages[index - 1]);
       if (message.role === 'tool') calls.result(message.tool_call_id);
       else calls.settled();
       need(message.tool_calls?.length !== 0, 'tool_calls may not be empty');
