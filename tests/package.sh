@@ -65,7 +65,7 @@ check_tarball() {
 }
 
 check_deb() {
-    for library in libsqlite3 libjansson libev libcurl4t64 libzstd libgumbo libpcre2; do
+    for library in libsqlite3 libjansson libev libcurl4t64 libzstd libgumbo libpcre2 cmark-gfm; do
         dpkg-deb --field "$1" Depends | grep -q "$library" || fail "the .deb does not depend on $library"
     done
     grep -qxF "$(dpkg-deb --field "$1" Maintainer)" "$checkout/AUTHORS" || fail 'the maintainer is no author'

@@ -97,7 +97,9 @@ static void print_session(const struct import_run *import, const struct merge_re
         return;
     }
     console_style(result->outcome == MERGE_FORKED ? CONSOLE_YELLOW : CONSOLE_GREEN);
-    console_printf("%-9s", outcome_names[result->outcome]);
+    console_printf("%-9s", result->repaired && result->outcome == MERGE_EXTENDED
+                               ? "repaired"
+                               : outcome_names[result->outcome]);
     console_style(CONSOLE_PLAIN);
     console_printf("%.8s  %-11s  %s (%s)\n", info.id, info.agent, info.title ? info.title : "Untitled",
                    console_count(result->messages, "message").text);
@@ -157,7 +159,7 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
         return console_finish(false, &err);
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import_run import = {.store = store, .as_json = as_json};
-    const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import};
+    const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import, NULL};
     const struct import_place *place;
     STAILQ_FOREACH(place, places, next) {
         if (import.store_failed || import_path(place->path, &sink, &err))

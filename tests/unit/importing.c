@@ -1,5 +1,6 @@
 #include "importing.h"
 
+#include "base/file.h"
 #include "exchange/import/import.h"
 #include "exchange/import/merge.h"
 
@@ -18,7 +19,8 @@ static bool on_session(void *ctx, const struct archive *archive, struct error *e
     struct merge_result result;
     bool ok = merge_archive(log->store, archive, &result, err);
     if (ok) {
-        buf_printf(&log->text, " %s", names[result.outcome]);
+        buf_printf(&log->text, " %s",
+                   result.repaired && result.outcome == MERGE_EXTENDED ? "repaired" : names[result.outcome]);
         json_array_append_new(ids, json_string(result.id));
     }
     free(result.id);
@@ -70,6 +72,60 @@ const char *import_refusal(const char *path)
 const char *imported_id(size_t index)
 {
     return id_at(ids, index);
+}
+
+const char *import_fixture(const char *name)
+{
+    AUTO_BUF struct buf text = {0};
+    must(file_read(pooled_text("%s/fixtures/import/%s", TESTS_DIR, name), SIZE_MAX, &text, &the.err));
+    return pooled_text("%s", text.data);
+}
+
+const char *first_lines(const char *text, int count)
+{
+    const char *end = text;
+    while (count--)
+        end = strchr(end, '\n') + 1;
+    return pooled_text("%.*s", (int)(end - text), text);
+}
+
+sqlite3 *open_source(const char *sql)
+{
+    sqlite3 *db;
+    cr_assert_eq(sqlite3_open(scratch_write("source/what? #1.db", ""), &db), SQLITE_OK);
+    cr_assert_eq(sqlite3_exec(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = OFF", NULL, NULL, NULL),
+                 SQLITE_OK);
+    cr_assert_eq(sqlite3_exec(db, sql, NULL, NULL, NULL), SQLITE_OK, "%s", sqlite3_errmsg(db));
+    return db;
+}
+
+const char *import_database(const char *sql)
+{
+    sqlite3_close(open_source(sql));
+    return import_into(the.store, scratch_path("source/what? #1.db"));
+}
+
+const char *outline_of(const char *id, enum store_view view)
+{
+    AUTO_BUF struct buf out = {0};
+    json_t *messages = view_of(id, view, CURRENT_REVISION);
+    json_each(messages, i, message) {
+        const char *text = json_get_string(json_array_get(json_get(message, "content"), 0), "text");
+        buf_printf(&out, "%s%c%s:%.*s", i ? " " : "", *json_get_string(message, "role"),
+                   message_is_for(message, "user") ? "" : "-", text ? (int)strcspn(text, " >") : 0,
+                   text ? text : "");
+    }
+    return pooled_text("%s", buf_text(&out));
+}
+
+const json_t *message_field(const char *id, size_t position, const char *name)
+{
+    return json_get(json_array_get(view_of(id, VIEW_TRANSCRIPT, CURRENT_REVISION), position), name);
+}
+
+const char *session_columns(const char *id, const char *names)
+{
+    return sample_sql(pooled_text("SELECT %s FROM sessions WHERE id = '%s'", names, id));
 }
 
 bool collect_export(void *ctx, const char *bytes, size_t length)

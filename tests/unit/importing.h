@@ -1,5 +1,7 @@
 /* Export and import on the sample store, for their tests. Results are pooled. */
 #pragma once
+#include <sqlite3.h>
+
 #include "exchange/export/export.h"
 #include "sample_store.h"
 
@@ -11,6 +13,18 @@ const char *import_text(const char *text);
 const char *import_refusal(const char *path);
 /* The ids of the sessions that the last import named, in order. */
 const char *imported_id(size_t index);
+
+/* The text of a file in tests/fixtures/import. */
+const char *import_fixture(const char *name);
+const char *first_lines(const char *text, int count);
+/* Makes another program's database anew, from SQL. The caller closes it. */
+sqlite3 *open_source(const char *sql);
+const char *import_database(const char *sql);
+
+/* Each message as the first letter of its role, a "-" if the user cannot see it, and its first word. */
+const char *outline_of(const char *id, enum store_view view);
+const json_t *message_field(const char *id, size_t position, const char *name);
+const char *session_columns(const char *id, const char *names);
 
 typedef bool exporter(struct store *store, const char *id, const struct export_output *output,
                       struct error *err);

@@ -240,6 +240,43 @@ Test(export, stored_text_is_never_markup_in_the_page)
     cr_expect(strstr(page, "<span class=status>no result</span>"));
 }
 
+static const char *rendered(const char *markdown)
+{
+    sample_save(pooled(json_pack("[{s:s,s:s}]", "role", "assistant", "content", markdown)));
+    const char *start =
+        strstr(exported(the.store, "s", export_html), "<div class=prose>") + strlen("<div class=prose>");
+    AUTO_BUF struct buf html = {0};
+    for (const char *end = strstr(start, "</div>"); start < end; start++)
+        buf_add(&html, start, *start != '\n');
+    return pooled_text("%s", buf_text(&html));
+}
+
+Test(export, the_page_renders_tables_lists_links_and_headings)
+{
+    expect_text(rendered("| a |\n|--:|\n| `b` |"),
+                "<table><thead><tr><th align=\"right\">a</th></tr></thead><tbody><tr><td "
+                "align=\"right\"><code>b</code></td></tr></tbody></table>");
+    expect_text(rendered("# Plan\n1. ~2 s, ~3 s\n   - ~~no~~"),
+                "<h3>Plan</h3><ol><li>~2 s, ~3 s<ul><li><del>no</del></li></ul></li></ol>");
+    expect_text(rendered("[*a*](https://example.com/?a=1&b)\nb"),
+                "<p><a href=\"https://example.com/?a=1&amp;b\"><em>a</em></a><br />b</p>");
+}
+
+Test(export, rendered_text_runs_no_script_loads_nothing_and_loses_no_words)
+{
+    expect_text(rendered("Vec<T> &#27;"), "<p>Vec&lt;T&gt; \xef\xbf\xbd</p>");
+    expect_text(rendered("<script>a()</script>"), "<pre><code>&lt;script&gt;a()&lt;/script&gt;</code></pre>");
+    expect_text(rendered("[a](JavaScript:b\"c) <data:d>"),
+                "<p><a href=\"#!\" title=\"JavaScript:b&quot;c\">a</a> <a href=\"#!\" "
+                "title=\"data:d\">data:d</a></p>");
+    expect_text(rendered("![](http://example.com/a.png)"),
+                "<p><a href=\"http://example.com/a.png\">http://example.com/a.png</a></p>");
+    const char *cell = rendered("| a |\n|-|\n| <b> ![c](d) ~~[e](f)~~ |");
+    cr_expect(strstr(cell, "<td>&lt;b&gt; <a href=\"#!\" title=\"d\">c</a> <del><a href=\"#!\" "
+                           "title=\"f\">e</a></del></td>"),
+              "%s", cell);
+}
+
 Test(export, markdown_keeps_code_but_no_html_link_or_open_fence)
 {
     sample_append(pooled_json(

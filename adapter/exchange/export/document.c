@@ -1,6 +1,5 @@
 #include "exchange/export/document.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -117,43 +116,6 @@ bool document_next_line(struct span *rest, struct span *line)
     *rest = (struct span){rest->start + used, rest->length - used};
     if (line->length && line->start[line->length - 1] == '\r')
         line->length--;
-    return true;
-}
-
-/* The length of the fence that a line holds, or 0. `after` gets the rest of the line. */
-static size_t fence_of(struct span line, struct span *after)
-{
-    size_t indent = 0, ticks = 0;
-    while (indent < line.length && line.start[indent] == ' ')
-        indent++;
-    while (indent + ticks < line.length && line.start[indent + ticks] == '`')
-        ticks++;
-    *after = (struct span){line.start + indent + ticks, line.length - indent - ticks};
-    for (size_t i = 0; i < after->length; i++)
-        if (!isalnum((unsigned char)after->start[i]) && !(after->start[i] && strchr("+-#", after->start[i])))
-            return 0;
-    return ticks >= 3 ? ticks : 0;
-}
-
-bool document_next_passage(struct span *rest, struct document_passage *passage)
-{
-    struct span ahead = *rest, line, after;
-    if (!document_next_line(&ahead, &line))
-        return false;
-    const size_t opening = fence_of(line, &after);
-    if (opening)
-        *rest = ahead;
-    *passage = (struct document_passage){.text = {rest->start, 0}, .is_code = opening > 0, .language = after};
-    for (ahead = *rest; document_next_line(&ahead, &line); *rest = ahead) {
-        size_t fence = fence_of(line, &after);
-        if (fence && !opening)
-            break;
-        if (fence && fence >= opening && !after.length) {
-            *rest = ahead;
-            break;
-        }
-        passage->text.length = (size_t)(ahead.start - passage->text.start);
-    }
     return true;
 }
 

@@ -23,14 +23,6 @@ struct span document_c_text(const char *text);
 /* The next line of `rest`, without its ending. False when there is none. */
 bool document_next_line(struct span *rest, struct span *line);
 
-/* A part of a message's text: prose, or the inside of a fenced block of code. */
-struct document_passage {
-    struct span text;
-    bool is_code;
-    struct span language; /* only letters, digits and "+-#" */
-};
-bool document_next_passage(struct span *rest, struct document_passage *passage);
-
 /* A call as it is shown. */
 struct document_call {
     struct span title;

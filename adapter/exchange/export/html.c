@@ -1,9 +1,10 @@
-/* A session as one HTML page with no script. All stored text goes through add_text. */
+/* A session as one HTML page with no script. All stored text goes through add_text or prose.h. */
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/utf8.h"
 #include "exchange/export/document.h"
+#include "exchange/export/prose.h"
 
 extern const char export_page_style[]; /* page.css */
 
@@ -33,61 +34,6 @@ static void add_between(struct buf *out, const char *open, struct span text, con
 
 /* Prose */
 
-/* `code` and **bold** within one line. */
-static void add_inline(struct buf *out, struct span line)
-{
-    const char *done = line.start, *end = line.start + line.length;
-    for (const char *at = done; at + 2 < end; at++) {
-        size_t width = *at == '`' ? 1 : *at == '*' && at[1] == '*' && at[2] != ' ' && at[2] != '/' ? 2 : 0;
-        const char *close = width ? memmem(at + width, (size_t)(end - at) - width, at, width) : NULL;
-        if (!close || close == at + width)
-            continue;
-        struct span inside = {at + width, (size_t)(close - at) - width};
-        add_text(out, (struct span){done, (size_t)(at - done)});
-        if (width == 1) {
-            add_between(out, "<code>", inside, "</code>");
-        } else {
-            buf_puts(out, "<strong>");
-            add_inline(out, inside);
-            buf_puts(out, "</strong>");
-        }
-        done = close + width;
-        at = done - 1;
-    }
-    add_text(out, (struct span){done, (size_t)(end - done)});
-}
-
-static void add_prose_line(struct buf *out, struct span line)
-{
-    size_t marks = 0;
-    while (marks < line.length && line.start[marks] == '#')
-        marks++;
-    if (marks && marks < line.length && line.start[marks] == ' ') {
-        buf_puts(out, "<strong class=heading>");
-        add_inline(out, (struct span){line.start + marks + 1, line.length - marks - 1});
-        buf_puts(out, "</strong>");
-    } else {
-        add_inline(out, line);
-    }
-}
-
-static void add_paragraphs(struct buf *out, struct span text)
-{
-    bool is_open = false;
-    for (struct span line; document_next_line(&text, &line);) {
-        bool is_blank = utf8_is_blank(line.start, line.length);
-        if (!is_blank) {
-            buf_puts(out, is_open ? "\n" : "<p dir=auto>");
-            add_prose_line(out, line);
-        } else if (is_open) {
-            buf_puts(out, "</p>\n");
-        }
-        is_open = !is_blank;
-    }
-    if (is_open)
-        buf_puts(out, "</p>\n");
-}
-
 /* A browser drops the first newline in a `pre`, so it is given one to drop. */
 static void add_code(struct buf *out, struct span text)
 {
@@ -97,12 +43,9 @@ static void add_code(struct buf *out, struct span text)
 
 static void add_prose(struct buf *out, struct span text)
 {
-    for (struct document_passage passage; document_next_passage(&text, &passage);) {
-        if (passage.is_code)
-            add_code(out, passage.text);
-        else
-            add_paragraphs(out, passage.text);
-    }
+    buf_puts(out, "<div class=prose>");
+    prose_append_html(out, text);
+    buf_puts(out, "</div>\n");
 }
 
 static void add_blocks(struct buf *out, const json_t *blocks, bool as_prose)
@@ -220,10 +163,13 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
 static void add_head(struct buf *out, const struct session_info *info)
 {
     struct span title = document_c_text(info->title ? info->title : "Untitled session");
-    buf_puts(out, "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
-                  "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
-                  "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
-                  "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n");
+    buf_puts(
+        out,
+        "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
+        "<meta http-equiv=Content-Security-Policy content=\"default-src 'none'; img-src data:; "
+        "style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'\">\n"
+        "<meta http-equiv=x-dns-prefetch-control content=off>\n<meta name=referrer content=no-referrer>\n"
+        "<meta name=viewport content=\"width=device-width, initial-scale=1\">\n");
     add_between(out, "<title>", title, "</title>\n");
     buf_printf(out, "<style>\n%s</style>\n", export_page_style);
     add_between(out, "<main>\n<h1 dir=auto>", title, "</h1>\n");
@@ -239,5 +185,5 @@ static void add_head(struct buf *out, const struct session_info *info)
 bool export_html(struct store *store, const char *id, const struct export_output *output, struct error *err)
 {
     static const struct document_style style = {add_head, add_message, "</main>\n</html>\n"};
-    return document_write(store, id, &style, output, err);
+    return prose_load(err) && document_write(store, id, &style, output, err);
 }

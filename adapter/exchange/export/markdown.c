@@ -1,9 +1,54 @@
 /* A session as Markdown. Messages keep their lists, emphasis and code, but can hold no HTML, link or image,
  * and cannot reach past their own end. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/utf8.h"
 #include "exchange/export/document.h"
+
+/* A part of a message's text: prose, or the inside of a fenced block of code. */
+struct markdown_passage {
+    struct span text;
+    bool is_code;
+    struct span language; /* only letters, digits and "+-#" */
+};
+
+/* The length of the fence that a line holds, or 0. `after` gets the rest of the line. */
+static size_t fence_of(struct span line, struct span *after)
+{
+    size_t indent = 0, ticks = 0;
+    while (indent < line.length && line.start[indent] == ' ')
+        indent++;
+    while (indent + ticks < line.length && line.start[indent + ticks] == '`')
+        ticks++;
+    *after = (struct span){line.start + indent + ticks, line.length - indent - ticks};
+    for (size_t i = 0; i < after->length; i++)
+        if (!isalnum((unsigned char)after->start[i]) && !(after->start[i] && strchr("+-#", after->start[i])))
+            return 0;
+    return ticks >= 3 ? ticks : 0;
+}
+
+static bool next_passage(struct span *rest, struct markdown_passage *passage)
+{
+    struct span ahead = *rest, line, after;
+    if (!document_next_line(&ahead, &line))
+        return false;
+    const size_t opening = fence_of(line, &after);
+    if (opening)
+        *rest = ahead;
+    *passage = (struct markdown_passage){.text = {rest->start, 0}, .is_code = opening > 0, .language = after};
+    for (ahead = *rest; document_next_line(&ahead, &line); *rest = ahead) {
+        size_t fence = fence_of(line, &after);
+        if (fence && !opening)
+            break;
+        if (fence && fence >= opening && !after.length) {
+            *rest = ahead;
+            break;
+        }
+        passage->text.length = (size_t)(ahead.start - passage->text.start);
+    }
+    return true;
+}
 
 static void add_escaped(struct buf *out, struct span text, const char *special)
 {
@@ -89,7 +134,7 @@ static void add_plain_code(struct buf *out, struct span text)
 
 static void add_prose(struct buf *out, struct span text)
 {
-    for (struct document_passage passage; document_next_passage(&text, &passage);) {
+    for (struct markdown_passage passage; next_passage(&text, &passage);) {
         if (passage.is_code) {
             add_code(out, passage.text, passage.language);
             continue;

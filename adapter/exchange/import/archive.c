@@ -8,6 +8,7 @@ void archive_init(struct archive *archive)
 {
     *archive = (struct archive){
         .revisions = STAILQ_HEAD_INITIALIZER(archive->revisions),
+        .source_keys = json_object(),
         .reactions = json_array(),
         .refusals = json_array(),
         .files = json_array(),
@@ -19,6 +20,8 @@ void archive_free(struct archive *archive)
 {
     session_info_free(&archive->info);
     archive_drop_revisions(&archive->revisions, NULL);
+    json_decref(archive->source_keys);
+    free(archive->first_words);
     json_decref(archive->pin);
     json_decref(archive->reactions);
     json_decref(archive->refusals);

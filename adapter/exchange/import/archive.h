@@ -5,6 +5,10 @@
 #include "base/digest.h"
 #include "store/store.h"
 
+/* Raised when the readers come to read the same source differently. Sessions that an older one made are then
+ * repaired (merge_repair.c), and files are read again. */
+enum { ARCHIVE_READER_VERSION = 2 };
+
 struct archive_revision {
     STAILQ_ENTRY(archive_revision) next;
     char *cause;
@@ -17,6 +21,11 @@ struct archive {
     struct session_info info; /* without the key and the counters */
     /* It comes from another program: there is one revision, and a message is known by its externalId. */
     bool is_foreign;
+    const char *native_id; /* that program's own id for it */
+    json_t *source_keys;   /* an object with the key of each record of a message, also of those left out */
+    char *first_words;     /* its title if it has no other, or NULL */
+    bool has_usage_total;  /* the source counts tokens only for the whole session; they are shared among the
+                              replies */
     struct archive_revisions revisions;
     /* The rest is in the shape of schema/export.schema.json. */
     json_t *pin;       /* may be NULL */

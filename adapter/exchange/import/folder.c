@@ -6,12 +6,12 @@
 
 #include "exchange/import/foreign.h"
 
-static void add_files(json_t *files, const char *folder, json_t *unreadable)
+void folder_add_files(struct string_list *files, const char *folder, struct string_list *unreadable)
 {
     struct dirent **entries = NULL;
     int count = scandir(folder, &entries, NULL, alphasort);
-    if (count < 0)
-        json_array_append_new(unreadable, json_text(folder));
+    if (count < 0 && unreadable)
+        string_list_add(unreadable, folder);
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
         AUTO_FREE char *path =
@@ -20,22 +20,33 @@ static void add_files(json_t *files, const char *folder, json_t *unreadable)
         if (foreign_is_listed(entry->d_name, ". .. .git node_modules") || lstat(path, &info) != 0)
             continue;
         if (S_ISDIR(info.st_mode))
-            add_files(files, path, unreadable);
+            folder_add_files(files, path, unreadable);
         else if (stat(path, &info) == 0 && S_ISREG(info.st_mode))
-            json_array_append_new(files, json_string_nocheck(path)); /* a name need not be UTF-8 */
+            string_list_add(files, path);
     }
     free(entries);
-}
-
-json_t *folder_files(const char *folder, json_t *unreadable)
-{
-    json_t *files = json_array();
-    add_files(files, folder, unreadable);
-    return files;
 }
 
 bool folder_path_ends(const char *path, const char *ending)
 {
     size_t length = strlen(path), tail = strlen(ending);
     return length >= tail && strcasecmp(path + length - tail, ending) == 0;
+}
+
+const char *folder_last_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *folder_above(const char *path, const char *name)
+{
+    char *folder = realpath(path, NULL);
+    for (char *slash; folder && (slash = strrchr(folder, '/'));) {
+        *slash = '\0';
+        if (str_equal(slash + 1, name))
+            return folder;
+    }
+    free(folder);
+    return NULL;
 }

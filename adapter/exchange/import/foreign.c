@@ -1,6 +1,6 @@
 #include "exchange/import/foreign.h"
 
-#include <ctype.h>
+#include <math.h>
 #include <string.h>
 
 #include "base/clock.h"
@@ -10,8 +10,7 @@ enum { LONGEST_KEY = 200, LONGEST_TITLE = 200, LONGEST_EMOJI = 64 };
 
 void foreign_init(struct foreign *foreign, const char *agent, const char *path)
 {
-    *foreign =
-        (struct foreign){.agent = agent, .path = path, .messages = json_array(), .key_counts = json_object()};
+    *foreign = (struct foreign){.agent = agent, .path = path, .messages = json_array()};
     archive_init(&foreign->archive);
 }
 
@@ -19,7 +18,6 @@ void foreign_free(struct foreign *foreign)
 {
     archive_free(&foreign->archive);
     json_decref(foreign->messages);
-    json_decref(foreign->key_counts);
 }
 
 void foreign_set_parent(struct foreign *foreign, const char *source_id, const char *kind)
@@ -37,8 +35,8 @@ static json_t *unique_key(struct foreign *foreign, const char *given)
     given = given && *given ? given : "message";
     AUTO_FREE char *key = xstrdup(
         strlen(given) > LONGEST_KEY || strchr(given, '#') ? archive_derive_id("key", given).text : given);
-    int64_t count = json_get_int(foreign->key_counts, key, 0) + 1;
-    json_put(foreign->key_counts, key, json_integer(count));
+    int64_t count = json_get_int(foreign->archive.source_keys, key, 0) + 1;
+    json_put(foreign->archive.source_keys, key, json_integer(count));
     return count == 1 ? json_text(key) : json_textf("%s#%lld", key, (long long)count);
 }
 
@@ -69,31 +67,46 @@ json_t *foreign_add_injected(struct foreign *foreign, struct foreign_origin orig
     return message;
 }
 
-static bool is_injected(const json_t *block, const char *const *openings)
+void foreign_add_reset(struct foreign *foreign, struct foreign_origin origin)
 {
-    const char *text = json_get_string(block, "text");
-    if (!text)
-        return false;
-    text += strspn(text, " \r\n");
-    size_t length = strlen(text);
-    while (length && isspace((unsigned char)text[length - 1]))
-        length--;
-    /* Words after the closing tag are the user's own, and must not be hidden with it. */
-    if (text[0] == '<' && text[length - 1] != '>')
-        return false;
-    while (*openings && !str_starts(text, *openings))
-        openings++;
-    return *openings != NULL;
+    AUTO_FREE char *key = xasprintf("reset %s", origin.key ? origin.key : "");
+    json_t *reset = foreign_add(foreign, ROLE_SUMMARY, (struct foreign_origin){key, origin.time}, NULL);
+    json_put(reset, "display", json_pack("{s:[]}", "entries"));
+}
+
+/* Where the user's own words start in `text`, which is its end if it has none. */
+static const char *skip_injected(const char *text, const struct foreign_injection *injected)
+{
+    for (const char *words = text;;) {
+        const char *start = words + strspn(words, " \t\r\n"), *end = NULL;
+        for (const struct foreign_injection *kind = injected; kind->opening && !end; kind++) {
+            if (str_starts(start, kind->opening) && !kind->ending)
+                end = start + strlen(start);
+            else if (str_starts(start, kind->opening) && (end = strstr(start, kind->ending)))
+                end += strlen(kind->ending);
+        }
+        if (!end)
+            return words == text ? text : start;
+        words = end;
+    }
 }
 
 void foreign_add_prompt(struct foreign *foreign, struct foreign_origin origin, const json_t *content,
-                        const char *const *injected)
+                        const struct foreign_injection *injected)
 {
     json_auto_t *blocks = foreign_content(content);
     json_auto_t *hidden = json_array();
     json_auto_t *typed = json_array();
-    json_each(blocks, i, block)
-        json_array_append(is_injected(block, injected) ? hidden : typed, block);
+    json_each(blocks, i, block) {
+        const char *text = json_get_string(block, "text"),
+                   *words = text ? skip_injected(text, injected) : NULL;
+        if (words == text || !*words) {
+            json_array_append(words == text ? typed : hidden, block);
+        } else {
+            json_array_append_new(hidden, json_textn(text, (size_t)(words - text)));
+            json_array_append_new(typed, json_text(words));
+        }
+    }
     if (json_array_size(hidden))
         foreign_add_injected(foreign, origin, hidden);
     if (json_array_size(typed))
@@ -159,12 +172,29 @@ void foreign_set_usage(json_t *reply, double input_tokens, double output_tokens,
                            (json_int_t)output_tokens, "cost", cost > 0 ? json_real(cost) : NULL));
 }
 
+void foreign_share_usage(const json_t *messages, double input_tokens, double output_tokens, double cost)
+{
+    double replies = 0;
+    json_each(messages, i, message)
+        replies += message_role(message) == ROLE_ASSISTANT;
+    json_each(messages, i, message) {
+        if (message_role(message) != ROLE_ASSISTANT)
+            continue;
+        const double in = floor(input_tokens / replies), out = floor(output_tokens / replies),
+                     share = cost / replies;
+        json_object_del(message, "usage");
+        foreign_set_usage(message, in, out, share);
+        input_tokens -= in, output_tokens -= out, cost -= share, replies--;
+    }
+}
+
 /* Delivery */
 
 static bool says_nothing(const json_t *message)
 {
     return message_role(message) != ROLE_TOOL && !json_array_size(json_get(message, "content")) &&
-           !json_get(message, "toolCalls") && !json_get(message, "reasoning");
+           !json_get(message, "toolCalls") && !json_get(message, "reasoning") &&
+           !json_get(message, "display");
 }
 
 static void add_reactions(struct archive *archive, const json_t *reactions, const char *id)
@@ -199,8 +229,8 @@ static void complete_info(struct foreign *foreign, const char *source_id)
     struct session_info *info = &foreign->archive.info;
     info->id = xstrdup(archive_derive_id(foreign->agent, source_id).text);
     info->agent = xstrdup(foreign->agent);
-    info->settings =
-        json_pack("{s:{s:o,s:o}}", "source", "id", json_text(source_id), "path", json_text(foreign->path));
+    info->settings = json_pack("{s:{s:o,s:o,s:i}}", "source", "id", json_text(source_id), "path",
+                               json_text(foreign->path), "reader", ARCHIVE_READER_VERSION);
     if (!str_starts(info->cwd, "/"))
         str_assign(&info->cwd, str_starts(getenv("HOME"), "/") ? getenv("HOME") : "/");
 
@@ -219,14 +249,36 @@ static void complete_info(struct foreign *foreign, const char *source_id)
     }
     if (info->updated_at < info->created_at)
         info->updated_at = info->created_at;
+    if (!info->created_at)
+        info->created_at = info->updated_at;
+}
+
+/* From the first prompt, but not from a command such as /clear that the model never answered. */
+static char *first_words(const json_t *messages)
+{
+    char *title = NULL;
+    json_each(messages, i, message) {
+        if (title && (!strchr("/!", *title) || message_role(message) == ROLE_ASSISTANT))
+            break;
+        char *next = message_is_prompt(message) ? message_title(message) : NULL;
+        if (next) {
+            free(title);
+            title = next;
+        }
+    }
+    return title;
 }
 
 bool foreign_deliver(struct foreign *foreign, const char *source_id, const struct import_sink *sink,
                      struct error *err)
 {
     struct archive *archive = &foreign->archive;
+    const json_t *first = json_array_get(foreign->messages, 0);
+    const struct id by_content = source_id ? (struct id){0} : archive_content_id(first ? first : json_null());
     archive->is_foreign = true;
-    complete_info(foreign, source_id);
+    archive->native_id = source_id ? source_id : by_content.text;
+    bool is_visible = false;
+    complete_info(foreign, archive->native_id);
     json_t *finished = archive_add_revision(&archive->revisions, "import", archive->info.updated_at, 0);
     json_auto_t *ids = json_object();
     json_each(foreign->messages, i, message) {
@@ -239,10 +291,12 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
             continue;
         }
         add_reactions(archive, json_get(message, "reactions"), message_id(normal));
+        is_visible |= message_is_for(normal, "user");
         json_array_append_new(finished, normal);
+        json_array_set(foreign->messages, i, json_null()); /* a large session need not be in memory twice */
     }
-    json_array_clear(foreign->messages);
-    return !json_array_size(finished) || sink->session(sink->ctx, archive, err);
+    archive->first_words = first_words(finished);
+    return !is_visible || sink->session(sink->ctx, archive, err);
 }
 
 /* Fields */

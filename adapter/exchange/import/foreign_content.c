@@ -28,13 +28,14 @@ static json_t *url_block(const char *url, const char *name)
 
 static json_t *attachment_block(const json_t *part)
 {
-    static const char *const holders[] = {"source", "image_url", "file", "input_audio"};
+    static const char *const holders[] = {"source",      "image_url",  "file",
+                                          "input_audio", "inlineData", "fileData"};
     const json_t *holder = part;
     for (size_t i = 0; i < COUNT_OF(holders); i++)
         if (json_is_object(json_get(part, holders[i])) && !json_get(part, "url"))
             holder = json_get(part, holders[i]);
     const char *name = json_c_string(FOREIGN_FIRST(holder, "filename", "name"));
-    const char *url = json_c_string(FOREIGN_FIRST(holder, "url", "image_url", "file_data", "uri"));
+    const char *url = json_c_string(FOREIGN_FIRST(holder, "url", "image_url", "file_data", "uri", "fileUri"));
     const char *data = json_get_string(holder, "data");
     if (data && holder != part && json_member_is(holder, "type", "text"))
         return content_text_block(json_text(data));
@@ -69,4 +70,78 @@ json_t *foreign_content(const json_t *content)
     json_each(content, i, part)
         json_array_append_new(blocks, block_from(part));
     return blocks;
+}
+
+json_t *foreign_list(const json_t *content)
+{
+    return json_is_array(content) ? json_ref(content) : json_pack("[O*]", content);
+}
+
+void foreign_add_reply_parts(json_t *reply, const json_t *content)
+{
+    json_auto_t *parts = foreign_list(content);
+    json_each(parts, i, part) {
+        const char *type = json_get_string(part, "type");
+        const json_t *call =
+            foreign_is_listed(type, "tool_use tool_call toolCall") ? part : json_get(part, "functionCall");
+        const json_t *arguments = json_get(call, json_get(call, "input") ? "input" : "arguments");
+        if (call)
+            foreign_add_call(reply, json_get_string(call, "id"), json_get_string(call, "name"),
+                             arguments ? arguments : json_get(call, "args"));
+        else if (str_equal(type, "thinking") || json_get_bool(part, "thought"))
+            foreign_add_reasoning(reply, FOREIGN_FIRST(part, "thinking", "text"));
+        else if (!str_equal(type, "redacted_thinking"))
+            foreign_add_content(reply, part);
+    }
+}
+
+static void add_gemini_result(struct foreign *foreign, struct foreign_origin origin, const json_t *answer)
+{
+    const json_t *response = json_get(answer, "response"), *text = FOREIGN_FIRST(response, "error", "output");
+    json_t *result = foreign_add_result(foreign, origin, json_get_string(answer, "id"),
+                                        text ? text : response, json_get(response, "error") != NULL);
+    foreign_add_content(result, json_get(answer, "parts"));
+}
+
+bool foreign_add_result_part(struct foreign *foreign, struct foreign_origin origin, const json_t *part)
+{
+    const json_t *run = json_get(part, "run"); /* Amp keeps the outcome here */
+    if (json_get(part, "functionResponse"))
+        add_gemini_result(foreign, origin, json_get(part, "functionResponse"));
+    else if (!json_member_is(part, "type", "tool_result"))
+        return false;
+    else if (run)
+        foreign_add_result(foreign, origin, json_get_string(part, "toolUseID"),
+                           json_get(run, json_get(run, "error") ? "error" : "result"),
+                           !json_member_is(run, "status", "done"));
+    else
+        foreign_add_result(foreign, origin, json_get_string(part, "tool_use_id"), json_get(part, "content"),
+                           json_get_bool(part, "is_error"));
+    return true;
+}
+
+json_t *foreign_take_results(struct foreign *foreign, struct foreign_origin origin, const json_t *content)
+{
+    json_auto_t *parts = foreign_list(content);
+    json_t *rest = json_array();
+    json_each(parts, i, part)
+        if (!foreign_add_result_part(foreign, origin, part))
+            json_array_append(rest, part);
+    return rest;
+}
+
+char *foreign_element_text(const char *text, const char *name)
+{
+    AUTO_FREE char *opening = xasprintf("<%s>", name);
+    AUTO_FREE char *closing = xasprintf("</%s>", name);
+    const char *start = text ? strstr(text, opening) : NULL, *end = NULL;
+    if (!start)
+        return NULL;
+    start += strlen(opening);
+    start += strspn(start, " \r\n");
+    for (const char *at = start; (at = strstr(at, closing)); at++)
+        end = at;
+    while (end && end > start && strchr(" \r\n", end[-1]))
+        end--;
+    return end ? xmemdup(start, (size_t)(end - start)) : NULL;
 }

@@ -1,4 +1,5 @@
 /* How another agent's tool call looks in an editor. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/utf8.h"
@@ -9,26 +10,32 @@ enum { LONGEST_TITLE = 120 };
 static const char *kind_of(const char *name)
 {
     static const struct {
-        const char *kind, *names[10];
+        const char *kind, *names;
     } kinds[] = {
-        {"read", {"read", "read_file", "view_image", "notebookread", "ls", "list", "list_dir"}},
-        {"edit", {"edit", "multiedit", "write", "write_file", "patch", "apply_patch", "notebookedit"}},
-        {"search", {"grep", "glob", "search_files", "grep_files", "session_search", "toolsearch"}},
+        {"read", "read read_file readfile read_many_files view view_image notebookread ls list list_dir "
+                 "list_directory"},
+        {"edit", "edit multiedit write write_file create replace strreplace patch apply_patch notebookedit"},
+        {"search", "grep rg glob find search_files grep_files grep_search search_file_content semanticsearch "
+                   "session_search toolsearch"},
         {"execute",
-         {"bash", "shell", "shell_command", "exec_command", "write_stdin", "terminal", "execute_code"}},
-        {"fetch", {"fetch", "webfetch", "websearch", "web_search", "web_extract"}},
-        {"think", {"todowrite", "todo", "update_plan", "task", "agent", "delegate_task", "spawn_agent"}},
+         "bash shell shell_command exec_command run_shell_command write_stdin terminal execute_code"},
+        {"fetch", "fetch webfetch web_fetch websearch web_search google_web_search web_extract"},
+        {"think", "todowrite todo_write write_todos todo update_plan task agent invoke_agent delegate_task "
+                  "spawn_agent"},
     };
+    AUTO_FREE char *lower = xstrdup(name);
+    for (char *c = lower; *c; c++)
+        *c = (char)tolower((unsigned char)*c);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        for (const char *const *known = kinds[i].names; *known; known++)
-            if (strcasecmp(name, *known) == 0)
-                return kinds[i].kind;
+        if (foreign_is_listed(lower, kinds[i].names))
+            return kinds[i].kind;
     return "other";
 }
 
 static json_t *title_of(const char *name, const char *kind, const json_t *input, const json_t *path)
 {
-    const json_t *subject = FOREIGN_FIRST(input, "command", "cmd", "pattern", "query", "url");
+    const json_t *subject =
+        FOREIGN_FIRST(input, "command", "cmd", "pattern", "query", "url", "glob_pattern", "search_term");
     subject = subject ? subject : path ? path : FOREIGN_FIRST(input, "description", "goal");
     AUTO_BUF struct buf words = {0};
     buf_add_json_text(&words, subject);
@@ -52,8 +59,9 @@ static void add_diff(json_t *diffs, const json_t *path, const json_t *old_text, 
 
 static void add_edit(json_t *diffs, const json_t *path, const json_t *edit)
 {
-    add_diff(diffs, path, FOREIGN_FIRST(edit, "old_string", "oldString", "old_text"),
-             FOREIGN_FIRST(edit, "new_string", "newString", "new_text", "content"));
+    add_diff(diffs, path, FOREIGN_FIRST(edit, "old_string", "oldString", "old_text", "oldText", "old_str"),
+             FOREIGN_FIRST(edit, "new_string", "newString", "new_text", "newText", "new_str", "content",
+                           "contents", "file_text"));
 }
 
 /* The "*** Begin Patch" format, one diff a file. A line that starts with "*** " ends the file before it. */
@@ -110,7 +118,8 @@ static json_t *plan_of(const json_t *input)
 json_t *foreign_call_display(const char *name, const json_t *input)
 {
     const char *kind = kind_of(name);
-    const json_t *path = FOREIGN_FIRST(input, "file_path", "filePath", "path", "notebook_path");
+    const json_t *path =
+        FOREIGN_FIRST(input, "file_path", "filePath", "path", "notebook_path", "absolute_path");
     json_auto_t *diffs = str_equal(kind, "edit") ? diffs_of(input, path) : NULL;
     json_auto_t *plan = str_equal(kind, "think") ? plan_of(input) : NULL;
     path = path ? path : json_get(json_array_get(diffs, 0), "path");

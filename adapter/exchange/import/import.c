@@ -78,8 +78,9 @@ static bool read_file(const char *path, const struct import_sink *sink, struct e
         return read_database(path, sink, err);
     }
     const struct import_format *format = detect_text(head);
-    return format ? format->read_text(lines, sink, err)
-                  : lines_check(lines, err) && fail_unknown(lines_path(lines), head, err);
+    if (!format)
+        return lines_check(lines, err) && fail_unknown(lines_path(lines), head, err);
+    return format->read_text(lines, sink, err);
 }
 
 static bool may_hold_sessions(const char *path)
@@ -99,22 +100,22 @@ static bool may_hold_sessions(const char *path)
 
 static bool read_folder(const char *folder, const struct import_sink *sink, struct error *err)
 {
-    json_auto_t *unreadable = json_array();
-    json_auto_t *files = folder_files(folder, unreadable);
-    json_each(unreadable, i, name) {
-        error_set(err, ERR_SYSTEM, "Cannot list the folder %s; check its permissions.",
-                  json_string_value(name));
+    AUTO_STRING_LIST struct string_list files = {0};
+    AUTO_STRING_LIST struct string_list unreadable = {0};
+    folder_add_files(&files, folder, &unreadable);
+    for (size_t i = 0; i < unreadable.count; i++) {
+        error_set(err, ERR_SYSTEM, "Cannot list the folder %s; check its permissions.", unreadable.items[i]);
         if (!sink->failed(sink->ctx, err))
             return false;
     }
     struct import_sink for_one_file = *sink;
     for_one_file.progress = NULL;
     bool found = false;
-    json_each(files, i, file) {
-        const char *path = json_string_value(file);
+    for (size_t i = 0; i < files.count; i++) {
+        const char *path = files.items[i];
         if (!may_hold_sessions(path))
             continue;
-        import_note_progress(sink, i, json_array_size(files));
+        import_note_progress(sink, i, files.count);
         bool ok = read_file(path, &for_one_file, err);
         if (!ok && err->kind == ERR_NOT_FOUND)
             continue;

@@ -13,6 +13,7 @@ struct import_sink {
     /* How far one path has got: in files of a folder, sessions of a database, or bytes. May be NULL. */
     void (*progress)(void *ctx, int64_t done, int64_t total);
     void *ctx;
+    json_t *cache; /* an object, or NULL, in which readers keep what many files share */
 };
 
 void import_note_progress(const struct import_sink *sink, size_t done, size_t total);

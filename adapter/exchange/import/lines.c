@@ -28,6 +28,8 @@ struct lines {
     char line_end;
     bool file_ended, ended, failed;
     int64_t number, offset;
+    struct span rest; /* of the last line, after the records that were taken from it */
+    const char *const *ignored;
     struct error failure;
 };
 
@@ -198,7 +200,9 @@ static bool take_line(struct lines *in, struct span *line)
     }
     if (end)
         line->length = (size_t)(end - line->start) + 1;
-    else if (in->failed || !line->length)
+    else if (in->failed)
+        line->length = 0;
+    if (!line->length)
         return false;
     in->text_at += line->length;
     in->offset += (int64_t)line->length;
@@ -206,26 +210,70 @@ static bool take_line(struct lines *in, struct span *line)
     return true;
 }
 
-bool lines_next(struct lines *lines, struct span *line)
+void lines_ignore_members(struct lines *lines, const char *const *keys)
 {
-    while (take_line(lines, line))
-        if (!utf8_is_blank(line->start, line->length))
+    lines->ignored = keys;
+}
+
+static bool is_ignored(const struct lines *in, struct span key)
+{
+    for (const char *const *ignored = in->ignored; ignored && *ignored; ignored++)
+        if (span_is(key, *ignored))
             return true;
     return false;
 }
 
+/* Takes the object that `in->rest` begins with. NULL if there is none. */
+static json_t *take_object(struct lines *in)
+{
+    const char *line_end = in->rest.start + in->rest.length;
+    if (str_starts(in->rest.start, UTF8_BOM)) /* of a file that was joined to another */
+        in->rest = (struct span){in->rest.start + strlen(UTF8_BOM), in->rest.length - strlen(UTF8_BOM)};
+    struct span_cursor cursor = span_enter(in->rest);
+    if (!cursor.in_object)
+        return NULL;
+    AUTO_BUF struct buf wanted = {0};
+    const char *end = cursor.at;
+    buf_putc(&wanted, '{');
+    for (struct span key, value; span_next(&cursor, &key, &value); end = cursor.at) {
+        if (is_ignored(in, key))
+            continue;
+        buf_puts(&wanted, wanted.length > 1 ? ",\"" : "\"");
+        buf_add(&wanted, key.start, (size_t)(cursor.at - key.start));
+    }
+    end += strspn(end, " \t");
+    if (end >= line_end || *end != '}')
+        return NULL;
+    buf_putc(&wanted, '}');
+    in->rest = (struct span){end + 1, (size_t)(line_end - end - 1)};
+    return json_parse(wanted.data, wanted.length, NULL);
+}
+
 json_t *lines_next_record(struct lines *lines)
 {
-    struct span line;
-    while (lines_next(lines, &line)) {
-        json_t *record = json_parse(line.start, line.length, NULL);
-        if (json_is_object(record))
+    for (;;) {
+        while (!lines->rest.length || utf8_is_blank(lines->rest.start, lines->rest.length))
+            if (!take_line(lines, &lines->rest))
+                return NULL;
+        const bool is_cut = lines->rest.start[lines->rest.length - 1] != lines->line_end;
+        json_t *record = take_object(lines);
+        if (record)
             return record;
-        bool is_cut = !record && line.start[line.length - 1] != lines->line_end;
         lines_skip(lines, is_cut ? "the last line is cut short" : "it is not a JSON object");
-        json_decref(record);
+        lines->rest.length = 0;
     }
-    return NULL;
+}
+
+json_t *lines_read_document(struct lines *lines, struct error *err)
+{
+    struct span text = lines_peek(lines, SIZE_MAX);
+    if (!lines_check(lines, err))
+        return NULL;
+    lines->text_at += text.length;
+    json_t *document = json_parse(text.start, text.length, err);
+    if (!document)
+        error_set(err, ERR_PARSE, "%s: line %lld: %s", lines->path, (long long)err->number, err->text);
+    return document;
 }
 
 void lines_skip(struct lines *lines, const char *format, ...)

@@ -12,10 +12,13 @@ void lines_close_at(struct lines **lines); /* accepts a NULL in it */
 const char *lines_path(const struct lines *lines);
 /* At least `length` bytes of what is unread, or all of it, before a NUL. Borrowed until the next read. */
 struct span lines_peek(struct lines *lines, size_t length);
-/* The next line that is not blank, borrowed until the next read. False at the end, or after a failure. */
-bool lines_next(struct lines *lines, struct span *line);
-/* The next line that is a JSON object, as a new reference. Others are skipped and reported. */
+/* The next JSON object, as a new reference. A line may hold several. Anything else is skipped and reported.
+ */
 json_t *lines_next_record(struct lines *lines);
+/* Records then lack these members, which saves parsing them. `keys` ends in NULL, and is borrowed. */
+void lines_ignore_members(struct lines *lines, const char *const *keys);
+/* All that is unread, as one JSON value. */
+json_t *lines_read_document(struct lines *lines, struct error *err);
 /* Reports the last line as left out. */
 void lines_skip(struct lines *lines, const char *format, ...) PRINTF_LIKE(2, 3);
 /* The same, for a record whose `type` the reader does not know. */

@@ -55,6 +55,7 @@ static bool create_session(struct merger *m)
         return store_fail_conflict(m->err, rival.revision);
     struct session_info seed = m->archive->info;
     seed.id = m->result->id;
+    seed.title = seed.title ? seed.title : m->archive->first_words;
     if (m->diverged_from) {
         seed.parent = m->diverged_from;
         seed.parent_kind = "import";
@@ -181,16 +182,45 @@ static bool carry_out(struct merger *m)
     return store_end(m->store, ok, m->err);
 }
 
+/* The older reader may have chosen a wrong title too. */
+static bool finish_repair(struct merger *m)
+{
+    const struct session_info *given = &m->archive->info, *stored = &m->plan.stored;
+    const char *title = given->title ? given->title : m->archive->first_words;
+    const bool renames = title && !stored->title_is_fixed && !str_equal(title, stored->title);
+    m->result->repaired |= renames || m->plan.step == MERGE_STEP_EXTEND;
+    return (!renames || store_set_title(m->store, stored->id, title, given->title_is_fixed, m->err)) &&
+           store_change_settings(m->store, stored->id, given->settings, m->err);
+}
+
+static bool merge_once(struct merger *m)
+{
+    int64_t repaired_messages = 0;
+    for (;;) {
+        /* Compare outside the write lock, so that no editor waits. */
+        m->result->messages = 0;
+        if (!store_begin(m->store, STORE_READ, m->err) || !store_end(m->store, find_target(m), m->err) ||
+            !carry_out(m))
+            return false;
+        if (!m->plan.is_repair)
+            break;
+        if (!finish_repair(m))
+            return false;
+        repaired_messages += m->result->messages;
+    }
+    m->result->messages += repaired_messages;
+    if (m->result->repaired && m->result->outcome == MERGE_UNCHANGED)
+        m->result->outcome = MERGE_EXTENDED;
+    return true;
+}
+
 bool merge_archive(struct store *store, const struct archive *archive, struct merge_result *result,
                    struct error *err)
 {
     *result = (struct merge_result){0};
     CLEANUP(merge_free) struct merger m = {.store = store, .archive = archive, .result = result, .err = err};
-    /* Compare outside the write lock, so that no editor waits. If one saves meanwhile, compare again. */
-    for (int attempt = 1;; attempt++) {
-        if (!store_begin(store, STORE_READ, err) || !store_end(store, find_target(&m), err))
-            return false;
-        if (carry_out(&m))
+    for (int attempt = 1;; attempt++) { /* again if an editor saves between the comparing and the writing */
+        if (merge_once(&m))
             return true;
         if (err->kind != ERR_CONFLICT || attempt == MOST_ATTEMPTS)
             return false;

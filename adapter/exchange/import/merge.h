@@ -11,6 +11,7 @@ enum merge_outcome {
 
 struct merge_result {
     enum merge_outcome outcome;
+    bool repaired;    /* an older stet had imported it wrongly; the outcome is then not MERGE_UNCHANGED */
     char *id;         /* of the session that holds it; the caller frees it, after a failure too */
     int64_t messages; /* how many that session did not hold before */
 };

@@ -2,7 +2,7 @@
  * compared. */
 #include "exchange/import/merge_plan.h"
 
-#include "message/message.h"
+#include "exchange/import/foreign.h"
 
 struct planner {
     struct merge_plan *plan;
@@ -182,6 +182,20 @@ static bool compare_transcripts(struct planner *p)
     return transcript != NULL;
 }
 
+/* The stored replies keep their shares of the session's usage, so the new ones get what has been added. */
+static void share_new_usage(struct merge_plan *plan, const struct archive *archive)
+{
+    double input = -(double)plan->stored.input_tokens, output = -(double)plan->stored.output_tokens,
+           cost = -plan->stored.cost;
+    json_each(STAILQ_FIRST(&archive->revisions)->messages, i, message) {
+        const json_t *usage = json_get(message, "usage");
+        input += foreign_number(usage, "inputTokens");
+        output += foreign_number(usage, "outputTokens");
+        cost += foreign_number(usage, "cost");
+    }
+    foreign_share_usage(STAILQ_FIRST(&plan->revisions)->messages, input, output, cost > 0 ? cost : 0);
+}
+
 static bool read_held(struct planner *p)
 {
     p->entries = store_read_held(p->store, p->plan->stored.id, p->err);
@@ -208,10 +222,17 @@ bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *i
     if (!store_read_session(store, id, &plan->stored, err))
         return err->kind == ERR_NOT_FOUND && resolve_all(&p);
     json_auto_t *stored = store_read_revisions(store, id, INT64_MAX, INT64_MAX, err);
-    if (!stored || !read_held(&p) || !resolve_all(&p))
+    if (!stored || !read_held(&p) || !merge_plan_repair(plan, store, archive, stored, p.entries, err))
         return false;
-    if (!drop_stored_revisions(&p, stored))
-        return compare_transcripts(&p);
-    plan->step = STAILQ_EMPTY(&plan->revisions) ? MERGE_STEP_NOTHING : MERGE_STEP_EXTEND;
+    if (plan->is_repair)
+        return true;
+    if (!resolve_all(&p))
+        return false;
+    if (drop_stored_revisions(&p, stored))
+        plan->step = STAILQ_EMPTY(&plan->revisions) ? MERGE_STEP_NOTHING : MERGE_STEP_EXTEND;
+    else if (!compare_transcripts(&p))
+        return false;
+    if (plan->step == MERGE_STEP_EXTEND && archive->has_usage_total)
+        share_new_usage(plan, archive);
     return true;
 }

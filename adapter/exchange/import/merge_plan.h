@@ -6,6 +6,7 @@ enum merge_step { MERGE_STEP_CREATE, MERGE_STEP_EXTEND, MERGE_STEP_NOTHING, MERG
 
 struct merge_plan {
     enum merge_step step;
+    bool is_repair;             /* it mends what an older reader made; afterwards, plan again */
     struct session_info stored; /* zeroed for MERGE_STEP_CREATE */
     json_t *renamed;            /* an id in the archive -> its id in the store, where the two differ */
     json_t *held;               /* a set: the ids that the stored session has held */
@@ -15,6 +16,10 @@ struct merge_plan {
 
 bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *id,
                      const struct archive *archive, struct error *err);
+/* Part of that: sets `is_repair` and plans the repair, if one is due. `revisions` and `entries` are the
+ * stored session's, as store_read_revisions and store_read_held give them. */
+bool merge_plan_repair(struct merge_plan *plan, struct store *store, const struct archive *archive,
+                       const json_t *revisions, const json_t *entries, struct error *err);
 void merge_plan_free(struct merge_plan *plan); /* leaves it zeroed */
 /* The store's id for a message of the archive. */
 const char *merge_plan_id(const struct merge_plan *plan, const char *id);

@@ -109,8 +109,12 @@ static void run_text(struct span input)
 
 static void seed_texts(void)
 {
-    static const char *const names[] = {"fixtures/import/claude.jsonl", "fixtures/import/codex.jsonl",
-                                        "fixtures/import/openai.json"};
+    static const char *const names[] = {
+        "fixtures/import/claude.jsonl", "fixtures/import/codex.jsonl",
+        "fixtures/import/openai.json",  "fixtures/import/claude-commands.jsonl",
+        "fixtures/import/gemini.jsonl", "fixtures/import/qwen.jsonl",
+        "fixtures/import/pi.jsonl",     "fixtures/import/copilot.jsonl",
+        "fixtures/import/cursor.jsonl"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_BUF struct buf text = {0};
         read_fixture(names[i], &text);

@@ -7,26 +7,31 @@
 enum { MOST_BASES = 64 };
 
 static const char bookkeeping[] =
-    "world_state token_usage_record ghost_snapshot compaction compaction_summary";
-static const char *const injected[] = {"<environment_context>",
-                                       "<user_instructions>",
-                                       "# AGENTS.md instructions",
-                                       "<turn_aborted>",
-                                       "<skill>",
-                                       "<subagent_notification>",
-                                       "<user_shell_command>",
-                                       "<image",
-                                       "</image>",
-                                       NULL};
+    "world_state token_usage_record ghost_snapshot compaction compaction_summary "
+    "compaction_trigger context_compaction inter_agent_communication_metadata";
+static const struct foreign_injection injected[] = {
+    FOREIGN_ELEMENT("environment_context"),
+    FOREIGN_ELEMENT("user_instructions"),
+    FOREIGN_ELEMENT("turn_aborted"),
+    FOREIGN_ELEMENT("skill"),
+    FOREIGN_ELEMENT("subagent_notification"),
+    FOREIGN_ELEMENT("user_shell_command"),
+    {"# AGENTS.md instructions", NULL},
+    {"# Context from my IDE setup:", "## My request for Codex:"},
+    {"# Files mentioned by the user:", "## My request for Codex:"},
+    {"<image", ">"},
+    {"</image", ">"},
+    {0},
+};
 
 struct codex {
     struct foreign foreign;
     const struct import_sink *sink;
-    char *home; /* the folder that holds sessions/, or else the file's own */
-    char *id, *model;
+    char *home, *id, *model;
     json_t *reply;      /* the one that further items add to, or NULL */
     json_t *last_reply; /* the one that a count of tokens is about, or NULL */
     int bases;
+    bool has_task;
 };
 
 static void codex_free(struct codex *c)
@@ -40,7 +45,8 @@ static void codex_free(struct codex *c)
 static bool recognizes(struct span line)
 {
     struct span type = span_member(line, "type");
-    return span_is(type, "\"session_meta\"") || span_is(type, "\"response_item\"");
+    return span_is(type, "\"session_meta\"") || span_is(type, "\"response_item\"") ||
+           span_is(span_member(line, "record_type"), "\"state\"");
 }
 
 static json_t *open_reply(struct codex *c, struct foreign_origin origin)
@@ -59,6 +65,9 @@ static void add_message(struct codex *c, const json_t *item, struct foreign_orig
             c->reply = NULL;
         foreign_add_content(open_reply(c, origin), json_get(item, "content"));
     } else if (json_member_is(item, "role", "user")) { /* other roles hold Codex's own instructions */
+        const char *text = json_get_string(json_array_get(json_get(item, "content"), 0), "text");
+        if (!c->foreign.archive.info.cwd && str_starts(text, "<environment_context>"))
+            c->foreign.archive.info.cwd = foreign_element_text(text, "cwd");
         c->reply = c->last_reply = NULL;
         foreign_add_prompt(&c->foreign, origin, json_get(item, "content"), injected);
     }
@@ -82,7 +91,7 @@ static void add_call(struct codex *c, const json_t *item, struct foreign_origin 
     foreign_add_call(open_reply(c, origin), json_get_string(item, "call_id"), name, arguments);
 }
 
-/* Codex tells of a command's failure only in the lines before its output. */
+/* Codex tells of a command's failure only in the lines before its output, or in JSON around it. */
 static bool reports_failure(const json_t *output)
 {
     static const char *const markers[] = {"Process exited with code ", "Exit code: "};
@@ -92,7 +101,8 @@ static bool reports_failure(const json_t *output)
         if (marker)
             return marker[strlen(markers[i])] != '0';
     }
-    return false;
+    json_auto_t *wrapped = str_starts(text, "{\"output\":") ? json_parse(text, strlen(text), NULL) : NULL;
+    return json_get_int(json_get(wrapped, "metadata"), "exit_code", 0) != 0;
 }
 
 static void add_result(struct codex *c, const json_t *item, struct foreign_origin origin)
@@ -103,13 +113,47 @@ static void add_result(struct codex *c, const json_t *item, struct foreign_origi
                        reports_failure(output));
 }
 
-/* The provider ran it, so no result follows in the file. */
+/* A call whose result does not follow in the file. Its id is its name. */
+static void add_finished_call(struct codex *c, const char *name, const json_t *arguments,
+                              const json_t *outcome, struct foreign_origin origin)
+{
+    foreign_add_call(open_reply(c, origin), name, name, arguments);
+    foreign_add_result(&c->foreign, origin, name, outcome, false);
+    c->reply = NULL;
+}
+
 static void add_web_search(struct codex *c, const json_t *item, struct foreign_origin origin)
 {
     json_auto_t *outcome = json_string("The results of this search were not recorded.");
-    foreign_add_call(open_reply(c, origin), "web_search", "web_search", json_get(item, "action"));
-    foreign_add_result(&c->foreign, origin, "web_search", outcome, false);
-    c->reply = NULL;
+    add_finished_call(c, "web_search", json_get(item, "action"), outcome, origin);
+}
+
+static void add_generated_image(struct codex *c, const json_t *item, struct foreign_origin origin)
+{
+    json_auto_t *arguments = json_pack("{s:O*}", "description", json_get(item, "revised_prompt"));
+    json_auto_t *image =
+        json_string_length(json_get(item, "result"))
+            ? json_pack("{s:s,s:O}", "mimeType", "image/png", "data", json_get(item, "result"))
+            : NULL;
+    add_finished_call(c, "image_generation", arguments, image, origin);
+}
+
+/* From another agent. A subagent's first one is its task. */
+static void add_agent_message(struct codex *c, const json_t *item, struct foreign_origin origin)
+{
+    json_auto_t *content = json_array();
+    json_each(json_get(item, "content"), i, part)
+        json_array_append_new(content, json_get(part, "encrypted_content") ? json_string("[encrypted]")
+                                                                           : json_ref(part));
+    json_auto_t *arguments =
+        json_pack("{s:O*,s:O*}", "from", json_get(item, "author"), "to", json_get(item, "recipient"));
+    if (!c->has_task && str_equal(c->foreign.archive.info.parent_kind, "delegate")) {
+        c->reply = c->last_reply = NULL;
+        foreign_add(&c->foreign, ROLE_USER, origin, content);
+    } else {
+        add_finished_call(c, "agent_message", arguments, content, origin);
+    }
+    c->has_task = true;
 }
 
 static void add_item(struct codex *c, struct lines *lines, const json_t *item, struct foreign_origin origin)
@@ -125,6 +169,8 @@ static void add_item(struct codex *c, struct lines *lines, const json_t *item, s
         {"local_shell_call", add_call},
         {"tool_search_call", add_call},
         {"web_search_call", add_web_search},
+        {"image_generation_call", add_generated_image},
+        {"agent_message", add_agent_message},
         {"function_call_output", add_result},
         {"custom_tool_call_output", add_result},
         {"tool_search_output", add_result},
@@ -177,11 +223,11 @@ static char *find_rollout(const struct codex *c, const char *id)
 {
     AUTO_FREE char *ending = xasprintf("%s.jsonl", id);
     AUTO_FREE char *packed = xasprintf("%s.zst", ending);
-    json_auto_t *files = folder_files(c->home, NULL);
-    json_each(files, i, file)
-        if (folder_path_ends(json_string_value(file), ending) ||
-            folder_path_ends(json_string_value(file), packed))
-            return xstrdup(json_string_value(file));
+    AUTO_STRING_LIST struct string_list files = {0};
+    folder_add_files(&files, c->home, NULL);
+    for (size_t i = 0; i < files.count; i++)
+        if (folder_path_ends(files.items[i], ending) || folder_path_ends(files.items[i], packed))
+            return xstrdup(files.items[i]);
     return NULL;
 }
 
@@ -229,7 +275,11 @@ static void take_record(struct codex *c, struct lines *lines, const json_t *reco
         take_event(c, payload);
     } else if (str_equal(type, "turn_context")) {
         str_assign(&c->model, json_get_string(payload, "model"));
-    } else if (!foreign_is_listed(type, bookkeeping)) {
+    } else if (!payload && type) { /* the oldest files hold bare items, after a bare header */
+        add_item(c, lines, record, origin);
+    } else if (!payload && !c->id && json_get_string(record, "id")) {
+        take_meta(c, record);
+    } else if (!foreign_is_listed(type, bookkeeping) && !json_get(record, "record_type")) {
         lines_skip_unknown(lines, record);
     }
 }
@@ -241,45 +291,56 @@ static void read_rollout(struct codex *c, struct lines *lines, int64_t end_offse
         take_record(c, lines, record);
 }
 
-static void find_home(struct codex *c, const char *path)
+/* The folder that holds sessions/, or else the file's own. */
+static char *find_home(const char *path, bool *is_archived)
 {
-    c->home = realpath(path, NULL);
-    if (!c->home) {
-        c->home = xstrdup("");
-        return;
-    }
-    char *end = strrchr(c->home, '/');
-    for (char *at = c->home; (at = strchr(at, '/')); at++)
-        if (str_starts(at, "/sessions/") || str_starts(at, "/archived_sessions/"))
-            end = at;
-    c->foreign.archive.info.archived = str_starts(end, "/archived_sessions/");
-    *end = '\0';
+    char *home = folder_above(path, "archived_sessions");
+    *is_archived = home != NULL;
+    home = home ? home : folder_above(path, "sessions");
+    home = home ? home : folder_above(path, folder_last_name(path));
+    return home ? home : xstrdup("");
 }
 
-static void find_title(struct codex *c)
+/* A thread's id -> its name. */
+static json_t *read_titles(const char *home)
 {
     struct error ignored;
-    AUTO_FREE char *path = xasprintf("%s/session_index.jsonl", c->home);
+    AUTO_FREE char *path = xasprintf("%s/session_index.jsonl", home);
     AUTO_LINES struct lines *index = lines_open(path, NULL, &ignored);
-    for (struct span line; index && lines_next(index, &line);) {
-        json_auto_t *entry = memmem(line.start, line.length, c->id, strlen(c->id))
-                                 ? json_parse(line.start, line.length, NULL)
-                                 : NULL;
-        if (json_member_is(entry, "id", c->id))
-            str_assign(&c->foreign.archive.info.title, json_get_string(entry, "thread_name"));
-    }
+    json_t *titles = json_object();
+    for (json_t *entry; index && (entry = lines_next_record(index)); json_decref(entry))
+        if (json_get_string(entry, "id"))
+            json_put(titles, json_get_string(entry, "id"), json_ref(json_get(entry, "thread_name")));
+    return titles;
+}
+
+static char *title_of(const char *home, const char *id, json_t *cache)
+{
+    AUTO_FREE char *key = xasprintf("codex %s", archive_derive_id("", home).text);
+    if (!json_get(cache, key))
+        json_put(cache, key, read_titles(home));
+    return xstrdup(id ? json_get_string(json_get(cache, key), id) : NULL);
+}
+
+static char *find_title(const char *path, json_t *cache)
+{
+    const size_t id_at = strlen("rollout-2026-03-14T09-26-53-");
+    const char *name = folder_last_name(path);
+    if (!str_starts(name, "rollout-") || strlen(name) < id_at)
+        return NULL;
+    AUTO_FREE char *id = xmemdup(name + id_at, strcspn(name + id_at, "_."));
+    AUTO_FREE char *home = find_home(path, &(bool){false});
+    return title_of(home, id, cache);
 }
 
 static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     CLEANUP(codex_free) struct codex c = {.sink = sink};
     foreign_init(&c.foreign, codex_format.agent, lines_path(lines));
-    find_home(&c, lines_path(lines));
+    c.home = find_home(lines_path(lines), &c.foreign.archive.info.archived);
     read_rollout(&c, lines, INT64_MAX);
-    const json_t *first = json_array_get(c.foreign.messages, 0);
-    if (!c.id) /* the first line is lost */
-        c.id = xstrdup(archive_content_id(first ? first : json_null()).text);
-    find_title(&c);
+    json_auto_t *own_cache = json_object();
+    c.foreign.archive.info.title = title_of(c.home, c.id, sink->cache ? sink->cache : own_cache);
     return foreign_deliver(&c.foreign, c.id, sink, err) && lines_check(lines, err);
 }
 
@@ -288,5 +349,6 @@ const struct import_format codex_format = {
     .name = "Codex",
     .recognizes_line = recognizes,
     .read_text = read_source,
+    .find_title = find_title,
     .places = {{"CODEX_HOME", ".codex", "/sessions"}, {"CODEX_HOME", ".codex", "/archived_sessions"}},
 };

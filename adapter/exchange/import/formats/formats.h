@@ -7,13 +7,18 @@
 /* They are tried in this order. */
 #define IMPORT_FORMATS(X)                                                                                    \
     X(stet)                                                                                                  \
+    X(qwen)                                                                                                  \
     X(claude)                                                                                                \
     X(codex)                                                                                                 \
+    X(gemini)                                                                                                \
+    X(pi)                                                                                                    \
+    X(copilot)                                                                                               \
+    X(cursor)                                                                                                \
     X(openai)                                                                                                \
     X(opencode)                                                                                              \
     X(hermes)
 
-/* A format sets one of the `recognizes` functions, and the reader that goes with it. */
+/* A format is either text or a database, and sets the functions for that. */
 struct import_format {
     const char *agent;                         /* of its sessions */
     const char *name;                          /* for people */
@@ -22,6 +27,9 @@ struct import_format {
     bool (*read_text)(struct lines *lines, const struct import_sink *sink, struct error *err);
     bool (*recognizes_database)(struct database *db);
     bool (*read_database)(struct database *db, const struct import_sink *sink, struct error *err);
+    /* For a title that is kept outside the session's file. It is asked of files of any format, and gives
+     * NULL for those that are not its own. `cache` is the sink's. */
+    char *(*find_title)(const char *path, json_t *cache);
     /* Its usual places: a glob `pattern` that follows $`variable`, or else ~/`under_home`. */
     struct import_glob {
         const char *variable, *under_home, *pattern;

@@ -13,16 +13,16 @@ struct hermes {
     struct foreign foreign;
     struct database *db;
     const struct import_sink *sink;
-    json_t *messages; /* so far, without the summaries */
-    json_t *keys;     /* for each of those, a hash that its copies have too */
-    json_t *archived; /* "key time" of a message that a compaction has passed -> the message */
+    json_t *context;   /* the rows that the model saw, without summaries; each has its `message` */
+    json_t *summaries; /* a set: the keys of the summaries so far */
+    json_t *archived;  /* "key time" of a message that a compaction has passed -> its row */
 };
 
 static void hermes_free(struct hermes *h)
 {
     foreign_free(&h->foreign);
-    json_decref(h->messages);
-    json_decref(h->keys);
+    json_decref(h->context);
+    json_decref(h->summaries);
     json_decref(h->archived);
 }
 
@@ -53,7 +53,8 @@ static json_t *content_of(const json_t *row)
     return blocks;
 }
 
-/* A copy may have a shortened result or shortened arguments, so calls are known by their ids alone. */
+/* Rows have no id that lasts through a compaction. A copy may have a shortened result or shortened arguments,
+ * so calls are known by their ids alone. */
 static json_t *key_of(const json_t *row)
 {
     json_auto_t *identity = json_pack("[O?,O*]", json_get(row, "role"), json_get(row, "tool_call_id"));
@@ -64,12 +65,76 @@ static json_t *key_of(const json_t *row)
     return json_string(archive_content_id(identity).text);
 }
 
-static bool is_summary(const json_t *row)
+static bool opens_summary(const char *text)
 {
-    const char *text = json_string_value(json_get(json_array_get(json_get(row, "content"), 0), "text"));
-    return !json_member_is(row, "role", "tool") &&
-           (json_get_int(row, "_compressed_summary", 0) || str_starts(text, "[CONTEXT COMPACTION") ||
-            str_starts(text, "[CONTEXT SUMMARY]:"));
+    return str_starts(text, "[CONTEXT COMPACTION") || str_starts(text, "[CONTEXT SUMMARY]:");
+}
+
+static void set_text(json_t *blocks, size_t index, const char *text, size_t length)
+{
+    if (length)
+        json_array_set_new(blocks, index, content_text_block(json_textn(text, length)));
+    else
+        json_array_remove(blocks, index);
+}
+
+/* Hermes often merges a summary into the first message that it keeps. This takes it out of `blocks`, which
+ * then hold that message as it was, and returns its text. NULL if there is none. */
+static json_t *take_merged_summary(json_t *blocks)
+{
+    static const char header[] = "[PRIOR CONTEXT — for reference only; not a new message]\n";
+    static const char divider[] = "\n\n[END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]\n\n";
+    static const char ending[] = "respond to the message below, not the summary above ---";
+    json_auto_t *first = json_ref(json_array_get(blocks, 0));
+    const char *text = json_get_string(first, "text"), *found = NULL;
+    if (opens_summary(text) && (found = strstr(text, ending))) { /* older versions put it first */
+        const char *end = found + strlen(ending), *own = end + strspn(end, "\n");
+        set_text(blocks, 0, own, strlen(own));
+        return json_textn(text, (size_t)(end - text));
+    }
+    json_auto_t *last = json_ref(json_array_last(blocks));
+    const char *tail = json_get_string(last, "text");
+    for (const char *at = tail; at && (at = strstr(at, divider)); at++)
+        found = at;
+    if (!found || !str_starts(text, header) || (first == last && found < text + strlen(header)))
+        return NULL;
+    const char *start = first == last ? text + strlen(header) : tail;
+    set_text(blocks, json_array_size(blocks) - 1, start, (size_t)(found - start));
+    if (first != last)
+        set_text(blocks, 0, text + strlen(header), strlen(text) - strlen(header));
+    return json_text(found + strlen(divider));
+}
+
+/* A summary becomes a row {summary, key, timestamp} of its own. A copy of an earlier one is left out. */
+static void add_summary_row(struct hermes *h, json_t *rows, const json_t *row, const json_t *content)
+{
+    json_t *blocks = foreign_content(content);
+    AUTO_FREE char *key = xasprintf("summary %s", archive_content_id(blocks).text);
+    json_auto_t *summary =
+        json_pack("{s:o,s:s,s:O*}", "summary", blocks, "key", key, "timestamp", json_get(row, "timestamp"));
+    if (!json_get(h->summaries, key))
+        json_array_append(rows, summary);
+    json_put(h->summaries, key, json_true());
+}
+
+/* Returns whether `row` holds a message too. */
+static bool take_summaries(struct hermes *h, json_t *rows, json_t *row)
+{
+    json_t *blocks = json_get(row, "content");
+    bool found = false;
+    if (json_member_is(row, "role", "tool"))
+        return true;
+    for (json_t *text; (text = take_merged_summary(blocks)); json_decref(text)) {
+        add_summary_row(h, rows, row, text);
+        found = true;
+    }
+    if (!found && (json_get_int(row, "_compressed_summary", 0) ||
+                   opens_summary(json_get_string(json_array_get(blocks, 0), "text")))) {
+        add_summary_row(h, rows, row, blocks);
+        json_array_clear(blocks);
+        found = true;
+    }
+    return !found || json_array_size(blocks) || json_array_size(json_get(row, "tool_calls"));
 }
 
 /* The rows that were not undone, decoded, each with a `key`. */
@@ -83,8 +148,13 @@ static json_t *read_rows(struct hermes *h, const char *session)
             continue;
         json_put(row, "content", content_of(row));
         json_put(row, "tool_calls", database_parse(row, "tool_calls"));
-        json_put(row, "key", key_of(row));
-        json_array_append(rows, row);
+        struct session_info *info = &h->foreign.archive.info;
+        if (foreign_time(row, "timestamp", 1000) > info->updated_at)
+            info->updated_at = foreign_time(row, "timestamp", 1000);
+        if (take_summaries(h, rows, row)) {
+            json_put(row, "key", key_of(row));
+            json_array_append(rows, row);
+        }
     }
     return rows;
 }
@@ -111,8 +181,21 @@ static void add_reactions(json_t *message, const json_t *row)
     json_decref(reactions);
 }
 
-static json_t *add_message(struct hermes *h, const json_t *row, const json_t *content, const char *model)
+/* A tool's result is JSON, which tells of a failure in one of three ways. */
+static bool reports_failure(const json_t *content)
 {
+    const json_t *text = json_get(json_array_get(content, 0), "text");
+    const struct span result = {json_string_value(text), json_string_length(text)};
+    const struct span code = span_member(result, "exit_code"), error = span_member(result, "error");
+    if (code.start && !span_is(code, "null"))
+        return !span_is(code, "0");
+    return span_is(span_member(result, "success"), "false") ||
+           (error.length > strlen("\"\"") && *error.start == '"');
+}
+
+static void add_message(struct hermes *h, json_t *row, const char *model)
+{
+    const json_t *content = json_get(row, "content");
     struct foreign_origin origin = {json_get_string(row, "key"), foreign_time(row, "timestamp", 1000)};
     const char *name = json_get_string(row, "role");
     enum role role;
@@ -121,12 +204,12 @@ static json_t *add_message(struct hermes *h, const json_t *row, const json_t *co
                                            (long long)json_get_int(row, "id", 0), name ? name : "");
         if (!str_equal(name, "session_meta"))
             h->sink->skipped(h->sink->ctx, database_path(h->db), 0, reason);
-        return NULL;
+        return;
     }
-    json_t *message =
-        role == ROLE_TOOL
-            ? foreign_add_result(&h->foreign, origin, json_get_string(row, "tool_call_id"), content, false)
-            : foreign_add(&h->foreign, role, origin, content);
+    json_t *message = role == ROLE_TOOL
+                          ? foreign_add_result(&h->foreign, origin, json_get_string(row, "tool_call_id"),
+                                               content, reports_failure(content))
+                          : foreign_add(&h->foreign, role, origin, content);
     if (role == ROLE_ASSISTANT) {
         foreign_add_reasoning(message, json_get(row, json_string_length(json_get(row, "reasoning_content"))
                                                          ? "reasoning_content"
@@ -134,74 +217,114 @@ static json_t *add_message(struct hermes *h, const json_t *row, const json_t *co
         foreign_add_openai_calls(message, json_get(row, "tool_calls"));
         json_put(message, "model", json_text(model));
     }
-    if (json_member_is(row, "display_kind", "hidden"))
+    if (json_member_is(row, "display_kind", "hidden") ||
+        str_starts(json_get_string(json_array_get(content, 0), "text"),
+                   "[Your active task list was preserved"))
         json_put(message, "audience", json_pack("[s]", "assistant"));
     add_reactions(message, row);
-    json_array_append(h->messages, message);
-    json_array_append(h->keys, json_get(row, "key"));
-    return message;
+    json_object_set(row, "message", message);
+    json_array_append(h->context, row);
 }
 
-/* How many rows from `from` on repeat, in order, the messages from `start` on. */
-static size_t count_copies(const struct hermes *h, const json_t *rows, size_t from, size_t start)
+/* Compactions */
+
+/* Its text, without the notes that a compaction leaves in place of images and calls. */
+static struct id text_id(const json_t *row)
+{
+    json_auto_t *texts = json_array();
+    json_each(json_get(row, "content"), i, block) {
+        const char *text = json_get_string(block, "text");
+        if (!str_starts(text, "[Attached image") && !str_equal(text, "(tool call removed)"))
+            json_array_append(texts, json_get(block, "text"));
+    }
+    return archive_content_id(texts);
+}
+
+static bool is_copy(const json_t *row, const json_t *original)
+{
+    if (!row || !original || !json_equal(json_get(row, "role"), json_get(original, "role")))
+        return false;
+    if (json_equal(json_get(row, "key"), json_get(original, "key")))
+        return true;
+    /* A copy loses the calls that have no result. */
+    const json_t *call = json_array_get(json_get(row, "tool_calls"), 0);
+    if (call)
+        return json_array_find(json_get(original, "tool_calls"), "id", json_get_string(call, "id")) != NULL;
+    return !json_member_is(row, "role", "tool") && str_equal(text_id(row).text, text_id(original).text);
+}
+
+/* How many rows from `from` on repeat the context from `*at` on, which is moved past them. */
+static size_t count_copies(const struct hermes *h, const json_t *rows, size_t from, size_t *at)
 {
     size_t count = 0;
-    while (json_equal(json_get(json_array_get(rows, from + count), "key"),
-                      json_array_get(h->keys, start + count)))
-        count++;
+    for (const json_t *original; (original = json_array_get(h->context, *at)); ++*at) {
+        if (is_copy(json_array_get(rows, from + count), original))
+            count++;
+        else if ((!count && *at) ||
+                 !json_member_is(original, "role", "tool")) /* a result without its call is not copied */
+            break;
+    }
     return count;
 }
 
-/* Returns how many of the rows after it are copies of the last messages, which it keeps instead. */
-static size_t add_summary(struct hermes *h, const json_t *rows, size_t at, const char *model)
+/* The summary at `at` stands between copies of the context's first `head` messages and copies of its last
+ * ones. Returns how many of the latter there are. */
+static size_t add_summary(struct hermes *h, const json_t *rows, size_t at, size_t head)
 {
     const json_t *row = json_array_get(rows, at);
-    AUTO_FREE char *key = xasprintf("summary %s", archive_content_id(json_get(row, "content")).text);
-    struct foreign_origin origin = {key, foreign_time(row, "timestamp", 1000)};
-    json_t *summary = foreign_add(&h->foreign, ROLE_SUMMARY, origin, json_get(row, "content"));
-    /* It may have been merged into the first of the kept messages. */
-    bool has_calls = json_array_size(json_get(row, "tool_calls")) > 0;
-    const size_t from = has_calls ? at : at + 1, count = json_array_size(h->messages);
-    for (size_t start = 0; start < count; start++) {
-        if (count_copies(h, rows, from, start) != count - start)
-            continue;
-        json_object_set(summary, "keepFrom", json_get(json_array_get(h->messages, start), "externalId"));
-        for (size_t i = start; i < count; i++)
-            add_reactions(json_array_get(h->messages, i), json_array_get(rows, from + i - start));
-        return from + (count - start) - (at + 1);
+    const struct foreign_origin origin = {json_get_string(row, "key"), foreign_time(row, "timestamp", 1000)};
+    json_t *summary = foreign_add(&h->foreign, ROLE_SUMMARY, origin, json_get(row, "summary"));
+    size_t start = head, copies = 0;
+    for (size_t end = start; start < json_array_size(h->context); end = ++start) {
+        const size_t count = count_copies(h, rows, at + 1, &end);
+        if (end == json_array_size(h->context)) {
+            copies = count;
+            break;
+        }
     }
-    if (has_calls)
-        add_message(h, row, NULL, model);
-    return 0;
+    json_t *context = json_array();
+    json_each(h->context, i, kept) {
+        json_t *message = json_get(kept, "message");
+        if (i == start)
+            json_object_set(summary, "keepFrom", json_get(message, "externalId"));
+        if (i >= start && is_copy(json_array_get(rows, at + 1 + i - start), kept))
+            add_reactions(message, json_array_get(rows, at + 1 + i - start));
+        if (i < head || i >= start)
+            json_array_append(context, kept);
+    }
+    json_decref(h->context);
+    h->context = context;
+    return copies;
 }
 
 /* A copy that kept its time is known wherever it stands. */
-static void add_unless_copy(struct hermes *h, const json_t *row, bool is_last_session, const char *model)
+static void add_unless_copy(struct hermes *h, json_t *row, bool is_last_session, const char *model)
 {
     AUTO_FREE char *stamp = xasprintf("%s %f", json_get_string(row, "key"), foreign_number(row, "timestamp"));
     json_t *original = json_get(h->archived, stamp), *last = json_array_last(h->foreign.messages);
     if (original) {
-        add_reactions(original, row);
+        json_t *message = json_get(original, "message");
+        add_reactions(message, row);
         if (message_role(last) == ROLE_SUMMARY && !json_get(last, "keepFrom"))
-            json_object_set(last, "keepFrom", json_get(original, "externalId"));
+            json_object_set(last, "keepFrom", json_get(message, "externalId"));
+        json_array_append(h->context, original);
         return;
     }
-    json_t *message = add_message(h, row, json_get(row, "content"), model);
-    if (!is_last_session || !json_get_int(row, "active", 1))
-        json_put(h->archived, stamp, json_ref(message));
+    add_message(h, row, model);
+    if (json_get(row, "message") && (!is_last_session || !json_get_int(row, "active", 1)))
+        json_object_set(h->archived, stamp, row);
 }
 
 static void add_session(struct hermes *h, const json_t *session, bool is_last)
 {
-    const char *model = json_get_string(session, "model");
     json_auto_t *rows = read_rows(h, json_get_string(session, "id"));
     for (size_t at = 0; at < json_array_size(rows); at++) {
-        /* Before a summary stand copies of the conversation's opening. */
-        size_t opening = count_copies(h, rows, at, 0);
-        if (is_summary(json_array_get(rows, at + opening)))
-            at += opening + add_summary(h, rows, at + opening, model);
+        size_t head = 0;
+        const size_t copies = count_copies(h, rows, at, &head);
+        if (json_get(json_array_get(rows, at + copies), "summary"))
+            at += copies + add_summary(h, rows, at + copies, copies ? head : 0);
         else
-            add_unless_copy(h, json_array_get(rows, at), is_last, model);
+            add_unless_copy(h, json_array_get(rows, at), is_last, json_get_string(session, "model"));
     }
 }
 
@@ -267,18 +390,30 @@ static bool read_chain(struct database *db, const struct lineage *lineage, const
                        const struct import_sink *sink, struct error *err)
 {
     CLEANUP(hermes_free)
-    struct hermes h = {
-        .db = db, .sink = sink, .messages = json_array(), .keys = json_array(), .archived = json_object()};
+    struct hermes h = {.db = db,
+                       .sink = sink,
+                       .context = json_array(),
+                       .summaries = json_object(),
+                       .archived = json_object()};
     foreign_init(&h.foreign, hermes_format.agent, database_path(db));
     h.foreign.archive.info.created_at = foreign_time(root, "started_at", 1000);
     enum relation relation = relation_of(lineage, root);
     if (relation != RELATION_NONE)
         foreign_set_parent(&h.foreign, json_get_string(root_of(lineage, parent_of(lineage, root)), "id"),
                            relation == RELATION_SUBAGENT ? "delegate" : "fork");
+    double input = 0, output = 0, cost = 0;
     for (const json_t *session = root; session; session = successor_of(lineage, session)) {
         take_info(&h.foreign.archive.info, session);
         add_session(&h, session, !successor_of(lineage, session));
+        input += foreign_number(session, "input_tokens") + foreign_number(session, "cache_read_tokens") +
+                 foreign_number(session, "cache_write_tokens");
+        output += foreign_number(session, "output_tokens");
+        cost +=
+            foreign_number(session, foreign_number(session, "actual_cost_usd") > 0 ? "actual_cost_usd"
+                                                                                   : "estimated_cost_usd");
     }
+    foreign_share_usage(h.foreign.messages, input, output, cost);
+    h.foreign.archive.has_usage_total = true;
     return database_check(db, err) && foreign_deliver(&h.foreign, json_get_string(root, "id"), sink, err);
 }
 

@@ -1,4 +1,5 @@
-/* Messages in the shape of Chat Completions: a JSON array, the `messages` of an object, or JSON lines. */
+/* Messages in the shape of Chat Completions, or of Anthropic's API as in Amp's threads: a JSON array, the
+ * `messages` of an object, or JSON lines. */
 #include <ctype.h>
 #include <string.h>
 
@@ -44,9 +45,13 @@ static void add_message(struct foreign *foreign, const json_t *item, enum role r
         foreign_add_result(foreign, origin, call, content, false);
         return;
     }
-    json_t *message = foreign_add(foreign, role, origin, content);
-    if (role != ROLE_ASSISTANT)
+    if (role != ROLE_ASSISTANT) {
+        json_auto_t *rest = foreign_take_results(foreign, origin, content);
+        foreign_add(foreign, role, origin, rest);
         return;
+    }
+    json_t *message = foreign_add(foreign, role, origin, NULL);
+    foreign_add_reply_parts(message, content);
     foreign_add_reasoning(
         message, json_get(item, json_get(item, "reasoning_content") ? "reasoning_content" : "reasoning"));
     foreign_add_openai_calls(message, json_get(item, "tool_calls"));
@@ -89,6 +94,10 @@ static bool read_list(const json_t *items, const char *path, const struct import
             sink->skipped(sink->ctx, path, 0, reason);
             continue;
         }
+        if (role != ROLE_ASSISTANT && role != ROLE_TOOL && !json_object_get(item, "content")) {
+            AUTO_FREE char *reason = xasprintf("item %zu of the list has no content", i + 1);
+            sink->skipped(sink->ctx, path, 0, reason);
+        }
         key = chain(key, item);
         add_message(&foreign, item, role, key.text);
         if (role == ROLE_USER && !*session.text)
@@ -120,12 +129,9 @@ static bool read_source(struct lines *lines, const struct import_sink *sink, str
     const char *path = lines_path(lines);
     if (opens_with_a_record(lines_peek(lines, 0)))
         return read_by_line(lines, sink, err);
-    struct span text = lines_peek(lines, SIZE_MAX);
-    if (!lines_check(lines, err))
-        return false;
-    json_auto_t *document = json_parse(text.start, text.length, err);
+    json_auto_t *document = lines_read_document(lines, err);
     if (!document)
-        return fail(err, ERR_PARSE, "%s: line %lld: %s", path, (long long)err->number, err->text);
+        return false;
     const json_t *items = json_is_array(document) ? document : json_get(document, "messages");
     if (!has_a_message(items))
         return fail(err, ERR_NOT_FOUND, "%s is JSON, but neither a list of messages nor one record a line.",
