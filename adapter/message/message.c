@@ -6,7 +6,7 @@
 
 #include "base/utf8.h"
 
-enum { TITLE_BYTES = 80, BYTES_PER_TOKEN = 4, TOKENS_PER_MESSAGE = 4, TOKENS_PER_IMAGE = 1600 };
+enum { BYTES_PER_TOKEN = 4, TOKENS_PER_MESSAGE = 4, TOKENS_PER_IMAGE = 1600 };
 
 static const char *const role_names[] = {"user", "assistant", "tool", "system", "summary"};
 
@@ -139,24 +139,6 @@ void message_mark_words_start(json_t *message)
     json_auto_t *mark = json_pack("{s:{s:{s:I}}}", "_meta", "stet", "wordsStart", (json_int_t)start);
     if (start)
         json_object_update_recursive(message, mark);
-}
-
-char *message_title(const json_t *message)
-{
-    const json_t *content = json_get(message, "content");
-    AUTO_BUF struct buf words = {0};
-    const int64_t start = json_get_int(json_get(json_get(message, "_meta"), "stet"), "wordsStart", 0);
-    for (size_t i = (size_t)start; i < json_array_size(content); i++) {
-        const json_t *block = json_array_get(content, i), *text = json_get(block, "text");
-        if (has_words(block)) {
-            const char *bytes = json_string_value(text);
-            buf_add(&words, bytes, utf8_head(bytes, json_string_length(text), 16 * TITLE_BYTES));
-            buf_putc(&words, ' ');
-        }
-    }
-    AUTO_BUF struct buf title = {0};
-    utf8_append_line(&title, buf_text(&words), words.length, TITLE_BYTES - strlen("…"));
-    return title.length ? buf_take(&title) : NULL;
 }
 
 int64_t message_estimate_tokens(const json_t *message)
