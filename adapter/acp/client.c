@@ -14,7 +14,7 @@ static void read_v1(struct client *client, const json_t *params)
     client->writes_buffers = !is_codecompanion && json_get_bool(json_get(offered, "fs"), "writeTextFile");
     client->prints_error_data = client->hides_auth_errors =
         json_member_is(json_get(params, "clientInfo"), "name", "zed");
-    client->joins_messages = client->sends_context_first = is_codecompanion;
+    client->joins_messages = client->sends_context_first = client->hides_option_names = is_codecompanion;
     /* Where both work, a command of our own is better: it is sure to end when stet does. */
     client->draws_terminals = json_get_bool(meta, "terminal_output");
     client->runs_terminals = !client->draws_terminals && json_get_bool(offered, "terminal");

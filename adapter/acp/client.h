@@ -14,6 +14,7 @@ struct client {
     bool knows_stet; /* wants `_stet/session/changed` */
     /* CodeCompanion's ways. */
     bool joins_messages;      /* whatever their ids */
+    bool hides_option_names;  /* so of a permission's options it can offer one of each kind */
     bool sends_context_first; /* rules and diffs, as text blocks before the user's words */
     /* Zed's. */
     bool prints_error_data; /* as JSON, after the message */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "message/message.h"
+#include "workspace/wsl.h"
 
 bool param_string(const json_t *params, const char *key, enum presence presence, const char **text,
                   struct error *err)
@@ -33,11 +34,20 @@ bool param_flag(const json_t *params, const char *key, bool *flag, struct error 
     return !value || json_is_boolean(value) || fail(err, ERR_INVALID, "`%s` must be true or false.", key);
 }
 
+/* In place, so that a wrapped agent is given the same. */
+static void translate_for_wsl(json_t *path)
+{
+    AUTO_FREE char *translated = wsl_translate(json_c_string(path));
+    if (translated)
+        json_string_set(path, translated);
+}
+
 bool param_path(const json_t *params, const char *key, enum presence presence, const char **path,
                 struct error *err)
 {
     if (!json_get(params, key) && presence == OPTIONAL)
         return true;
+    translate_for_wsl(json_get(params, key));
     *path = json_get_string(params, key);
     return (*path && **path == '/') || fail(err, ERR_INVALID, "`%s` must be an absolute path.", key);
 }
@@ -46,8 +56,10 @@ bool param_directories(const json_t *params, const json_t **directories, struct 
 {
     const json_t *list = json_get(params, "additionalDirectories");
     bool valid = !list || json_is_array(list);
-    json_each(list, i, directory)
+    json_each(list, i, directory) {
+        translate_for_wsl(directory);
         valid &= str_starts(json_c_string(directory), "/");
+    }
     *directories = json_array_size(list) ? list : NULL;
     return valid || fail(err, ERR_INVALID, "`additionalDirectories` must be a list of absolute paths.");
 }

@@ -3,6 +3,8 @@
 #include "acp/live.h"
 #include "acp/terminal.h"
 
+enum { REQUEST_CANCELLED = -32800 };
+
 struct open_question {
     struct view *view;
     struct question *question;
@@ -20,14 +22,26 @@ static void pending_free(struct open_question *pending)
     free(pending);
 }
 
-/* Only an option that was offered counts. Anything else, a cancel too, means no. */
+/* Only an option that was offered counts. */
 static json_t *chosen_option(const struct open_question *pending, const json_t *result)
 {
     const json_t *outcome = json_get(result, "outcome");
     const json_t *option =
         json_array_find(pending->options, "optionId", json_get_string(outcome, "optionId"));
-    return option && json_member_is(outcome, "outcome", "selected") ? json_ref(json_get(option, "kind"))
-                                                                    : json_string("reject_once");
+    return json_member_is(outcome, "outcome", "selected") ? json_ref(json_get(option, "optionId")) : NULL;
+}
+
+static void explain_no_answer(const json_t *result, const json_t *error, struct error *err)
+{
+    const char *message = json_get_string(error, "message");
+    /* The SDKs answer "Internal error", and put the cause in `data`. */
+    AUTO_FREE char *data = json_get(error, "data") ? json_encode(json_get(error, "data")) : NULL;
+    if (json_member_is(json_get(result, "outcome"), "outcome", "cancelled") ||
+        json_get_int(error, "code", 0) == REQUEST_CANCELLED)
+        error_set(err, ERR_CANCELLED, "The request was dismissed in the editor.");
+    else
+        error_set(err, ERR_AGENT, "The editor answered: %s%s%s", message ? message : "nothing usable.",
+                  data ? " " : "", data ? data : "");
 }
 
 static void on_answer(void *ctx, const json_t *result, const json_t *error)
@@ -40,9 +54,9 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
                           : json_is_string(json_get(result, "content"))
                               ? json_ref(json_get(result, "content"))
                               : NULL;
-    const char *message = json_get_string(error, "message");
     struct error err;
-    error_set(&err, ERR_AGENT, "The editor failed: %s", message ? message : "it gave no usable answer.");
+    if (!answer)
+        explain_no_answer(result, error, &err);
     pending_free(pending);
     live_show_state(view, false);
     question->answer(question, answer, answer ? NULL : &err);
@@ -55,19 +69,32 @@ static void add_option(json_t *options, const char *kind, const char *verb, cons
                                              "kind", kind));
 }
 
+static json_t *options_of(const json_t *details, const struct client *client)
+{
+    json_t *options = json_array();
+    json_each(json_get(details, "choices"), i, choice)
+        if (!client->hides_option_names || !json_array_find(options, "kind", json_get_string(choice, "kind")))
+            json_array_append_new(options,
+                                  json_pack("{s:O,s:O,s:O}", "optionId", json_get(choice, "id"), "name",
+                                            json_get(choice, "name"), "kind", json_get(choice, "kind")));
+    if (json_array_size(options))
+        return options;
+    const char *scope = json_get_string(json_get(details, "always"), "label");
+    /* One option of each kind: CodeCompanion shows only the kinds. */
+    add_option(options, "allow_once", "Allow", NULL);
+    if (scope)
+        add_option(options, "allow_always", "Always allow", scope);
+    add_option(options, "reject_once", "Reject", NULL);
+    if (scope)
+        add_option(options, "reject_always", "Always reject", scope);
+    return options;
+}
+
 static json_t *permission_params(struct open_question *pending)
 {
     const struct question *question = pending->question;
     const struct encoder *e = &pending->view->encoder;
-    const char *scope = json_get_string(json_get(question->details, "always"), "label");
-    /* One option of each kind: CodeCompanion shows only the kinds. */
-    pending->options = json_array();
-    add_option(pending->options, "allow_once", "Allow", NULL);
-    if (scope)
-        add_option(pending->options, "allow_always", "Always allow", scope);
-    add_option(pending->options, "reject_once", "Reject", NULL);
-    if (scope)
-        add_option(pending->options, "reject_always", "Always reject", scope);
+    pending->options = options_of(question->details, &pending->view->server->client);
 
     json_t *call = encoder_describe_call(e, question->call, json_get(question->call.call, "display"));
     json_object_update_new(call,

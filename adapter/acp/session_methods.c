@@ -5,6 +5,7 @@
 #include "acp/params.h"
 #include "acp/view.h"
 #include "base/clock.h"
+#include "tool/spill.h"
 
 /* agent-shell reads only the first page. */
 enum { SESSIONS_PER_PAGE = 200 };
@@ -135,7 +136,10 @@ static bool on_delete(const struct call *call, struct error *err)
         return false;
     if (view)
         view_close(view);
-    return (session_delete(session, err) || err->kind == ERR_NOT_FOUND) && call_reply(call, json_object());
+    if (!session_delete(session, err) && err->kind != ERR_NOT_FOUND)
+        return false;
+    spill_remove(session_id(session));
+    return call_reply(call, json_object());
 }
 
 static bool on_archive(const struct call *call, struct error *err)

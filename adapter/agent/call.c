@@ -9,6 +9,7 @@
 #include "message/repair.h"
 #include "session/files.h"
 #include "store/retry.h"
+#include "tool/output.h"
 #include "turn/history_text.h"
 
 /* Work on the store for a tool. It runs from the loop, and again while the store is busy. */
@@ -198,16 +199,28 @@ static json_t *remember(struct call_run *run, const struct store_task *task, str
     return session_change_settings(session, change, err) ? json_boolean(task->flag) : NULL;
 }
 
+static const json_t *find_choice(const json_t *choices, const char *answer)
+{
+    const json_t *choice = json_array_find(choices, "id", answer);
+    return choice ? choice : json_array_find(choices, "kind", answer);
+}
+
 static void on_answer(struct question *question, const json_t *answer, const struct error *err)
 {
     struct call_run *run = (struct call_run *)((char *)question - offsetof(struct call_run, question));
     json_auto_t *rules = json_ref(json_get(json_get(question->details, "always"), "rules"));
-    close_question(run);
     const char *choice = json_c_string(answer);
+    json_auto_t *picked = json_ref(find_choice(json_get(question->details, "choices"), choice));
+    close_question(run);
     bool allowed = str_starts(choice, "allow_");
-    if (question->kind != QUESTION_PERMISSION)
+    if (question->kind != QUESTION_PERMISSION || !choice)
         give_answer(run, answer, err);
-    else if (rules && choice && strstr(choice, "_always"))
+    else if (picked)
+        give_answer(run,
+                    str_starts(json_get_string(picked, "kind"), "allow_") ? json_get(picked, "id")
+                                                                          : json_false(),
+                    NULL);
+    else if (rules && strstr(choice, "_always"))
         run_task(run, run->answer,
                  (struct store_task){remember, .flag = allowed, .value = json_incref(rules)});
     else
@@ -244,15 +257,20 @@ static void run_in_terminal(void *ctx, const json_t *argv, const char *cwd, doub
         json_pack("{s:O,s:o,s:f}", "argv", argv, "cwd", json_text(cwd), "timeout", timeout_seconds), answer);
 }
 
+struct tool_policy call_policy(const struct conversation *c)
+{
+    const struct conversation *root = c->parent ? c->parent : c;
+    struct tool_policy now = c->editor;
+    now.mode = choices_mode(root->choices);
+    now.remembered = json_get(session_info(root->session)->settings, "permissions");
+    now.is_delegate = c->parent != NULL;
+    return now;
+}
+
 static struct tool_policy policy(void *ctx)
 {
     const struct call_run *run = ctx;
-    const struct conversation *root = root_of(run);
-    struct tool_policy now = run->c->editor;
-    now.mode = choices_mode(root->choices);
-    now.remembered = json_get(session_info(root->session)->settings, "permissions");
-    now.is_delegate = run->c->parent != NULL;
-    return now;
+    return call_policy(run->c);
 }
 
 /* The store */
@@ -275,6 +293,19 @@ static void keep_file(void *ctx, const char *path, struct file_state before, str
     run_task(ctx, answer,
              (struct store_task){store_file, .texts = {xstrdup(path)},
                                  .files = {copy_of(before), copy_of(after)}});
+}
+
+static json_t *store_mode(struct call_run *run, const struct store_task *task, struct error *err)
+{
+    if (!choices_pick_mode(run->c->choices, task->texts[0], err))
+        return NULL;
+    runner_emit(run->c->runner, (struct event){.kind = EVENT_OPTIONS});
+    return json_true();
+}
+
+static void set_mode(void *ctx, enum mode mode, tool_answer_fn *answer)
+{
+    run_task(ctx, answer, (struct store_task){store_mode, .texts = {xstrdup(mode_name(mode))}});
 }
 
 static json_t *find_in_history(struct call_run *run, const struct store_task *task, struct error *err)
@@ -337,6 +368,7 @@ static const struct tool_host host = {
     .write_buffer = write_buffer,
     .run_in_terminal = run_in_terminal,
     .keep_file = keep_file,
+    .set_mode = set_mode,
     .search_history = search_history,
     .react = react,
     .delegate = delegate,
@@ -377,9 +409,11 @@ json_t *call_run_stop(struct call_run *run)
         run, run->has_begun ? "This call was cancelled while it ran, and may have had some effect."
                             : "This call was cancelled before it ran.");
     json_put(run->result, "stopReason", json_string("cancelled"));
-    if (run->output.text.length)
-        json_array_append_new(json_get(run->result, "content"),
-                              content_text_block(json_text_of(&run->output.text)));
+    AUTO_BUF struct buf shown = {0};
+    output_clip((struct tool_output){.is_terminal = true}, run->output.text.data, run->output.text.length,
+                &shown);
+    if (shown.length)
+        json_array_append_new(json_get(run->result, "content"), content_text_block(json_text_of(&shown)));
     return run->result;
 }
 

@@ -4,6 +4,9 @@
 
 struct call_run;
 
+/* What the editor can do and the user allows, as of now. */
+struct tool_policy call_policy(const struct conversation *c);
+
 /* Announces the call. `saved` runs once its result is saved and shown, and may free it. */
 struct call_run *call_run_new(const struct conversation *c, struct call_ref ref, void (*saved)(void *ctx),
                               void *ctx);

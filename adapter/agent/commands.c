@@ -5,7 +5,7 @@
 #include "agent/choices.h"
 #include "agent/context.h"
 #include "agent/pin.h"
-#include "agent/skills.h"
+#include "agent/project/skills.h"
 #include "base/utf8.h"
 #include "message/message.h"
 
@@ -166,8 +166,9 @@ json_t *agent_commands_describe(const struct conversation *c)
             json_array_append_new(list, command_describe(command));
     for (size_t i = 0; i < c->skills->count; i++) {
         const struct skill *skill = &c->skills->items[i];
-        struct command command = {
-            .name = skill->name, .hint = "[details]", .description = skill->description};
+        struct command command = {.name = skill->name,
+                                  .hint = skill->hint ? skill->hint : "[details]",
+                                  .description = skill->description};
         if (!find_built_in(skill->name))
             json_array_append_new(list, command_describe(&command));
     }
@@ -184,10 +185,10 @@ bool agent_commands_expand(const struct conversation *c, const struct prompt *pr
         return true;
     AUTO_BUF struct buf text = {0};
     buf_printf(&text,
-               "[The user's /%s above calls this skill, whose files are in %s. Follow it, with any details "
-               "that they gave.]\n\n",
-               skill->name, skill->folder);
-    if (!skill_append_text(&text, skill, err))
+               "[The user's /%s above calls this %s%s. Follow it, with any details that they gave.]\n\n",
+               skill->name, skill->folder ? "skill, whose files are in " : "command",
+               skill->folder ? skill->folder : "");
+    if (!skill_append_text(&text, skill, line.argument, err))
         return false;
     json_array_append_new(tail, message_new_hidden(&text, NULL));
     return true;

@@ -6,7 +6,7 @@
 #include "agent/delegate.h"
 #include "agent/loop.h"
 #include "agent/pin.h"
-#include "agent/skills.h"
+#include "agent/project/skills.h"
 
 static void on_mcp_ready(void *ctx)
 {

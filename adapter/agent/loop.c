@@ -415,6 +415,7 @@ bool loop_prepare(void *self, const struct prompt *prompt, struct intake *intake
         return false;
     if (!c->parent)
         choices_note_use(c->choices, intake->settings);
+    news_gather_attachments(c, prompt->content, intake->after);
     /* News goes first, so that the last word that the model reads is the user's. */
     return news_gather(c, true, intake->before, err) && agent_commands_expand(c, prompt, intake->after, err);
 }

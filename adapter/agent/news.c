@@ -2,11 +2,14 @@
 
 #include <inttypes.h>
 
+#include "agent/call.h"
 #include "agent/context.h"
 #include "agent/delegate.h"
 #include "agent/pin.h"
+#include "agent/project/instructions.h"
 #include "agent/situation.h"
 #include "message/message.h"
+#include "tool/attachment.h"
 #include "turn/history_text.h"
 
 static const json_t *stet_meta(const json_t *message, const char *key)
@@ -99,8 +102,26 @@ static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct 
 bool news_gather(const struct conversation *c, bool with_prompt, json_t *tail, struct error *err)
 {
     return (!with_prompt || gather_cut_reply(c, tail, err)) && gather_situation(c, tail, err) &&
-           (!with_prompt || gather_reactions(c, tail, err)) &&
+           instructions_gather_nested(c, tail, err) && (!with_prompt || gather_reactions(c, tail, err)) &&
            (!(with_prompt || delegates_have_news(c->delegates)) || delegates_gather(c->delegates, tail, err));
+}
+
+void news_gather_attachments(const struct conversation *c, const json_t *content, json_t *tail)
+{
+    json_auto_t *blocks = json_array();
+    AUTO_BUF struct buf problems = {0}, lead = {0};
+    attachment_expand(c->toolbox, call_policy(c), content, blocks, &problems);
+    if (!json_array_size(blocks)) { /* the model has the URIs, and sees that it has no more */
+        if (problems.length)
+            runner_notify(c->runner, "%s", problems.data);
+        return;
+    }
+    buf_printf(&lead, "[From stet, on what the user attached above.]\n%s", buf_text(&problems));
+    json_t *message = message_new_hidden(&lead, NULL);
+    json_array_extend(json_get(message, "content"), blocks);
+    if (problems.length)
+        json_put(message, "_meta", json_pack("{s:{s:o}}", "stet", "notice", json_text_of(&problems)));
+    json_array_append_new(tail, message);
 }
 
 void news_delivered(const struct conversation *c, const json_t *stored)

@@ -5,6 +5,8 @@
 
 /* Appends the hidden messages that are due. Reactions wait for a prompt. */
 bool news_gather(const struct conversation *c, bool with_prompt, json_t *tail, struct error *err);
+/* Appends a message with the files that a prompt links to or holds in base64, if there are any. */
+void news_gather_attachments(const struct conversation *c, const json_t *content, json_t *tail);
 /* After they have been saved. */
 void news_delivered(const struct conversation *c, const json_t *stored);
 /* Both, with the save in between, for news that comes without a prompt. */

@@ -4,6 +4,12 @@
 
 #include "agent/choices.h"
 
+static const char how_to_plan[] = "Answer a question as usual. For a change, first study the code, and ask "
+                                  "about what only the user can decide. "
+                                  "Then give a short plan in your reply: the files, the steps, the risks and "
+                                  "how you will check it. In the same "
+                                  "reply call propose_plan, if you have it.\n";
+
 json_t *situation_now(const struct conversation *c)
 {
     char date[16];
@@ -31,5 +37,6 @@ void situation_append_changes(struct buf *out, const json_t *told, const json_t 
     }
     enum mode mode;
     if (differs(told, now, "mode") && mode_parse(json_get_string(now, "mode"), &mode))
-        buf_printf(out, "The permission mode is \"%s\": %s\n", mode_name(mode), choices_describe_mode(mode));
+        buf_printf(out, "The permission mode is \"%s\": %s\n%s", mode_name(mode), choices_describe_mode(mode),
+                   mode == MODE_PLAN ? how_to_plan : "");
 }

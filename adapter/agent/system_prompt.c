@@ -2,10 +2,9 @@
 
 #include <sys/utsname.h>
 
-#include "agent/project.h"
+#include "agent/project/instructions.h"
+#include "agent/project/skills.h"
 #include "agent/situation.h"
-#include "agent/skills.h"
-#include "base/utf8.h"
 
 static const char habits[] =
     "You are stet, a coding agent working in the user's editor.\n"
@@ -26,32 +25,17 @@ static const char habits[] =
 static const char as_delegate[] = "\nAnother agent gave you this task and sees only your last reply, so make "
                                   "that a complete, short report.\n";
 
-static void append_instructions(struct buf *out, const struct conversation *c, const char *root,
-                                const char *folder)
-{
-    AUTO_FREE char *path = project_find(folder, "AGENTS.md");
-    AUTO_BUF struct buf text = {0};
-    struct error err;
-    if (path && !project_read(root, path, &text, &err))
-        runner_notify(c->runner, "Instructions were left out. %s", err.text);
-    if (!text.length)
-        return;
-    if (!utf8_is_valid(text.data, text.length))
-        runner_notify(c->runner,
-                      "%s is not UTF-8, so the model cannot read all of its letters; save it as UTF-8.",
-                      path);
-    buf_printf(out, "\n# Instructions from %s\n\n%s\n", path, text.data);
-}
-
 static void append_skills(struct buf *out, const struct conversation *c)
 {
     for (size_t i = 0; i < c->skills->problem_count; i++)
         runner_notify(c->runner, "%s", c->skills->problems[i].text);
-    if (c->skills->count)
-        buf_puts(out, "\n# Skills\n\nWhen a task fits one of these, read its file first and follow it.\n");
+    const char *heading = "\n# Skills\n\nWhen a task fits one of these, read its file first and follow it.\n";
     for (size_t i = 0; i < c->skills->count; i++) {
         const struct skill *skill = &c->skills->items[i];
-        buf_printf(out, "- %s (%s): %s\n", skill->name, skill->file, skill->description);
+        if (skill->is_for_user_only)
+            continue;
+        buf_printf(out, "%s- %s (%s): %s\n", heading, skill->name, skill->file, skill->description);
+        heading = "";
     }
 }
 
@@ -66,12 +50,7 @@ json_t *system_prompt_make(const struct conversation *c, const json_t *custom, c
     buf_printf(&out, "%s%s\nThe system is %s.\n", habits, c->parent ? as_delegate : "",
                uname(&system) < 0 ? "POSIX" : system.sysname);
     situation_append_changes(&out, NULL, situation);
-    if (c->agent->config->dir)
-        append_instructions(&out, c, NULL, c->agent->config->dir);
-    json_auto_t *folders = project_folders(runner_cwd(c->runner));
-    json_each(folders, i, folder)
-        append_instructions(&out, c, json_string_value(json_array_get(folders, 0)),
-                            json_string_value(folder));
+    instructions_append(&out, c);
     append_skills(&out, c);
     if (custom_text)
         buf_printf(&out, "\n%s\n", custom_text);

@@ -152,8 +152,12 @@ static void answer_permission(void *ctx)
     bool can_ask = isatty(STDIN_FILENO);
     if (!can_ask)
         console_note("Refused, since there is no terminal to ask on (see --mode): %s", title_of(call));
-    json_auto_t *answer = json_string(can_ask && confirm(asking->run, call) ? "allow_once" : "reject_once");
-    question->answer(question, answer, NULL);
+    struct error nobody;
+    error_set(&nobody, ERR_CANCELLED,
+              "stet runs from a script, with no terminal to ask on, so say what you need.");
+    json_auto_t *answer =
+        can_ask ? json_string(confirm(asking->run, call) ? "allow_once" : "reject_once") : NULL;
+    question->answer(question, answer, answer ? NULL : &nobody);
 }
 
 static void ask(void *ctx, struct question *question)

@@ -151,8 +151,6 @@ static void report(void *ctx)
     wait->background = NULL;
     if (!goes_on)
         background_free(background);
-    if (wait->run->tool->effect == EFFECT_COMMAND) /* Zed shows only the live output of a command */
-        run_show(wait->run, text.data, text.length);
     run_finish_text(wait->run, json_text_of(&text), failed, NULL);
 }
 

@@ -180,7 +180,11 @@ static void on_permission(struct tool_run *run, const json_t *answer, const stru
 {
     struct error why;
     if (!answer)
-        run_fail(run, "The user did not give permission, so nothing was done. %s", err ? err->text : "");
+        run_fail(run, "This needs permission, and nobody gave an answer, so nothing was done. %s%s",
+                 err->text, run->must_ask ? " Read all of the file first, or use edit." : "");
+    else if (json_get_string(answer, "words"))
+        run_fail(run, "The user refused permission, so nothing was done. They said: %s",
+                 json_get_string(answer, "words"));
     else if (!json_is_true(answer))
         run_fail(run,
                  "The user refused permission, so nothing was done. Do not try another way to do the same.");
@@ -208,6 +212,15 @@ static void ask(struct tool_run *run, const json_t *display, bool offer_always)
     json_auto_t *clean = redacted(request);
     run->user_was_asked = true;
     run->host->ask_permission(run->ctx, clean, on_permission);
+}
+
+void run_offer(struct tool_run *run, json_t *display, json_t *choices, tool_answer_fn *answer)
+{
+    json_t *shown = tool_describe(run->toolbox, run->call);
+    json_object_update_new(shown, display);
+    json_auto_t *request = json_pack("{s:o, s:o}", "display", shown, "choices", choices),
+                *clean = redacted(request);
+    run->host->ask_permission(run->ctx, clean, answer);
 }
 
 void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *next)

@@ -99,11 +99,17 @@ const struct tool *tool_find(const char *name);
 void tool_explain_unknown(const struct toolbox *toolbox, const char *name, bool is_delegate,
                           struct error *err);
 
+enum verdict toolbox_judge_read(const struct toolbox *toolbox, struct tool_policy policy,
+                                const struct workspace_path *path);
+
 struct tool_policy run_policy(const struct tool_run *run);
 enum verdict run_judge(const struct tool_run *run, const struct tool_action *action, struct error *why);
 /* Calls `next` from the loop if `run->action` is permitted, and else fails the run. `display` adds to
  * what the user is shown; it is borrowed, and may be NULL. */
 void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *next);
+/* Lets the user pick one of `choices`: see ask_permission. Takes both references; `display` adds to the
+ * call's. */
+void run_offer(struct tool_run *run, json_t *display, json_t *choices, tool_answer_fn *answer);
 /* Shows whole characters while the tool runs. */
 void run_show(struct tool_run *run, const char *text, size_t length);
 

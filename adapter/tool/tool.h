@@ -41,8 +41,10 @@ struct tool_host {
      * `exit`: {exitCode} or {signal: "SIGKILL"}. */
     void (*done)(void *ctx, const json_t *result);
 
-    /* `request` is {display, always?: {label, rules: [rule]}}; the answer is true or false. The host offers
-     * "always" only where it is given, and remembers those rules as allowed or denied. */
+    /* `request` is {display, always?: {label, rules: [rule]}}. The host offers "always" only where it is
+     * given, and remembers those rules as allowed or denied. The answer is true, false, or {words} for a
+     * refusal with words for the model. There is none if nobody decided. With `choices`, [{id, name, kind}]
+     * in ACP's kinds, the id of the one that was picked stands for true. */
     void (*ask_permission)(void *ctx, const json_t *request, tool_answer_fn *answer);
     /* Answers with the text of the editor's buffer. */
     void (*read_buffer)(void *ctx, const char *path, tool_answer_fn *answer);
@@ -54,6 +56,8 @@ struct tool_host {
      * second call in one run corrects `after`, for an editor that formats what it saves. */
     void (*keep_file)(void *ctx, const char *path, struct file_state before, struct file_state after,
                       tool_answer_fn *answer);
+
+    void (*set_mode)(void *ctx, enum mode mode, tool_answer_fn *answer);
 
     /* These answer with the text of the result. `message_id` may be NULL. */
     void (*search_history)(void *ctx, const char *query, bool everywhere, tool_answer_fn *answer);
@@ -82,6 +86,8 @@ void toolbox_free(struct toolbox *toolbox);
 json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate);
 /* Whether the configuration denies every use of a tool. */
 bool toolbox_denies(const struct toolbox *toolbox, const char *name);
+/* Whether a file may hold secrets, or the configuration denies reading it. */
+bool toolbox_withholds(struct toolbox *toolbox, const char *given);
 /* Whether calls of this tool may run side by side. */
 bool tool_is_read_only(const char *name);
 
@@ -89,6 +95,8 @@ bool tool_is_read_only(const char *name);
 
 /* The display to store with a call before it runs. Always has a title and a kind. A new reference. */
 json_t *tool_describe(const struct toolbox *toolbox, const json_t *call);
+/* The absolute path of the file or folder that it works on, or NULL. The caller frees it. */
+char *tool_path_of(const struct toolbox *toolbox, const json_t *call);
 /* Checks the arguments and the permission, then runs. Every failure is a result for the model. */
 struct tool_run *tool_start(struct toolbox *toolbox, const json_t *call, const struct tool_host *host,
                             void *ctx);

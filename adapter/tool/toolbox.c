@@ -78,6 +78,26 @@ bool toolbox_denies(const struct toolbox *toolbox, const char *name)
     return name && rule_list_names_tool(json_get(toolbox->config->permissions, "deny"), &action);
 }
 
+enum verdict toolbox_judge_read(const struct toolbox *toolbox, struct tool_policy policy,
+                                const struct workspace_path *path)
+{
+    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, policy};
+    struct tool_action action = {.tool = builtin_read.name, .effect = EFFECT_READ, .path = path};
+    struct error ignored;
+    return permission_judge(&context, &action, &ignored);
+}
+
+bool toolbox_withholds(struct toolbox *toolbox, const char *given)
+{
+    AUTO_WORKSPACE_PATH struct workspace_path path = {0};
+    struct error ignored;
+    workspace_prepare(&toolbox->workspace);
+    if (!workspace_locate(&toolbox->workspace, given, &path, &ignored))
+        return true;
+    enum verdict verdict = toolbox_judge_read(toolbox, (struct tool_policy){.mode = MODE_ASK}, &path);
+    return verdict == VERDICT_DENY || verdict == VERDICT_ASK_EACH_TIME;
+}
+
 json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
 {
     json_t *definitions = json_array();
@@ -102,6 +122,15 @@ static json_t *title_of(const char *verb, const char *subject)
     secret_redact(&whole);
     utf8_append_line(&line, buf_text(&whole), whole.length, LONGEST_TITLE);
     return json_text_of(&line);
+}
+
+char *tool_path_of(const struct toolbox *toolbox, const json_t *call)
+{
+    const struct tool *tool = tool_find(json_get_string(call, "name"));
+    struct error ignored;
+    json_auto_t *arguments = tool && tool != &builtin_mcp ? arguments_read(tool, call, &ignored) : NULL;
+    const char *path = json_get_string(arguments, json_get(arguments, "path") ? "path" : "workdir");
+    return path ? path_absolute(workspace_cwd(&toolbox->workspace), path) : NULL;
 }
 
 json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)

@@ -53,8 +53,11 @@ struct event {
 };
 
 enum question_kind {
-    QUESTION_PERMISSION,   /* {display, always?: {label}} -> "allow_once", "allow_always", "reject_once" or
-                              "reject_always" */
+    /* {display, always?: {label}} -> "allow_once", "allow_always", "reject_once" or "reject_always".
+     * {display, choices: [{id, name, kind}]} -> an id, or a kind for the first choice of that kind.
+     * Either -> {words}: a refusal, with the user's words for the model. Where nobody decides, the error says
+     * why. */
+    QUESTION_PERMISSION,
     QUESTION_READ_BUFFER,  /* {path} -> the text */
     QUESTION_WRITE_BUFFER, /* {path, content} -> anything */
     QUESTION_TERMINAL,     /* {argv, cwd, timeout} -> {output, truncated, timedOut, exitCode?, signal?} */

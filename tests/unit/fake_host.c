@@ -83,7 +83,10 @@ static void ask_permission(void *ctx, const json_t *request, tool_answer_fn *ans
     hold(&fake.request, json_ref(request));
     if (fake.while_asking)
         fake.while_asking();
-    answer_later("ask", answer, fake.user == USER_IS_GONE ? NULL : json_boolean(fake.user == USER_ALLOWS));
+    answer_later("ask", answer,
+                 fake.answer                 ? fake_json(fake.answer)
+                 : fake.user == USER_IS_GONE ? NULL
+                                             : json_boolean(fake.user == USER_ALLOWS));
 }
 
 static void read_buffer(void *ctx, const char *path, tool_answer_fn *answer)
@@ -118,6 +121,13 @@ static void keep_file(void *ctx, const char *path, struct file_state before, str
     hold(&fake.kept_before, before.bytes ? json_textn(before.bytes, before.length) : NULL);
     hold(&fake.kept_after, after.bytes ? json_textn(after.bytes, after.length) : NULL);
     answer_later("keep", answer, fake.keep_fails ? NULL : json_true());
+}
+
+static void set_mode(void *ctx, enum mode mode, tool_answer_fn *answer)
+{
+    (void)ctx;
+    fake.policy.mode = mode;
+    answer_later("mode", answer, json_true());
 }
 
 static void search_history(void *ctx, const char *query, bool everywhere, tool_answer_fn *answer)
@@ -179,9 +189,9 @@ void fake_add_rule(const char *kind, const char *rule)
 
 const char *fake_call_raw(const char *name, const char *arguments)
 {
-    static const struct tool_host host = {policy,         started,        output,       done,
-                                          ask_permission, read_buffer,    write_buffer, run_in_terminal,
-                                          keep_file,      search_history, react,        delegate};
+    static const struct tool_host host = {
+        policy,          started,   output,   done,           ask_permission, read_buffer, write_buffer,
+        run_in_terminal, keep_file, set_mode, search_history, react,          delegate};
     buf_clear(&fake.events);
     buf_clear(&fake.live);
     hold(&fake.request, NULL);

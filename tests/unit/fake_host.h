@@ -10,6 +10,7 @@ struct fake_host {
     struct config config;
     struct tool_policy policy;
     enum { USER_REFUSES, USER_ALLOWS, USER_IS_GONE } user;
+    const char *answer; /* in place of that: what the host answers, as for fake_json */
     void (*while_asking)(void);
     const char *buffer;    /* what the editor has; NULL makes its reads fail */
     const char *formatted; /* what the editor saves in place of what it is given */

@@ -58,7 +58,8 @@ static void expect_offered(bool is_delegate, const char *expected)
 
 Test(tool_calls, a_tool_that_is_denied_outright_is_not_offered)
 {
-    expect_offered(false, "read write edit grep glob shell job fetch plan search_history react delegate ");
+    expect_offered(
+        false, "read write edit grep glob shell job fetch plan propose_plan search_history react delegate ");
     fake_add_rule("deny", "edit");
     fake_add_rule("deny", "Fetch");
     fake_add_rule("deny", "shell(rm *)");
@@ -76,6 +77,34 @@ Test(tool_calls, a_plan_becomes_valid_entries_or_is_refused_whole)
     fake_expect_has(fake_call_raw("plan", "{\"entries\":[\"a\",{\"content\":\"b\",\"status\":\"done\"}]}"),
                     "Entry 2");
     cr_expect_null(fake_dig(fake.result, "display"));
+}
+
+Test(tool_calls, the_model_hears_what_became_of_a_question)
+{
+    fake.policy.mode = MODE_ASK;
+    fake.user = USER_IS_GONE;
+    fake.failure = "There is no terminal.";
+    const char *result = fake_call_json("shell", "{'command':'ls'}");
+    fake_expect_has(result, "There is no terminal.");
+    cr_expect_null(strstr(result, "refused"));
+    fake.answer = "{'words':'use git status'}";
+    fake_expect_has(fake_call_json("shell", "{'command':'ls'}"), "They said: use git status");
+    expect_events("ask done");
+}
+
+Test(tool_calls, only_an_approval_ends_plan_mode)
+{
+    fake_expect_has(fake_call_json("propose_plan", "{'plan':'p'}"), "not plan mode");
+    fake.policy.mode = MODE_PLAN;
+    static const char *const answers[] = {"false", "true", "{'words':'edit'}", "no answer"};
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        fake.answer = answers[i];
+        fake_expect_has(fake_call_json("propose_plan", "{'plan':'p'}"), "plan mode goes on");
+        expect_events("ask done");
+    }
+    fake.answer = "'edit'";
+    fake_call_json("propose_plan", "{'plan':'p'}");
+    cr_expect_eq(fake.policy.mode, MODE_EDIT);
 }
 
 Test(tool_calls, history_reactions_and_delegates_go_to_the_host)

@@ -8,6 +8,7 @@
 #include "fake_host.h"
 #include "scratch.h"
 #include "tool/file/mismatch.h"
+#include "workspace/wsl.h"
 
 TestSuite(tool_care, .init = fake_open, .fini = fake_close, .timeout = 60);
 
@@ -163,4 +164,19 @@ Test(tool_care, a_name_that_only_looks_the_same_is_found_and_a_similar_one_is_su
     fake_add_rule("deny", "read(private.txt)");
     cr_expect_null(strstr(read_path("private.md"), "private.txt"));
     cr_expect_str_eq(read_path("."), ". is a folder. It holds:\nMakefile.am\ncafe\xcc\x81/\n");
+}
+
+Test(tool_care, a_windows_path_is_translated_under_wsl)
+{
+    static const char *const cases[][2] = {{"Q:\\Users\\me\\a b", "/mnt/q/Users/me/a b"},
+                                           {"\\\\?\\q:/", "/mnt/q"},
+                                           {"\\\\wsl$\\Debian\\home", "/home"},
+                                           {"\\\\wsl$\\Debian2\\home", "none"},
+                                           {"Q:relative", "none"},
+                                           {"/home/a\\b", "none"}};
+    setenv("WSL_DISTRO_NAME", "Debian", 1);
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        AUTO_FREE char *path = wsl_translate(cases[i][0]);
+        cr_expect_str_eq(path ? path : "none", cases[i][1]);
+    }
 }

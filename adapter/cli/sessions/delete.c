@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/sessions/sessions.h"
+#include "tool/spill.h"
 
 static const char help[] =
     "Usage: stet sessions delete ID... [--yes] [--json]\n"
@@ -45,6 +46,8 @@ bool sessions_remove(struct session *session, int64_t expected, struct error *er
     if (!session_lock_at(session, expected, err))
         return false;
     bool deleted = check_delegates_idle(session, err) && session_delete(session, err);
+    if (deleted)
+        spill_remove(session_id(session));
     session_unlock(session);
     return deleted;
 }

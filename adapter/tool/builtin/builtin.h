@@ -12,6 +12,7 @@
     X(job)                                                                                                   \
     X(fetch)                                                                                                 \
     X(plan)                                                                                                  \
+    X(propose_plan)                                                                                          \
     X(search_history)                                                                                        \
     X(react)                                                                                                 \
     X(delegate)

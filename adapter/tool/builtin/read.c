@@ -12,7 +12,7 @@
 #include "tool/file/source.h"
 #include "tool/output.h"
 
-enum { DEFAULT_LINES = 2000, LONGEST_LINE = 4000, LARGEST_IMAGE = 5 * 1024 * 1024 };
+enum { DEFAULT_LINES = 2000, LONGEST_LINE = 4000 };
 
 /* False if the line had to be cut. */
 static bool append_line(struct buf *out, const char *line, size_t length)
@@ -70,9 +70,9 @@ static void finish_with_lines(struct tool_run *run, struct buf *text, const stru
 
 static void finish_with_image(struct tool_run *run, const struct buf *bytes, const char *media_type)
 {
-    if (bytes->length > LARGEST_IMAGE) {
+    if (bytes->length > SOURCE_IMAGE_LIMIT) {
         run_fail(run, "The image has %zu bytes, and the limit is %d. Make a smaller copy and read that.",
-                 bytes->length, LARGEST_IMAGE);
+                 bytes->length, SOURCE_IMAGE_LIMIT);
         return;
     }
     AUTO_BUF struct buf data = {0};

@@ -172,9 +172,7 @@ static void on_permitted(struct tool_run *run)
 static void report_failure(struct tool_run *run)
 {
     struct file_change *change = run->state;
-    struct error ignored;
-    struct tool_action reading = {.tool = builtin_read.name, .effect = EFFECT_READ, .path = &run->path};
-    if (run_judge(run, &reading, &ignored) != VERDICT_ALLOW) {
+    if (toolbox_judge_read(run->toolbox, run_policy(run), &run->path) != VERDICT_ALLOW) {
         buf_clear(&change->summary);
         run_authorize(run, NULL, finish);
         return;

@@ -12,9 +12,8 @@ static bool may_name(const struct tool_run *run, const char *absolute)
 {
     struct error ignored;
     AUTO_WORKSPACE_PATH struct workspace_path path = {0};
-    struct tool_action action = {.tool = builtin_read.name, .effect = EFFECT_READ, .path = &path};
     return !workspace_locate(&run->toolbox->workspace, absolute, &path, &ignored) ||
-           run_judge(run, &action, &ignored) != VERDICT_DENY;
+           toolbox_judge_read(run->toolbox, run_policy(run), &path) != VERDICT_DENY;
 }
 
 static int is_listed(const struct dirent *entry)

@@ -3,7 +3,7 @@
 #include "tool/file/text.h"
 #include "tool/run.h"
 
-enum { SOURCE_LIMIT = 32 * 1024 * 1024 };
+enum { SOURCE_LIMIT = 32 * 1024 * 1024, SOURCE_IMAGE_LIMIT = 5 * 1024 * 1024 };
 
 struct file_source {
     bool exists;

@@ -1,7 +1,7 @@
 /* What tools read: a command's output, a file to compare, a skill. Valid UTF-8 stays valid. */
 #include <string.h>
 
-#include "agent/skills.h"
+#include "agent/project/skills.h"
 #include "base/diff.h"
 #include "base/utf8.h"
 #include "config/config.h"

@@ -1,4 +1,4 @@
-#include "agent/project.h"
+#include "agent/project/project.h"
 
 #include <ctype.h>
 #include <dirent.h>
@@ -8,23 +8,29 @@
 
 #include "base/file.h"
 #include "base/secret.h"
+#include "workspace/path.h"
+#include "workspace/repository.h"
 
 enum { LARGEST_INSTRUCTIONS = 256 * 1024 };
 
-json_t *project_folders(const char *cwd)
+struct string_list project_folders(const char *cwd)
 {
-    AUTO_FREE char *folder = realpath(cwd, NULL);
-    json_auto_t *folders = json_array();
-    for (char *slash = folder; slash; *slash = '\0') {
-        json_array_insert_new(folders, 0, json_text(folder));
-        AUTO_FREE char *marker = xasprintf("%s/.git", folder);
-        if (access(marker, F_OK) == 0)
-            return json_incref(folders);
-        slash = strrchr(folder, '/');
-        if (slash == folder)
-            break;
-    }
-    return json_pack("[O*]", json_array_last(folders));
+    struct string_list folders = {0};
+    AUTO_FREE char *real = realpath(cwd, NULL), *root = real ? repository_root(real) : NULL;
+    for (size_t length = root ? strlen(root) : 0; root && length < strlen(real);
+         length += 1 + strcspn(real + length + 1, "/"))
+        string_list_take(&folders, xmemdup(real, length));
+    if (real)
+        string_list_add(&folders, real);
+    return folders;
+}
+
+char *project_claude_home(void)
+{
+    const char *chosen = getenv("CLAUDE_CONFIG_DIR"), *home = getenv("HOME");
+    return str_starts(chosen, "/") ? xstrdup(chosen)
+           : str_starts(home, "/") ? path_join(home, ".claude")
+                                   : NULL;
 }
 
 char *project_find(const char *folder, const char *name)
@@ -50,9 +56,7 @@ bool project_read(const char *root, const char *path, struct buf *out, struct er
     if (!resolved)
         return fail_errno(err, "Cannot read %s", path);
     const char *suffix = strrchr(resolved, '.');
-    bool is_inside =
-        root && str_starts(resolved, root) && (resolved[strlen(root)] == '/' || str_equal(root, "/"));
-    if (root && !(is_inside && suffix && strcasecmp(suffix, ".md") == 0))
+    if (root && !(path_below(root, resolved) && suffix && strcasecmp(suffix, ".md") == 0))
         return fail(err, ERR_INVALID,
                     "%s is a link to something other than a Markdown file in the repository.", path);
     AUTO_BUF struct buf text = {0};

@@ -1,10 +1,14 @@
 /* Where a project keeps its instructions. */
 #pragma once
-#include "base/json.h"
+#include "base/buf.h"
+#include "base/error.h"
+#include "base/string_list.h"
 
 /* The folders from the repository's root down to `cwd`, with links resolved. Outside a repository, `cwd`
  * alone. */
-json_t *project_folders(const char *cwd);
+struct string_list project_folders(const char *cwd);
+/* Where Claude Code keeps the user's own, or NULL. The caller frees it. */
+char *project_claude_home(void);
 /* The path of the file `name` in `folder`, in whatever letter case it has, or NULL. The caller frees it. */
 char *project_find(const char *folder, const char *name);
 /* Fills `out` with a text file, without blank space at its ends, unless a link leads it out of `root`: a
