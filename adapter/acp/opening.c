@@ -29,7 +29,10 @@ static bool read_opening(const struct call *call, enum opening_kind kind, struct
 static struct view *open_view(const struct opening *opening, struct session *session)
 {
     struct server *server = opening->call->server;
-    struct view *view = view_open(server, session);
+    const bool is_stored = opening->kind == OPENING_LOAD || opening->kind == OPENING_RESUME;
+    struct view *view =
+        view_open(server, session,
+                  is_stored ? json_get_string(opening->call->params, "sessionId") : session_id(session));
     server->backend->open(view, opening);
     return view;
 }
@@ -193,7 +196,13 @@ static struct view *reopen(const struct call *call, enum opening_kind kind, stru
         server_postpone(call, err);
         return NULL;
     }
-    if (view && (call->server->backend->keeps(view, &opening) || runner_is_working(view->runner)))
+    const bool has_same_name = view && json_member_is(call->params, "sessionId", view->id);
+    if (view && !has_same_name && runner_is_working(view->runner)) {
+        error_set(err, ERR_SESSION_BUSY, "This session is in a turn here as %.100s; wait for it to end.",
+                  view->id);
+        return NULL;
+    }
+    if (has_same_name && (call->server->backend->keeps(view, &opening) || runner_is_working(view->runner)))
         return session_refresh(view->session, err) ? view : NULL;
     if (view)
         view_close(view);

@@ -122,7 +122,7 @@ void questions_ask(void *ctx, struct question *question)
     }
     json_t *params = question->kind == QUESTION_PERMISSION ? permission_params(pending)
                                                            : json_shallow_copy(question->details);
-    json_put(params, "sessionId", json_string(session_id(view->session)));
+    json_put(params, "sessionId", json_string(view->id));
     pending->request = encode_request(&view->encoder, methods[question->kind], params, on_answer, pending);
 }
 

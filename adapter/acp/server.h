@@ -105,5 +105,8 @@ void server_note_progress(struct server *server);
 
 extern const struct method session_methods[];   /* list, close, delete, title, archive */
 extern const struct method extension_methods[]; /* _stet/ */
+/* Appends the result of session/list, as JSON text. */
+bool session_methods_append_list(struct buf *out, struct server *server, const json_t *params,
+                                 struct error *err);
 /* `_meta` for the agent's capabilities. */
 json_t *extension_capabilities(void);

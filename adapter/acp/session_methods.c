@@ -11,7 +11,7 @@
 enum { SESSIONS_PER_PAGE = 200 };
 
 struct session_page {
-    struct buf sessions;
+    struct buf *sessions;
     size_t count;
     int64_t last_time, last_key;
     bool has_more;
@@ -32,7 +32,7 @@ static bool list_one(void *ctx, const struct session_info *info)
     page->has_more = page->count == SESSIONS_PER_PAGE;
     if (page->has_more)
         return false;
-    struct buf *out = &page->sessions;
+    struct buf *out = page->sessions;
     append_member(out, page->count++ ? ",{\"sessionId\":" : "{\"sessionId\":", info->id);
     append_member(out, ",\"cwd\":", info->cwd);
     append_member(out, ",\"title\":", info->title);
@@ -74,25 +74,34 @@ static bool read_filter(const json_t *params, struct session_filter *filter, str
            fail(err, ERR_INVALID, "`archived` must be exclude, include or only.");
 }
 
-static bool on_list(const struct call *call, struct error *err)
+bool session_methods_append_list(struct buf *out, struct server *server, const json_t *params,
+                                 struct error *err)
 {
     struct session_filter filter = {0};
-    struct session_page page = {0};
-    struct store *store = read_filter(call->params, &filter, err) ? server_store(call->server, err) : NULL;
-    bool listed = store && store_list_sessions(store, &filter, list_one, &page, err);
-    if (listed) {
-        struct buf *out = rpc_output(call->server->rpc);
-        buf_puts(out, "{\"jsonrpc\":\"2.0\",\"id\":");
-        json_append(out, call->id);
-        buf_puts(out, ",\"result\":{\"sessions\":[");
-        buf_add(out, page.sessions.data, page.sessions.length);
-        buf_putc(out, ']');
-        if (page.has_more)
-            buf_printf(out, ",\"nextCursor\":\"t%" PRId64 "k%" PRId64 "\"", page.last_time, page.last_key);
-        buf_puts(out, "}}\n");
-    }
-    buf_free(&page.sessions);
-    return listed;
+    struct session_page page = {.sessions = out};
+    struct store *store = read_filter(params, &filter, err) ? server_store(server, err) : NULL;
+    buf_puts(out, "{\"sessions\":[");
+    if (!store || !store_list_sessions(store, &filter, list_one, &page, err))
+        return false;
+    buf_putc(out, ']');
+    if (page.has_more)
+        buf_printf(out, ",\"nextCursor\":\"t%" PRId64 "k%" PRId64 "\"", page.last_time, page.last_key);
+    buf_putc(out, '}');
+    return true;
+}
+
+static bool on_list(const struct call *call, struct error *err)
+{
+    AUTO_BUF struct buf result = {0};
+    if (!session_methods_append_list(&result, call->server, call->params, err))
+        return false;
+    struct buf *out = rpc_output(call->server->rpc);
+    buf_puts(out, "{\"jsonrpc\":\"2.0\",\"id\":");
+    json_append(out, call->id);
+    buf_puts(out, ",\"result\":");
+    buf_add(out, result.data, result.length);
+    buf_puts(out, "}\n");
+    return true;
 }
 
 static struct view *open_view(const struct call *call)

@@ -97,16 +97,16 @@ struct editor_terminal *terminal_start(struct view *view, struct call_ref call, 
     *terminal = (struct editor_terminal){.rpc = view->server->rpc,
                                          .view = view,
                                          .call_id = call_id_of(call),
-                                         .names = json_pack("{s:s}", "sessionId", session_id(view->session)),
+                                         .names = json_pack("{s:s}", "sessionId", view->id),
                                          .timeout_seconds = json_number_value(json_get(details, "timeout")),
                                          .done = done,
                                          .ctx = ctx};
     const json_t *argv = json_get(details, "argv");
     json_t *arguments = json_shallow_copy(argv);
     json_array_remove(arguments, 0);
-    json_t *params = json_pack("{s:s,s:O,s:o,s:O,s:i}", "sessionId", session_id(view->session), "command",
-                               json_array_get(argv, 0), "args", arguments, "cwd", json_get(details, "cwd"),
-                               "outputByteLimit", OUTPUT_BYTES);
+    json_t *params =
+        json_pack("{s:s,s:O,s:o,s:O,s:i}", "sessionId", view->id, "command", json_array_get(argv, 0), "args",
+                  arguments, "cwd", json_get(details, "cwd"), "outputByteLimit", OUTPUT_BYTES);
     terminal->request = rpc_request(terminal->rpc, "terminal/create", params, on_created, terminal);
     return terminal;
 }

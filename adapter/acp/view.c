@@ -3,6 +3,7 @@
 #include "acp/params.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "store/natives.h"
 
 /* About what a pipe holds, so that the editor parses one page while the next is read. */
 enum { PAGE_BYTES = 64 * 1024 };
@@ -18,15 +19,16 @@ struct view_replay {
     replayed_fn *done; /* NULL for a catch-up */
 };
 
-struct view *view_open(struct server *server, struct session *session)
+struct view *view_open(struct server *server, struct session *session, const char *id)
 {
     struct view *view = xmalloc(sizeof *view);
     *view = (struct view){.server = server,
                           .session = session,
+                          .id = xstrdup(id),
                           .shown_revision = session_info(session)->revision,
 
                           .unsaved_ids = json_object()};
-    encoder_init(&view->encoder, server->rpc, &server->client, session_id(session));
+    encoder_init(&view->encoder, server->rpc, &server->client, id);
     LIST_INSERT_HEAD(&server->views, view, link);
     return view;
 }
@@ -35,7 +37,7 @@ struct view *view_find(const struct server *server, const char *id)
 {
     struct view *view;
     LIST_FOREACH(view, &server->views, link)
-        if (str_equal(session_id(view->session), id))
+        if (str_equal(view->id, id) || str_equal(session_id(view->session), id))
             break;
     return view;
 }
@@ -53,6 +55,17 @@ struct view *view_of_call(const struct call *call, struct error *err)
     return NULL;
 }
 
+/* An editor may remember the id that another agent gave a session before it was imported. */
+static struct session *open_by_any_id(struct store *store, const char *id, struct error *err)
+{
+    struct session *session = session_open(store, id, err);
+    struct error ignored;
+    json_auto_t *natives =
+        !session && err->kind == ERR_NOT_FOUND ? store_find_native(store, id, &ignored) : NULL;
+    const char *owner = json_get_string(json_array_get(natives, 0), "sessionId");
+    return owner ? session_open(store, owner, err) : session;
+}
+
 struct session *session_of_call(const struct call *call, struct error *err)
 {
     const char *id;
@@ -61,7 +74,7 @@ struct session *session_of_call(const struct call *call, struct error *err)
         call->server->backend->settle(view);
     struct store *store =
         param_string(call->params, "sessionId", REQUIRED, &id, err) ? server_store(call->server, err) : NULL;
-    struct session *session = store ? session_open(store, id, err) : NULL;
+    struct session *session = store ? open_by_any_id(store, id, err) : NULL;
     if (session && !session_settle(session, err)) {
         session_close(session);
         return NULL;
@@ -187,7 +200,7 @@ static void start_replay(struct view *view, int64_t position, const json_t *requ
                                    .position = position,
                                    .request_id = json_ref(request_id),
                                    .done = done};
-    encoder_init(&replay->encoder, view->server->rpc, &view->server->client, info->id);
+    encoder_init(&replay->encoder, view->server->rpc, &view->server->client, view->id);
     replay->encoder.is_replay = true;
     view->replay = replay;
     view->shown_revision = info->revision;
@@ -259,7 +272,7 @@ static bool announce_changes(struct view *view, int64_t *common)
         if (view->server->client.knows_stet)
             encode_notify(
                 &view->encoder, "_stet/session/changed",
-                json_pack("{s:s,s:I}", "sessionId", info->id, "revision", (json_int_t)info->revision));
+                json_pack("{s:s,s:I}", "sessionId", view->id, "revision", (json_int_t)info->revision));
     }
     show_plan(view);
     return true;
@@ -328,6 +341,7 @@ void view_close(struct view *view)
     replay_forget_calls(&view->open_calls);
     json_decref(view->unsaved_ids);
     free(view->shown_title);
+    free(view->id);
     free(view);
 }
 

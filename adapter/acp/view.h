@@ -13,6 +13,7 @@ struct view {
     LIST_ENTRY(view) link;
     struct server *server;
     struct session *session;
+    char *id; /* the editor's name for it: the session's id, or one that another agent had given it */
     struct encoder encoder;
     struct runner *runner;
     void *engine;   /* the backend's; it goes with the runner */
@@ -39,8 +40,8 @@ struct view {
     bool owes_catch_up;
 };
 
-/* Takes the session. The editor is taken to know it as it is now. */
-struct view *view_open(struct server *server, struct session *session);
+/* Takes the session, which the editor calls `id`. The editor is taken to know it as it is now. */
+struct view *view_open(struct server *server, struct session *session, const char *id);
 void view_close(struct view *view);
 void view_close_all(struct server *server);
 struct view *view_find(const struct server *server, const char *session_id); /* or NULL */

@@ -261,13 +261,11 @@ static bool end_change(struct session *session, bool changed, struct error *err)
     return store_end(session->store, changed && session_refresh(session, err), err);
 }
 
-static bool write_derived_settings(struct session *session, const struct session_change *change,
-                                   struct error *err)
+static bool write_native(struct session *session, struct native native, struct error *err)
 {
-    if (!session_refresh(session, err))
-        return false;
-    json_auto_t *settings = change->derive_settings(change->ctx, &session->info);
-    return store_change_settings(session->store, session->id, settings, err);
+    if (native.revision != NATIVE_UNKNOWN_REVISION)
+        native.revision = session->info.revision;
+    return store_put_native(session->store, session->id, &native, err);
 }
 
 static bool write_beside_transcript(struct session *session, const struct session_change *change,
@@ -289,7 +287,7 @@ static bool write_beside_transcript(struct session *session, const struct sessio
            (!change->compaction_retry_at ||
             store_note_compaction_failure(store, id, change->compaction_was_overloaded,
                                           change->compaction_retry_at, &failures, err)) &&
-           (!change->derive_settings || write_derived_settings(session, change, err));
+           (!change->native || write_native(session, *change->native, err));
 }
 
 static json_t *commit_locked(struct session *session, const struct session_change *change, struct error *err)

@@ -2,6 +2,7 @@
  * the store has not committed: inside store_begin it follows the transaction, and a rollback takes it back.
  * Any call may fail with ERR_STORE_BUSY and be tried again. */
 #pragma once
+#include "store/natives.h"
 #include "store/store.h"
 
 struct session;
@@ -52,11 +53,8 @@ struct session_change {
     bool truncates; /* keeps only the first `keep` messages, and otherwise all */
     int64_t keep;
 
-    const json_t *settings; /* sets each member, and removes those that are null */
-    /* More of the same, for values that depend on the row as this commit leaves it, such as its revision.
-     * Called last, inside the transaction. Returns a new reference. */
-    json_t *(*derive_settings)(void *ctx, const struct session_info *info);
-    void *ctx;
+    const json_t *settings;      /* sets each member, and removes those that are null */
+    const struct native *native; /* gets the revision that this commit leaves, unless its own is unknown */
 
     const char *cwd, *agent;
     const char *title; /* never replaces the user's own */

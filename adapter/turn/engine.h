@@ -18,8 +18,9 @@ enum turn_state {
 
 /* What an engine has committed together with a prompt. The runner owns the members. */
 struct intake {
-    json_t *before, *after; /* arrays of hidden messages */
-    json_t *settings;       /* changes to the session's */
+    json_t *before, *after;      /* arrays of hidden messages */
+    json_t *settings;            /* changes to the session's */
+    const struct native *native; /* the engine's own */
 };
 
 /* In the order of a turn. A function that fails with ERR_STORE_BUSY is called again from a timer, so it does

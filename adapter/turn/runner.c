@@ -162,7 +162,8 @@ static void intake_free(struct intake *intake)
  * or JSON null if the engine is not ready. */
 static json_t *commit_prompt(struct runner *runner, const struct prompt *prompt, struct error *err)
 {
-    CLEANUP(intake_free) struct intake intake = {json_array(), json_array(), json_object()};
+    CLEANUP(intake_free)
+    struct intake intake = {.before = json_array(), .after = json_array(), .settings = json_object()};
     if (!runner->options.engine->prepare(runner->options.self, prompt, &intake, err))
         return NULL;
     if (runner->turn.is_waiting)
@@ -174,6 +175,7 @@ static json_t *commit_prompt(struct runner *runner, const struct prompt *prompt,
     bool has_moved = !str_equal(runner->cwd, session_info(runner->options.session)->cwd);
     struct session_change change = {.cause = "prompt",
                                     .tail = tail,
+                                    .native = intake.native,
                                     .cwd = has_moved ? runner->cwd : NULL,
                                     .settings = json_object_size(intake.settings) ? intake.settings : NULL};
     json_t *stored = runner_commit(runner, &change, err);

@@ -4,10 +4,10 @@
 #include "base/log.h"
 #include "message/message.h"
 #include "turn/engine.h"
-#include "wrap/attachment.h"
 #include "wrap/commands.h"
 #include "wrap/from_agent.h"
-#include "wrap/handover.h"
+#include "wrap/native/attachment.h"
+#include "wrap/native/handover.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
@@ -15,18 +15,29 @@
 
 enum { NOT_FOUND_CODE = -32002 };
 
+/* A hand-over takes about half of what is free of the window, at four bytes a token. Codex refuses a message
+ * of more than a million characters. */
+enum { HANDOVER_BYTES_PER_TOKEN = 2, SMALLEST_HANDOVER = 8 * 1024, LARGEST_HANDOVER = 768 * 1024 };
+
 /* How long the load of a stored session waits for the agent. */
-static const double patience_seconds = 10;
+static const double patience_seconds = 10, replay_check_seconds = 0.005;
 
 struct wrapped_turn {
-    json_t *handover;  /* the blocks that must go before the prompt, if any */
-    bool has_handover; /* the prompt carried it */
-    bool is_unsaved;   /* the agent has had the prompt */
-    bool was_cut_off;  /* by the end of the agent, or of its session */
+    int64_t first_revision;
+    int64_t shared;         /* the messages that the agent's session held before it */
+    bool was_blank;         /* that session */
+    json_t *handover;       /* the blocks that go before the prompt */
+    struct holding holding; /* as it is stored with the prompt; it borrows its members */
+    struct native row;
+    bool has_run, is_unsaved;
+    bool was_cut_off; /* by the end of the agent, or of its session */
+    bool is_lost;     /* the agent no longer knows the session */
 
     /* These outlast a turn. */
     struct link *link;
     bool seems_dead;
+    unsigned
+        refused_handovers; /* in a row. Each halves the next, as the window may be smaller than thought */
     struct delay patience;
 };
 
@@ -35,7 +46,9 @@ struct wrapped_turn {
 static bool begin(void *self, struct error *err)
 {
     struct link *link = self;
-    return recording_save_late(link->recording, err);
+    const bool is_saved = recording_save_late(link->recording, err);
+    link->turn->first_revision = session_info(link->view->session)->revision;
+    return is_saved;
 }
 
 static const struct command *find_command(void *self, const struct slash_line *line)
@@ -44,29 +57,68 @@ static const struct command *find_command(void *self, const struct slash_line *l
     return wrap_commands_find(link->commands, line->name);
 }
 
+static size_t handover_bytes(const struct link *link)
+{
+    const int64_t used = json_get_int(attachment_holding(link->attachment)->usage, "used", 0);
+    const int64_t free_tokens = holding_window(link) - (used > 0 ? used : 0);
+    int64_t bytes = free_tokens < LARGEST_HANDOVER / HANDOVER_BYTES_PER_TOKEN
+                        ? free_tokens * HANDOVER_BYTES_PER_TOKEN
+                        : LARGEST_HANDOVER;
+    for (unsigned i = 0; i < link->turn->refused_handovers; i++)
+        bytes /= 2;
+    return (size_t)(bytes > SMALLEST_HANDOVER ? bytes : SMALLEST_HANDOVER);
+}
+
+static json_t *write_handover(const struct link *link, struct error *err)
+{
+    struct session *session = link->view->session;
+    if (link->turn->shared == session_info(session)->message_count)
+        return json_array();
+    AUTO_FREE char *lookup = xasprintf("To read what is left out, use the tools search_history and "
+                                       "read_history of the MCP server stet-history. "
+                                       "If you lack them, run `stet sessions show %s`.",
+                                       session_id(session));
+    const json_t *takes = json_get(inner_capabilities(link->wrap->inner), "promptCapabilities");
+    return handover_write(session,
+                          &(struct handover_request){.from = link->turn->shared,
+                                                     .is_to_new_session = link->turn->was_blank,
+                                                     .bytes = handover_bytes(link),
+                                                     .takes_images = json_get_bool(takes, "image") &&
+                                                                     !link->turn->refused_handovers,
+                                                     .lookup = lookup},
+                          err);
+}
+
+/* The agent's session is stored with the prompt, so that it is taken up again after a crash in mid-turn. */
 static bool prepare(void *self, const struct prompt *prompt, struct intake *intake, struct error *err)
 {
-    (void)prompt, (void)intake;
     struct link *link = self;
-    struct attachment *attachment = link->attachment;
-    if (!recording_save_late(link->recording, err)) /* it may have spoken again while the turn waited */
+    struct wrapped_turn *turn = link->turn;
+    /* It may have spoken again while the turn waited. */
+    if (!recording_save_late(link->recording, err) || !attachment_fit(link->attachment, err))
         return false;
-    if (attachment_state(attachment) == ATTACHED && attachment_seen(attachment) == SEEN_OTHER) {
-        attachment_note_seen(attachment, SEEN_OTHER);
-        relay_let_go(link->wrap, session_id(link->view->session));
-        attachment_close(attachment);
-    }
-    if (attachment_state(attachment) != ATTACHED) {
-        attachment_open(attachment);
+    if (attachment_state(link->attachment) != ATTACHED)
         return runner_wait(link->view->runner);
-    }
-    json_decref(link->turn->handover);
-    link->turn->handover =
-        attachment_seen(attachment) != SEEN_NOTHING
-            ? json_array()
-            : handover_write(link->view->session, &(struct handover_request){.bytes = 65536, .lookup = ""},
-                             err);
-    return link->turn->handover != NULL;
+    turn->holding = *attachment_holding(link->attachment);
+    turn->shared = turn->holding.length;
+    turn->was_blank = attachment_is_blank(link->attachment);
+    json_decref(turn->handover);
+    if (!(turn->handover = write_handover(link, err)))
+        return false;
+
+    /* An agent looks for its own command at the very start, so the hand-over then waits for the next prompt.
+     */
+    CLEANUP(slash_line_free) struct slash_line line = prompt_slash_line(prompt);
+    if (json_array_size(turn->handover) && wrap_commands_is_agents(link->commands, line.name))
+        json_array_clear(turn->handover);
+    else
+        turn->holding.length = HOLDING_ALL;
+    turn->holding.awaits_reply = json_array_size(turn->handover) > 0;
+    turn->holding.was_handed_over |= turn->holding.awaits_reply;
+    holding_row_free(&turn->row);
+    turn->row = holding_row(link, &turn->holding);
+    intake->native = &turn->row;
+    return true;
 }
 
 /* The agent's own error would tell the editor that stet's session is gone. */
@@ -88,6 +140,7 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
     bool is_lost =
         json_get_int(error, "code", 0) == NOT_FOUND_CODE && !json_get(json_get(error, "data"), "uri");
     json_auto_t *shown = is_lost ? lost_session_error(link, error) : json_ref(error);
+    link->turn->is_lost = is_lost;
     link->turn->was_cut_off = is_lost || !attachment_id(link->attachment);
     link->turn->seems_dead = recorder_is_empty(recording_recorder(link->recording)) &&
                              !json_member_is(result, "stopReason", "cancelled");
@@ -100,61 +153,74 @@ static void hand_over(struct link *link, json_t *params)
     json_t *content = json_shallow_copy(link->turn->handover);
     json_array_extend(content, json_get(params, "prompt"));
     json_put(params, "prompt", content);
-    link->turn->has_handover = true;
-    attachment_note_handover(link->attachment);
-    runner_notify(
-        link->view->runner,
-        "stet has handed this conversation over to a new session of %s, with an account of what came before.",
-        inner_name(link->wrap->inner));
+    const char *agent = inner_name(link->wrap->inner);
+    if (link->turn->was_blank)
+        runner_notify(link->view->runner,
+                      "stet has handed this conversation over to a new session of %s, as text.", agent);
+    else
+        runner_notify(link->view->runner,
+                      "stet has handed this conversation over to %s: only the turns that it had missed.",
+                      agent);
 }
 
 static void run(void *self, const struct prompt *prompt, const json_t *stored)
 {
     (void)stored;
     struct link *link = self;
+    struct wrapped_turn *turn = link->turn;
+    struct recorder *recorder = recording_recorder(link->recording);
+    const bool is_told_all = turn->holding.length == HOLDING_ALL;
+    attachment_note_stored(link->attachment, &turn->holding);
+    attachment_note_prompt(link->attachment, is_told_all);
+    attachment_listen(link->attachment);
+    /* A session that still waits for its hand-over is no place to fork at. */
+    recorder_set_session(recorder, is_told_all ? attachment_id(link->attachment) : NULL);
+    recorder_set_prompt(recorder, prompt->id.text);
+    turn->has_run = turn->is_unsaved = true;
+
     json_t *params = attachment_params(link->attachment, prompt->rpc_params);
     json_put(params, "prompt", json_ref(prompt->content));
-    /* An agent looks for its own command at the very start, so the hand-over then waits for the next prompt.
-     */
-    CLEANUP(slash_line_free) struct slash_line line = prompt_slash_line(prompt);
-    if (json_array_size(link->turn->handover) && !wrap_commands_is_agents(link->commands, line.name))
+    if (json_array_size(turn->handover))
         hand_over(link, params);
-    link->turn->is_unsaved = true;
-    recorder_set_prompt(recording_recorder(link->recording), prompt->id.text);
-    attachment_listen(link->attachment);
     inner_send(link->wrap->inner,
-               (struct inner_request){"session/prompt", params, prompt->rpc_id, on_answer, link->turn});
+               (struct inner_request){"session/prompt", params, prompt->rpc_id, on_answer, turn});
     link_check_pressure(link->wrap);
 }
 
-static enum attachment_seen seen_after(const struct link *link, const struct outcome *outcome)
+/* A hand-over that drew no word from the agent may never have reached its model. */
+static bool is_handover_in_doubt(const struct link *link, const struct outcome *outcome)
+{
+    return json_array_size(link->turn->handover) && recorder_is_empty(recording_recorder(link->recording)) &&
+           (!outcome->rpc_result || json_member_is(outcome->rpc_result, "stopReason", "cancelled"));
+}
+
+static struct holding holding_after(const struct link *link, bool is_in_doubt)
 {
     const struct wrapped_turn *turn = link->turn;
-    /* Without an answer the agent has not finished, and there is no telling what it keeps of the turn. */
-    if (turn->was_cut_off || !(outcome->rpc_result || outcome->rpc_error))
-        return SEEN_OTHER;
-    if (json_array_size(turn->handover) && !turn->has_handover)
-        return SEEN_NOTHING;
-    /* A hand-over that drew no word from the agent may never have reached its model. */
-    bool fell_short = outcome->rpc_error || json_member_is(outcome->rpc_result, "stopReason", "cancelled");
-    bool is_in_doubt =
-        turn->has_handover && fell_short && recorder_is_empty(recording_recorder(link->recording));
-    return is_in_doubt || recording_failure(link->recording) ? SEEN_OTHER : SEEN_ALL;
+    struct holding holding = *attachment_holding(link->attachment);
+    holding.awaits_reply = false;
+    if (is_in_doubt)
+        holding.length = turn->shared;
+    /* What could not be written was not shown either, so the agent knows more than the user does. */
+    if (turn->is_lost || recording_failure(link->recording) || (is_in_doubt && turn->was_blank))
+        holding.revision = HOLDING_UNKNOWN;
+    return holding;
 }
 
 static bool save(void *self, struct outcome *outcome, struct error *err)
 {
     struct link *link = self;
     json_auto_t *failure = json_ref(recording_failure(link->recording));
-    enum attachment_seen seen = seen_after(link, outcome);
+    const bool is_in_doubt = is_handover_in_doubt(link, outcome);
     const char *stop_reason = link->turn->was_cut_off         ? "interrupted"
                               : outcome->rpc_error || failure ? "error"
                               : outcome->rpc_result ? json_get_string(outcome->rpc_result, "stopReason")
                                                     : outcome->stop_reason;
     if (!recording_save(link->recording, stop_reason, json_get(outcome->rpc_result, "usage"),
-                        seen == SEEN_ALL, err))
+                        holding_after(link, is_in_doubt), err))
         return false;
-    attachment_note_seen(link->attachment, seen);
+    link->turn->refused_handovers =
+        is_in_doubt ? link->turn->refused_handovers + (outcome->rpc_error != NULL) : 0;
     link->turn->is_unsaved = false;
     subagents_save(link);
     if (failure) {
@@ -162,6 +228,14 @@ static bool save(void *self, struct outcome *outcome, struct error *err)
         outcome->rpc_error = json_incref(failure);
     }
     return true;
+}
+
+static void warn_of_handover(struct link *link, const char *why)
+{
+    AUTO_FREE char *warning =
+        xasprintf("%s %s, so your next prompt hands the conversation over as text, which costs context.",
+                  inner_name(link->wrap->inner), why);
+    encode_notice(&link->view->encoder, warning);
 }
 
 static void end(void *self)
@@ -172,9 +246,15 @@ static void end(void *self)
     if (turn->is_unsaved)
         recording_abandon(link->recording);
 
+    /* Until the next prompt the command can be reversed, and then nothing is lost. */
+    if (!turn->has_run && session_is_locked(link->view->session) &&
+        session_info(link->view->session)->revision != turn->first_revision &&
+        attachment_needs_handover(link->attachment))
+        warn_of_handover(link, "cannot take its own session to this point");
     json_decref(turn->handover);
     turn->handover = NULL;
-    turn->has_handover = turn->is_unsaved = turn->was_cut_off = false;
+    holding_row_free(&turn->row);
+    turn->has_run = turn->is_unsaved = turn->was_cut_off = turn->is_lost = false;
 }
 
 static void cancel(void *self, const json_t *rpc_params)
@@ -202,8 +282,16 @@ static void show(void *self, const struct error *err)
 static void answer_opening(void *ctx)
 {
     struct link *link = ctx;
+    if (view_is_replaying(link->view)) { /* the turns that were caught up belong before the answer */
+        delay_start(&link->turn->patience, link->wrap->server->loop, replay_check_seconds, answer_opening,
+                    link);
+        return;
+    }
     delay_stop(&link->turn->patience);
     opening_answer(link->view, picks_describe(link->picks));
+    if (attachment_state(link->attachment) == ATTACHED && !runner_is_working(link->view->runner) &&
+        attachment_needs_handover(link->attachment))
+        warn_of_handover(link, "has no session of its own for this");
 }
 
 void wrap_engine_describe(struct view *view)
@@ -213,7 +301,7 @@ void wrap_engine_describe(struct view *view)
         answer_opening(link);
         return;
     }
-    if (view->opening.kind != OPENING_NEW)
+    if (view->opening.kind != OPENING_NEW && !link_is_adopting(link))
         delay_start(&link->turn->patience, view->server->loop, patience_seconds, answer_opening, link);
     attachment_open(link->attachment);
 }
@@ -222,7 +310,7 @@ static void on_attached(struct link *link, const json_t *error)
 {
     struct wrap *wrap = link->wrap;
     struct view *view = link->view;
-    if (error && opening_request(view) && view->opening.kind == OPENING_NEW) {
+    if (error && opening_request(view) && (view->opening.kind == OPENING_NEW || link_is_adopting(link))) {
         struct error ignored; /* a session that never held a message is not listed anyway */
         opening_refuse(view, error);
         session_delete(view->session, &ignored);
@@ -231,9 +319,7 @@ static void on_attached(struct link *link, const json_t *error)
         return;
     }
     link->turn->seems_dead = false;
-    recording_restart(link->recording, attachment_seen(link->attachment) == SEEN_ALL
-                                           ? json_get(link_memory(link), "usage")
-                                           : NULL);
+    recording_restart(link->recording, attachment_holding(link->attachment)->usage);
     /* Editors start a new session when a load fails. The next prompt tries again, and gets the error. */
     if (json_get_string(error, "message") && opening_request(view))
         log_warn("The session is open without its agent. %s", json_get_string(error, "message"));
@@ -261,7 +347,7 @@ static void close_link(void *self)
     json_auto_t *closed = rpc_error_from(&err);
     opening_refuse(link->view, closed);
     relay_attached(link, closed);
-    relay_let_go(link->wrap, session_id(link->view->session));
+    relay_let_go(link->wrap, link->view->id);
     subagents_end(link);
     attachment_free(link->attachment);
     recording_free(link->recording);

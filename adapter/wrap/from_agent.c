@@ -3,9 +3,10 @@
 #include <string.h>
 
 #include "turn/engine.h"
-#include "wrap/attachment.h"
 #include "wrap/commands.h"
-#include "wrap/handover.h"
+#include "wrap/native/attachment.h"
+#include "wrap/native/handover.h"
+#include "wrap/native/retired.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
@@ -93,14 +94,14 @@ static bool take_echo(const struct link *link, json_t *update)
 {
     json_put(update, "messageId", json_text(runner_prompt_id(link->view->runner)));
     const char *text = json_get_string(json_get(update, "content"), "text");
-    return !attachment_was_handed_over(link->attachment) || !text || handover_skip(text) == text;
+    return !attachment_holding(link->attachment)->was_handed_over || !text || handover_skip(text) == text;
 }
 
 static void rename_session(const struct wrap *wrap, json_t *object, const char *key)
 {
     const struct link *link = link_of_agents(wrap, json_get_string(object, key));
     if (link)
-        json_put(object, key, json_text(session_id(link->view->session)));
+        json_put(object, key, json_text(link->view->id));
 }
 
 static bool take_update(struct link *link, json_t *update)
@@ -165,7 +166,7 @@ static size_t count_claimants(const struct wrap *wrap, const char *agents_id, st
 
 static void rename_ids(struct link *link, const char *method, json_t *params)
 {
-    json_put(params, "sessionId", json_text(session_id(link->view->session)));
+    json_put(params, "sessionId", json_text(link->view->id));
     recorder_rename_call(recording_recorder(link->recording), params);
     if (!str_equal(method, "session/request_permission"))
         return;
@@ -180,7 +181,7 @@ static void take_request(struct wrap *wrap, const json_t *id, const char *method
     const char *agents_id = json_get_string(params, "sessionId");
     struct link *link = link_of_agents(wrap, agents_id);
     struct link *claimant = NULL;
-    if (attachment_is_retired(wrap, agents_id)) {
+    if (retired_holding(wrap, agents_id)) {
         relay_turn_away(wrap, id, method);
         return;
     }
@@ -200,10 +201,10 @@ static void take_notification(struct wrap *wrap, const char *method, json_t *par
     struct link *link = link_of_agents(wrap, agents_id);
     bool is_update = str_equal(method, "session/update");
     struct link *claimant;
-    if (attachment_is_retired(wrap, agents_id))
+    if (retired_holding(wrap, agents_id))
         return;
     if (link && is_update && is_history(json_get(params, "update")) &&
-        attachment_take_replay(link->attachment))
+        attachment_take_replay(link->attachment, json_get(params, "update")))
         return;
     if (link ? attachment_state(link->attachment) == ATTACHING
              : count_claimants(wrap, agents_id, &claimant) > 0) {

@@ -384,6 +384,16 @@ bool inner_offers(const struct inner *inner, const char *session_capability)
     return offer && !json_is_false(offer);
 }
 
+bool inner_loads(const struct inner *inner)
+{
+    return json_get_bool(inner_capabilities(inner), "loadSession");
+}
+
+bool inner_reopens(const struct inner *inner)
+{
+    return inner_loads(inner) || inner_offers(inner, "resume");
+}
+
 struct rpc *inner_rpc(const struct inner *inner)
 {
     return inner->rpc;

@@ -38,6 +38,8 @@ void inner_note_setting(struct inner *inner, const char *method, const json_t *p
 const char *inner_name(const struct inner *inner);
 const json_t *inner_capabilities(const struct inner *inner); /* NULL until it has started once */
 bool inner_offers(const struct inner *inner, const char *session_capability);
+bool inner_loads(const struct inner *inner);
+bool inner_reopens(const struct inner *inner); /* by a load or a resume */
 
 /* A notification for an agent that is not running is dropped. */
 void inner_send(struct inner *inner, struct inner_request request);

@@ -26,6 +26,11 @@ const json_t *link_memory(const struct link *link)
     return json_member_is(memory, "agent", inner_name(link->wrap->inner)) ? memory : NULL;
 }
 
+bool link_is_adopting(const struct link *link)
+{
+    return !session_info(link->view->session)->revision && json_get_bool(link_memory(link), "adopts");
+}
+
 bool link_is_running(const struct link *link)
 {
     return runner_prompt_id(link->view->runner) != NULL;

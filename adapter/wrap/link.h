@@ -29,12 +29,14 @@ struct wrap {
 
     TAILQ_HEAD(, relay) relays; /* relay.c's */
     json_t *terminals; /* relay.c's: {sessionId, terminalId} for each that the agent holds in the editor */
-    LIST_HEAD(, retired_session) retired; /* attachment.c's: the agent's sessions that were let go */
+    LIST_HEAD(, retired_session) retired; /* native/retired.c's */
     LIST_HEAD(, subagent) subagents;      /* subagents.c's */
     struct { /* recording.c's: output to the editor is held while any link waits for its draft */
         int count;
         size_t from;
     } holds;
+
+    json_t *titles; /* sessions.c's: id -> title, for each of the agent's own sessions that was listed */
 
     /* from_agent.c's. Others end a run of chunks by clearing `streaming`. */
     json_t *early; /* [method, params] for each notification about a session that is still being opened */
@@ -54,6 +56,8 @@ struct link *link_after(const struct wrap *wrap, const struct link *link);
 struct link *link_of(const struct wrap *wrap, const json_t *params);
 /* What the store remembers of the agent's side, or NULL if that was another agent. */
 const json_t *link_memory(const struct link *link);
+/* The editor has named a session of the agent's own, of which nothing is stored yet. It keeps that id. */
+bool link_is_adopting(const struct link *link);
 /* Whether the agent is working on a prompt. */
 bool link_is_running(const struct link *link);
 

@@ -141,23 +141,16 @@ void picks_show(const struct picks *picks)
                       json_pack("{s:O}", "configOptions", options));
 }
 
-/* Derived inside the commit, since another process's turn may have changed the rest of it. */
-static json_t *memory_with_picks(void *ctx, const struct session_info *info)
+json_t *picks_settings(const struct picks *picks)
 {
-    const struct picks *picks = ctx;
-    const char *agent = inner_name(picks->link->wrap->inner);
-    const json_t *stored = json_get(info->settings, "inner");
-    json_t *memory = json_member_is(stored, "agent", agent) ? json_shallow_copy(stored) : json_object();
-    json_put(memory, "agent", json_text(agent));
-    json_put(memory, "choices", json_ref(picks->requests));
-    return json_pack("{s:o}", "inner", memory);
+    return json_pack("{s:{s:o,s:O*}}", "inner", "agent", json_text(inner_name(picks->link->wrap->inner)),
+                     "choices", picks_all(picks));
 }
 
 void picks_store(struct picks *picks)
 {
     struct error err;
-    struct session_change change = {.derive_settings = memory_with_picks, .ctx = picks};
-    json_auto_t *stored = session_commit(picks->link->view->session, &change, &err);
-    if (!stored)
+    json_auto_t *settings = picks_settings(picks);
+    if (!session_change_settings(picks->link->view->session, settings, &err))
         log_warn("The choice is stored with the next turn. %s", err.text);
 }

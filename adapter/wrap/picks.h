@@ -12,6 +12,8 @@ void picks_recall(struct picks *picks);
 const json_t *picks_all(const struct picks *picks);
 /* The same as a new list, less any from the store that could not have been made here. */
 json_t *picks_to_repeat(const struct picks *picks);
+/* The change to the session's settings that stores them. */
+json_t *picks_settings(const struct picks *picks);
 void picks_store(struct picks *picks);
 
 /* False unless the method is one that picks. */

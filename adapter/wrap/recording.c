@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "message/message.h"
 #include "turn/engine.h"
-#include "wrap/attachment.h"
+#include "wrap/native/attachment.h"
 #include "wrap/picks.h"
 
 enum { TITLE_BYTES = 500 };
@@ -23,7 +23,7 @@ struct recording {
     char *title;   /* the agent's, until it is stored */
     json_t *usage; /* its last usage_update */
     double unsaved_cost;
-    bool was_seen; /* during a save */
+
     struct retry late_save;
 };
 
@@ -121,7 +121,7 @@ void recording_note_title(struct recording *r, json_t *update)
     if (!line.length || !session_refresh(session, &err))
         return;
     /* After a hand-over, the agent would name the session for the text that it was given. */
-    if (session_info(session)->title_is_fixed || attachment_was_handed_over(link->attachment)) {
+    if (session_info(session)->title_is_fixed || attachment_holding(link->attachment)->was_handed_over) {
         json_object_del(update, "title");
     } else if (!str_equal(line.data, session_info(session)->title)) {
         str_assign(&r->title, line.data);
@@ -192,22 +192,6 @@ void recording_show_usage(const struct recording *r)
 
 /* Saving */
 
-/* The revision that the agent has seen is written only when a turn ends. Saving a prompt moves the session
- * past it, so after a crash in between the two differ, and the agent's session is not trusted. */
-static json_t *memory_to_store(void *ctx, const struct session_info *info)
-{
-    const struct recording *r = ctx;
-    const struct link *link = r->link;
-    json_t *memory = json_pack("{s:o,s:O*}", "agent", json_text(inner_name(link->wrap->inner)), "choices",
-                               picks_all(link->picks));
-    if (r->was_seen)
-        json_object_update_new(memory,
-                               json_pack("{s:s*,s:I,s:b,s:O*}", "sessionId", attachment_id(link->attachment),
-                                         "revision", (json_int_t)info->revision, "handedOver",
-                                         attachment_was_handed_over(link->attachment), "usage", r->usage));
-    return json_pack("{s:o}", "inner", memory);
-}
-
 static void stop_recording(struct recording *r)
 {
     r->link->wrap->streaming = NULL;
@@ -221,27 +205,28 @@ static void stop_recording(struct recording *r)
     r->is_late = false;
 }
 
-bool recording_save(struct recording *r, const char *stop_reason, const json_t *counts, bool was_seen,
-                    struct error *err)
+bool recording_save(struct recording *r, const char *stop_reason, const json_t *counts,
+                    struct holding holding, struct error *err)
 {
     struct link *link = r->link;
     json_auto_t *usage = usage_to_store(r, counts);
     json_auto_t *messages = recorder_messages(r->recorder, stop_reason, usage);
-    r->was_seen = was_seen;
+    holding.usage = r->usage;
+    CLEANUP(holding_row_free) struct native row = holding_row(link, &holding);
+    json_auto_t *settings = picks_settings(link->picks);
     struct session_change change = {.cause = "reply",
                                     .tail = messages,
                                     .title = r->title,
                                     .agent = inner_name(link->wrap->inner),
-                                    .derive_settings = memory_to_store,
-                                    .ctx = r};
+                                    .settings = settings,
+                                    .native = &row};
     json_auto_t *stored = runner_commit(link->view->runner, &change, err);
     if (!stored)
         return false;
     json_each(messages, i, message)
         if (json_get(message, "usage"))
             r->unsaved_cost = 0;
-    if (was_seen)
-        attachment_note_seen(link->attachment, SEEN_ALL);
+    attachment_note_stored(link->attachment, &holding);
     str_assign(&r->title, NULL);
     link_rest_soon(link->wrap);
     stop_recording(r);
@@ -254,7 +239,7 @@ void recording_abandon(struct recording *r)
     struct error err;
     if (!draft_flush(runner_draft(link->view->runner), &err) && r->is_holding)
         withdraw_held_updates(link);
-    attachment_note_seen(link->attachment, SEEN_OTHER);
+
     json_auto_t *unsaved = recorder_messages(r->recorder, NULL, NULL);
     json_each(unsaved, i, message)
         view_note_unsaved(link->view, message);
@@ -270,7 +255,9 @@ bool recording_is_late(const struct recording *r)
 
 bool recording_save_late(struct recording *r, struct error *err)
 {
-    if (!r->is_late || recording_save(r, NULL, NULL, attachment_seen(r->link->attachment) == SEEN_ALL, err))
+    struct holding holding;
+    if (!r->is_late || (attachment_restate(r->link->attachment, &holding, err) &&
+                        recording_save(r, NULL, NULL, holding, err)))
         return true;
     if (err->kind != ERR_STORE_BUSY)
         recording_abandon(r);

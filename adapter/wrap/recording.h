@@ -2,7 +2,7 @@
  * turn the runner holds the lock and asks for the save; what the agent says between turns is locked and saved
  * here. */
 #pragma once
-#include "wrap/link.h"
+#include "wrap/native/holding.h"
 #include "wrap/recorder.h"
 
 struct recording *recording_new(struct link *link);
@@ -18,13 +18,13 @@ const json_t *recording_failure(const struct recording *recording);
 /* The draft's release. */
 void recording_show(struct recording *recording, const struct error *err);
 
-/* Saves what was said. `was_seen` tells that the agent's session holds the whole transcript. */
-bool recording_save(struct recording *recording, const char *stop_reason, const json_t *counts, bool was_seen,
-                    struct error *err);
+/* Saves what was said. `holding` is what the agent's session holds once that is added. */
+bool recording_save(struct recording *recording, const char *stop_reason, const json_t *counts,
+                    struct holding holding, struct error *err);
 /* The same for a recording between turns, if there is one, which then ends unless the store is busy. */
 bool recording_save_late(struct recording *recording, struct error *err);
-/* Ends it after a save has failed, so that the agent knows more than the transcript does. What was not saved
- * stays in drafts, which whoever locks the session next commits. */
+/* Ends it after a save has failed. What was not saved stays in drafts, which whoever locks the session next
+ * commits. */
 void recording_abandon(struct recording *recording);
 
 void recording_note_title(struct recording *recording, json_t *update);

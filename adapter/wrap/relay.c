@@ -4,9 +4,10 @@
 #include "acp/prompt_methods.h"
 #include "acp/release.h"
 #include "turn/prompt.h"
-#include "wrap/attachment.h"
+#include "wrap/native/attachment.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
+#include "wrap/sessions.h"
 #include "wrap/subagents.h"
 
 struct relay {
@@ -76,6 +77,14 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
         relay_free(relay);
         return;
     }
+    struct error err;
+    const bool has_rewound =
+        link && str_equal(relay->method, wrap_sessions_rewind_method) && json_get_bool(result, "success");
+    if (has_rewound && !wrap_sessions_follow_rewind(link, relay->params, result, &err)) {
+        rpc_reply_error(wrap->server->rpc, relay->id, rpc_error_from(&err));
+        relay_free(relay);
+        return;
+    }
     if (result)
         inner_note_setting(wrap->inner, relay->method, relay->params);
     if (result && link && picks_note_request(link->picks, relay->method, relay->params, result))
@@ -84,7 +93,7 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
                                ? json_shallow_copy(result)
                                : NULL;
     if (renamed)
-        json_put(renamed, "sessionId", json_text(session_id(link->view->session)));
+        json_put(renamed, "sessionId", json_text(link->view->id));
     answer(wrap->server->rpc, relay->id, renamed ? renamed : result, error);
     relay_free(relay);
 }
@@ -107,6 +116,12 @@ static void send_to_agent(struct relay *relay, struct link *link)
     inner_send(relay->wrap->inner,
                (struct inner_request){relay->method, params_for_agent(link, relay->params), relay->id,
                                       on_agents_answer, relay});
+}
+
+void relay_pass(const struct call *call)
+{
+    send_to_agent(relay_new(call->server->backend_state, call->id, call->method, json_ref(call->params)),
+                  NULL);
 }
 
 bool relay_to_agent(const struct call *call, struct error *err)

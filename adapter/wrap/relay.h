@@ -13,3 +13,5 @@ void relay_attached(struct link *link, const json_t *error);
 void relay_let_go(struct wrap *wrap, const char *session_id);
 /* Answers a request of the agent's about a session that was let go. */
 void relay_turn_away(struct wrap *wrap, const json_t *id, const char *method);
+/* A request about a session that only the agent knows goes to it as it is. */
+void relay_pass(const struct call *call);

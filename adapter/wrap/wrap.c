@@ -1,13 +1,15 @@
 /* The backend's table, and what concerns the connection as a whole. */
 #include "acp/prompt_methods.h"
-#include "wrap/attachment.h"
 #include "wrap/commands.h"
 #include "wrap/engine.h"
 #include "wrap/from_agent.h"
 #include "wrap/handshake.h"
+#include "wrap/native/attachment.h"
+#include "wrap/native/retired.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/relay.h"
+#include "wrap/sessions.h"
 #include "wrap/subagents.h"
 
 static void on_agent_drained(void *wrap)
@@ -108,6 +110,14 @@ static bool on_compact(const struct call *call, struct error *err)
 
 static const struct method methods[] = {
     {"initialize", wrap_handshake_initialize, V1},
+    {"session/list", wrap_sessions_list, V1},
+    {"session/load", wrap_sessions_reopen, V1},
+    {"session/resume", wrap_sessions_reopen, V1},
+    {"session/delete", wrap_sessions_change, V1},
+    {"session/archive", wrap_sessions_change, V1},
+    {"session/unarchive", wrap_sessions_change, V1},
+    {"session/set_title", wrap_sessions_change, V1},
+    {wrap_sessions_rewind_method, wrap_sessions_rewind, V1},
     {"_session/steering", relay_steering, V1},
     {"$/cancel_request", on_cancel_request, V1},
     {"_stet/session/compact", on_compact, V1},
@@ -154,7 +164,7 @@ static void on_agent_ended(void *ctx)
     struct wrap *wrap = ctx;
     wrap->streaming = NULL;
     json_array_clear(wrap->early);
-    attachment_forget_retired(wrap);
+    retired_clear(wrap);
     for_each_link(link, wrap) {
         subagents_end(link);
         json_auto_t *running = recorder_running_calls(recording_recorder(link->recording));
@@ -175,7 +185,7 @@ struct wrap *wrap_new(struct ev_loop *loop, const char *const *argv)
                                                .drained = on_agent_drained,
                                                .ended = on_agent_ended};
     struct wrap *wrap = xmalloc(sizeof *wrap);
-    *wrap = (struct wrap){.early = json_array(), .terminals = json_array()};
+    *wrap = (struct wrap){.early = json_array(), .titles = json_object(), .terminals = json_array()};
     TAILQ_INIT(&wrap->relays);
     wrap->inner = inner_new(loop, argv, &events, wrap);
     return wrap;
@@ -191,9 +201,10 @@ void wrap_disconnect(struct wrap *wrap)
 
 void wrap_free(struct wrap *wrap)
 {
-    attachment_forget_retired(wrap);
+    retired_clear(wrap);
     inner_free(wrap->inner);
     json_decref(wrap->early);
+    json_decref(wrap->titles);
     json_decref(wrap->terminals);
     buf_free(&wrap->chunk_in.before);
     buf_free(&wrap->chunk_in.after);

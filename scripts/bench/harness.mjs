@@ -46,9 +46,10 @@ export function choose(names) {
 
 /**
  * Gives `use` a fresh home, working directory and model for one agent, then removes them.
- * The box is { home, cwd, model, reply, turns, launch, spawn, start }:
+ * The box is { home, cwd, model, reply, turns, adopt, launch, spawn, start }:
  *   reply    the model's callback for conversation turns; titles and the like get a fixed reply
  *   turns    the requests that went to `reply`
+ *   adopt(client)  ends that Client with the box
  *   launch() the agent's { command, args, env, cwd }
  *   spawn()  a new Client
  *   start()  a new Client, initialized
@@ -101,10 +102,8 @@ export async function withAgent(name, use) {
       args: [...args, ...(extra.args ?? [])],
       env: { ...baseEnv, ...env, ...extra.env },
     }),
-    spawn(extra) {
-      clients.push(new Client(box.launch(extra)));
-      return clients.at(-1);
-    },
+    adopt: (client) => clients[clients.push(client) - 1],
+    spawn: (extra) => box.adopt(new Client(box.launch(extra))),
     async start(extra) {
       const client = box.spawn(extra);
       await client.initialize();

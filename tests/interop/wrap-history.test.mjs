@@ -76,13 +76,14 @@ describe('reattaching', { concurrency: 4 }, () => {
     });
   }
 
-  test("after a crash in mid-turn the agent's own session is not trusted", async (t) => {
+  test("after a crash in mid-turn the agent's own session is resumed", async (t) => {
     const { box, client, sessionId } = await begin(t, { resume: true });
     play(client, sessionId, [chunk('half'), { wait: 'cancel' }]).catch(() => {});
     await client.until(() => textOf(client.updates).endsWith('half'));
     await client.kill();
     const { client: again } = await box.reopen(sessionId, box.wrap({ resume: true }));
-    assert.deepEqual((await accountWith(box, again, sessionId, 'on')).slice(4), ['go', 'half']);
+    assert.equal(await accountWith(box, again, sessionId, 'three'), undefined);
+    assert.equal(box.heard('session/resume').length, 1);
   });
 
   test('an account that met with an error is sent again, but a plain error changes nothing', async (t) => {
@@ -189,7 +190,7 @@ describe('changes that the agent did not see', { concurrency: 4 }, () => {
     });
     box.go();
     await turn;
-    assert.deepEqual((await accountWith(box, client, sessionId, 'three')).slice(4), ['go', 'elsewhere']);
+    assert.deepEqual(await accountWith(box, client, sessionId, 'three'), ['go', 'elsewhere']);
     assert.match(textOf(client.updates), /elsewhere.*re: three$/s);
   });
 
@@ -250,7 +251,7 @@ describe('changes that the agent did not see', { concurrency: 4 }, () => {
       ['zebra', '{"number":7}'],
     );
 
-    await client.prompt(sessionId, 'back');
+    await (await box.reopen(sessionId, box.wrap())).client.prompt(sessionId, 'back');
     const [account] = box.prompts().at(-1);
     assert.match(
       account,
@@ -269,7 +270,8 @@ describe('changes that the agent did not see', { concurrency: 4 }, () => {
       content: `part ${i}\n${'é'.repeat(9000)}`,
     }));
     await client.request('_stet/session/append', { sessionId, messages });
-    const lines = await accountWith(box, client, sessionId, 'three');
+    const { client: again } = await box.reopen(sessionId, box.wrap());
+    const lines = await accountWith(box, again, sessionId, 'three');
     const [account] = box.prompts().at(-1);
     assert.deepEqual([lines[0], lines.at(-1)], ['one', 'part 59']);
     assert.ok(Buffer.byteLength(account) <= 64 * 1024);

@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { isAlive, ofKind, textOf } from '../support/harness.mjs';
+import { childrenOf } from '../support/processes.mjs';
 import { chunk, permission, play, wrapping } from '../support/wrapping.mjs';
 
 describe('the agent as a process', { concurrency: 4 }, () => {
@@ -20,7 +21,7 @@ describe('the agent as a process', { concurrency: 4 }, () => {
     });
     assert.equal((await client.messages(sessionId))[1].stopReason, 'interrupted');
     assert.match((await client.prompt(sessionId, 'again')).text, /re: again$/);
-    assert.match(box.prompts()[1][0], /last words/);
+    assert.deepEqual([box.prompts()[1], box.heard('session/resume').length], [['again'], 1]);
     assert.deepEqual(box.heard('providers/set'), [provider, provider]);
   });
 
@@ -113,6 +114,17 @@ describe('the agent as a process', { concurrency: 4 }, () => {
       await again.until(() => !isAlive(pid));
     });
   }
+
+  test('when stet is killed it has a moment to end the commands that it runs outside its group', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await play(client, sessionId, [{ spawn: 'sleep 600' }]);
+    const { pid } = await client.request('_fake/echo', {});
+    const [command] = childrenOf(pid);
+    t.after(() => command.isAlive() && process.kill(Number(command.pid)));
+    await client.crash();
+    await (await box.start()).until(() => !command.isAlive() && !isAlive(pid), 10_000);
+  });
 
   test('requests that are piped in are all answered', async (t) => {
     const box = await wrapping(t);

@@ -185,6 +185,91 @@ describe('recording', { concurrency: 4 }, () => {
     });
   }
 
+  test('a subagent is stored as a delegate, as it goes, and so is one of its own', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const from = (id, { update }) => ({ notify: 'session/update', params: { sessionId: id, update } });
+    const announce = (id) => ({ update: { sessionUpdate: 'subagent_update', sessionId: id, title: `The ${id}` } });
+    const content = [{ type: 'text', text: 'find it' }];
+    const task = { update: { sessionUpdate: 'session_message', messageId: 'm', recipientSessionId: 'child', content } };
+    const turn = play(client, sessionId, [
+      announce('child'),
+      from('child', task),
+      from('child', task),
+      from('child', call('c', { status: 'completed', content: [text('zebra')] })),
+      chunk('waiting'),
+      { wait: 'file' },
+      from('child', announce('grandchild')),
+      from('grandchild', chunk('deep')),
+      from('child', chunk('found')),
+    ]);
+    const delegateOf = (id) => box.sql(`SELECT id FROM sessions WHERE parent = '${id}' AND parent_kind = 'delegate'`);
+    await client.until(() => textOf(client.updates).includes('waiting'));
+    const child = delegateOf(sessionId);
+    const soFar = ['user: find it', 'assistant: ', 'tool: zebra'];
+    assert.deepEqual(outline(await client.messages(child)), soFar);
+    box.go();
+    await turn;
+    assert.deepEqual(outline(await client.messages(child)), [...soFar, 'assistant: found']);
+    assert.deepEqual(outline(await client.messages(delegateOf(child))), ['assistant: deep']);
+    assert.deepEqual(outline(await client.messages(sessionId)), ['user: go', 'assistant: waiting']);
+    assert.equal(box.sql(`SELECT title FROM sessions WHERE id = '${child}'`), 'The child');
+  });
+
+  test('a nested call names its parent by the id that the editor saw', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    const _meta = { claudeCode: { parentToolUseId: 'outer' } };
+    const { updates } = await play(client, sessionId, [
+      call('outer'),
+      call('inner', { _meta }),
+      chunk('hm', { _meta }),
+    ]);
+    const [outer, inner] = ofKind(updates, 'tool_call');
+    for (const nested of [inner, ...ofKind(updates, 'agent_message_chunk')])
+      assert.equal(nested._meta.claudeCode.parentToolUseId, outer.toolCallId);
+  });
+
+  test("the agent's summary is stored once, whole or in chunks, and a missing one is no reset", async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap({ resume: true }));
+    const block = (words) => ({ type: 'text', text: words });
+    const done = (compactionId, more) => ({
+      update: { sessionUpdate: 'compaction_update', compactionId, status: 'completed', ...more },
+    });
+    const piece = (words) => ({
+      update: { sessionUpdate: 'compaction_summary_chunk', compactionId: 'b', content: block(words) },
+    });
+    await play(client, sessionId, [
+      done('a', { summary: [block('whole')] }),
+      done('a'),
+      piece('in '),
+      piece('chunks'),
+      done('b'),
+      done('c'),
+      chunk('on'),
+    ]);
+    const messages = await client.messages(sessionId);
+    assert.deepEqual(outline(messages), ['user: go', 'summary: whole', 'summary: in chunks', 'assistant: on']);
+    assert.equal(messages[2].keepFrom, messages[0].id);
+    await client.prompt(sessionId, 'next');
+    assert.deepEqual(box.prompts().at(-1), ['next']);
+  });
+
+  test('an edit that is told only by its diff reaches the next model with its path and lines', async (t) => {
+    const box = await wrapping(t);
+    const { client, sessionId } = await box.open(box.wrap());
+    await play(client, sessionId, [
+      call('e', { title: 'Editing files', kind: 'edit', status: 'completed', content: [diff] }),
+    ]);
+    const { client: own, updates } = await box.reopen(sessionId);
+    assert.deepEqual(ofKind(updates, 'tool_call_update')[0].content, [diff]);
+    await own.prompt(sessionId, 'and you?');
+    await (await box.reopen(sessionId, box.wrap())).client.prompt(sessionId, 'and you?');
+    for (const sent of [box.model.requests[0].messages.find(({ role }) => role === 'tool').text, box.prompts()[1][0]])
+      assert.match(sent, /\+\+\+ \/p\/a\.c\n@@.*\n-a\n.*\+b/s);
+  });
+
   test('a large call is not drafted again with each update of the call beside it', async (t) => {
     const box = await wrapping(t);
     const { client, sessionId } = await box.open(box.wrap());

@@ -14,9 +14,11 @@
 //   raw                       a line for stdout, in which SESSION stands for the id
 //   stream                    that many numbered chunks
 //   wait                      'cancel', or 'file' until FOLDER/go exists
+//   spawn                     start a command in a group of its own, and end it a moment after input ends
 //   forget                    lose the session, as an agent does whose engine has died
 //   exit, error, result       end the process, or answer the prompt; steps after an answer still run
 // The method `_fake/play` takes such `steps` too. With `_meta.isSlow`, session/new waits for FOLDER/go.
+import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
@@ -28,6 +30,7 @@ const [folder, optionsText = '{}'] = process.argv.slice(2);
 const options = JSON.parse(optionsText);
 const sessions = new Map();
 const waiting = new Map();
+const commands = [];
 let lastId = 0;
 let isSignedIn = !options.login;
 
@@ -95,6 +98,7 @@ async function play(id, sessionId, steps) {
     if (step.stream) writeFileSync(join(folder, 'streamed'), '');
     if (step.wait === 'cancel') await new Promise((resolve) => (sessions.get(sessionId).cancel = resolve));
     if (step.wait === 'file') await untilGo();
+    if (step.spawn) commands.push(spawn('sh', ['-c', `exec ${step.spawn}`], { detached: true, stdio: 'ignore' }));
     if (step.forget) sessions.delete(sessionId);
     if (step.exit) await new Promise(() => process.stdout.write('', () => process.exit(step.exit)));
     if (step.error || step.result) send({ id, error: step.error, result: step.result });
@@ -175,7 +179,11 @@ const methods = {
 
 console.error('the agent has started');
 createInterface({ input: process.stdin })
-  .on('close', () => process.exit(0))
+  .on('close', async () => {
+    if (commands.length) await sleep(100);
+    for (const command of commands) command.kill();
+    process.exit(0);
+  })
   .on('line', (line) => {
     appendFileSync(join(folder, 'heard.jsonl'), `${line}\n`);
     const { id, method, params, result, error } = JSON.parse(line);

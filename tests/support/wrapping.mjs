@@ -74,3 +74,18 @@ export async function wrapping(t) {
     hasStreamed: () => existsSync(join(folder, 'streamed')),
   });
 }
+
+/** The same around the agent of keeper.mjs. `wrapped` and `bare` are what to give start, open or reopen. */
+export async function keeping(t, options = {}) {
+  const box = await wrapping(t);
+  const args = [join(repository, 'tests/support/keeper.mjs'), box.folder, JSON.stringify(options)];
+  const wrapped = { ...box.wrap(), args: ['wrap', '--', process.execPath, ...args] };
+  return Object.assign(box, { wrapped, bare: { command: process.execPath, args } });
+}
+
+/** Prompts the keeper, and resolves to the prompts that its model has. Those of a hand-over are in an inner list. */
+export async function contextOf(client, sessionId, words) {
+  const { result } = await client.prompt(sessionId, words);
+  const handedOver = (text) => [...text.matchAll(/^User:\n(.*)/gm)].map(([, line]) => line);
+  return result._meta?.context.map(({ text }) => (text.startsWith('<earlier_') ? handedOver(text) : text));
+}

@@ -3,26 +3,21 @@
 
 TestSuite(commit, .init = sample_open, .fini = sample_remove, .timeout = 60);
 
-static json_t *note_revision(void *ctx, const struct session_info *info)
-{
-    (void)ctx;
-    return json_pack("{s:I}", "seen", (json_int_t)info->revision);
-}
-
 static bool commit_prompt(const char *file_message_id)
 {
     json_auto_t *tail = json_pack("[{s:s,s:s,s:s}]", "id", "m", "role", "user", "content", "hello");
     json_auto_t *settings = json_pack("{s:s}", "mode", "plan");
     const struct kept_file file = {file_message_id, 0, "/f", {0}, {"new", 3}};
-    json_auto_t *stored = session_commit(the.session,
-                                         &(struct session_change){.cause = "prompt",
-                                                                  .tail = tail,
-                                                                  .settings = settings,
-                                                                  .derive_settings = note_revision,
-                                                                  .cwd = "/moved",
-                                                                  .files = &file,
-                                                                  .file_count = 1},
-                                         &the.err);
+    json_auto_t *stored =
+        session_commit(the.session,
+                       &(struct session_change){.cause = "prompt",
+                                                .tail = tail,
+                                                .settings = settings,
+                                                .native = &(struct native){.agent = "other", .id = "its-own"},
+                                                .cwd = "/moved",
+                                                .files = &file,
+                                                .file_count = 1},
+                       &the.err);
     return stored != NULL;
 }
 
@@ -41,7 +36,8 @@ Test(commit, changes_the_transcript_and_what_stands_beside_it_together)
     const struct session_info *info = session_info(the.session);
     cr_expect_str_eq(info->cwd, "/moved");
     cr_expect_str_eq(json_get_string(info->settings, "mode"), "plan");
-    cr_expect_eq(json_get_int(info->settings, "seen", 0), 1);
+    json_auto_t *natives = store_find_native(the.store, "its-own", &the.err);
+    cr_expect_eq(json_get_int(json_array_get(natives, 0), "revision", 0), 1);
     expect_text(texts_of(sample_transcript()), "hello");
 }
 

@@ -137,7 +137,7 @@ static bool on_compact(const struct call *call, struct error *err)
         return false;
     struct view *view = view_find(call->server, session_id(session));
     if (!view) {
-        view = view_open(call->server, session);
+        view = view_open(call->server, session, session_id(session));
         view->is_hidden = true; /* and it closes when the compaction ends */
         add_conversation(
             view, (struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true});

@@ -34,8 +34,23 @@ static void print_paragraph(enum console_style style, const char *text, size_t l
     console_printf("\n");
 }
 
-static void print_heading(const struct session_info *info, const char *view, int64_t revision)
+/* With one of these ids, the conversation can go on in that agent's own terminal. */
+static void print_native_ids(const struct session *session)
 {
+    struct error ignored; /* the messages, read just now, matter more */
+    json_auto_t *natives = store_read_natives(session_store(session), session_id(session), &ignored);
+    json_auto_t *agents = json_object();
+    json_each(natives, i, native) {
+        const char *agent = json_get_string(native, "agent");
+        if (!json_get(agents, agent))
+            console_printf("\nin %s it is %s", agent, json_get_string(native, "nativeId"));
+        json_put(agents, agent, json_true());
+    }
+}
+
+static void print_heading(const struct session *session, const char *view, int64_t revision)
+{
+    const struct session_info *info = session_info(session);
     console_style(CONSOLE_BOLD);
     sessions_print_cell(info->title ? info->title : "(no title)", 0);
     console_style(CONSOLE_DIM);
@@ -43,6 +58,7 @@ static void print_heading(const struct session_info *info, const char *view, int
                    (long long)revision, (long long)info->revision);
     if (info->parent && info->parent_kind)
         console_printf("; %s of %s", info->parent_kind, info->parent);
+    print_native_ids(session);
     console_style(CONSOLE_PLAIN);
     console_printf("\n");
 }
@@ -114,7 +130,7 @@ static bool print_messages(struct session *session, struct page_query query, con
         if (!page)
             return false;
         if (!json && query.from == PAGE_FIRST)
-            print_heading(session_info(session), view, query.revision);
+            print_heading(session, view, query.revision);
         json_each(json_get(page, "messages"), i, message)
             (json ? console_json : print_message)(message);
         str_assign(&last_id, message_id(json_array_last(json_get(page, "messages"))));

@@ -4,6 +4,7 @@
 
 struct handover_request {
     int64_t from; /* the first position that the agent lacks */
+    bool is_to_new_session;
     size_t bytes; /* of text, at most */
     bool takes_images;
     const char *lookup; /* a sentence on how to read what is left out */

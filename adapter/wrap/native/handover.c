@@ -1,4 +1,4 @@
-#include "wrap/handover.h"
+#include "wrap/native/handover.h"
 
 #include <string.h>
 
@@ -246,7 +246,7 @@ json_t *handover_write(struct session *session, const struct handover_request *r
         return blocks;
 
     AUTO_BUF struct buf text = {0};
-    buf_printf(&text, "%s%s%s\n\n", request->from ? rest_opening : whole_opening, explanation,
+    buf_printf(&text, "%s%s%s\n\n", request->is_to_new_session ? whole_opening : rest_opening, explanation,
                request->lookup);
     choose(&h, request->bytes - text.length - 2 * sizeof gap - sizeof images_opening - sizeof closing);
     append_items(&text, &h);

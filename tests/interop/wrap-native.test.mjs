@@ -1,0 +1,255 @@
+// stet wrap: whatever an agent keeps by itself, it keeps under stet.
+import assert from 'node:assert/strict';
+import { describe, test } from 'node:test';
+import { textOf } from '../support/harness.mjs';
+import { seeded } from '../support/random.mjs';
+import { contextOf, keeping, outline } from '../support/wrapping.mjs';
+
+const exchanges = (...prompts) => prompts.flatMap((prompt) => [`user: ${prompt}`, `assistant: re: ${prompt}`]);
+const warning = /next prompt hands the conversation over/;
+const styles = { 'with message ids': { fork: 'point' }, 'with none': { plain: true } };
+
+async function begin(t, options, ...prompts) {
+  const box = await keeping(t, options);
+  const { client, sessionId } = await box.open(box.wrapped);
+  for (const prompt of prompts) await client.prompt(sessionId, prompt);
+  return { box, client, sessionId, say: (prompt) => contextOf(client, sessionId, prompt) };
+}
+
+/** Takes turns in the agent alone, as its own terminal does. Resolves to the agent's id for the session. */
+async function inTerminal(box, id, ...prompts) {
+  const { client, sessionId = id } = await (id ? box.reopen(id, box.bare) : box.open(box.bare));
+  for (const prompt of prompts) await client.prompt(sessionId, prompt);
+  await client.close();
+  return sessionId;
+}
+
+async function vendorId(box, sessionId) {
+  return /^in \S+ it is (\S+)$/m.exec((await box.run(['sessions', 'show', sessionId])).stdout)[1];
+}
+
+async function listed(client) {
+  const ids = [];
+  let cursor;
+  do {
+    const page = await client.request('session/list', { cursor });
+    ids.push(...page.sessions.map(({ sessionId }) => sessionId));
+    cursor = page.nextCursor;
+  } while (cursor);
+  return ids.sort();
+}
+
+describe("the agent's own sessions", { concurrency: 4 }, () => {
+  test('are listed once each, through every page, and one that is deleted stays away', async (t) => {
+    const { box, client, sessionId, say } = await begin(t, { fork: 'point', pageSize: 2 }, 'one', 'two', '/undo');
+    await say('three');
+    const [loaded, unloaded] = [await inTerminal(box, null, 'a'), await inTerminal(box, null, 'b')];
+    const all = [sessionId, loaded, unloaded].sort();
+    assert.deepEqual(await listed(client), all);
+    await client.load(loaded);
+    assert.deepEqual(await listed(client), all);
+    assert.equal(box.sql(`SELECT title FROM sessions WHERE id = '${loaded}'`), 'On a');
+
+    for (const id of all) await client.request('session/delete', { sessionId: id });
+    assert.deepEqual(await listed(client), []);
+    assert.deepEqual(box.heard('session/delete'), [{ sessionId: unloaded }]);
+    await assert.rejects(client.load(loaded), { code: -32002 });
+  });
+
+  for (const [style, options] of Object.entries(styles)) {
+    test(`of an agent ${style} load under their own ids, are recorded once, and go on`, async (t) => {
+      const box = await keeping(t, options);
+      const sessionId = await inTerminal(box, null, 'one', 'one');
+      const { client, updates } = await box.reopen(sessionId, box.wrapped);
+      assert.deepEqual([textOf(updates, 'user_message_chunk'), textOf(updates)], ['oneone', 're: onere: one']);
+      assert.deepEqual(await contextOf(client, sessionId, 'two'), ['one', 'one', 'two']);
+      await client.close();
+      const { client: again } = await box.reopen(sessionId, box.wrapped);
+      assert.deepEqual(outline(await again.messages(sessionId)), exchanges('one', 'one', 'two'));
+    });
+  }
+
+  test('one that is resumed is recorded and not shown, and one that cannot be opened leaves nothing', async (t) => {
+    const box = await keeping(t, { exclusive: true });
+    const { client: terminal, sessionId } = await box.open(box.bare);
+    await terminal.prompt(sessionId, 'one');
+    const client = await box.start(box.wrapped);
+    const resume = (id) => client.request('session/resume', { sessionId: id, cwd: box.cwd, mcpServers: [] });
+    await assert.rejects(resume(sessionId), { message: /in use by another client/ });
+    await assert.rejects(resume('never-issued'), { code: -32002 });
+    assert.deepEqual([box.sql('SELECT count(*) FROM sessions'), await listed(client)], ['0', [sessionId]]);
+
+    await terminal.close();
+    await resume(sessionId);
+    await client.prompt(sessionId, 'two');
+    assert.equal(textOf(client.updates), 're: two');
+    assert.deepEqual(outline(await client.messages(sessionId)), exchanges('one', 'two'));
+  });
+});
+
+describe('going on in the same session', { concurrency: 4 }, () => {
+  for (const ending of ['kill', 'close']) {
+    test(`after a ${ending} in mid-turn`, async (t) => {
+      const { box, client, sessionId } = await begin(t, {}, 'one');
+      client.prompt(sessionId, 'hang').catch(() => {});
+      await client.until(() => textOf(client.updates).endsWith('half'));
+      await (ending === 'kill' ? client.kill() : client.request('session/close', { sessionId }));
+      const { client: again } = await box.reopen(sessionId, box.wrapped);
+      assert.deepEqual(await contextOf(again, sessionId, 'two'), ['one', 'hang', 'two']);
+      assert.deepEqual(outline(await again.messages(sessionId)).slice(2, 5), [
+        'user: hang',
+        'assistant: half',
+        'user: two',
+      ]);
+    });
+  }
+
+  test('a prompt that never reached the agent is passed on after a restart', async (t) => {
+    const { box, client, sessionId, say } = await begin(t, {}, 'one');
+    await assert.rejects(say('refuse'));
+    await client.close();
+    const { client: again } = await box.reopen(sessionId, box.wrapped);
+    assert.deepEqual(await contextOf(again, sessionId, 'two'), ['one', ['refuse'], 'two']);
+  });
+
+  for (const [style, options] of Object.entries(styles)) {
+    test(`turns from the terminal of an agent ${style} are caught up on load, even repeated ones`, async (t) => {
+      const { box, client, sessionId } = await begin(t, options, 'go on', 'hang on', 'go on');
+      await client.close();
+      await inTerminal(box, await vendorId(box, sessionId), 'go on', 'there');
+      const { client: again, updates } = await box.reopen(sessionId, box.wrapped);
+      const all = ['go on', 'hang on', 'go on', 'go on', 'there'];
+      assert.equal(textOf(updates, 'user_message_chunk'), all.join(''));
+      assert.deepEqual(outline(await again.messages(sessionId)), exchanges(...all));
+      for (const prompt of ['oops', '/undo']) await again.prompt(sessionId, prompt);
+      assert.deepEqual((await contextOf(again, sessionId, 'last')).flat(), [...all, 'last']);
+    });
+
+    test(`two windows on an agent ${style} share its session`, async (t) => {
+      const { box, sessionId, say } = await begin(t, options, 'one');
+      const { client: second } = await box.reopen(sessionId, box.wrapped);
+      await second.prompt(sessionId, 'two');
+      assert.deepEqual(await say('three'), ['one', 'two', 'three']);
+      assert.deepEqual(await contextOf(second, sessionId, 'four'), ['one', 'two', 'three', 'four']);
+    });
+  }
+
+  test('two windows on an agent that shares no session pass on only the missing turns', async (t) => {
+    const { box, sessionId, say } = await begin(t, { exclusive: true, fork: 'whole' }, 'one');
+    const { client: second } = await box.reopen(sessionId, box.wrapped);
+    assert.deepEqual(await contextOf(second, sessionId, 'two'), ['one', 'two']);
+    assert.deepEqual(await say('three'), ['one', ['two'], 'three']);
+    assert.deepEqual(await contextOf(second, sessionId, 'four'), ['one', 'two', ['three'], 'four']);
+  });
+
+  test('turns from the terminal are caught up once after a compaction there, or after an undo here', async (t) => {
+    const { box, client, sessionId } = await begin(t, { fork: 'point' }, 'one', 'two', '/undo');
+    await client.close();
+    const id = await vendorId(box, sessionId);
+    const afterLoad = async () => {
+      const { client: again } = await box.reopen(sessionId, box.wrapped);
+      const lines = outline(await again.messages(sessionId));
+      await again.close();
+      return lines.map((line) => line.replace(/^(summary).*/, '$1'));
+    };
+    await inTerminal(box, id, 'three');
+    assert.deepEqual(await afterLoad(), exchanges('one', 'three'));
+    await inTerminal(box, id, '/compact', 'four');
+    const all = [...exchanges('one', 'three'), 'summary', ...exchanges('four')];
+    assert.deepEqual([await afterLoad(), await afterLoad()], [all, all]);
+  });
+
+  test('/clear outlasts a restart, and can be undone', async (t) => {
+    const { box, client, sessionId, say } = await begin(t, {}, 'old');
+    const [wayBack] = /\/restore \d+/.exec((await client.prompt(sessionId, '/clear')).text);
+    assert.deepEqual(await say('new'), ['new']);
+    await client.close();
+    const { client: again } = await box.reopen(sessionId, box.wrapped);
+    assert.deepEqual(await contextOf(again, sessionId, 'more'), ['new', 'more']);
+    await again.prompt(sessionId, wayBack);
+    assert.deepEqual(await contextOf(again, sessionId, 'back'), ['old', 'back']);
+    assert.doesNotMatch(textOf([...client.updates, ...again.updates]), warning);
+  });
+});
+
+describe('going back', { concurrency: 4 }, () => {
+  test('undo, retry and rewind fork the agent at that reply, with no warning', async (t) => {
+    const { client, say } = await begin(t, { fork: 'point' }, 'one', 'two', 'three', '/undo');
+    assert.deepEqual(await say('four'), ['one', 'two', 'four']);
+    assert.deepEqual(await say('/retry'), ['one', 'two', 'four']);
+    await say('/rewind 2');
+    assert.deepEqual(await say('five'), ['one', 'five']);
+    assert.doesNotMatch(textOf(client.updates), /hand/);
+  });
+
+  for (const options of [{ plain: true }, { name: 'OpenCode', fork: 'whole' }]) {
+    test(`with ${JSON.stringify(options)} an undo warns of its cost, and a way back costs nothing`, async (t) => {
+      const { box, client, sessionId, say } = await begin(t, options, 'one', 'two');
+      const { revision } = await client.request('_stet/session/messages', { sessionId });
+      assert.match((await client.prompt(sessionId, '/undo')).text, warning);
+      assert.doesNotMatch((await client.prompt(sessionId, '/redo')).text, warning);
+      assert.deepEqual(await say('three'), ['one', 'two', 'three']);
+      await say('/undo 2');
+      assert.deepEqual(await say('four'), [['one'], 'four']);
+      await say(`/restore ${revision + 4}`);
+      assert.deepEqual(await say('five'), ['one', 'two', 'three', 'five']);
+      assert.deepEqual(box.heard('session/fork'), []);
+    });
+  }
+
+  test('a fork that ignores its point is not used, and not listed', async (t) => {
+    const { client, sessionId, say } = await begin(t, { fork: 'whole' }, 'one', 'secret', '/undo');
+    assert.deepEqual(await say('two'), [['one'], 'two']);
+    assert.deepEqual(await listed(client), [sessionId]);
+  });
+
+  test('what a save took out of the middle is not brought back by a fork at a later reply', async (t) => {
+    const { client, sessionId, say } = await begin(t, { fork: 'point' }, 'one', 'secret', 'three');
+    const messages = await client.messages(sessionId);
+    messages.splice(2, 2);
+    await client.request('_stet/session/save', { sessionId, messages });
+    assert.deepEqual(await say('four'), ['one', ['three'], 'four']);
+  });
+
+  test("the editor's fork, at the tip or at a reply, is the agent's own", async (t) => {
+    const { box, client, sessionId, say } = await begin(t, { fork: 'point' }, 'one', 'two');
+    const fork = async (_meta) => (await client.request('session/fork', { sessionId, cwd: box.cwd, _meta })).sessionId;
+    const messageId = (await client.messages(sessionId))[1].id;
+    const [whole, part] = [await fork(), await fork({ jetbrains: { air: { fork: { version: 1, messageId } } } })];
+    assert.deepEqual(await listed(client), [sessionId, whole, part].sort());
+    assert.deepEqual(await say('three'), ['one', 'two', 'three']);
+    assert.deepEqual(await contextOf(client, whole, 'four'), ['one', 'two', 'four']);
+    assert.deepEqual(await contextOf(client, part, 'five'), ['one', 'five']);
+    assert.deepEqual(outline(await client.messages(part)), exchanges('one', 'five'));
+  });
+
+  test("the transcript follows Qwen Code's own rewind", async (t) => {
+    const { client, sessionId, say } = await begin(t, {}, 'one', 'two', 'three');
+    await client.request('rewindSession', { sessionId, targetTurnIndex: 1 });
+    assert.deepEqual(await say('four'), ['one', 'four']);
+    assert.deepEqual(outline(await client.messages(sessionId)), exchanges('one', 'four'));
+    await say('/undo');
+    await assert.rejects(client.request('rewindSession', { sessionId, targetTurnIndex: 0 }), {
+      message: /Use \/rewind/,
+    });
+  });
+
+  for (const options of [{ fork: 'point' }, { fork: 'point', exclusive: true }]) {
+    test(`with ${JSON.stringify(options)}, the model has the transcript after any commands`, async (t) => {
+      const random = seeded(15);
+      const { box, client, sessionId } = await begin(t, options, 'first');
+      const windows = [client, (await box.reopen(sessionId, box.wrapped)).client];
+      for (let step = 0; step < 24; step++) {
+        const window = windows[random(2)];
+        const command = ['/undo', '/redo', `/restore ${1 + random(2 * step + 2)}`, '/undo 2'][random(6)];
+        if (command) await window.prompt(sessionId, command);
+        const context = await contextOf(window, sessionId, `step ${step}`);
+        const prompts = outline(await window.messages(sessionId)).filter((line) => line.startsWith('user'));
+        assert.deepEqual(
+          context.flat().map((words) => `user: ${words}`),
+          prompts,
+        );
+      }
+    });
+  }
+});
