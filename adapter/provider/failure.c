@@ -90,7 +90,9 @@ static void add_field(struct buf *words, const json_t *string)
 static enum model_fault fault_of(int status, const char *words)
 {
     bool limited = failure_mentions(words, RATE_WORDS);
-    bool refused = !status || status == 400 || status == 422;
+    /* llama.cpp answers 500 when the chat template refuses a conversation. */
+    bool is_template = status == 500 && failure_mentions(words, "raise_exception|jinja|roles must alternate");
+    bool refused = !status || status == 400 || status == 422 || is_template;
     if (failure_mentions(words, BAD_REPLY_WORDS))
         return MODEL_BAD_REPLY;
     if (!limited &&
@@ -111,7 +113,8 @@ static enum model_fault fault_of(int status, const char *words)
     if ((refused && failure_mentions(words, "image")) ||
         ((status == 404 || status == 500) && failure_mentions(words, "image input")))
         return MODEL_REFUSED_IMAGE;
-    if (status == 429 || status >= 500 || (!status && (limited || failure_mentions(words, PASSING_WORDS))))
+    if (status == 429 || (status >= 500 && !is_template) ||
+        (!status && (limited || failure_mentions(words, PASSING_WORDS))))
         return MODEL_OVERLOADED;
     return refused && (status || failure_mentions(words, "invalid_request")) ? MODEL_REFUSED_REQUEST
                                                                              : MODEL_FAILED;
@@ -189,6 +192,8 @@ struct model_failure failure_classify(int status, const char *body, size_t lengt
     AUTO_FREE char *said = status ? xasprintf("answered %d", status) : xstrdup("failed");
     if (status < 429 && failure_mentions(buf_text(&words), KEY_WORDS))
         status = 401;
+    if (status == 400 && failure_mentions(buf_text(&words), "model_not_found")) /* OpenAI's Responses */
+        status = 404;
     AUTO_FREE char *text = xasprintf("%sThe provider %s%s%s", advice_for(status), said,
                                      quoted.length ? ": " : ".", buf_text(&quoted));
     enum model_fault fault = status == 401 ? MODEL_FAILED : fault_of(status, buf_text(&words));

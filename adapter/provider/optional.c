@@ -23,6 +23,13 @@ static const struct optional_entry {
     [OPTIONAL_EFFORT] = {"effort", NULL, NULL, "effort|output_config|support thinking|type.disabled"},
     [OPTIONAL_THINKING] = {"thinking", "thinking", NULL, "adaptive|support thinking|thinking: Extra"},
     [OPTIONAL_REASONING] = {"reasoning", "reasoning", NULL, "parameter: 'reasoning'|param=reasoning;"},
+    /* Gemma 2's template, o1-mini, and Gemma at Google. */
+    [OPTIONAL_SYSTEM_ROLE] = {"role.system", NULL, NULL,
+                              "system role|support 'system'|developer instruction"},
+    /* Mistral's models, where the name does not give them away. */
+    [OPTIONAL_LONG_CALL_IDS] = {"tool_call_id", NULL, NULL, "length of 9|with length 9"},
+    /* stet's roles always alternate, so this is Gemma's template, which knows no results. */
+    [OPTIONAL_TOOL_ROLE] = {"role.tool", NULL, NULL, "roles must alternate|only user and assistant roles"},
 };
 
 const char *optional_name(enum optional_field field)

@@ -1,5 +1,5 @@
-/* The fields that a request can do without. Servers differ in which they take, so one that an error names is
- * left out and the request is sent again. */
+/* The fields and forms that a request can do without. Servers differ in which they take, so one that an error
+ * names is left out and the request is sent again. */
 #pragma once
 #include "base/json.h"
 
@@ -16,6 +16,10 @@ enum optional_field {
     OPTIONAL_EFFORT,     /* its value, which the user chose; others may still be taken */
     OPTIONAL_THINKING,
     OPTIONAL_REASONING,
+    /* What some chat templates lack. chat/request.c has a plainer form of each. */
+    OPTIONAL_SYSTEM_ROLE,
+    OPTIONAL_LONG_CALL_IDS,
+    OPTIONAL_TOOL_ROLE,
     OPTIONAL_COUNT
 };
 

@@ -103,7 +103,7 @@ static bool drop_named_field(struct remote_call *call)
             continue;
         AUTO_BUF struct buf without = {0};
         encode(call, call->dropped_fields | 1U << field, &without);
-        if (without.length != call->body.length) {
+        if (!str_equal(without.data, call->body.data)) {
             call->dropped_fields |= 1U << field;
             buf_free(&call->body);
             call->body = without;

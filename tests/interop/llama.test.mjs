@@ -2,24 +2,35 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { join } from 'node:path';
+import { readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 import { describe, test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeModel } from '../support/gguf.mjs';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
 
 const program = process.env.STET_LLAMA_SERVER;
-const WINDOW = 6144;
+const WINDOW = 12288;
 const TEMPLATE =
   '{% for message in messages %}{{ message.role }}: {{ message.content }}\n{% endfor %}' +
   '{% if add_generation_prompt %}assistant:{% endif %}';
+/** Refuses, as Gemma's does, all but users and assistants in turn. STET_LLAMA_TEMPLATES can name more, by commas. */
+const STRICT_TEMPLATES = {
+  'a strict template':
+    "{% for message in messages if message.role != 'system' %}" +
+    "{% if message.role != ['user', 'assistant'][loop.index0 % 2] %}{{ raise_exception('roles must alternate') }}" +
+    `{% endif %}{% endfor %}${TEMPLATE}`,
+  ...Object.fromEntries(
+    (process.env.STET_LLAMA_TEMPLATES?.split(',') ?? []).map((path) => [basename(path), readFileSync(path, 'utf8')]),
+  ),
+};
 /** Left to itself the model writes any bytes at all. Under this grammar it writes a line of letters. */
 const LETTERS = 'root ::= [a-z]{60}';
 
 /** Resolves, once the model is loaded, to the server's URL and a function that kills it. */
-async function startServer(t, box, { grammar = LETTERS, port = 0 } = {}) {
+async function startServer(t, box, { grammar = LETTERS, port = 0, template = TEMPLATE } = {}) {
   const model = join(box.root, 'tiny.gguf');
-  writeModel(model, TEMPLATE);
+  writeModel(model, template);
   const settings = {
     model,
     alias: 'tiny',
@@ -129,10 +140,29 @@ describe(
     ]) {
       test(`a conversation that outgrows ${what} is compacted, and goes on`, async (t) => {
         const { client, sessionId } = await openOnServer(t, { env });
-        for (let turn = 0; turn < 6; turn++)
+        for (let turn = 0; turn < 8; turn++)
           assert.equal((await client.prompt(sessionId, 'abcdefghi.'.repeat(150))).stopReason, 'end_turn');
         assert.equal((await client.prompt(sessionId, 'abcdefghi.'.repeat(WINDOW))).stopReason, 'end_turn');
         assert((await client.messages(sessionId)).some(({ role }) => role === 'summary'));
+      });
+    }
+
+    for (const [name, template] of Object.entries(STRICT_TEMPLATES)) {
+      test(`under ${name}, a session outlives a cancel, a new mode, a cut call and a compaction`, async (t) => {
+        const { client, sessionId } = await openOnServer(t, { template, env: { STET_MAX_RETRIES: '0' } });
+        const answers = async (words) => assert.equal((await client.prompt(sessionId, words)).stopReason, 'end_turn');
+        const append = (...messages) => client.request('_stet/session/append', { sessionId, messages });
+        await append({ role: 'user', content: 'Cancelled before any reply' });
+        await answers('Hello');
+        await answers('/mode plan');
+        await answers('abcdefghi.'.repeat(100));
+        await append(
+          { role: 'user', content: 'Wait' },
+          { role: 'assistant', toolCalls: [{ id: 'call_of_another_model', name: 'shell', arguments: '{}' }] },
+        );
+        await answers('Never mind');
+        await answers('/compact');
+        await answers('Go on');
       });
     }
 

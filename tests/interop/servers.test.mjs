@@ -138,6 +138,22 @@ describe('a request that is refused', () => {
     assert.equal(requests.length, 3);
   });
 
+  for (const [error, isRefused] of [
+    ['System role not supported', ({ body }) => body.messages[0].role === 'system'],
+    ['Tool call IDs should be alphanumeric strings with length 9!', ({ raw }) => raw.includes('"call_')],
+    ['Conversation roles must alternate', ({ messages }) => messages.some(({ role }) => role === 'tool')],
+  ]) {
+    test(`by a template, with "${error}", goes again in a plainer form`, async (t) => {
+      const { box, prompt, last, requests } = await converse(t);
+      const replies = [calling('read', { path: 'a.txt' }), 'one', 'two'];
+      const refusal = { status: 500, error: `Jinja Exception: ${error}` };
+      box.model.reply = (request) => (isRefused(request) ? refusal : replies.shift());
+      assert.deepEqual([(await prompt('read')).text, (await prompt('more')).text], ['one', 'two']);
+      assert.match(last().raw, /coding agent.*a\.txt.*alpha/s);
+      assert.equal(requests.length, 4);
+    });
+  }
+
   test('for its effort goes again at the default, and the user is told', async (t) => {
     const { prompt, refuse, requests } = await converse(t, { STET_EFFORT: 'high' });
     refuse(({ body }) => body.reasoning_effort, { status: 400, error: '"mock" does not support thinking' });

@@ -4,8 +4,14 @@
 #include "base/digest.h"
 #include "base/utf8.h"
 #include "provider/encode.h"
+#include "provider/optional.h"
 
 enum { MISTRAL_ID_LENGTH = 9 };
+
+static bool is_refused(const struct api_request *request, enum optional_field field)
+{
+    return request->facts->refused_fields & 1U << field;
+}
 
 /* As OpenRouter and LiteLLM serve it. */
 static bool is_claude(const struct api_request *request)
@@ -24,7 +30,8 @@ static void put_call_id(struct buf *out, const char *before, const char *id,
                         const struct api_request *request)
 {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
-    bool is_mistral = request->dialect == DIALECT_MISTRAL || request->facts->maker == MAKER_MISTRAL;
+    bool is_mistral = request->dialect == DIALECT_MISTRAL || request->facts->maker == MAKER_MISTRAL ||
+                      is_refused(request, OPTIONAL_LONG_CALL_IDS);
     id = id ? id : "";
     if (!is_mistral || (strspn(id, allowed) == MISTRAL_ID_LENGTH && !id[MISTRAL_ID_LENGTH]))
         encode_string(out, before, id);
@@ -157,15 +164,52 @@ static void put_result(struct chat_writer *writer, const json_t *message, const 
     json_array_clear(writer->images);
 }
 
-static void put_system(struct buf *out, const char *system, bool cached)
+/* For a template that knows no tools: a call or a result is told in words. */
+static void put_in_words(struct chat_writer *writer, const json_t *message, bool is_result)
 {
-    if (!system || !*system)
-        return;
-    buf_puts(out, "{\"role\":\"system\",\"content\":");
-    encode_string(out,
-                  cached ? "[{\"type\":\"text\",\"cache_control\":{\"type\":\"ephemeral\"},\"text\":" : "",
+    json_auto_t *content = json_shallow_copy(json_get(message, "content"));
+    json_each(json_get(message, "toolCalls"), i, call)
+        json_array_append_new(
+            content, json_pack("{s:o}", "text",
+                               json_textf("[I called the tool %s with %s]", json_get_string(call, "name"),
+                                          json_string_value(json_get(call, "arguments")))));
+    take_turn(writer, is_result ? CHAT_USER : CHAT_ASSISTANT);
+    if (is_result) {
+        json_array_insert_new(content, 0, json_pack("{s:s}", "text", "[The tool answered:]"));
+        put_user(writer->out, content);
+    } else {
+        json_auto_t *plain = json_pack("{s:O}", "content", content);
+        put_assistant(writer->out, plain, writer->request);
+    }
+}
+
+static void put_message(struct chat_writer *writer, const json_t *message, const json_t *next)
+{
+    bool is_result = json_member_is(message, "role", "tool");
+    if ((is_result || json_get(message, "toolCalls")) && is_refused(writer->request, OPTIONAL_TOOL_ROLE)) {
+        put_in_words(writer, message, is_result);
+    } else if (is_result) {
+        put_result(writer, message, next);
+    } else if (json_member_is(message, "role", "assistant")) {
+        take_turn(writer, CHAT_ASSISTANT);
+        put_assistant(writer->out, message, writer->request);
+    } else {
+        take_turn(writer, CHAT_USER);
+        put_user(writer->out, json_get(message, "content"));
+    }
+}
+
+static void put_system(struct chat_writer *writer, const char *system)
+{
+    const struct api_request *request = writer->request;
+    bool is_cached = is_claude(request) && encode_marks_cache(request);
+    if (is_refused(request, OPTIONAL_SYSTEM_ROLE))
+        take_turn(writer, CHAT_USER);
+    buf_printf(writer->out, "{\"role\":\"%s\",\"content\":", writer->last == CHAT_USER ? "user" : "system");
+    encode_string(writer->out,
+                  is_cached ? "[{\"type\":\"text\",\"cache_control\":{\"type\":\"ephemeral\"},\"text\":" : "",
                   system);
-    buf_puts(out, cached ? "}]}" : "}");
+    buf_puts(writer->out, is_cached ? "}]}" : "}");
 }
 
 static json_t *settings_of(const struct api_request *request)
@@ -206,20 +250,11 @@ void chat_encode(struct buf *body, const struct api_request *request)
         buf_putc(body, ']');
     }
     buf_puts(body, ",\"messages\":[");
-    put_system(body, asked->system, is_claude(request) && encode_marks_cache(request));
-
     json_auto_t *images = json_array();
     struct chat_writer writer = {body, request, CHAT_NOBODY, images};
-    json_each(asked->messages, i, message) {
-        if (json_member_is(message, "role", "tool")) {
-            put_result(&writer, message, json_array_get(asked->messages, i + 1));
-        } else if (json_member_is(message, "role", "assistant")) {
-            take_turn(&writer, CHAT_ASSISTANT);
-            put_assistant(body, message, request);
-        } else {
-            take_turn(&writer, CHAT_USER);
-            put_user(body, json_get(message, "content"));
-        }
-    }
+    if (asked->system && *asked->system)
+        put_system(&writer, asked->system);
+    json_each(asked->messages, i, message)
+        put_message(&writer, message, json_array_get(asked->messages, i + 1));
     buf_puts(body, "]}");
 }
