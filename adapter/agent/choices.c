@@ -11,7 +11,7 @@ struct choices {
     struct session *session;
     enum mode mode;
     char *model;        /* NULL: the default */
-    bool needs_address; /* the model was reached through --base-url or STET_BASE_URL */
+    bool needs_address; /* the model was reached through --base-url, STET_BASE_URL or a gateway's variable */
     char *effort;
     char *warned_model; /* the user knows that it lacks the effort */
 };
@@ -148,8 +148,9 @@ void choices_note_use(const struct choices *choices, json_t *settings)
 {
     const struct config *config = choices->agent->config;
     AUTO_FREE char *model = choices_model_name(choices);
-    bool has_address =
-        choices->needs_address || (!choices->model && (config->flags.base_url || variable("STET_BASE_URL")));
+    bool has_address = choices->needs_address ||
+                       (!choices->model && (config->flags.base_url || variable("STET_BASE_URL"))) ||
+                       providers_model_info(choices->agent->providers, model).is_at_gateway;
     json_auto_t *used =
         json_pack("{s:s,s:o,s:o*,s:o*}", "mode", mode_name(choices->mode), "model", json_text(model),
                   "environment", environment_digest(), "address", has_address ? json_true() : NULL);
@@ -170,7 +171,8 @@ char *choices_model(const struct choices *choices, struct error *err)
     if (!choices->model)
         return providers_default_model(agent->providers, err);
     AUTO_FREE char *model = providers_resolve(agent->providers, choices->model, err);
-    if (str_equal(model, choices->model) && (!choices->needs_address || agent->config->base_url))
+    if (str_equal(model, choices->model) && (!choices->needs_address || agent->config->base_url ||
+                                             providers_model_info(agent->providers, model).is_at_gateway))
         return xstrdup(model);
     AUTO_FREE char *other = providers_default_model(agent->providers, err);
     if (other)

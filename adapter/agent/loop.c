@@ -141,13 +141,13 @@ static bool start_compaction(void *ctx, struct error *err)
 
 /* Refusals */
 
-static void recover(struct loop *loop, const struct model_failure *failure);
+static void recover(struct loop *loop, const struct model_failure *failure, bool has_streamed);
 
 static void on_probed(void *ctx, bool was_accepted)
 {
     struct loop *loop = ctx;
     if (!was_accepted) {
-        recover(loop, NULL);
+        recover(loop, NULL, false);
         return;
     }
     loop->recovery.overflows++;
@@ -165,13 +165,13 @@ static bool send_probe(void *ctx, struct error *err)
     size_t cut = compaction_cut(loop->c, &request, context);
     if (cut)
         return request_probe(loop->request, loop->model, cut, err);
-    recover(loop, NULL);
+    recover(loop, NULL, false);
     return true;
 }
 
-static void recover(struct loop *loop, const struct model_failure *failure)
+static void recover(struct loop *loop, const struct model_failure *failure, bool has_streamed)
 {
-    switch (recovery_next(&loop->recovery, loop->c, loop->model, failure)) {
+    switch (recovery_next(&loop->recovery, loop->c, loop->model, failure, has_streamed)) {
     case REMEDY_RESEND:
         go(loop, send_request);
         break;
@@ -330,10 +330,8 @@ static void on_request_failed(void *ctx, const struct model_failure *failure, bo
         request_stop(loop->request, "error");
         loop->request = NULL;
         ask_again(loop, failure->error.text);
-    } else if (has_streamed) {
-        runner_end(loop->c->runner, NULL, &failure->error);
     } else {
-        recover(loop, failure);
+        recover(loop, failure, has_streamed);
     }
 }
 

@@ -212,7 +212,7 @@ static void explain(struct recovery *recovery, const struct refused_request *req
 }
 
 enum remedy recovery_next(struct recovery *recovery, const struct conversation *c, const char *model,
-                          const struct model_failure *failure)
+                          const struct model_failure *failure, bool has_streamed)
 {
     struct error ignored; /* with nothing to leave out, the provider's own error is reported */
     const json_t *context = session_context(c->session, &ignored);
@@ -226,6 +226,8 @@ enum remedy recovery_next(struct recovery *recovery, const struct conversation *
         recovery->is_guessing = false;
     recovery->keeps_prompt = false;
     explain(recovery, &request);
+    if (has_streamed) /* another attempt would show its text twice */
+        return REMEDY_NONE;
 
     for (; recovery->step < COUNT_OF(steps) && recovery->failure.fault != MODEL_CONTEXT_OVERFLOW;
          recovery->step++) {

@@ -25,7 +25,7 @@ struct recovery {
 
 /* `failure` is NULL after a probe that was refused. */
 enum remedy recovery_next(struct recovery *recovery, const struct conversation *c, const char *model,
-                          const struct model_failure *failure);
+                          const struct model_failure *failure, bool has_streamed);
 /* After a reply: tells the user what was left out to get it, and clears `recovery`. */
 void recovery_finish(struct recovery *recovery, const struct conversation *c);
 void recovery_clear(struct recovery *recovery);

@@ -166,6 +166,8 @@ struct endpoint endpoint_new(const char *name, const json_t *settings, const cha
         .is_named = settings || json_get(keys->stored, name),
     };
     drop_credentials_for_another_url(&endpoint);
+    endpoint.is_at_gateway =
+        home->base_url && str_equal(endpoint.base_url, gateway) && !str_equal(gateway, home->base_url);
     endpoint.api = api_of(kind, endpoint.base_url);
     endpoint.dialect = dialect_of(kind, endpoint.base_url);
     endpoint.key_variable = first_of(json_get_string(endpoint.settings, "apiKeyEnv"), home->key_variable);

@@ -14,6 +14,7 @@ struct endpoint {
     struct key_command *key_command; /* borrowed; gives the key in place of `key`, or is NULL */
     const char *key_variable;        /* borrowed from the preset or from `settings`; may be NULL */
     json_t *settings;                /* its entry in the configuration, or NULL */
+    bool is_at_gateway; /* a variable such as OPENAI_BASE_URL took it away from its public address */
     bool is_named; /* the user chose it or set it up, and it does not merely have a key in the environment */
 };
 

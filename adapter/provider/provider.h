@@ -39,6 +39,7 @@ bool providers_await_facts(struct providers *providers, const char *model, bool 
 struct model_info {
     int64_t context_window;     /* tokens; a cautious guess where nothing tells */
     const char *const *efforts; /* static, ending in NULL; the first is "default" */
+    bool is_at_gateway;         /* which a variable such as OPENAI_BASE_URL names */
 };
 struct model_info providers_model_info(const struct providers *providers, const char *model);
 

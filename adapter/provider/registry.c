@@ -360,5 +360,6 @@ struct model_info providers_model_info(const struct providers *providers, const 
     const char *bare = "";
     const struct endpoint *endpoint = providers_find(providers, model, &bare);
     struct facts facts = providers_facts(providers, endpoint, bare);
-    return (struct model_info){facts.context_window, facts_efforts(&facts)};
+    return (struct model_info){facts.context_window, facts_efforts(&facts),
+                               endpoint && endpoint->is_at_gateway};
 }

@@ -42,6 +42,17 @@ describe('addresses and keys', () => {
     });
   }
 
+  test('a session from behind a gateway is not sent elsewhere once the variable is gone', async (t) => {
+    const box = await sandbox(t, { env: { ...BARE, OPENAI_API_KEY: 'k' } });
+    const { client, sessionId } = await box.open({ env: { OPENAI_BASE_URL: `${box.model.url}/v1` } });
+    await client.prompt(sessionId, 'one');
+    await client.close();
+    const openai = { baseUrl: `${box.model.url}/elsewhere/v1` };
+    box.write(join(box.home, '.config/stet/config.json'), JSON.stringify({ providers: { openai } }));
+    assert.match((await box.run(['run', '--session', sessionId, 'two'])).stderr, /nothing was sent/);
+    assert.equal(box.model.requests.length, 1);
+  });
+
   test('the path goes before the query of a base URL', async (t) => {
     const box = await sandbox(t, { env: { STET_PROVIDER: 'azure' } });
     const env = { STET_BASE_URL: `${box.model.url}/openai/deployments/d/?api-version=1` };
@@ -80,6 +91,15 @@ describe('addresses and keys', () => {
       assert.deepEqual([box.model.requests, box.model.gets], [[], []]);
     });
   }
+});
+
+test('Claude is known behind a prefix, by its way of thinking and its cache marks', async (t) => {
+  const box = await sandbox(t, { env: { STET_EFFORT: 'high' } });
+  const thinking = async (model) => (await succeed(box, ['--provider', 'anthropic', '--model', model])).body.thinking;
+  assert.equal((await thinking('anthropic.claude-opus-4-7')).type, 'adaptive');
+  assert.equal((await thinking('bedrock/us.anthropic.claude-haiku-4-5-v1:0')).type, 'enabled');
+  const { body } = await succeed(box, ['--model', 'claude-sonnet-5-5']);
+  assert.ok(body.cache_control && body.messages[0].content[0].cache_control);
 });
 
 describe('the list of models', () => {

@@ -92,6 +92,11 @@ export const anthropic = {
       'cache_control',
     ]);
     need(Number.isInteger(body.max_tokens) && body.max_tokens > 0, 'max_tokens is required');
+    if (body.thinking && /claude/.test(body.model))
+      need(
+        body.thinking.type !== (/claude-\w+-4[-.][0-5]/.test(body.model) ? 'adaptive' : 'enabled'),
+        `thinking.type.${body.thinking.type} is not supported for this model`,
+      );
     if (body.thinking?.type === 'enabled')
       need(
         body.thinking.budget_tokens >= 1024 && body.thinking.budget_tokens < body.max_tokens,
