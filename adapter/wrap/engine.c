@@ -310,8 +310,10 @@ static void on_attached(struct link *link, const json_t *error)
 {
     struct wrap *wrap = link->wrap;
     struct view *view = link->view;
-    if (error && opening_request(view) && (view->opening.kind == OPENING_NEW || link_is_adopting(link))) {
-        struct error ignored; /* a session that never held a message is not listed anyway */
+    struct error ignored; /* a session that never held a message is not listed anyway */
+    const bool is_empty =
+        error && opening_request(view) && session_refresh(view->session, &ignored) && link_is_adopting(link);
+    if (is_empty || (error && opening_request(view) && view->opening.kind == OPENING_NEW)) {
         opening_refuse(view, error);
         session_delete(view->session, &ignored);
         view_close(view);

@@ -153,7 +153,7 @@ static void pass_update(struct wrap *wrap, struct link *link, json_t *params)
 static size_t count_claimants(const struct wrap *wrap, const char *agents_id, struct link **one)
 {
     size_t count = 0;
-    if (!agents_id || subagents_has(wrap, agents_id))
+    if (!agents_id || subagents_root(wrap, agents_id))
         return 0;
     for_each_link(link, wrap) {
         if (attachment_state(link->attachment) == ATTACHING && !attachment_id(link->attachment)) {
@@ -195,13 +195,34 @@ static void take_request(struct wrap *wrap, const json_t *id, const char *method
     relay_to_editor(wrap, id, method, json_ref(params));
 }
 
+/* stet's own replay leaves delegates out, so the agent's goes to an editor that is loading, unrecorded. */
+static bool take_replayed_subagent(struct wrap *wrap, struct link *link, json_t *params)
+{
+    const char *sender = json_get_string(params, "sessionId");
+    json_t *update = json_get(params, "update");
+    const struct link *root = link ? link : subagents_root(wrap, sender);
+    const bool announces = is_kind(update, "subagent_update");
+    if (!root || !attachment_is_replaying(root->attachment) ||
+        (link && !announces && !str_starts(json_get_string(update, "sessionUpdate"), "session_message")))
+        return false;
+    if (announces)
+        subagents_announce(wrap, link, sender, update);
+    if (!opening_request(root->view) || root->view->opening.kind != OPENING_LOAD)
+        return true;
+    rename_session(wrap, update, "senderSessionId");
+    rename_session(wrap, update, "recipientSessionId");
+    rename_session(wrap, params, "sessionId");
+    rpc_notify(wrap->server->rpc, "session/update", json_ref(params));
+    return true;
+}
+
 static void take_notification(struct wrap *wrap, const char *method, json_t *params)
 {
     const char *agents_id = json_get_string(params, "sessionId");
     struct link *link = link_of_agents(wrap, agents_id);
     bool is_update = str_equal(method, "session/update");
     struct link *claimant;
-    if (retired_holding(wrap, agents_id))
+    if (retired_holding(wrap, agents_id) || (is_update && take_replayed_subagent(wrap, link, params)))
         return;
     if (link && is_update && is_history(json_get(params, "update")) &&
         attachment_take_replay(link->attachment, json_get(params, "update")))

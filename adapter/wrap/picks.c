@@ -6,6 +6,10 @@ struct picks {
     struct link *link;
     json_t *requests;  /* NULL until they are recalled */
     json_t *described; /* as in the agent's answer to session/new */
+
+    json_t *unrepeated; /* the requests that a session has yet to get */
+    picks_repeated_fn *on_repeated;
+    void *ctx;
 };
 
 struct picks *picks_new(struct link *link, const struct picks *source)
@@ -18,6 +22,7 @@ struct picks *picks_new(struct link *link, const struct picks *source)
 void picks_free(struct picks *picks)
 {
     json_decref(picks->requests);
+    json_decref(picks->unrepeated);
     json_decref(picks->described);
     free(picks);
 }
@@ -65,14 +70,54 @@ static const struct picker *picker_of(const char *method)
     return NULL;
 }
 
-json_t *picks_to_repeat(const struct picks *picks)
+static void repeat_next(struct picks *picks);
+
+static void on_answer(void *ctx, const json_t *result, const json_t *error)
 {
-    json_t *list = json_array(), *pick;
+    struct picks *picks = ctx;
+    const json_t *pick = json_array_get(picks->unrepeated, 0);
+    if (!inner_rpc(picks->link->wrap->inner)) {
+        picks->on_repeated(picks->ctx, error);
+        return;
+    }
+    if (result)
+        picks_note_request(picks, json_get_string(pick, "method"), json_get(pick, "params"), result);
+    json_array_remove(picks->unrepeated, 0);
+    repeat_next(picks);
+}
+
+static void repeat_next(struct picks *picks)
+{
+    const json_t *pick = json_array_get(picks->unrepeated, 0);
+    if (pick)
+        inner_send(picks->link->wrap->inner,
+                   (struct inner_request){json_get_string(pick, "method"), json_ref(json_get(pick, "params")),
+                                          opening_request(picks->link->view), on_answer, picks});
+    else
+        picks->on_repeated(picks->ctx, NULL);
+}
+
+void picks_repeat(struct picks *picks, const char *agents_id, picks_repeated_fn *done, void *ctx)
+{
     const char *key;
-    json_object_foreach(picks->requests, key, pick)
-        if (picker_of(json_get_string(pick, "method")) && json_is_object(json_get(pick, "params")))
-            json_array_append(list, pick);
-    return list;
+    json_t *pick;
+    json_decref(picks->unrepeated);
+    picks->unrepeated = json_array();
+    picks->on_repeated = done;
+    picks->ctx = ctx;
+    json_object_foreach(picks->requests, key, pick) {
+        /* An imported file might hold one that could not have been made here. */
+        if (!picker_of(json_get_string(pick, "method")) || !json_is_object(json_get(pick, "params")))
+            continue;
+        json_array_append_new(picks->unrepeated, json_deep_copy(pick));
+        json_put(json_get(json_array_last(picks->unrepeated), "params"), "sessionId", json_text(agents_id));
+    }
+    repeat_next(picks);
+}
+
+void picks_stop_repeating(struct picks *picks)
+{
+    inner_forget(picks->link->wrap->inner, picks);
 }
 
 static char *option_key(const char *id)

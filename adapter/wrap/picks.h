@@ -10,8 +10,10 @@ void picks_free(struct picks *picks);
 void picks_recall(struct picks *picks);
 /* {key: {method, params}}, in the order in which they were last made. NULL if there are none. */
 const json_t *picks_all(const struct picks *picks);
-/* The same as a new list, less any from the store that could not have been made here. */
-json_t *picks_to_repeat(const struct picks *picks);
+/* Makes each of them again in a session of the agent's. `done` gets an error only if the agent has ended. */
+typedef void picks_repeated_fn(void *ctx, const json_t *error);
+void picks_repeat(struct picks *picks, const char *agents_id, picks_repeated_fn *done, void *ctx);
+void picks_stop_repeating(struct picks *picks);
 /* The change to the session's settings that stores them. */
 json_t *picks_settings(const struct picks *picks);
 void picks_store(struct picks *picks);

@@ -132,7 +132,7 @@ bool relay_to_agent(const struct call *call, struct error *err)
         return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
     /* The agent has never heard stet's id, and would refuse it in whatever way it likes. */
     if (str_starts(call->method, "session/set_") &&
-        !subagents_has(wrap, json_get_string(call->params, "sessionId")) && !view_of_call(call, err))
+        !subagents_root(wrap, json_get_string(call->params, "sessionId")) && !view_of_call(call, err))
         return false;
     if (call->id) {
         struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));

@@ -25,9 +25,10 @@ static struct subagent *find(const struct wrap *wrap, const char *agents_id)
     return subagent;
 }
 
-bool subagents_has(const struct wrap *wrap, const char *agents_id)
+struct link *subagents_root(const struct wrap *wrap, const char *agents_id)
 {
-    return find(wrap, agents_id) != NULL;
+    const struct subagent *subagent = find(wrap, agents_id);
+    return subagent ? subagent->root : NULL;
 }
 
 /* Saving */
@@ -44,7 +45,9 @@ static bool commit(struct subagent *subagent, const json_t *messages, struct err
                                                ? session_open(session_store(root), seed.id, err)
                                                : session_create(session_store(root), &seed, err);
     subagent->is_stored |= session != NULL;
-    struct session_change change = {.cause = "reply", .tail = messages, .title = subagent->title};
+    const struct native native = {seed.agent, subagent->agents_id, NATIVE_UNKNOWN_REVISION, NULL};
+    struct session_change change = {
+        .cause = "reply", .tail = messages, .title = subagent->title, .native = &native};
     json_auto_t *stored = session ? session_commit(session, &change, err) : NULL;
     return stored != NULL;
 }

@@ -5,7 +5,8 @@
 
 /* A `subagent_update`, from the session of `link` or, with a NULL `link`, from the subagent `sender`. */
 void subagents_announce(struct wrap *wrap, struct link *link, const char *sender, const json_t *update);
-bool subagents_has(const struct wrap *wrap, const char *agents_id);
+/* The link under which that session is a subagent's, or NULL. */
+struct link *subagents_root(const struct wrap *wrap, const char *agents_id);
 /* Records an update, if that session is a subagent's. */
 void subagents_take_update(struct wrap *wrap, const char *agents_id, const json_t *update);
 /* Saves what the link's subagents have said so far. */

@@ -38,7 +38,6 @@ struct attachment {
     struct catch_up_result caught;
     bool has_replayed, replay_is_active;
     char *last_replayed; /* the id of the reply with which the replay ends so far */
-    json_t *unrepeated;  /* the picks that the session has yet to get */
     struct retry retry;
     struct delay timer;
 };
@@ -100,6 +99,7 @@ static void take_id(struct attachment *a, const char *id)
 static void stop_opening(struct attachment *a)
 {
     inner_forget(inner_of(a), a);
+    picks_stop_repeating(a->link->picks);
     delay_stop(&a->timer);
     retry_stop(&a->retry);
     catch_up_free(a->catch_up);
@@ -114,38 +114,14 @@ void attachment_lose_agent(struct attachment *a)
         a->state = DETACHED;
 }
 
-/* The editor's picks */
-
-static void repeat_next_pick(struct attachment *a);
-
-static void on_repeated(void *ctx, const json_t *result, const json_t *error)
+static void on_picks_repeated(void *ctx, const json_t *error)
 {
-    struct attachment *a = ctx;
-    const json_t *pick = json_array_get(a->unrepeated, 0);
-    if (!a->id) {
-        finish(a, error);
-        return;
-    }
-    if (result)
-        picks_note_request(a->link->picks, json_get_string(pick, "method"), json_get(pick, "params"), result);
-    json_array_remove(a->unrepeated, 0);
-    repeat_next_pick(a);
-}
-
-static void repeat_next_pick(struct attachment *a)
-{
-    const json_t *pick = json_array_get(a->unrepeated, 0);
-    if (pick)
-        ask(a, json_get_string(pick, "method"), attachment_params(a, json_get(pick, "params")), on_repeated);
-    else
-        finish(a, NULL);
+    finish(ctx, error);
 }
 
 static void repeat_picks(struct attachment *a)
 {
-    json_decref(a->unrepeated);
-    a->unrepeated = picks_to_repeat(a->link->picks);
-    repeat_next_pick(a);
+    picks_repeat(a->link->picks, a->id, on_picks_repeated, a);
 }
 
 /* The store's side of a session that has opened */
@@ -193,10 +169,7 @@ static bool store_news(struct attachment *a, struct error *err)
     bool is_stale;
     if (!check_stale(a, &is_stale, err) || !attachment_restate(a, &now, err))
         return false;
-    if (is_stale) /* that process has caught up for us */
-        return true;
-
-    if (!commit(a, a->caught.news, &now, err))
+    if (!is_stale && !commit(a, a->caught.news, &now, err)) /* else that process has caught up */
         return false;
     if (opening_request(view) && view->opening.kind == OPENING_RESUME)
         view_saved(view); /* the editor has asked for no history */
@@ -218,6 +191,8 @@ static bool store_opening(struct attachment *a, struct error *err)
     return is_stored;
 }
 
+static void choose_route(void *ctx);
+
 static void settle(void *ctx)
 {
     struct attachment *a = ctx;
@@ -229,12 +204,13 @@ static void settle(void *ctx)
     }
     stop_opening(a);
     link_rest_soon(a->link->wrap);
-    repeat_picks(a);
+    if (a->id)
+        repeat_picks(a);
+    else
+        choose_route(a); /* the agent has ended meanwhile */
 }
 
 /* Opening */
-
-static void choose_route(void *ctx);
 
 /* The route has come to nothing. `error` is the agent's, or NULL. */
 static void try_another(struct attachment *a, const json_t *error)
@@ -292,7 +268,7 @@ static void on_new(void *ctx, const json_t *result, const json_t *error)
 static void await_quiet(void *ctx)
 {
     struct attachment *a = ctx;
-    if (a->id && a->replay_is_active) {
+    if (a->id && (a->replay_is_active || rpc_has_input(inner_rpc(inner_of(a))))) {
         a->replay_is_active = false;
         start_timer(a, quiet_seconds, await_quiet);
         return;
@@ -525,7 +501,6 @@ void attachment_free(struct attachment *a)
     route_free(&a->route);
     json_decref(a->refused);
     free(a->last_replayed);
-    json_decref(a->unrepeated);
     free(a);
 }
 
@@ -587,6 +562,11 @@ void attachment_listen(struct attachment *a)
 bool attachment_is_listening(const struct attachment *a)
 {
     return a->speech == SPEECH_CONVERSATION;
+}
+
+bool attachment_is_replaying(const struct attachment *a)
+{
+    return a->speech == SPEECH_REPLAY;
 }
 
 bool attachment_take_replay(struct attachment *a, json_t *update)

@@ -38,5 +38,7 @@ bool attachment_is_blank(const struct attachment *attachment);
 /* What the agent says from now on is new, and part of the conversation. */
 void attachment_listen(struct attachment *attachment);
 bool attachment_is_listening(const struct attachment *attachment);
+/* From the reopening of a session until the next prompt, its messages are the agent's replay. */
+bool attachment_is_replaying(const struct attachment *attachment);
 /* Takes a part of a message, if it belongs to the agent's own replay. */
 bool attachment_take_replay(struct attachment *attachment, json_t *update);

@@ -109,6 +109,12 @@ static bool pass_known(struct catch_up *c, const struct turn_marks *replayed)
             c->next_known = i + 1;
         }
     }
+    /* Claude rewords a prompt that mentions a file, so one that drew no reply is known by its place alone. */
+    if (!best && !replayed->reply && c->next_known < c->known_count && !c->known[c->next_known].reply &&
+        !c->known[c->next_known].is_optional) {
+        c->next_known++;
+        return true;
+    }
     return best > 0;
 }
 
@@ -137,9 +143,10 @@ static void end_turn(struct catch_up *c)
     json_each(replies, i, reply)
         mark_reply(&marks, reply);
     c->has_summary |= is_summary;
-    if (pass_known(c, &marks)) {
+    const bool is_greeting = !json_array_size(c->prompt);
+    if (!is_greeting && pass_known(c, &marks)) {
         json_array_clear(c->news);
-    } else if (json_array_size(c->prompt)) { /* what comes before any prompt is a greeting */
+    } else if (!is_greeting) {
         json_array_append_new(
             c->news, json_pack("{s:s,s:O}", "role", is_summary ? "summary" : "user", "content", c->prompt));
         json_array_extend(c->news, replies);
