@@ -11,7 +11,8 @@
 /* After this many routes for one prompt, a new session it is. */
 enum { MOST_ATTEMPTS = 4 };
 
-/* Gemini CLI goes on with its replay after it has answered a load. This much silence ends it. */
+/* Gemini CLI goes on with its replay after it has answered a load. This much silence ends it. Agents that are
+ * recent enough to resume need no such wait. */
 static const double quiet_seconds = 0.15;
 /* How long the agent has to open a session again, before another route is tried. */
 static const double reopening_seconds = 60;
@@ -265,12 +266,22 @@ static void on_new(void *ctx, const json_t *result, const json_t *error)
     repeat_picks(a);
 }
 
+static void await_quiet(void *ctx);
+
+/* The agent is not read while the editor is behind, which is no silence of its own. */
+static void check_quiet(void *ctx)
+{
+    struct attachment *a = ctx;
+    a->replay_is_active |= a->id && rpc_has_input(inner_rpc(inner_of(a)));
+    await_quiet(a);
+}
+
 static void await_quiet(void *ctx)
 {
     struct attachment *a = ctx;
-    if (a->id && (a->replay_is_active || rpc_has_input(inner_rpc(inner_of(a))))) {
+    if (a->id && a->replay_is_active) {
         a->replay_is_active = false;
-        start_timer(a, quiet_seconds, await_quiet);
+        start_timer(a, quiet_seconds, check_quiet);
         return;
     }
     /* With no replay it has found nothing under that id. With too much, it has ignored the fork point. */
@@ -294,7 +305,7 @@ static void on_reopened(struct attachment *a, const json_t *result, const json_t
         return;
     }
     picks_note_description(a->link->picks, result);
-    a->replay_is_active = true;
+    a->replay_is_active = !a->has_replayed || !inner_offers(inner_of(a), "resume");
     next(a);
 }
 
