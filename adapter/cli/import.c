@@ -121,8 +121,6 @@ static bool on_session(void *ctx, const struct archive *archive, struct error *e
     import->messages += result.messages;
     print_session(import, &result);
     console_flush();
-    if (result.outcome != MERGE_UNCHANGED)
-        cli_give_way();
     return true;
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "message/message.h"
+#include "store/upkeep/batches.h"
 
 static json_t *read_live_message(struct session *session, const char *id, int64_t *position,
                                  struct error *err)
@@ -87,21 +88,10 @@ struct id history_child_id(const char *message_id, size_t call)
     return id;
 }
 
-static bool copy_session(struct session *source, const char *id, const char *cwd, const char *before_id,
-                         struct error *err)
+static bool create_fork(struct session *source, const char *id, const char *cwd, int64_t count,
+                        struct error *err)
 {
-    struct store *store = session_store(source);
-    if (!session_refresh(source, err))
-        return false;
     const struct session_info *parent = session_info(source);
-    int64_t count = parent->message_count;
-    json_auto_t *excluded = before_id ? read_live_message(source, before_id, &count, err) : json_null();
-    json_auto_t *ids = excluded ? store_read_ids(store, parent->id, CURRENT_REVISION, 0, err) : NULL;
-    if (!ids)
-        return false;
-    while ((int64_t)json_array_size(ids) > count)
-        json_array_remove(ids, json_array_size(ids) - 1);
-
     /* Not what ties the parent to a delegating session, another agent's own or a prompt that waits. */
     static const char *const inherited[] = {"mode",        "model",       "effort",       "used",
                                             "permissions", "directories", "systemPrompt", "compactionModel"};
@@ -115,12 +105,26 @@ static bool copy_session(struct session *source, const char *id, const char *cwd
                                 .parent = parent->id,
                                 .parent_kind = "fork",
                                 .settings = settings};
-    CLEANUP(session_info_free) struct session_info fork = {.id = xstrdup(id)};
-    json_auto_t *stored =
-        store_create_session(store, &seed, err)
-            ? store_replace_messages(store, &fork, &(struct replacement){.tail = ids, .cause = "fork"}, err)
-            : NULL;
-    return stored && store_copy_annotations(store, parent->id, id, err);
+    return store_create_session(session_store(source), &seed, err);
+}
+
+/* One batch, inside a transaction. The fork comes to be with the last, as of that moment. */
+static bool copy_some(struct session *source, const char *id, const char *cwd, const char *before_id,
+                      struct id *staged, bool *is_whole, struct error *err)
+{
+    struct store *store = session_store(source);
+    const char *from = session_id(source);
+    if (!session_refresh(source, err))
+        return false;
+    int64_t count = session_info(source)->message_count;
+    json_auto_t *excluded = before_id ? read_live_message(source, before_id, &count, err) : json_null();
+    const bool is_large = count > STORE_COPIED_AT_ONCE;
+    if (!excluded || (is_large && !store_stage_copy(store, from, count, staged, is_whole, err)))
+        return false;
+    return !*is_whole || (create_fork(source, id, cwd, count, err) &&
+                          (is_large ? store_adopt_transcript(store, id, staged, err)
+                                    : store_copy_transcript(store, from, id, count, err)) &&
+                          store_copy_annotations(store, from, id, err));
 }
 
 struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
@@ -136,9 +140,17 @@ struct session *history_fork_with(struct session *source, const char *cwd, const
     struct id id = id_random();
     if (!session_settle(source, err) || !store_begin(store, STORE_WRITE, err))
         return NULL;
-    struct session *fork =
-        copy_session(source, id.text, cwd, before_id, err) ? session_open(store, id.text, err) : NULL;
-    if (store_end(store, fork && (!settings || session_change_settings(fork, settings, err)), err))
+    struct id staged = {0};
+    bool is_whole = true;
+    bool ok = copy_some(source, id.text, cwd, before_id, &staged, &is_whole, err);
+    struct session *fork = ok && is_whole ? session_open(store, id.text, err) : NULL;
+    ok = ok && (!is_whole || (fork && (!settings || session_change_settings(fork, settings, err))));
+    ok = store_end(store, ok, err);
+    if (ok && !is_whole)
+        error_set(err, ERR_STORE_BUSY, "The fork is still being copied; ask for it again to go on.");
+    else if (*staged.text)
+        store_unstage(store, &staged);
+    if (ok)
         return fork;
     session_close(fork);
     return NULL;

@@ -22,7 +22,8 @@ bool history_find_redo(struct session *session, int64_t *revision, struct error 
 struct id history_child_id(const char *message_id, size_t call);
 
 /* A new session that shares the transcript, or the part before `before_id`, and needs no turn lock.
- * `cwd` and `before_id` may be NULL. The caller closes the result. */
+ * `cwd` and `before_id` may be NULL. The caller closes the result. A long transcript is copied a batch a
+ * call, and until the last the call fails with ERR_STORE_BUSY. */
 struct session *history_fork(struct session *source, const char *cwd, const char *before_id,
                              struct error *err);
 /* The same, with changes to its settings in the same commit. */

@@ -4,17 +4,20 @@
 #include "base/delay.h"
 #include "base/file.h"
 #include "base/log.h"
+#include "store/upkeep/batches.h"
 #include "store/upkeep/daily_backup.h"
 
 /* Editors keep their agent for days. */
 static const double seconds_between_looks = 60 * 60;
+/* Longer than a batch, so that editors have the write lock, and this one its loop, for most of the time. */
+static const double seconds_between_batches = 0.04;
 
 struct upkeep {
     struct ev_loop *loop;
     struct store *store;
     const struct config *config;
     const char *program;
-    struct delay backup;
+    struct delay look, sweep;
 };
 
 /* The backup outlives this process, or a large store would never get one from `stet run`. */
@@ -32,12 +35,32 @@ static void start_backup(const struct upkeep *upkeep)
     fd_close(&pipes.out);
 }
 
-static void look_at_backup(void *ctx)
+static void sweep_later(void *ctx);
+
+static void sweep_some(void *ctx)
 {
     struct upkeep *upkeep = ctx;
+    struct error err;
+    bool has_more;
+    if (!store_sweep_some(upkeep->store, &has_more, &err) && err.kind != ERR_STORE_BUSY)
+        log_warn("What was deleted stays in the store for now. %s", err.text);
+    else if (has_more)
+        sweep_later(upkeep);
+}
+
+static void sweep_later(void *ctx)
+{
+    struct upkeep *upkeep = ctx;
+    delay_start(&upkeep->sweep, upkeep->loop, seconds_between_batches, sweep_some, upkeep);
+}
+
+static void look_for_work(void *ctx)
+{
+    struct upkeep *upkeep = ctx;
+    sweep_later(upkeep);
     if (upkeep->program && upkeep->config->backup && daily_backup_is_due(upkeep->store))
         start_backup(upkeep);
-    delay_start(&upkeep->backup, upkeep->loop, seconds_between_looks, look_at_backup, upkeep);
+    delay_start(&upkeep->look, upkeep->loop, seconds_between_looks, look_for_work, upkeep);
 }
 
 struct upkeep *upkeep_start(struct ev_loop *loop, struct store *store, const struct config *config,
@@ -45,7 +68,8 @@ struct upkeep *upkeep_start(struct ev_loop *loop, struct store *store, const str
 {
     struct upkeep *upkeep = xmalloc(sizeof *upkeep);
     *upkeep = (struct upkeep){.loop = loop, .store = store, .config = config, .program = program};
-    delay_start(&upkeep->backup, loop, 0, look_at_backup, upkeep);
+    delay_start(&upkeep->look, loop, 0, look_for_work, upkeep);
+    store_on_leftovers(store, sweep_later, upkeep);
     return upkeep;
 }
 
@@ -53,6 +77,8 @@ void upkeep_stop(struct upkeep *upkeep)
 {
     if (!upkeep)
         return;
-    delay_stop(&upkeep->backup);
+    store_on_leftovers(upkeep->store, NULL, NULL);
+    delay_stop(&upkeep->look);
+    delay_stop(&upkeep->sweep);
     free(upkeep);
 }

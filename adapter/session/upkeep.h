@@ -1,4 +1,5 @@
-/* What a process that serves turns does for the store on the side, without holding up its loop. */
+/* What a process that serves turns does for the store on the side, without holding up its loop: it sweeps
+ * what was deleted, and has the daily backup refreshed. */
 #pragma once
 #include <ev.h>
 

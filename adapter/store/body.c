@@ -306,7 +306,7 @@ void body_convert(struct txn *txn, int64_t message, struct encoded_message *enco
     encoded->key = message;
 }
 
-void body_delete(struct txn *txn, int64_t message)
+void body_unindex(struct txn *txn, int64_t message)
 {
     /* The index must be told the words that it was given. Those of a damaged message are unknown and stay,
      * but they lead nowhere, since keys are not reused. */
@@ -320,7 +320,10 @@ void body_delete(struct txn *txn, int64_t message)
     if (stored && append_words(&words, stored))
         txn_run(txn, "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", "it", message,
                 (struct span){words.data, words.length});
+}
 
+void body_delete(struct txn *txn, int64_t message)
+{
     json_auto_t *blobs = json_array();
     sqlite3_stmt *row = txn_query(txn,
                                   "SELECT blob FROM attachments WHERE message = ?1"

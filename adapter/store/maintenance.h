@@ -4,8 +4,11 @@
 
 typedef void progress_fn(const char *label, int64_t done, int64_t total);
 
+/* A free name beside the store, such as stet.db.OCCASION-20260131-120000. The caller frees it. */
+char *store_name_copy(const struct store *store, const char *occasion);
+
 /* Writes one snapshot of the store into the empty file at the absolute `path`, holding no writer up.
- * The caller syncs it. */
+ * The caller syncs it. `progress` may be NULL. */
 bool store_backup(struct store *store, const char *path, progress_fn *progress, struct error *err);
 
 /* Rewrites the store without a trace of what was deleted, and gives the space back. `is_final` becomes

@@ -45,6 +45,16 @@ static void real_folder(sqlite3_context *call, int count, sqlite3_value **argume
     sqlite3_result_text64(call, name, length, SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
+static char *uri_of(const char *path, const char *parameters)
+{
+    struct buf uri = {0};
+    buf_puts(&uri, "file:");
+    for (; *path; path++)
+        buf_printf(&uri, strchr("%?#", *path) ? "%%%02x" : "%c", *path);
+    buf_printf(&uri, "?%s", parameters);
+    return buf_take(&uri);
+}
+
 static bool connect_to(struct store *store, struct error *err)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", "-lock"};
@@ -52,9 +62,19 @@ static bool connect_to(struct store *store, struct error *err)
         AUTO_FREE char *path = beside(store, suffixes[i]);
         file_protect(path);
     }
+    txn_forget_statements(store);
+    sqlite3_close(store->db);
+    store->can_rank = store->reads_old_format = store->is_migrated = false;
+    store->sync = SYNC_UNKNOWN;
+    store->format = 0;
+    /* A log's index takes 32 KiB. Told that it cannot write one, SQLite keeps it in memory. */
+    static const char *const parameters[] = {[ACCESS_READY] = "mode=rw",
+                                             [ACCESS_FULL_DISK] = "mode=ro&readonly_shm=1",
+                                             [ACCESS_UNLOCKED] = "immutable=1"};
+    AUTO_FREE char *uri = uri_of(store->path, parameters[store->access]);
     struct txn setup = {.store = store, .err = err};
-    txn_check(&setup,
-              sqlite3_open_v2(store->path, &store->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, NULL));
+    txn_check(&setup, sqlite3_open_v2(uri, &store->db,
+                                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL));
     if (setup.failed)
         return false;
     /* Until the file is known to be ours and the write lock is held, closing must not write to it. */
@@ -111,7 +131,6 @@ static bool choose_journal(struct store *store, struct error *err)
         txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
     txn_script(&setup,
                "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
-    store_set_cache(store, CACHE_FOR_TURNS);
     return !setup.failed;
 }
 
@@ -164,15 +183,89 @@ static void make_logs_writable(const struct store *store)
     }
 }
 
+static bool log_is_empty(const struct store *store)
+{
+    AUTO_FREE char *path = beside(store, "-wal");
+    struct stat log;
+    return stat(path, &log) != 0 || !log.st_size;
+}
+
+/* Fills `is_empty`. If it fails for want of space, `access` tells what to try next. */
+static bool connect_and_read(struct store *store, bool *is_empty, struct error *err)
+{
+    if (!connect_to(store, err) || !displaced_check_log(store, err))
+        return false;
+    struct txn txn = {.store = store, .err = err};
+    txn_run(&txn, "BEGIN", "");
+    *is_empty = check_format(&txn);
+    const int code = sqlite3_extended_errcode(store->db), cause = sqlite3_system_errno(store->db);
+    if (txn.failed && (code == SQLITE_IOERR_SHMSIZE || code == SQLITE_IOERR_SHMOPEN))
+        store->access = ACCESS_FULL_DISK;
+    else if (txn.failed && (cause == ENOSPC || cause == EDQUOT) && log_is_empty(store))
+        store->access = ACCESS_UNLOCKED; /* not even an empty file can be made */
+    store->uses_wal = is_in_wal_mode(&txn, "PRAGMA journal_mode");
+    txn_run(&txn, "COMMIT", "");
+    store_set_cache(store, CACHE_FOR_TURNS);
+    return !txn.failed;
+}
+
+static bool make_writable(struct store *store, struct error *err)
+{
+    return (store->write_lock >= 0 || open_write_lock(store, err)) && choose_journal(store, err);
+}
+
 static bool prepare_store(struct store *store, struct error *err)
 {
-    make_logs_writable(store);
-    if (!check_file(store, err) || !connect_to(store, err))
+    bool is_empty = false;
+    store->access = ACCESS_READY;
+    if (!connect_and_read(store, &is_empty, err))
+        return store->access != ACCESS_READY && connect_and_read(store, &is_empty, err);
+    /* A backup has no log and no lock file, and only a write gives it those. */
+    AUTO_FREE char *lock = beside(store, "-lock");
+    if (!is_empty && !store->uses_wal && access(lock, F_OK) != 0) {
+        store->access = ACCESS_AS_FOUND;
+        return true;
+    }
+    if (!make_writable(store, err) || (is_empty && !create_tables(store, err)))
         return false;
-    struct txn txn = txn_begin(store, TXN_READ, err);
-    bool is_empty = check_format(&txn);
-    return txn_end(&txn) && open_write_lock(store, err) && choose_journal(store, err) &&
-           (!is_empty || create_tables(store, err));
+    displaced_remember(store);
+    return true;
+}
+
+/* Once the lock's file is removed, other processes lock a new one. */
+static void follow_write_lock(struct store *store)
+{
+    struct stat lock;
+    struct error ignored;
+    int removed = store->write_lock;
+    if (fstat(removed, &lock) != 0 || lock.st_nlink)
+        return;
+    if (open_write_lock(store, &ignored) && store->write_lock >= 0)
+        fd_close(&removed);
+    else
+        store->write_lock = removed;
+}
+
+bool store_prepare_for(struct store *store, enum txn_mode mode, struct error *err)
+{
+    const bool writes = mode != TXN_READ;
+    /* Without locks, the file can be trusted only while nobody else has begun to write. */
+    if ((writes && store->access >= ACCESS_FULL_DISK) ||
+        (store->access == ACCESS_UNLOCKED && !log_is_empty(store))) {
+        if (!prepare_store(store, err)) {
+            store->access = ACCESS_FULL_DISK;
+            return false;
+        }
+        if (writes && store->access >= ACCESS_FULL_DISK)
+            return store_explain(store, SQLITE_FULL, err);
+    }
+    if (!writes)
+        return true;
+    if (store->access == ACCESS_AS_FOUND && !make_writable(store, err))
+        return false;
+    store->access = ACCESS_READY;
+    follow_write_lock(store);
+    return true;
 }
 
 struct store *store_open(const char *path, double patience_seconds, struct error *err)
@@ -183,7 +276,8 @@ struct store *store_open(const char *path, double patience_seconds, struct error
     struct store *store = xmalloc(sizeof *store);
     *store = (struct store){
         .path = resolved ? resolved : xstrdup(path), .write_lock = -1, .patience_seconds = patience_seconds};
-    if (prepare_store(store, err))
+    make_logs_writable(store);
+    if (check_file(store, err) && prepare_store(store, err))
         return store;
     fd_close(&store->write_lock);
     store_close(store);
@@ -199,11 +293,13 @@ void store_close(struct store *store)
     /* The last connection checkpoints as it closes. If the write lock is taken, a later one will. */
     struct error ignored;
     store->patience_seconds = 0;
-    if (!store->met_damage && txn_take_write_lock(store, &ignored))
+    if (!store->met_damage && txn_take_write_lock(store, &ignored) && displaced_close(store))
         sqlite3_db_config(store->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
     sqlite3_close(store->db);
     txn_drop_write_lock(store);
     fd_close(&store->write_lock);
+    staging_release(store);
+    free(store->displaced.rescue);
     free(store->statements);
     free(store->path);
     free(store);

@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "message/message.h"
 #include "store/rows.h"
+#include "store/upkeep/batches.h"
 
 /* The tail, ready to be written. An item that names a stored message has no `message`. */
 struct tail {
@@ -169,16 +170,18 @@ static void write_revision(struct save *save, const struct replacement *change, 
         body_index(txn, &tail->items[i]);
 
     AUTO_FREE char *title = before->title ? NULL : title_from(tail);
-    txn_run(txn, "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)", "iisiii", save->session, save->revision,
-            change->cause, time, kept, save->position);
+    txn_run(txn,
+            "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT DO UPDATE SET message_count = excluded.message_count",
+            "iisiii", save->session, save->revision, change->cause, time, kept, save->position);
     txn_run(txn,
             "UPDATE sessions SET revision = ?, message_count = ?, updated_at = ?, title = coalesce(title, ?) "
             "WHERE key = ?",
             "iiisi", save->revision, save->position, time, title, save->session);
 }
 
-json_t *store_replace_messages(struct store *store, struct session_info *info,
-                               const struct replacement *change, struct error *err)
+static json_t *replace(struct store *store, struct session_info *info, const struct replacement *change,
+                       bool continues, struct error *err)
 {
     const int64_t time = change->time ? change->time : clock_now();
     CLEANUP(tail_free) struct tail tail = {0};
@@ -195,7 +198,7 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
                  stored.message_count);
 
     save.session = stored.key;
-    save.revision = stored.revision + 1;
+    save.revision = stored.revision + !continues;
     write_revision(&save, change, &tail, &stored, time);
     row_read_session(&save.txn, info->id, &stored);
     if (!txn_end(&save.txn))
@@ -203,6 +206,18 @@ json_t *store_replace_messages(struct store *store, struct session_info *info,
 
     session_info_move(info, &stored);
     return json_incref(tail.stored);
+}
+
+json_t *store_replace_messages(struct store *store, struct session_info *info,
+                               const struct replacement *change, struct error *err)
+{
+    return replace(store, info, change, false, err);
+}
+
+json_t *store_continue_revision(struct store *store, struct session_info *staged,
+                                const struct replacement *change, struct error *err)
+{
+    return replace(store, staged, change, true, err);
 }
 
 bool store_fail_conflict(struct error *err, int64_t current_revision)

@@ -1,14 +1,16 @@
 /* Writing the store afresh: into a backup, or in place to make it smaller. */
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "store/browse.h"
 #include "store/maintenance.h"
 #include "store/rows.h"
+#include "store/upkeep/batches.h"
 
 enum {
     STEPS_BETWEEN_REPORTS = 5000,
-    MERGED_PAGES = 500,
+    MERGED_PAGES = 100,
     CHECKPOINT_ATTEMPTS = 20,
     CHECKPOINT_WAIT_MILLISECONDS = 50,
     PAUSE_MICROSECONDS = 30000, /* lets a writer that retries from a timer take the write lock */
@@ -24,9 +26,22 @@ static int report_copy(void *ctx)
 {
     const struct copy *copy = ctx;
     struct stat file;
-    if (stat(copy->path, &file) == 0)
+    if (copy->progress && stat(copy->path, &file) == 0)
         copy->progress("Copying", file.st_size, copy->expected_bytes);
     return 0;
+}
+
+char *store_name_copy(const struct store *store, const char *occasion)
+{
+    char stamp[32];
+    struct tm local;
+    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
+    char *path = xasprintf("%s.%s-%s", store->path, occasion, stamp);
+    for (int number = 2; access(path, F_OK) == 0; number++) {
+        free(path);
+        path = xasprintf("%s.%s-%s-%d", store->path, occasion, stamp, number);
+    }
+    return path;
 }
 
 bool store_backup(struct store *store, const char *path, progress_fn *progress, struct error *err)
@@ -59,7 +74,7 @@ static bool merge_index(struct store *store, struct error *err)
             return false;
         if (!had_work)
             return true;
-        usleep(PAUSE_MICROSECONDS);
+        store_give_way(store);
     }
 }
 
@@ -67,7 +82,7 @@ static bool merge_index(struct store *store, struct error *err)
 static bool drop_unused_bases(struct store *store, struct error *err)
 {
     struct blob_cursor cursor = {0};
-    for (bool has_more = true; has_more; usleep(PAUSE_MICROSECONDS / 10)) {
+    for (bool has_more = true; has_more; store_give_way(store)) {
         struct txn txn = txn_begin(store, TXN_DRAFT, err);
         has_more = blob_leave_unused_base(&txn, &cursor);
         if (!txn_end(&txn))
@@ -107,6 +122,6 @@ static bool empty_log(struct store *store, bool *is_empty, struct error *err)
 
 bool store_reclaim(struct store *store, bool *is_final, struct error *err)
 {
-    return drop_unused_bases(store, err) && merge_index(store, err) && vacuum(store, err) &&
-           empty_log(store, is_final, err);
+    return store_sweep(store, NULL, err) && drop_unused_bases(store, err) && merge_index(store, err) &&
+           vacuum(store, err) && empty_log(store, is_final, err);
 }

@@ -60,7 +60,9 @@ void body_index_for_recall(struct txn *txn, const struct encoded_message *encode
 /* Rewrites a row of format 1, and fills `encoded` for body_index_for_recall. Any other row, and a damaged
  * one, stays as it is and leaves `encoded` zeroed. */
 void body_convert(struct txn *txn, int64_t message, struct encoded_message *encoded);
-/* Removes all of that, and its file changes, for a message that no entry refers to. */
+/* For a message that no entry refers to, in this order: removes its words, and then its row, attachments and
+ * file changes. */
+void body_unindex(struct txn *txn, int64_t message);
 void body_delete(struct txn *txn, int64_t message);
 
 /* The first columns of a query of `messages m` that the next three functions read. */
@@ -100,3 +102,10 @@ bool blob_leave_unused_base(struct txn *txn, struct blob_cursor *cursor);
 
 /* [{author, emoji}] */
 json_t *row_reactions(struct txn *txn, int64_t session, int64_t message);
+
+/* Removes some rows of deleted sessions. */
+void sweep_batch(struct txn *txn);
+/* Under the write lock: whether no living process has a staged session. */
+bool staging_is_abandoned(const struct store *store);
+/* Leaves this connection's staged sessions to the next sweep. */
+void staging_release(struct store *store);

@@ -41,7 +41,8 @@ struct scope {
 
 /* For a query of `entries e` that binds the scope's session as ?1 and its folder as ?2. */
 #define IN_SCOPE                                                                                             \
-    "e.sequence IS NOT NULL AND (?1 IS NULL OR e.session = ?1)"                                              \
+    "e.sequence IS NOT NULL AND NOT (SELECT state FROM sessions WHERE key = e.session) AND (?1 IS NULL OR "  \
+    "e.session = ?1)"                                                                                        \
     " AND (?2 IS NULL OR (SELECT cwd FROM sessions WHERE key = e.session) = ?2)"
 
 static int by_key(const void *a, const void *b)

@@ -65,13 +65,16 @@ bool txn_take_write_lock(struct store *store, struct error *err)
         usleep(LOCK_POLL_MICROSECONDS);
     }
     store->holds_write_lock = true;
+    store->lock_taken_at = clock_monotonic();
     return true;
 }
 
 void txn_drop_write_lock(struct store *store)
 {
-    if (store->holds_write_lock)
-        flock(store->write_lock, LOCK_UN);
+    if (!store->holds_write_lock)
+        return;
+    flock(store->write_lock, LOCK_UN);
+    store->seconds_held += clock_monotonic() - store->lock_taken_at;
     store->holds_write_lock = false;
 }
 
@@ -295,15 +298,17 @@ struct txn txn_begin(struct store *store, enum txn_mode mode, struct error *err)
         return txn;
     }
     txn_check(&txn, roll_back(store)); /* the last rollback may itself have failed, for want of memory */
-    txn.failed = txn.failed || (!store->is_migrated && !migration_prepare(store, mode, err));
+    txn.failed = txn.failed || !store_prepare_for(store, mode, err) ||
+                 (!store->is_migrated && !migration_prepare(store, mode, err));
     store->depth++;
     if (mode == TXN_READ) {
         txn_run(&txn, "BEGIN", "");
     } else if (!txn.failed) {
-        txn.failed = !txn_take_write_lock(store, err);
+        txn.failed = !txn_take_write_lock(store, err) || !displaced_check(store, err);
         choose_sync(&txn);
         forget_index_totals(&txn);
         txn_run(&txn, "BEGIN IMMEDIATE", "");
+        displaced_remember(store);
     }
     return txn;
 }

@@ -4,6 +4,7 @@
 #include <sqlite3.h>
 
 #include "store/store.h"
+#include "store/upkeep/displaced.h"
 
 struct cached_statement {
     const char *sql;
@@ -25,6 +26,14 @@ struct store {
     double waiting_since, handed_over_at; /* for the migration; 0: not yet */
     int depth;                            /* of transactions; only the outermost begins and ends */
     bool doomed;                          /* an inner write has failed */
+    /* What must be done before the first write: see store_prepare_for. */
+    enum { ACCESS_READY, ACCESS_AS_FOUND, ACCESS_FULL_DISK, ACCESS_UNLOCKED } access;
+    struct displaced displaced;
+    double lock_taken_at, seconds_held; /* of the write lock; the second since it last gave way */
+    json_t *staged;                     /* NULL, or {id: the id that it copies, or null} */
+    int staging_lock;                   /* while there are any */
+    void (*on_leftovers)(void *ctx);
+    void *leftovers_ctx;
     LIST_HEAD(, store_watcher) watchers;
     struct cached_statement *statements;
     size_t statement_count;
@@ -76,5 +85,7 @@ struct span txn_bytes(struct txn *txn, sqlite3_stmt *query, int column);
  * another commits. So whatever may write or checkpoint holds the write lock, as txn_begin does. */
 bool txn_take_write_lock(struct store *store, struct error *err);
 void txn_drop_write_lock(struct store *store);
+/* Outside a transaction. Opening leaves a backup as it is and makes do on a full disk; this does the rest. */
+bool store_prepare_for(struct store *store, enum txn_mode mode, struct error *err);
 /* Fills `err` with what a user can do about a SQLite result code. Returns false. */
 bool store_explain(const struct store *store, int sqlite_code, struct error *err);

@@ -1,10 +1,8 @@
 /* stet sessions prune */
-#include <time.h>
-#include <unistd.h>
-
 #include "cli/sessions/sessions.h"
 #include "store/browse.h"
 #include "store/maintenance.h"
+#include "store/upkeep/batches.h"
 
 static const char help[] = "Usage: stet sessions prune OPTIONS\n"
                            "\n"
@@ -63,24 +61,12 @@ static bool choose(void *ctx, const struct session_info *info)
     return true;
 }
 
-static char *name_backup(const struct store *store)
-{
-    char stamp[32];
-    struct tm local;
-    strftime(stamp, sizeof stamp, "%Y%m%d-%H%M%S", localtime_r(&(time_t){time(NULL)}, &local));
-    char *path = xasprintf("%s.before-prune-%s", store_path(store), stamp);
-    for (int number = 2; access(path, F_OK) == 0; number++) {
-        free(path);
-        path = xasprintf("%s.before-prune-%s-%d", store_path(store), stamp, number);
-    }
-    return path;
-}
-
 static bool back_up(struct prune *prune, struct error *err)
 {
     if (prune->no_backup)
         return true;
-    AUTO_FREE char *path = prune->backup_path ? xstrdup(prune->backup_path) : name_backup(prune->store);
+    AUTO_FREE char *path =
+        prune->backup_path ? xstrdup(prune->backup_path) : store_name_copy(prune->store, "before-prune");
     AUTO_FREE char *backup = cli_write_backup(prune->store, path, err);
     if (!backup)
         return fail(err, err->kind, "Nothing was pruned. %s", err->text);
@@ -107,7 +93,7 @@ static bool delete_chosen(struct prune *prune, struct error *err)
             return fail(err, err->kind, "Stopped after %s. %s", console_count(deleted, "session").text,
                         err->text);
         }
-        cli_give_way();
+        store_give_way(prune->store);
     }
     json_put(prune->summary, "pruned", json_integer(deleted));
     return true;
@@ -141,13 +127,17 @@ static bool carry_out(struct prune *prune, struct error *err)
 
 static bool run(struct prune *prune, struct error *err)
 {
-    if (prune->space_only)
+    if (prune->space_only) {
+        sessions_warn_of_rewrite(prune->store);
         return prune->dry_run || carry_out(prune, err);
+    }
     struct session_filter filter = {.archived = prune->archived ? ARCHIVED_ONLY : ARCHIVED_INCLUDE,
                                     .with_hidden = true};
     if (!selection_each(prune->store, &prune->selection, filter, choose, prune, err))
         return false;
     int64_t count = prune->count;
+    if (count)
+        sessions_warn_of_rewrite(prune->store);
     if (!count || prune->dry_run) {
         console_note("%s would be pruned.", count ? console_count(count, "session").text : "No session");
         return true;

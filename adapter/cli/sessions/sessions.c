@@ -61,3 +61,13 @@ struct session *sessions_open(struct store *store, const char *prefix, struct er
     AUTO_FREE char *id = store ? cli_find_session(store, prefix, err) : NULL;
     return id ? session_open(store, id, err) : NULL;
 }
+
+void sessions_warn_of_rewrite(const struct store *store)
+{
+    const int64_t bytes = store_disk_bytes(store), bytes_a_second = 50 << 20;
+    console_note(
+        "The store (%s) is rewritten at the end. Meanwhile editors wait to save, for up to about %s;\n"
+        "a save that has waited %d seconds fails.",
+        console_size(bytes).text, console_count(bytes / bytes_a_second + 1, "second").text,
+        STORE_BUSY_SECONDS);
+}

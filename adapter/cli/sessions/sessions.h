@@ -25,6 +25,9 @@ struct session *sessions_open(struct store *store, const char *prefix, struct er
 /* Deletes it with its delegates, unless one of them is in a turn, or it is not at the `expected` revision. */
 bool sessions_remove(struct session *session, int64_t expected, struct error *err);
 
+/* Says what store_reclaim will mean for editors. */
+void sessions_warn_of_rewrite(const struct store *store);
+
 /* Printing */
 
 void sessions_print_heading(void);

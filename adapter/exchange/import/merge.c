@@ -1,5 +1,6 @@
 #include "exchange/import/merge.h"
 
+#include "exchange/import/batch_writer.h"
 #include "exchange/import/merge_plan.h"
 #include "session/session.h"
 
@@ -63,22 +64,14 @@ static bool create_session(struct merger *m)
     return store_create_session(m->store, &seed, m->err);
 }
 
-static bool replay(struct merger *m)
+static bool replay(struct merger *m, struct batch_writer *writer)
 {
-    CLEANUP(session_info_free)
-    struct session_info info = {.id = xstrdup(m->result->id), .revision = m->plan.stored.revision};
     m->result->messages = 0;
     const struct archive_revision *saved;
     STAILQ_FOREACH(saved, &m->plan.revisions, next) {
-        const struct replacement change = {.revision = info.revision,
-                                           .keep = saved->kept,
-                                           .tail = saved->messages,
-                                           .cause = saved->cause,
-                                           .time = saved->time};
-        json_auto_t *stored = store_replace_messages(m->store, &info, &change, m->err);
-        if (!stored)
+        if (!batch_writer_add(writer, saved))
             return false;
-        json_each(change.tail, j, item)
+        json_each(saved->messages, j, item)
             m->result->messages += json_is_object(item) && !json_get(m->plan.held, archive_item_id(item));
     }
     return true;
@@ -123,13 +116,35 @@ static bool restore_file(struct merger *m, const json_t *file)
                                     decode_blob(m->archive, json_get_string(file, "after"), &after), m->err);
 }
 
-static bool restore_history(struct merger *m)
+static size_t weigh_file(const struct archive *archive, const json_t *file)
 {
-    if (!replay(m) || (!m->archive->is_foreign && !restore_row(m)))
+    return batch_writer_weigh(json_object_get(archive->blobs, json_get_string(file, "before"))) +
+           batch_writer_weigh(json_object_get(archive->blobs, json_get_string(file, "after")));
+}
+
+static size_t weigh_history(const struct merger *m)
+{
+    size_t weight = batch_writer_weigh(m->archive->files);
+    const struct archive_revision *saved;
+    STAILQ_FOREACH(saved, &m->plan.revisions, next)
+        weight += batch_writer_weigh(saved->messages);
+    json_each(m->archive->files, i, file)
+        weight += weigh_file(m->archive, file);
+    return weight;
+}
+
+/* A new session must be there for its messages, unless they are staged: then it appears with all of them. */
+static bool restore_history(struct merger *m, struct batch_writer *writer)
+{
+    const bool creates = m->plan.step == MERGE_STEP_CREATE, is_staging = batch_writer_is_staging(writer);
+    if ((creates && !is_staging && !create_session(m)) || !replay(m, writer))
         return false;
     json_each(m->archive->files, i, file)
-        if (!restore_file(m, file))
+        if (!restore_file(m, file) || !batch_writer_count(writer, weigh_file(m->archive, file)))
             return false;
+    if ((creates && is_staging && !create_session(m)) || !batch_writer_publish(writer, m->result->id) ||
+        (!m->archive->is_foreign && !restore_row(m)))
+        return false;
     json_each(m->archive->refusals, i, refusal) {
         json_auto_t *one = json_pack("{s:I}", merge_plan_id(&m->plan, json_get_string(refusal, "messageId")),
                                      (json_int_t)json_get_int(refusal, "kinds", 0));
@@ -175,11 +190,12 @@ static bool carry_out(struct merger *m)
         step == MERGE_STEP_EXTEND ? session_open(m->store, m->result->id, m->err) : NULL;
     if (step == MERGE_STEP_EXTEND && !(session && session_lock_at(session, m->plan.stored.revision, m->err)))
         return false;
-    if (!store_begin(m->store, STORE_WRITE, m->err))
-        return false;
-    bool ok = (step != MERGE_STEP_CREATE || create_session(m)) &&
-              (step == MERGE_STEP_NOTHING || restore_history(m)) && restore_labels(m);
-    return store_end(m->store, ok, m->err);
+    struct batch_writer writer = {.store = m->store, .err = m->err};
+    const struct session_info stored = {.id = m->result->id, .revision = m->plan.stored.revision};
+    const bool has_history = step != MERGE_STEP_NOTHING;
+    return batch_writer_end(&writer,
+                            batch_writer_begin(&writer, &stored, has_history ? weigh_history(m) : 0) &&
+                                (!has_history || restore_history(m, &writer)) && restore_labels(m));
 }
 
 /* The older reader may have chosen a wrong title too. */

@@ -16,6 +16,7 @@ struct merge_result {
     int64_t messages; /* how many that session did not hold before */
 };
 
-/* One transaction. ERR_SESSION_BUSY if a turn is running in a session that it would extend. */
+/* A reader sees all of it or none. ERR_SESSION_BUSY if a turn is running in a session that it would extend.
+ */
 bool merge_archive(struct store *store, const struct archive *archive, struct merge_result *result,
                    struct error *err);

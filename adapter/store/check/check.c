@@ -106,7 +106,11 @@ json_t *store_check(struct store *store, progress_fn *progress, struct error *er
 
     struct txn txn = txn_begin(store, TXN_READ, err);
     int64_t sessions = txn_int(&txn, "SELECT count(*) FROM sessions WHERE NOT state", "");
-    int64_t messages = txn_int(&txn, "SELECT count(*) FROM messages", "");
+    int64_t messages = txn_int(
+        &txn,
+        "SELECT count(*) FROM messages m WHERE NOT EXISTS (SELECT 1 FROM sessions WHERE state) OR EXISTS"
+        " (SELECT 1 FROM entries JOIN sessions s ON s.key = session WHERE message = m.key AND NOT state)",
+        "");
     bool counted = txn_end(&txn);
     return json_pack("{s:b,s:o*,s:o*,s:I,s:O}", "ok", !total, "sessions",
                      counted ? json_integer(sessions) : NULL, "messages",

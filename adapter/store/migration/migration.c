@@ -249,7 +249,7 @@ static bool finish(struct store *store, progress_fn *progress, struct error *err
 
 bool store_migrate(struct store *store, progress_fn *progress, struct error *err)
 {
-    CLEANUP(fd_close) int turn = open_turn(store, err);
+    CLEANUP(fd_close) int turn = store_prepare_for(store, TXN_SAVE, err) ? open_turn(store, err) : -1;
     if (turn < 0)
         return false;
     while (!take_turn(turn)) {

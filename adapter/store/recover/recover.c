@@ -107,6 +107,8 @@ json_t *store_recover(const struct recovery *recovery, struct error *err)
     txn_run(&setup, "ATTACH ? AS scratch", "s", scratch);
     txn_script(&setup, "PRAGMA journal_mode = OFF; PRAGMA scratch.synchronous = OFF;"
                        "PRAGMA main.cache_size = -32000; PRAGMA scratch.cache_size = -32000");
+    store->uses_wal = false;
+    store->displaced = (struct displaced){0};
     json_t *summary = NULL;
     if (!setup.failed) {
         json_auto_t *harmed = json_array();

@@ -1,0 +1,29 @@
+/* Inside merge: writing one session's revisions so that no editor waits long, and a reader sees all or none.
+ * A little is one transaction. Much goes into a staged session in batches, and the last transaction adopts
+ * it. */
+#pragma once
+#include "exchange/import/archive.h"
+
+struct batch_writer {
+    struct store *store;
+    struct error *err;
+    struct session_info target; /* the session, or its stand-in */
+    struct id staged;           /* empty for a little */
+    bool is_in_transaction;
+    size_t weight; /* of the batch so far */
+};
+
+/* About what it costs to store, in bytes. */
+size_t batch_writer_weigh(const json_t *value);
+
+/* Opens the first transaction. `stored` is the session as it is, or has only its id. `weight` is that of all
+ * that will be written. batch_writer_end must follow, also after a failure. */
+bool batch_writer_begin(struct batch_writer *writer, const struct session_info *stored, size_t weight);
+bool batch_writer_is_staging(const struct batch_writer *writer);
+bool batch_writer_add(struct batch_writer *writer, const struct archive_revision *revision);
+/* Counts another write of the caller's, after which the transaction may be a new one. */
+bool batch_writer_count(struct batch_writer *writer, size_t weight);
+/* Hands what was staged to the session `id`. From here on all is one transaction. */
+bool batch_writer_publish(struct batch_writer *writer, const char *id);
+/* Commits if `ok`, and says whether it did. */
+bool batch_writer_end(struct batch_writer *writer, bool ok);
