@@ -3,6 +3,7 @@
 #include "acp/view.h"
 #include "session/files.h"
 #include "session/history.h"
+#include "store/search/search.h"
 
 enum {
     EXTENSION_VERSION = 1,
@@ -195,8 +196,12 @@ static bool on_search(const struct call *call, struct error *err)
         return fail(err, ERR_INVALID, "`query` must be a string.");
     if (!param_string(call->params, "sessionId", OPTIONAL, &query.session_id, err) ||
         !param_path(call->params, "cwd", OPTIONAL, &query.cwd, err) ||
-        !param_count(call->params, "limit", OPTIONAL, 1, &query.limit, err))
+        !param_count(call->params, "limit", OPTIONAL, 1, &query.limit, err) ||
+        !search_read_filters(call->params, &query, err))
         return false;
+    if (json_get(call->params, "match") &&
+        !search_parse_match(json_get_string(call->params, "match"), &query.match))
+        return fail(err, ERR_INVALID, "`match` must be \"all\" or \"best\".");
     query.limit = query.limit < MOST_HITS ? query.limit : MOST_HITS;
     struct store *store = server_store(call->server, err);
     json_t *hits = store ? store_search(store, &query, err) : NULL;

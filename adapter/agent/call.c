@@ -10,7 +10,7 @@
 #include "session/files.h"
 #include "store/retry.h"
 #include "tool/output.h"
-#include "turn/history_text.h"
+#include "turn/lookup.h"
 
 /* Work on the store for a tool. It runs from the loop, and again while the store is busy. */
 struct store_task {
@@ -308,18 +308,39 @@ static void set_mode(void *ctx, enum mode mode, tool_answer_fn *answer)
     run_task(ctx, answer, (struct store_task){store_mode, .texts = {xstrdup(mode_name(mode))}});
 }
 
+static struct lookup_reader reader_of(const struct call_run *run, bool everywhere)
+{
+    return (struct lookup_reader){.store = session_store(run->c->session),
+                                  .is_model = true,
+                                  .own_session = session_id(run->c->session),
+                                  .cwd = everywhere ? NULL : runner_cwd(run->c->runner)};
+}
+
 static json_t *find_in_history(struct call_run *run, const struct store_task *task, struct error *err)
 {
     AUTO_BUF struct buf text = {0};
-    bool found = history_text_search(&text, run->c->session, task->texts[0],
-                                     task->flag ? NULL : runner_cwd(run->c->runner), ROLE_ASSISTANT, err);
-    return found ? json_text_of(&text) : NULL;
+    const struct lookup_reader reader = reader_of(run, task->flag);
+    const struct search_query query = {.text = task->texts[0], .length = strlen(task->texts[0])};
+    return lookup_search(&text, &reader, query, err) ? json_text_of(&text) : NULL;
 }
 
 static void search_history(void *ctx, const char *query, bool everywhere, tool_answer_fn *answer)
 {
     run_task(ctx, answer,
              (struct store_task){find_in_history, .texts = {xstrdup(query)}, .flag = everywhere});
+}
+
+static json_t *read_in_history(struct call_run *run, const struct store_task *task, struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    const struct lookup_reader reader = reader_of(run, task->flag);
+    const enum lookup_result result = lookup_read(&text, &reader, task->value, err);
+    return result == LOOKUP_READ ? json_text_of(&text) : result == LOOKUP_OUT_OF_REACH ? json_false() : NULL;
+}
+
+static void read_history(void *ctx, const json_t *place, bool everywhere, tool_answer_fn *answer)
+{
+    run_task(ctx, answer, (struct store_task){read_in_history, .value = json_ref(place), .flag = everywhere});
 }
 
 static json_t *store_reaction(struct call_run *run, const struct store_task *task, struct error *err)
@@ -370,6 +391,7 @@ static const struct tool_host host = {
     .keep_file = keep_file,
     .set_mode = set_mode,
     .search_history = search_history,
+    .read_history = read_history,
     .react = react,
     .delegate = delegate,
 };

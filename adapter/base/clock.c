@@ -2,7 +2,11 @@
 
 #include <ctype.h>
 #include <stdio.h>
+#include <string.h>
+#include <strings.h>
 #include <time.h>
+
+enum { MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, LONGEST_AGE = 1000000 };
 
 int64_t clock_now(void)
 {
@@ -72,4 +76,55 @@ bool clock_parse(const char *rfc3339, int64_t *time)
     int64_t offset = (hours * 60 + minutes) * (zone == '-' ? -60 : 60);
     *time = ((int64_t)timegm(&t) - offset) * 1000 + milliseconds;
     return *at == '\0';
+}
+
+struct timestamp clock_local_minute(const char *rfc3339)
+{
+    struct timestamp stamp = {""};
+    int64_t time;
+    struct tm local;
+    if (clock_parse(rfc3339, &time) && localtime_r(&(time_t){(time_t)(time / 1000)}, &local))
+        strftime(stamp.text, sizeof stamp.text, "%Y-%m-%d %H:%M", &local);
+    return stamp;
+}
+
+/* There is no "m", which some would take for minutes and others for months. */
+static bool parse_age(const char *text, int64_t *time)
+{
+    static const struct {
+        const char *brief, *name;
+        int64_t seconds;
+    } units[] = {{"s", "seconds", 1},      {"min", "minutes", MINUTE}, {"h", "hours", HOUR},
+                 {"d", "days", DAY},       {"w", "weeks", 7 * DAY},    {"mo", "months", 30 * DAY},
+                 {"y", "years", 365 * DAY}};
+    char *unit;
+    int64_t count = strtoll(text, &unit, 10);
+    unit += *unit == ' ';
+    for (size_t i = 0; i < COUNT_OF(units) && isdigit((unsigned char)*text) && count <= LONGEST_AGE; i++) {
+        size_t length = strlen(unit);
+        bool is_name = length + 1 >= strlen(units[i].name) && strncasecmp(unit, units[i].name, length) == 0;
+        if (is_name || strcasecmp(unit, units[i].brief) == 0) {
+            *time = clock_now() - count * units[i].seconds * 1000;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* The start of that day in the local zone. */
+static bool parse_date(const char *text, int64_t *time)
+{
+    struct tm typed = {.tm_isdst = -1};
+    const char *end = strlen(text) == strlen("2000-01-01") ? strptime(text, "%Y-%m-%d", &typed) : NULL;
+    struct tm real = typed;
+    *time = (int64_t)mktime(&real) * 1000;
+    return end && !*end && real.tm_mday == typed.tm_mday;
+}
+
+bool clock_parse_moment(const char *name, const char *text, int64_t *time, struct error *err)
+{
+    return !text || parse_age(text, time) || parse_date(text, time) || clock_parse(text, time) ||
+           fail(err, ERR_INVALID,
+                "%s takes an age (30min, 12h, 90d, 2w, 6mo, 1y) or a date (2026-01-31), not '%.40s'.", name,
+                text);
 }

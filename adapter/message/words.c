@@ -5,17 +5,10 @@
 #include <utf8proc.h>
 
 #include "base/utf8.h"
-#include "message/message.h"
 
-enum { LONGEST_WORD = 128, SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140 };
+enum { LONGEST_WORD = 128, LONGEST_IDENTIFIER = 64 };
 
 enum character_class { SEPARATOR, LETTER, WORD_BY_ITSELF };
-
-struct word_reader {
-    const char *text;
-    size_t length;
-    size_t start, end; /* of the last word */
-};
 
 static bool is_unspaced_script(int32_t code)
 {
@@ -93,8 +86,7 @@ static size_t append_plain_start(struct buf *out, const char *text, size_t lengt
     return plain;
 }
 
-/* Appends the next word and a space. False at the end of the text. */
-static bool read_word(struct word_reader *r, struct buf *out)
+bool words_read(struct word_reader *r, struct buf *out)
 {
     const size_t mark = out->length;
     size_t at = r->end;
@@ -130,78 +122,66 @@ int64_t words_fold(struct buf *out, const char *text, size_t length)
 {
     struct word_reader r = {.text = text, .length = length};
     int64_t count = 0;
-    while (read_word(&r, out))
+    while (words_read(&r, out))
         count++;
     return count;
 }
 
-void words_append_searchable(struct buf *out, const json_t *message)
+static bool is_lower(char byte)
 {
-    enum role role = message_role(message);
-    if (role != ROLE_SUMMARY && role != ROLE_SYSTEM && message_is_for(message, "user"))
-        content_append_text(out, json_get(message, "content"));
+    return byte >= 'a' && byte <= 'z';
 }
 
-json_t *words_of_query(const char *query, size_t length)
+static bool is_upper(char byte)
 {
-    json_t *phrases = json_array();
-    bool quoted = false;
-    for (size_t start = 0, at = 0, size; at <= length; at += size) {
-        size = utf8_decode(query + at, length - at, NULL);
-        size += !size;
-        bool is_quote = at < length && query[at] == '"';
-        if (at < length && !is_quote && (quoted || !utf8_is_blank(query + at, size)))
-            continue;
-        AUTO_BUF struct buf phrase = {0};
-        if (words_fold(&phrase, query + start, at - start))
-            json_array_append_new(phrases, json_text_of(&phrase));
-        quoted ^= is_quote && (quoted || memchr(query + at + 1, '"', length - at - 1));
-        start = at + size;
-    }
-    return phrases;
+    return byte >= 'A' && byte <= 'Z';
 }
 
-/* Where the phrase ends if it starts with `first`, the word that `r` has just read. Else 0. */
-static size_t match_end(struct word_reader r, const struct buf *first, const char *phrase)
+/* At the `U` of getUser and the `H` of HTTPHeader, but not at the `L` of URLs. */
+static bool starts_part(const char *word, size_t at, size_t length)
 {
-    if (!str_starts(phrase, buf_text(first)))
-        return 0;
-    AUTO_BUF struct buf word = {0};
-    for (phrase += first->length; *phrase; phrase += word.length) {
-        buf_clear(&word);
-        if (!read_word(&r, &word) || !str_starts(phrase, buf_text(&word)))
-            return 0;
-    }
-    return r.end;
+    return is_upper(word[at]) &&
+           (!is_upper(word[at - 1]) || (at + 2 < length && is_lower(word[at + 1]) && is_lower(word[at + 2])));
 }
 
-/* Moves `r` to the next match of any phrase. */
-static bool find_match(struct word_reader *r, const json_t *phrases)
+bool words_append_parts(struct buf *out, const struct word_reader *r)
 {
-    AUTO_BUF struct buf word = {0};
-    for (; read_word(r, &word); buf_clear(&word)) {
-        json_each(phrases, i, phrase) {
-            size_t end = match_end(*r, &word, json_string_value(phrase));
-            if (end) {
-                r->end = end;
-                return true;
-            }
+    const char *word = r->text + r->start;
+    const size_t length = r->end - r->start;
+    size_t parts = 1;
+    for (size_t at = 1; at < length; at++)
+        parts += starts_part(word, at, length);
+    /* Many short parts, or a great length, are base64 and no name. */
+    if (parts == 1 || parts > 1 + length / 4 || length > LONGEST_IDENTIFIER)
+        return false;
+    for (size_t start = 0, at = 1; at <= length; at++) {
+        if (at == length || starts_part(word, at, length)) {
+            words_fold(out, word + start, at - start);
+            start = at;
         }
     }
-    return false;
+    return true;
 }
 
-json_t *words_snippet(const char *text, size_t length, const json_t *phrases)
+bool words_is_by_itself(const char *folded)
 {
-    struct word_reader first = {.text = text, .length = length};
-    size_t at = find_match(&first, phrases) ? first.start : 0;
-    size_t from = utf8_tail(text, at, SNIPPET_BEFORE);
-    AUTO_BUF struct buf line = {0};
-    buf_puts(&line, from ? "…" : "");
-    utf8_append_line(&line, text + from, length - from, SNIPPET_BEFORE + SNIPPET_AFTER);
+    int32_t code;
+    return utf8_decode(folded, strnlen(folded, 4), &code) && is_unspaced_script(code);
+}
 
-    json_t *highlights = json_array();
-    for (struct word_reader r = {.text = buf_text(&line), .length = line.length}; find_match(&r, phrases);)
-        json_array_append_new(highlights, json_pack("[I,I]", (json_int_t)r.start, (json_int_t)r.end));
-    return json_pack("{s:o,s:o}", "snippet", json_text_of(&line), "highlights", highlights);
+bool words_next_run(struct query_reader *r)
+{
+    for (size_t at = r->next, size; at <= r->length; at += size) {
+        size = utf8_decode(r->text + at, r->length - at, NULL);
+        size += !size;
+        bool is_quote = at < r->length && r->text[at] == '"';
+        if (at < r->length && !is_quote && (r->is_in_quotes || !utf8_is_blank(r->text + at, size)))
+            continue;
+        r->run = (struct word_reader){.text = r->text + r->next, .length = at - r->next};
+        r->is_quoted = r->is_in_quotes;
+        r->is_in_quotes ^= is_quote && (r->is_in_quotes || memchr(r->text + at + 1, '"', r->length - at - 1));
+        r->next = at + size;
+        return true;
+    }
+    return false;
 }

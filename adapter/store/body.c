@@ -153,6 +153,11 @@ static void write_recall(struct txn *txn, const char *command, int64_t key, cons
                 "INSERT INTO recall (recall, rowid, prose, calls, parts, files) VALUES (?, ?, ?, ?, ?, ?)",
                 "sissss", command, key, columns[RECALL_PROSE].data, columns[RECALL_CALLS].data,
                 columns[RECALL_PARTS].data, columns[RECALL_FILES].data);
+    if (words->has_time)
+        txn_run(txn,
+                command ? "DELETE FROM message_times WHERE time = ? AND message = ?"
+                        : "INSERT INTO message_times VALUES (?, ?)",
+                "ii", words->time, key);
 }
 
 void body_index_for_recall(struct txn *txn, const struct encoded_message *encoded)

@@ -247,15 +247,3 @@ bool store_restore_row(struct store *store, const struct session_info *row, stru
 /* On any message that the session has held, unless the author's reaction there is as late. */
 bool store_restore_reaction(struct store *store, const char *id, const struct reaction *reaction,
                             struct error *err);
-
-/* Search */
-
-struct search_query {
-    const char *text; /* literal words and quoted phrases, all required */
-    size_t length;
-    const char *session_id, *cwd; /* NULL: any */
-    int64_t limit;
-    bool for_model; /* leaves out what is hidden from models */
-};
-/* [{sessionId, messageId, role, snippet, highlights, live, title?}], best first. */
-json_t *store_search(struct store *store, const struct search_query *query, struct error *err);

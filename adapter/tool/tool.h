@@ -61,6 +61,8 @@ struct tool_host {
 
     /* These answer with the text of the result. `message_id` may be NULL. */
     void (*search_history)(void *ctx, const char *query, bool everywhere, tool_answer_fn *answer);
+    /* Answers false for a session of another workspace, unless `everywhere`. */
+    void (*read_history)(void *ctx, const json_t *place, bool everywhere, tool_answer_fn *answer);
     void (*react)(void *ctx, const char *emoji, const char *message_id, tool_answer_fn *answer);
     void (*delegate)(void *ctx, const char *task, bool background, tool_answer_fn *answer);
 };

@@ -7,6 +7,7 @@
 #include "session/history.h"
 #include "turn/command.h"
 #include "turn/history_text.h"
+#include "turn/lookup.h"
 
 enum { LISTED_PROMPTS = 30, RECENT_MESSAGES = 50 };
 
@@ -229,12 +230,9 @@ static bool title(struct command_args *args, struct error *err)
 
 static bool search(struct command_args *args, struct error *err)
 {
-    size_t first = strcspn(args->argument, " \t\r\n");
-    bool here = first == strlen("--here") && str_starts(args->argument, "--here");
-    const char *query = args->argument + (here ? first : 0);
-    if (!*query)
-        return fail(err, ERR_INVALID, "/search takes the words to look for.");
-    return history_text_search(&args->reply, args->session, query, here ? args->cwd : NULL, ROLE_USER, err);
+    const struct lookup_reader reader = {.store = session_store(args->session),
+                                         .own_session = session_id(args->session)};
+    return lookup_command(&args->reply, reader, args->cwd, args->argument, err);
 }
 
 static json_t *read_latest_reply(const struct command_args *args, struct error *err)

@@ -2,13 +2,12 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "message/message.h"
 
-enum { EXCERPT_BYTES = 100, SEARCH_HITS = 15, LISTED_TURNS = 30, REVISIONS_AT_ONCE = 200 };
+enum { EXCERPT_BYTES = 100, LISTED_TURNS = 30, REVISIONS_AT_ONCE = 200 };
 
 void history_text_excerpt(struct buf *out, const json_t *message)
 {
@@ -84,17 +83,14 @@ static bool append_prompt(struct buf *out, struct session *session, int64_t revi
 static bool append_turn(struct buf *out, struct session *session, const json_t *first, const json_t *last,
                         struct error *err)
 {
-    int64_t began = 0, count = json_get_int(last, "messageCount", 0);
-    char when[32];
-    struct tm local;
-    clock_parse(json_get_string(first, "createdAt"), &began);
-    strftime(when, sizeof when, "%Y-%m-%d %H:%M", localtime_r(&(time_t){began / 1000}, &local));
+    int64_t count = json_get_int(last, "messageCount", 0);
     buf_printf(out, "\n- %" PRId64 ": ", json_get_int(last, "revision", 0));
     if (!json_member_is(first, "cause", "prompt"))
         buf_puts(out, json_get_string(first, "cause"));
     else if (!append_prompt(out, session, json_get_int(first, "revision", 0), err))
         return false;
-    buf_printf(out, ", %" PRId64 " message%s, %s", count, count == 1 ? "" : "s", when);
+    buf_printf(out, ", %" PRId64 " message%s, %s", count, count == 1 ? "" : "s",
+               clock_local_minute(json_get_string(first, "createdAt")).text);
     return true;
 }
 
@@ -124,29 +120,4 @@ bool history_text_turns(struct buf *out, struct session *session, struct error *
         }
     }
     return true;
-}
-
-bool history_text_search(struct buf *out, struct session *session, const char *query, const char *cwd,
-                         enum role reader, struct error *err)
-{
-    struct search_query search = {.text = query,
-                                  .length = strlen(query),
-                                  .cwd = cwd,
-                                  .for_model = reader != ROLE_USER,
-                                  .limit = SEARCH_HITS};
-    json_auto_t *hits = store_search(session_store(session), &search, err);
-    if (hits && !json_array_size(hits))
-        buf_printf(out, "Nothing in the history%s has all of those words.", cwd ? " of this workspace" : "");
-    json_each(hits, i, hit) {
-        const char *title = json_get_string(hit, "title");
-        if (json_member_is(hit, "sessionId", session_id(session)))
-            buf_puts(out, "- This session");
-        else
-            buf_printf(out, "- \"%s\" (session %s)", title ? title : "Untitled",
-                       json_get_string(hit, "sessionId"));
-        buf_printf(out, ", %s message %s%s: %s\n", json_get_string(hit, "role"),
-                   json_get_string(hit, "messageId"), json_get_bool(hit, "live") ? "" : " (set aside)",
-                   json_get_string(hit, "snippet"));
-    }
-    return hits != NULL;
 }

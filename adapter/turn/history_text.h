@@ -12,6 +12,3 @@ void history_text_message(struct buf *out, const json_t *message, size_t limit);
 void history_text_clip(struct buf *out, const char *text, size_t length, size_t limit);
 /* The latest turns and other changes, one a line, each with the revision that brings it back. */
 bool history_text_turns(struct buf *out, struct session *session, struct error *err);
-/* The best hits for the `reader`, one a line. A NULL `cwd` searches everywhere. */
-bool history_text_search(struct buf *out, struct session *session, const char *query, const char *cwd,
-                         enum role reader, struct error *err);

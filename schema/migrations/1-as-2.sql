@@ -13,5 +13,6 @@ CREATE TEMP VIEW refusals AS SELECT *, '' AS model FROM main.refusals;
 
 CREATE TEMP TABLE natives (native_id, agent, session, revision, state, time);
 CREATE TEMP TABLE sources (path, stamp, sessions);
+CREATE TEMP TABLE message_times (time, message);
 CREATE TEMP TABLE backlog (name, done, last);
 CREATE VIRTUAL TABLE temp.recall USING fts5 (prose, calls, parts, files, content = '', tokenize = 'porter ascii');

@@ -72,6 +72,13 @@ CREATE TABLE sources (
 CREATE VIRTUAL TABLE recall USING fts5 (prose, calls, parts, files, content = '', columnsize = 0,
                                         tokenize = 'porter ascii');
 
+-- For a search between two times. A column and an index of `messages` would make this migration read every row.
+CREATE TABLE message_times (
+  time INTEGER NOT NULL,                     -- its createdAt
+  message INTEGER NOT NULL,
+  PRIMARY KEY (time, message)
+) STRICT, WITHOUT ROWID;
+
 -- The rows of format 1 that wait to be converted, by key. Empty when none do.
 CREATE TABLE backlog (
   name TEXT PRIMARY KEY,                     -- of their table

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "exchange/import/merge.h"
 #include "session/files.h"
+#include "store/search/search.h"
 
 static bool create_store(void)
 {

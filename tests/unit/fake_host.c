@@ -136,6 +136,14 @@ static void search_history(void *ctx, const char *query, bool everywhere, tool_a
     answer_later("search", answer, json_textf("%s %d", query, everywhere));
 }
 
+/* The session "far" is of another workspace. */
+static void read_history(void *ctx, const json_t *place, bool everywhere, tool_answer_fn *answer)
+{
+    (void)ctx;
+    const bool is_out_of_reach = json_member_is(place, "session_id", "far") && !everywhere;
+    answer_later("history", answer, is_out_of_reach ? json_false() : json_ref(json_get(place, "session_id")));
+}
+
 static void react(void *ctx, const char *emoji, const char *message_id, tool_answer_fn *answer)
 {
     (void)ctx;
@@ -191,7 +199,7 @@ const char *fake_call_raw(const char *name, const char *arguments)
 {
     static const struct tool_host host = {
         policy,          started,   output,   done,           ask_permission, read_buffer, write_buffer,
-        run_in_terminal, keep_file, set_mode, search_history, react,          delegate};
+        run_in_terminal, keep_file, set_mode, search_history, read_history,   react,       delegate};
     buf_clear(&fake.events);
     buf_clear(&fake.live);
     hold(&fake.request, NULL);

@@ -5,6 +5,7 @@
 #include "message/repair.h"
 #include "sample_store.h"
 #include "seeded.h"
+#include "store/search/search.h"
 
 enum { MOST_SESSIONS = 3, STEPS = 40 };
 

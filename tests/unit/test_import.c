@@ -9,6 +9,7 @@
 #include "exchange/import/folder.h"
 #include "importing.h"
 #include "seeded.h"
+#include "store/search/search.h"
 
 TestSuite(import, .init = sample_open, .fini = importing_end);
 

@@ -106,5 +106,9 @@ Test(message, words_are_folded_and_a_query_is_cut_into_phrases)
     const char *text = "Ünïcode_ＮＡＭＥ.c\xff日本 ﬁn", *query = "a.b \"C d\" \"e f";
     cr_expect_eq(words_fold(&words, text, strlen(text)), 6);
     expect_text(buf_text(&words), "unicode name c 日 本 fin ");
-    expect_json(pooled(words_of_query(query, strlen(query))), "['a b ','c d ','e ','f ']");
+    buf_clear(&words);
+    for (struct query_reader r = {.text = query, .length = strlen(query)}; words_next_run(&r);)
+        if (words_fold(&words, r.run.text, r.run.length))
+            buf_puts(&words, r.is_quoted ? "(quoted)|" : "|");
+    expect_text(buf_text(&words), "a b |c d (quoted)|e |f |");
 }

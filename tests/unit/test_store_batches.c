@@ -4,6 +4,7 @@
 
 #include "exchange/import/merge.h"
 #include "importing.h"
+#include "store/search/search.h"
 #include "store/txn.h"
 #include "store/upkeep/batches.h"
 #include "varied_store.h"

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "store/maintenance.h"
+#include "store/search/search.h"
 #include "varied_store.h"
 
 static void open_fixture(void)

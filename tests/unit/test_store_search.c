@@ -1,6 +1,7 @@
 #include <string.h>
 
 #include "sample_store.h"
+#include "store/search/search.h"
 
 TestSuite(search, .init = sample_open, .fini = sample_remove, .timeout = 60);
 

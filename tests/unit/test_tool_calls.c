@@ -58,14 +58,14 @@ static void expect_offered(bool is_delegate, const char *expected)
 
 Test(tool_calls, a_tool_that_is_denied_outright_is_not_offered)
 {
-    expect_offered(
-        false, "read write edit grep glob shell job fetch plan propose_plan search_history react delegate ");
+    expect_offered(false, "read write edit grep glob shell job fetch plan propose_plan search_history "
+                          "read_history react delegate ");
     fake_add_rule("deny", "edit");
     fake_add_rule("deny", "Fetch");
     fake_add_rule("deny", "shell(rm *)");
-    expect_offered(true, "read grep glob shell job plan search_history react ");
+    expect_offered(true, "read grep glob shell job plan search_history read_history react ");
     fake_add_rule("deny", "shell");
-    expect_offered(true, "read grep glob plan search_history react ");
+    expect_offered(true, "read grep glob plan search_history read_history react ");
 }
 
 Test(tool_calls, a_plan_becomes_valid_entries_or_is_refused_whole)
@@ -118,4 +118,27 @@ Test(tool_calls, history_reactions_and_delegates_go_to_the_host)
     expect_events("ask started search done");
     fake.policy.is_delegate = true;
     fake_expect_has(fake_call_raw("delegate", "{\"task\":\"t\"}"), "cannot delegate");
+}
+
+Test(tool_calls, another_workspaces_session_is_read_on_the_terms_on_which_it_is_searched)
+{
+    fake.policy.mode = MODE_ASK;
+    cr_expect_str_eq(fake_call_json("read_history", "{'session_id':'near'}"), "near");
+    expect_events("started history done");
+    fake_expect_has(fake_call_json("read_history", "{'session_id':'far'}"), "refused");
+    fake.user = USER_ALLOWS;
+    cr_expect_str_eq(fake_call_json("read_history", "{'session_id':'far'}"), "far");
+    expect_events("started history ask history done");
+    fake_add_rule("allow", "search_history");
+    cr_expect_str_eq(fake_call_json("read_history", "{'session_id':'far'}"), "far");
+    expect_events("started history history done");
+    fake_add_rule("deny", "search_history");
+    fake_expect_has(fake_call_json("read_history", "{'session_id':'near'}"), "does not allow");
+}
+
+Test(tool_calls, the_definition_of_read_history_is_small)
+{
+    json_auto_t *definitions = toolbox_definitions(fake.toolbox, false);
+    AUTO_FREE char *definition = json_encode(json_array_find(definitions, "name", "read_history"));
+    cr_expect_lt(strlen(definition), 400, "%s", definition);
 }

@@ -1,28 +1,34 @@
 /* stet sessions list */
 #include "cli/sessions/sessions.h"
+#include "store/search/search.h"
 
-static const char help[] = "Usage: stet sessions list [OPTIONS]\n"
-                           "\n"
-                           "Lists sessions, the last active first.\n"
-                           "\n"
-                           "Options:\n" SELECTION_HELP "  --archived          only archived sessions\n"
-                           "  --all               also archived and empty sessions, and delegates\n"
-                           "  --limit N           at most N\n"
-                           "  --json              print one object a session\n"
-                           "\n"
-                           "Examples:\n"
-                           "  stet sessions list --cwd . --newer-than 7d\n"
-                           "  stet sessions list --json | jq -r .sessionId\n";
+static const char help[] =
+    "Usage: stet sessions list [OPTIONS]\n"
+    "\n"
+    "Lists sessions, the last active first.\n"
+    "\n"
+    "Options:\n" SELECTION_HELP "  --file PATH         only sessions that changed this file\n"
+    "  --archived          only archived sessions\n"
+    "  --all               also archived and empty sessions, and delegates\n"
+    "  --limit N           at most N\n"
+    "  --json              print one object a session\n"
+    "\n"
+    "Examples:\n"
+    "  stet sessions list --cwd . --newer-than 7d\n"
+    "  stet sessions list --json | jq -r .sessionId\n";
 
 struct session_table {
     struct store *store;
     bool json;
     int64_t count, limit;
+    const json_t *only; /* ids, or NULL */
 };
 
 static bool print_session(void *ctx, const struct session_info *info)
 {
     struct session_table *table = ctx;
+    if (table->only && !json_array_has(table->only, info->id))
+        return true;
     if (!table->json && !table->count)
         sessions_print_heading();
     sessions_print(table->store, info, table->json);
@@ -34,10 +40,14 @@ enum exit_code sessions_list(struct invocation *args)
     CLEANUP(selection_free) struct selection selection = {0};
     struct session_table table = {.limit = INT64_MAX};
     bool all = false, archived = false;
-    const char *limit = NULL;
-    const struct option_spec options[] = {SELECTION_OPTIONS(selection),  {"--archived", NULL, &archived},
-                                          {"--all", NULL, &all},         {"--limit", &limit, NULL},
-                                          {"--json", NULL, &table.json}, {0}};
+    const char *limit = NULL, *typed_file = NULL;
+    const struct option_spec options[] = {SELECTION_OPTIONS(selection),
+                                          {"--archived", NULL, &archived},
+                                          {"--all", NULL, &all},
+                                          {"--limit", &limit, NULL},
+                                          {"--file", &typed_file, NULL},
+                                          {"--json", NULL, &table.json},
+                                          {0}};
     cli_parse(args, options, help);
     struct error err;
     if (args->argc)
@@ -46,6 +56,12 @@ enum exit_code sessions_list(struct invocation *args)
         return cli_usage("%s", err.text);
 
     AUTO_STORE struct store *store = table.store = sessions_open_store(args, &err);
+    AUTO_FREE char *file = selection_locate_file(typed_file);
+    json_auto_t *changers =
+        store && file ? store_search_sessions(store, &(struct search_query){.file = file}, &err) : NULL;
+    if (store && file && !changers)
+        return cli_fail(&err);
+    table.only = changers;
     struct session_filter filter = {.archived = archived ? ARCHIVED_ONLY
                                                 : all    ? ARCHIVED_INCLUDE
                                                          : ARCHIVED_EXCLUDE,

@@ -1,6 +1,5 @@
 /* A session as an object, and as a row of a table. */
 #include <string.h>
-#include <time.h>
 #include <utf8proc.h>
 
 #include "base/clock.h"
@@ -20,16 +19,6 @@ static json_t *describe(const struct session_info *info)
                      (json_int_t)info->input_tokens, "outputTokens", (json_int_t)info->output_tokens, "cost",
                      json_real(info->cost), "archived", info->archived, "parent", json_text(info->parent),
                      "parentKind", json_text(info->parent_kind));
-}
-
-struct console_phrase sessions_local_time(const char *rfc3339)
-{
-    struct console_phrase phrase = {""};
-    int64_t time;
-    struct tm local;
-    if (clock_parse(rfc3339, &time) && localtime_r(&(time_t){(time_t)(time / 1000)}, &local))
-        strftime(phrase.text, sizeof phrase.text, "%Y-%m-%d %H:%M", &local);
-    return phrase;
 }
 
 static int columns_of(const char *text)
@@ -76,7 +65,7 @@ void sessions_print_heading(void)
     console_printf("\n");
 }
 
-static char *shorten_home(const char *path)
+char *sessions_shorten_home(const char *path)
 {
     const char *home = getenv("HOME");
     const char *rest = home && strlen(home) > 1 && str_starts(path, home) ? path + strlen(home) : NULL;
@@ -90,9 +79,9 @@ void sessions_print(struct store *store, const struct session_info *info, bool j
         console_json(object);
         return;
     }
-    AUTO_FREE char *folder = shorten_home(info->cwd);
+    AUTO_FREE char *folder = sessions_shorten_home(info->cwd);
     sessions_print_id(store, info->id);
-    console_printf("  %s  %8lld  ", sessions_local_time(clock_format(info->updated_at).text).text,
+    console_printf("  %s  %8lld  ", clock_local_minute(clock_format(info->updated_at).text).text,
                    (long long)info->message_count);
     sessions_print_cell(info->agent, AGENT_WIDTH);
     console_printf("  ");

@@ -1,54 +1,12 @@
 #include "cli/sessions/selection.h"
 
-#include <ctype.h>
 #include <string.h>
-#include <strings.h>
-#include <time.h>
+#include <unistd.h>
 
 #include "base/clock.h"
+#include "workspace/path.h"
 
-enum { SESSIONS_PER_READ = 256, MINUTE = 60, HOUR = 60 * MINUTE, DAY = 24 * HOUR, LONGEST_AGE = 1000000 };
-
-/* There is no "m", which some would take for minutes and others for months. */
-static bool parse_age(const char *text, int64_t *time)
-{
-    static const struct {
-        const char *brief, *name;
-        int64_t seconds;
-    } units[] = {{"s", "seconds", 1},      {"min", "minutes", MINUTE}, {"h", "hours", HOUR},
-                 {"d", "days", DAY},       {"w", "weeks", 7 * DAY},    {"mo", "months", 30 * DAY},
-                 {"y", "years", 365 * DAY}};
-    char *unit;
-    int64_t count = strtoll(text, &unit, 10);
-    unit += *unit == ' ';
-    for (size_t i = 0; i < COUNT_OF(units) && isdigit((unsigned char)*text) && count <= LONGEST_AGE; i++) {
-        size_t length = strlen(unit);
-        bool is_name = length + 1 >= strlen(units[i].name) && strncasecmp(unit, units[i].name, length) == 0;
-        if (is_name || strcasecmp(unit, units[i].brief) == 0) {
-            *time = clock_now() - count * units[i].seconds * 1000;
-            return true;
-        }
-    }
-    return false;
-}
-
-/* The start of that day in the local zone. */
-static bool parse_date(const char *text, int64_t *time)
-{
-    struct tm typed = {.tm_isdst = -1};
-    const char *end = strlen(text) == strlen("2000-01-01") ? strptime(text, "%Y-%m-%d", &typed) : NULL;
-    struct tm real = typed;
-    *time = (int64_t)mktime(&real) * 1000;
-    return end && !*end && real.tm_mday == typed.tm_mday;
-}
-
-static bool parse_moment(const char *option, const char *text, int64_t *time, struct error *err)
-{
-    return !text || parse_age(text, time) || parse_date(text, time) || clock_parse(text, time) ||
-           fail(err, ERR_INVALID,
-                "%s takes an age (30min, 12h, 90d, 2w, 6mo, 1y) or a date (2026-01-31), not '%.40s'.", option,
-                text);
-}
+enum { SESSIONS_PER_READ = 256 };
 
 /* An absolute path is not resolved, since the folder may be gone. */
 static bool resolve_folder(struct selection *selection, struct error *err)
@@ -64,12 +22,22 @@ static bool resolve_folder(struct selection *selection, struct error *err)
            fail(err, ERR_INVALID, "There is no folder '%s'; name one that is gone by its whole path.", cwd);
 }
 
+char *selection_locate_file(const char *typed)
+{
+    AUTO_FREE char *cwd = typed ? getcwd(NULL, 0) : NULL;
+    char *here = cwd ? path_absolute(cwd, typed) : NULL;
+    if (here && (access(here, F_OK) == 0 || str_starts(typed, "~/") || str_starts(typed, "../")))
+        return here;
+    free(here);
+    return xstrdup(typed);
+}
+
 bool selection_resolve(struct selection *selection, struct error *err)
 {
     selection->active_from = INT64_MIN;
     selection->active_before = INT64_MAX;
-    return parse_moment("--older-than", selection->older_than, &selection->active_before, err) &&
-           parse_moment("--newer-than", selection->newer_than, &selection->active_from, err) &&
+    return clock_parse_moment("--older-than", selection->older_than, &selection->active_before, err) &&
+           clock_parse_moment("--newer-than", selection->newer_than, &selection->active_from, err) &&
            resolve_folder(selection, err);
 }
 

@@ -24,6 +24,10 @@ struct selection {
 bool selection_resolve(struct selection *selection, struct error *err);
 void selection_free(struct selection *selection);
 
+/* The value of --file for struct search_query: the whole path if such a file is here, and else the end of a
+ * path. NULL for NULL. The caller frees it. */
+char *selection_locate_file(const char *typed);
+
 /* Newest first, with no transaction open during a visit. `filter` holds any further conditions. */
 bool selection_each(struct store *store, const struct selection *selection, struct session_filter filter,
                     session_visitor *visit, void *ctx, struct error *err);

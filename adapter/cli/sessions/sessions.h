@@ -37,5 +37,5 @@ void sessions_print(struct store *store, const struct session_info *info, bool j
 void sessions_print_id(struct store *store, const char *id);
 /* Stored text on one line. With a `width` it is cut or padded to that many columns. Accepts NULL. */
 void sessions_print_cell(const char *text, int width);
-/* An RFC 3339 time, to the minute in the local zone. */
-struct console_phrase sessions_local_time(const char *rfc3339);
+/* With `~` for the home folder. The caller frees it. */
+char *sessions_shorten_home(const char *path);

@@ -1,6 +1,7 @@
 /* stet sessions show */
 #include <string.h>
 
+#include "base/clock.h"
 #include "cli/sessions/sessions.h"
 #include "message/message.h"
 
@@ -82,7 +83,7 @@ static void print_byline(const json_t *message)
     console_style(styles[message_role(message)]);
     console_printf("\n── %s", message_role_name(message_role(message)));
     console_style(CONSOLE_DIM);
-    console_printf("  %s", sessions_local_time(json_get_string(message, "createdAt")).text);
+    console_printf("  %s", clock_local_minute(json_get_string(message, "createdAt")).text);
     for (size_t i = 0; i < COUNT_OF(remarks); i++)
         if (remarks[i])
             console_printf(", %s", remarks[i]);
@@ -142,7 +143,7 @@ static bool print_messages(struct session *session, struct page_query query, con
 static void print_revision(const json_t *revision)
 {
     console_printf("%8lld  %s  %8lld  ", (long long)json_get_int(revision, "revision", 0),
-                   sessions_local_time(json_get_string(revision, "createdAt")).text,
+                   clock_local_minute(json_get_string(revision, "createdAt")).text,
                    (long long)json_get_int(revision, "messageCount", 0));
     sessions_print_cell(json_get_string(revision, "cause"), 0);
     console_printf("\n");

@@ -109,6 +109,10 @@ static void check_message(struct check *check, sqlite3_stmt *row, struct ledger 
     }
     if (!columns_match(txn, row, &encoded))
         check_report(check, "checksums", "Message %.100s does not match its row.", message_id(message));
+    if (is_converted(row) && encoded.recall.has_time &&
+        txn_int(txn, "SELECT 1 FROM message_times WHERE time = ? AND message = ?", "ii", encoded.recall.time,
+                sqlite3_column_int64(row, 0)) < 0)
+        check_report(check, "search", "The time of message %.100s is not in the index.", message_id(message));
     struct balance balance = {sqlite3_column_int64(row, 0), sum_of(buf_text(&encoded.words)),
                               is_converted(row) ? recall_sum_of(&encoded.recall) : 0};
     buf_add(&ledger->balances, &balance, sizeof balance);

@@ -14,6 +14,7 @@
     X(plan)                                                                                                  \
     X(propose_plan)                                                                                          \
     X(search_history)                                                                                        \
+    X(read_history)                                                                                          \
     X(react)                                                                                                 \
     X(delegate)
 

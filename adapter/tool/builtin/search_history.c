@@ -22,8 +22,7 @@ const struct tool builtin_search_history = {
     .name = "search_history",
     .description =
         "Search the conversations of this workspace, including parts of this one that you no longer see.",
-    .parameters = {{"query", PARAMETER_STRING, true,
-                    .description = "Words that must all occur; quote a phrase"},
+    .parameters = {{"query", PARAMETER_STRING, true, .description = "Likely words; quote a required phrase"},
                    {"everywhere", PARAMETER_FLAG, false, .description = "Search other workspaces too"}},
     .kind = "search",
     .verb = "Search the history for",

@@ -7,6 +7,7 @@
 #include "base/utf8.h"
 #include "fuzz.h"
 #include "message/repair.h"
+#include "message/snippet.h"
 #include "message/words.h"
 #include "request_check.h"
 
@@ -17,12 +18,21 @@ static void require_words_are_found(const char *text, size_t length)
     require(utf8_is_valid(buf_text(&folded), folded.length));
     require(!buf_text(&folded)[strcspn(buf_text(&folded), "\"*^:()")] &&
             strlen(buf_text(&folded)) == folded.length);
-    json_auto_t *phrases = words_of_query(text, length);
+    json_auto_t *phrases = json_array();
+    AUTO_BUF struct buf patterns = {0};
+    for (struct query_reader r = {.text = text, .length = length}; words_next_run(&r);) {
+        AUTO_BUF struct buf phrase = {0};
+        if (!words_fold(&phrase, r.run.text, r.run.length))
+            continue;
+        require_or_show(strstr(buf_text(&folded), phrase.data), phrase.data);
+        json_array_append_new(phrases, json_text_of(&phrase));
+        const struct snippet_pattern pattern = {json_string_value(json_array_last(phrases)), 0, 1, 1};
+        buf_add(&patterns, &pattern, sizeof pattern);
+    }
     require(!count == !json_array_size(phrases));
-    json_each(phrases, i, phrase)
-        require_or_show(strstr(buf_text(&folded), json_string_value(phrase)), json_string_value(phrase));
 
-    json_auto_t *hit = words_snippet(text, length, phrases);
+    const struct snippet_query query = {(void *)patterns.data, json_array_size(phrases), length % 2};
+    json_auto_t *hit = snippet_make(text, length, &query).members;
     struct span snippet = bytes_of(json_get(hit, "snippet"));
     require(snippet.start && !memchr(snippet.start, '\n', snippet.length));
     json_each(json_get(hit, "highlights"), i, range) {
