@@ -44,6 +44,10 @@ bool client_from_initialize(struct client *client, const json_t *params, int hig
         read_v1(client, params);
     else
         read_v2(client, params);
+    const json_t *modes = json_get(
+        json_get(params, client->version == 1 ? "clientCapabilities" : "capabilities"), "elicitation");
+    client->shows_forms = json_is_object(json_get(modes, "form"));
+    client->shows_links = json_is_object(json_get(modes, "url"));
     return true;
 }
 

@@ -10,6 +10,7 @@ struct client {
     bool runs_terminals;  /* it should run commands for us */
     bool draws_terminals; /* Zed's terminal for a command that we run, through `_meta` */
     bool shows_notices, shows_compaction, shows_plan_updates;
+    bool shows_forms, shows_links; /* the two modes of elicitation */
     bool has_terminal_auth, has_older_terminal_auth;
     bool knows_stet; /* wants `_stet/session/changed` */
     /* CodeCompanion's ways. */

@@ -1,5 +1,6 @@
 #include "acp/live.h"
 
+#include "acp/opening.h"
 #include "acp/questions.h"
 #include "base/digest.h"
 #include "message/message.h"
@@ -229,6 +230,12 @@ static void show(struct view *view, const struct event *event)
         break;
     case EVENT_OPTIONS:
         view->server->backend->show_options(view);
+        break;
+    case EVENT_COMMANDS:
+        opening_show_commands(view);
+        break;
+    case EVENT_LINK_DONE:
+        encode_notify(e, "elicitation/complete", json_pack("{s:s}", "elicitationId", event->text.start));
         break;
     case EVENT_STOP:
         on_stop(view, event->ticket, event->outcome);

@@ -11,14 +11,13 @@ struct open_question {
     int64_t request;
     struct editor_terminal *terminal;
     json_t *options; /* of a permission */
+    bool holds_turn; /* as a permission or a form does, and a link does not */
 };
 
 static void pending_free(struct open_question *pending)
 {
-    if (pending->options) {
-        pending->view->live.permissions_open--;
-        json_decref(pending->options);
-    }
+    pending->view->live.permissions_open -= pending->holds_turn;
+    json_decref(pending->options);
     free(pending);
 }
 
@@ -102,14 +101,13 @@ static json_t *permission_params(struct open_question *pending)
     json_put(call, "rawInput", call_input_of(question->call.call));
     json_t *params = e->dialect->permission(call);
     json_object_set(params, "options", pending->options);
-    pending->view->live.permissions_open++;
-    live_show_state(pending->view, false);
     return params;
 }
 
 void questions_ask(void *ctx, struct question *question)
 {
     static const char *const methods[] = {[QUESTION_PERMISSION] = "session/request_permission",
+                                          [QUESTION_ELICITATION] = "elicitation/create",
                                           [QUESTION_READ_BUFFER] = "fs/read_text_file",
                                           [QUESTION_WRITE_BUFFER] = "fs/write_text_file"};
     struct open_question *pending = xmalloc(sizeof *pending);
@@ -122,6 +120,10 @@ void questions_ask(void *ctx, struct question *question)
     }
     json_t *params = question->kind == QUESTION_PERMISSION ? permission_params(pending)
                                                            : json_shallow_copy(question->details);
+    pending->holds_turn = pending->options || json_get(params, "requestedSchema");
+    view->live.permissions_open += pending->holds_turn;
+    if (pending->holds_turn)
+        live_show_state(view, false);
     json_put(params, "sessionId", json_string(view->id));
     pending->request = encode_request(&view->encoder, methods[question->kind], params, on_answer, pending);
 }

@@ -5,6 +5,7 @@
 
 #include "agent/choices.h"
 #include "agent/delegate.h"
+#include "config/tokens.h"
 #include "message/message.h"
 #include "message/repair.h"
 #include "session/files.h"
@@ -240,6 +241,11 @@ static void ask_permission(void *ctx, const json_t *request, tool_answer_fn *ans
     ask(ctx, QUESTION_PERMISSION, json_ref(request), answer);
 }
 
+static void elicit(void *ctx, const json_t *request, tool_answer_fn *answer)
+{
+    ask(ctx, QUESTION_ELICITATION, json_ref(request), answer);
+}
+
 static void read_buffer(void *ctx, const char *path, tool_answer_fn *answer)
 {
     ask(ctx, QUESTION_READ_BUFFER, json_pack("{s:o}", "path", json_text(path)), answer);
@@ -385,6 +391,7 @@ static const struct tool_host host = {
     .output = on_output,
     .done = on_done,
     .ask_permission = ask_permission,
+    .elicit = elicit,
     .read_buffer = read_buffer,
     .write_buffer = write_buffer,
     .run_in_terminal = run_in_terminal,
@@ -412,6 +419,7 @@ void call_run_start(struct call_run *run)
     if (run->state != CALL_WAITING)
         return;
     run->state = CALL_RUNNING;
+    tokens_note_secrets(run->c->agent->config); /* another process may have stored new ones */
     run->tool = tool_start(run->c->toolbox, run->ref.call, &host, run);
 }
 

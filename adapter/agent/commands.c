@@ -6,6 +6,7 @@
 #include "agent/context.h"
 #include "agent/pin.h"
 #include "agent/project/skills.h"
+#include "agent/servers.h"
 #include "base/utf8.h"
 #include "message/message.h"
 
@@ -119,6 +120,7 @@ static const struct command own_commands[] = {
     {"model", "[name]", "Show or change the model", model, COMMAND_READS},
     {"mode", "[ask|edit|plan|auto]", "Show or change what may run without asking", mode, COMMAND_READS},
     {"tools", NULL, "List the tools", tools, COMMAND_READS},
+    {"mcp", "[login|logout name]", "List the MCP servers, or sign in to one", servers_command, COMMAND_READS},
     {"context", NULL, "Show how full the model's window is", context, COMMAND_READS},
     {"compact", "[focus]", "Summarise earlier turns to free the model's window", compact, COMMAND_WRITES},
     {"steer", "text", "Put a message into the running turn at its next step", steer, COMMAND_READS},
@@ -149,7 +151,7 @@ const struct command *agent_commands_find(void *self, const struct slash_line *l
     static const struct command checked_retry = {.run = retry, .access = COMMAND_WRITES};
     static const struct command typo = {.run = unknown, .access = COMMAND_READS};
     const struct conversation *c = self;
-    if (c->parent)
+    if (c->parent || servers_is_prompt(line->name))
         return NULL;
     if (str_equal(line->name, "retry"))
         return &checked_retry;
@@ -172,6 +174,8 @@ json_t *agent_commands_describe(const struct conversation *c)
         if (!find_built_in(skill->name))
             json_array_append_new(list, command_describe(&command));
     }
+    json_auto_t *prompts = mcp_prompts(c->mcp);
+    json_array_extend(list, prompts);
     return list;
 }
 
@@ -182,7 +186,7 @@ bool agent_commands_expand(const struct conversation *c, const struct prompt *pr
     const struct skill *skill =
         c->parent || find_built_in(line.name) ? NULL : skills_named(c->skills, line.name);
     if (!skill)
-        return true;
+        return !servers_is_prompt(line.name) || servers_expand_prompt(c->servers, &line, tail, err);
     AUTO_BUF struct buf text = {0};
     buf_printf(&text,
                "[The user's /%s above calls this %s%s. Follow it, with any details that they gave.]\n\n",

@@ -7,18 +7,7 @@
 #include "agent/loop.h"
 #include "agent/pin.h"
 #include "agent/project/skills.h"
-
-static void on_mcp_ready(void *ctx)
-{
-    const struct conversation *c = ctx;
-    runner_wake(c->runner);
-}
-
-static void on_mcp_problem(void *ctx, const char *text)
-{
-    const struct conversation *c = ctx;
-    runner_notify(c->runner, "%s", text);
-}
+#include "agent/servers.h"
 
 static void add_toolbox(struct conversation *c)
 {
@@ -41,22 +30,28 @@ static void drop_workspace(struct conversation *c)
     json_decref(c->directories);
     if (c->parent)
         return;
-    mcp_free(c->mcp);
+    servers_free(c->servers);
     skills_free(c->skills);
 }
 
 static void take_workspace(struct conversation *c, const struct conversation_options *options)
 {
-    static const struct mcp_events mcp_events = {.ready = on_mcp_ready, .problem = on_mcp_problem};
     const struct agent *agent = c->agent;
     c->directories = json_ref(options->directories);
     c->editor = (struct tool_policy){.editor_reads = options->editor_reads,
                                      .editor_writes = options->editor_writes,
-                                     .editor_terminal = options->editor_terminal};
+                                     .editor_terminal = options->editor_terminal,
+                                     .editor_forms = options->editor_forms,
+                                     .editor_choices = options->editor_choices};
     c->skills = skills_find(agent->config, options->cwd);
-    c->mcp =
-        mcp_new(agent->loop, agent->http, options->mcp_servers,
-                options->without_servers ? NULL : agent->config->mcp_servers, options->cwd, &mcp_events, c);
+    c->outlasts_turns = options->outlasts_turns;
+    c->servers = servers_new(
+        c, (struct mcp_options){.servers = options->mcp_servers,
+                                .configured = options->without_servers ? NULL : agent->config->mcp_servers,
+                                .cwd = options->cwd,
+                                .shows_forms = options->editor_forms,
+                                .shows_links = options->editor_links});
+    c->mcp = servers_mcp(c->servers);
     add_toolbox(c);
 }
 

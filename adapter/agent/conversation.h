@@ -10,7 +10,8 @@ struct conversation_options {
     const json_t *directories; /* more of the workspace, or NULL */
     const json_t *mcp_servers; /* passed by mcp_check_servers, or NULL */
     bool without_servers;      /* not even the configured ones */
-    bool editor_reads, editor_writes, editor_terminal;
+    bool editor_reads, editor_writes, editor_terminal, editor_forms, editor_links, editor_choices;
+    bool outlasts_turns; /* as in an editor, where a sign-in can go on after its turn */
 };
 
 /* Borrows `agent` and `session`, which must outlive it. Writes nothing. Freeing its runner frees it. */

@@ -3,6 +3,8 @@
  * file decides what comes next. */
 #include "agent/loop.h"
 
+#include <string.h>
+
 #include "agent/calls.h"
 #include "agent/choices.h"
 #include "agent/commands.h"
@@ -13,6 +15,7 @@
 #include "agent/pin.h"
 #include "agent/recovery.h"
 #include "agent/request.h"
+#include "agent/servers.h"
 #include "base/utf8.h"
 #include "message/message.h"
 
@@ -169,8 +172,19 @@ static bool send_probe(void *ctx, struct error *err)
     return true;
 }
 
+static bool names_tools(const struct model_failure *failure)
+{
+    const char *said = failure->error.text;
+    return failure->fault != MODEL_OVERLOADED && failure->fault != MODEL_CONTEXT_OVERFLOW &&
+           (strcasestr(said, "tools") || strcasestr(said, "function"));
+}
+
 static void recover(struct loop *loop, const struct model_failure *failure, bool has_streamed)
 {
+    if (failure && !has_streamed && names_tools(failure) && pin_try_fewer_tools(loop->c->pin)) {
+        go(loop, send_request);
+        return;
+    }
     switch (recovery_next(&loop->recovery, loop->c, loop->model, failure, has_streamed)) {
     case REMEDY_RESEND:
         go(loop, send_request);
@@ -310,6 +324,7 @@ static void on_reply(void *ctx, const json_t *reply)
     loop->replies++;
     loop->tried_compaction = loop->awaited_facts = false;
     recovery_finish(&loop->recovery, loop->c);
+    pin_end_trial(loop->c->pin, true);
     count_usage(loop, json_get(reply, "usage"));
     runner_emit(runner, (struct event){.kind = EVENT_USAGE});
 
@@ -345,9 +360,9 @@ static bool send_request(void *ctx, struct error *err)
     static const struct request_events events = {on_reply, on_request_failed, on_probed};
     struct loop *loop = ctx;
     const struct conversation *c = loop->c;
-    if (runner_is_paused(c->runner) || !mcp_is_ready(c->mcp))
+    if (runner_is_paused(c->runner) || !servers_are_ready(c->servers))
         return runner_wait(c->runner);
-    if (!choose_model(loop, err) || !pin_prepare(c->pin, err))
+    if (!choose_model(loop, err) || !pin_prepare(c->pin, loop->model, err))
         return false;
     const bool is_full = !loop->tried_compaction && compaction_is_due(c, loop->model);
     if (!loop->awaited_facts) {
@@ -448,6 +463,8 @@ void loop_end(void *self)
 {
     struct loop *loop = loop_of(self);
     const struct conversation *c = loop->c;
+    servers_end_turn(c->servers);
+    pin_end_trial(c->pin, false);
     if (!loop->prompt) /* it was a command, perhaps an undo */
         delegates_cancel_undone(c->delegates);
     if (session_is_locked(c->session))

@@ -16,7 +16,9 @@ struct conversation {
 
     json_t *directories;
     struct tool_policy editor; /* only what the editor can do */
+    bool outlasts_turns;
     struct skills *skills;
+    struct servers *servers; /* NULL for a delegate */
     struct mcp *mcp;
     struct toolbox *toolbox;
     struct choices *choices;

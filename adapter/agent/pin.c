@@ -1,14 +1,19 @@
 #include "agent/pin.h"
 
+#include <string.h>
+
 #include "agent/situation.h"
 #include "agent/system_prompt.h"
 #include "message/message.h"
 #include "message/repair.h"
 
+enum { SAFE_TOOL_COUNT = 128, NAMED_TOOLS = 20 }; /* OpenAI's Chat Completions and Groq take no more */
+
 struct pin {
     const struct conversation *c;
     json_t *value;    /* NULL until it has been read */
     int64_t revision; /* the last at which `value` was known to be the stored one */
+    enum { TRIAL_NONE, TRIAL_RUNNING, TRIAL_FAILED } trial; /* of fewer tools */
 };
 
 struct pin *pin_new(const struct conversation *c)
@@ -63,6 +68,109 @@ static json_t *tools_to_offer(const struct conversation *c)
     return tools;
 }
 
+/* Of "mcp__SERVER__", or 0 for a built-in tool. */
+static size_t server_prefix_length(const char *name)
+{
+    const char *end = str_starts(name, "mcp__") ? strstr(name + strlen("mcp__"), "__") : NULL;
+    return end ? (size_t)(end - name) + strlen("__") : 0;
+}
+
+/* Each server gets an equal share of the room, so that a large one does not push out a small one. */
+static json_t *within_limit(const json_t *tools)
+{
+    json_auto_t *seen = json_object(); /* {prefix: count} */
+    AUTO_FREE int64_t *places = xzalloc((json_array_size(tools) + 1) * sizeof *places);
+    json_each(tools, i, tool) {
+        const char *name = json_get_string(tool, "name");
+        AUTO_FREE char *prefix = xmemdup(name, server_prefix_length(name));
+        places[i] = *prefix ? json_get_int(seen, prefix, 0) + 1 : 0;
+        json_put(seen, prefix, json_integer(places[i]));
+    }
+    json_t *kept = json_shallow_copy(tools);
+    while (json_array_size(kept) > SAFE_TOOL_COUNT) {
+        size_t last = 0;
+        for (size_t i = 0; i < json_array_size(kept); i++)
+            last = places[i] >= places[last] ? i : last;
+        json_array_remove(kept, last);
+        memmove(&places[last], &places[last + 1], (json_array_size(kept) - last) * sizeof *places);
+    }
+    return kept;
+}
+
+bool pin_try_fewer_tools(struct pin *pin)
+{
+    if (pin->trial == TRIAL_RUNNING || json_array_size(json_get(pin->value, "tools")) <= SAFE_TOOL_COUNT)
+        return false;
+    pin->trial = TRIAL_RUNNING;
+    return true;
+}
+
+static void report_left_out(const struct pin *pin)
+{
+    json_auto_t *all = tools_to_offer(pin->c);
+    AUTO_BUF struct buf names = {0};
+    size_t count = 0;
+    json_each(all, i, tool) {
+        const char *name = json_get_string(tool, "name");
+        if (!json_array_find(json_get(pin->value, "tools"), "name", name) && count++ < NAMED_TOOLS)
+            buf_printf(&names, "%s%s", names.length ? ", " : "", name);
+    }
+    runner_notify(
+        pin->c->runner,
+        "The provider refused %zu tools, so this model gets %d. Left out: %s%s. To choose, deny the "
+        "tools that you do not need under `permissions` in the configuration.",
+        json_array_size(all), SAFE_TOOL_COUNT, buf_text(&names), count > NAMED_TOOLS ? " and more" : "");
+}
+
+void pin_end_trial(struct pin *pin, bool helped)
+{
+    if (pin->trial != TRIAL_RUNNING)
+        return;
+    pin->trial = helped ? TRIAL_NONE : TRIAL_FAILED;
+    if (helped)
+        report_left_out(pin);
+}
+
+/* {prefix: text} for the servers whose tools are offered. As with tools, one that is down keeps its own. */
+static json_t *instructions_for(const struct pin *pin, const json_t *tools)
+{
+    json_auto_t *given = mcp_instructions(pin->c->mcp);
+    const json_t *pinned = json_get(json_get(pin->value, "servers"), "instructions");
+    json_t *instructions = json_object();
+    json_each(tools, i, tool) {
+        const char *name = json_get_string(tool, "name");
+        AUTO_FREE char *prefix = xmemdup(name, server_prefix_length(name));
+        const bool is_unknown = !json_get(given, prefix) && mcp_is_unavailable(pin->c->mcp, prefix);
+        json_put(instructions, prefix, json_ref(json_get(is_unknown ? pinned : given, prefix)));
+    }
+    return instructions;
+}
+
+/* They end the system prompt, from the offset `servers.at` on, so that they can change by themselves. */
+static void put_instructions(json_t *value, const json_t *instructions)
+{
+    AUTO_BUF struct buf system = {0};
+    buf_add_json_text(&system, json_get(value, "system"));
+    const size_t at = (size_t)json_get_int(json_get(value, "servers"), "at", (int64_t)system.length);
+    buf_truncate(&system, at < system.length ? at : system.length);
+    json_object_del(value, "servers");
+    if (json_object_size(instructions))
+        json_put(value, "servers",
+                 json_pack("{s:I,s:O}", "at", (json_int_t)system.length, "instructions", instructions));
+    const char *prefix;
+    json_t *text;
+    json_object_foreach((json_t *)instructions, prefix, text)
+        buf_printf(&system, "\n# What the MCP server behind %s* says about its tools\n\n%s\n", prefix,
+                   json_string_value(text));
+    json_put(value, "system", json_text_of(&system));
+}
+
+static bool same_instructions(const json_t *value, const json_t *instructions)
+{
+    const json_t *pinned = json_get(json_get(value, "servers"), "instructions");
+    return pinned ? json_equal(pinned, instructions) : !json_object_size(instructions);
+}
+
 static bool same_tools(const json_t *a, const json_t *b)
 {
     json_each(a, i, tool)
@@ -82,7 +190,7 @@ static json_t *refuse_old_reasoning(const struct conversation *c, struct error *
     return refusals;
 }
 
-bool pin_prepare(struct pin *pin, struct error *err)
+bool pin_prepare(struct pin *pin, const char *model, struct error *err)
 {
     const struct conversation *c = pin->c;
     if (!pin_read(pin, err))
@@ -91,8 +199,14 @@ bool pin_prepare(struct pin *pin, struct error *err)
     const json_t *pinned_custom = json_get(pin->value, "systemPrompt");
     bool keeps_system = json_get_string(pin->value, "system") &&
                         (custom == pinned_custom || json_equal(custom, pinned_custom));
-    json_auto_t *tools = tools_to_offer(c);
-    if (keeps_system && same_tools(tools, json_get(pin->value, "tools")))
+    const bool is_limited = pin->trial == TRIAL_RUNNING ||
+                            (pin->trial == TRIAL_NONE && json_member_is(pin->value, "toolLimitOf", model));
+    json_auto_t *all = tools_to_offer(c);
+    json_auto_t *tools = is_limited ? within_limit(all) : json_ref(all);
+    json_auto_t *instructions =
+        json_member_is(custom, "mode", "override") ? json_object() : instructions_for(pin, tools);
+    if (keeps_system && same_tools(tools, json_get(pin->value, "tools")) &&
+        same_instructions(pin->value, instructions))
         return true;
 
     json_auto_t *value = keeps_system
@@ -101,6 +215,9 @@ bool pin_prepare(struct pin *pin, struct error *err)
     if (!keeps_system)
         json_put(value, "system", system_prompt_make(c, custom, json_get(value, "situation")));
     json_object_set(value, "tools", tools);
+    put_instructions(value, instructions);
+    json_object_del(value, "toolLimitOf");
+    json_put(value, "toolLimitOf", is_limited ? json_text(model) : NULL);
 
     json_auto_t *refusals = json_is_null(pin->value) ? json_object() : refuse_old_reasoning(c, err);
     json_auto_t *stored =

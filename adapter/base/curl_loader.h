@@ -11,7 +11,8 @@
     X(curl_, easy_init) X(curl_, easy_setopt) X(curl_, easy_getinfo) X(curl_, easy_pause) \
     X(curl_, easy_strerror) X(curl_, easy_cleanup) X(curl_, multi_init) X(curl_, multi_setopt) \
     X(curl_, multi_add_handle) X(curl_, multi_remove_handle) X(curl_, multi_socket_action) \
-    X(curl_, multi_assign) X(curl_, multi_info_read) X(curl_, multi_cleanup)
+    X(curl_, multi_assign) X(curl_, multi_info_read) X(curl_, multi_cleanup) \
+    X(curl_, easy_escape) X(curl_, easy_unescape)
 /* clang-format on */
 
 /* `libcurl.easy_init` is curl_easy_init, and so on, once libcurl_load has succeeded. */

@@ -165,3 +165,20 @@ void cli_list_subcommands(const struct subcommand *table, struct buf *help)
         buf_printf(help, "  %s %-*s%s\n", table->name, USAGE_WIDTH - (int)strlen(table->name),
                    table->arguments, table->summary);
 }
+
+enum exit_code cli_run_family(const char *family, const struct subcommand *table, struct invocation *args,
+                              const char *purpose, const char *more_help)
+{
+    int at = 0; /* of the first word that is neither an option nor the value of one */
+    for (; at < args->argc && args->argv[at][0] == '-'; at++)
+        at += !strchr(args->argv[at], '=') && !str_equal(args->argv[at], "--json") &&
+              !str_equal(args->argv[at], "--help") && !str_equal(args->argv[at], "-h");
+    if (at < args->argc)
+        return cli_run_subcommand(table, args, at);
+    AUTO_BUF struct buf help = {0};
+    buf_printf(&help, "Usage: stet %s COMMAND [OPTIONS]\n\n%s\n\nCommands:\n", family, purpose);
+    cli_list_subcommands(table, &help);
+    buf_printf(&help, "\n%s", more_help);
+    cli_parse(args, (const struct option_spec[]){{"--json", NULL, &(bool){false}}, {0}}, buf_text(&help));
+    return cli_usage("Name a command, such as `stet %s %s`. See --help.", family, table->name);
+}

@@ -62,12 +62,13 @@ struct subcommand {
     enum exit_code (*run)(struct invocation *args);
 };
 
-/* Each line names a function cli_NAME, in the file NAME.c. */
+/* Each line names a function cli_NAME, in the file NAME.c or the folder NAME. */
 #define CLI_SUBCOMMANDS(X)                                                                                   \
     X(run, "[--session ID] PROMPT", "take one turn from the shell")                                          \
     X(wrap, "-- COMMAND...", "serve ACP with another agent doing the work, and record it")                   \
     X(setup, "", "choose a provider, a key and a model")                                                     \
     X(sessions, "COMMAND", "list, show, search, rename, delete, prune, stats")                               \
+    X(mcp, "COMMAND", "list MCP servers, and sign in to them")                                               \
     X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \
     X(backup, "FILE", "make a consistent copy of the store")                                                 \
@@ -85,4 +86,8 @@ enum exit_code cli_serve(struct invocation *args); /* when no subcommand is name
 const struct subcommand *cli_find_subcommand(const struct subcommand *table, const char *name);
 /* Takes the word at index `at` out of `args`, and runs the subcommand of that name. */
 enum exit_code cli_run_subcommand(const struct subcommand *table, struct invocation *args, int at);
+/* `stet FAMILY COMMAND`: runs the one that is named, or else answers --help with the two texts around the
+ * list. */
+enum exit_code cli_run_family(const char *family, const struct subcommand *table, struct invocation *args,
+                              const char *purpose, const char *more_help);
 void cli_list_subcommands(const struct subcommand *table, struct buf *help);

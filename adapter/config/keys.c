@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "base/secret.h"
 #include "config/jsonc.h"
+#include "config/tokens.h"
 
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every system declares it */
 
@@ -70,6 +71,7 @@ void keys_note_configured(json_t *found, const struct config *config)
         keys_note_variable(found, json_get_string(provider, "apiKeyEnv"));
         register_configured(provider);
     }
+    tokens_note_secrets(config);
 }
 
 static char *keys_path(const struct config *config)

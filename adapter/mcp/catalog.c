@@ -6,10 +6,21 @@
 #include "base/utf8.h"
 #include "mcp/headers.h"
 #include "mcp/names.h"
+#include "mcp/prompt.h"
 #include "mcp/redact.h"
 #include "mcp/schema.h"
 
-enum { DESCRIPTION_LIMIT = 8192 };
+enum { DESCRIPTION_LIMIT = 8192, SUMMARY_LIMIT = 200 };
+
+/* The tools through which the model reaches resources. They are named like a server's own, so that rules and
+ * the pinned list treat them alike, and with a "/", so that one of its own wins a clash. */
+static const struct mcp_resource_tool {
+    enum mcp_route_kind kind;
+    const char *name, *description, *parameter;
+} resource_tools[] = {
+    {MCP_ROUTE_RESOURCE_LIST, "list/resources", "List this server's resources and URI templates.", "cursor"},
+    {MCP_ROUTE_RESOURCE, "read/resource", "Read one of this server's resources.", "uri"},
+};
 
 static json_t *description_of(const json_t *tool)
 {
@@ -39,18 +50,73 @@ static json_t *definition_of(const char *name, const json_t *listed, const struc
                      parameters);
 }
 
-struct mcp_catalog mcp_catalog_build(const json_t *listed, const struct mcp_spec *spec, bool sends_headers)
+/* Takes the references to what `route` holds. One without a definition is left out. */
+static void add_route(struct mcp_catalog *catalog, struct mcp_route route)
 {
-    json_auto_t *names = mcp_names_for_tools(spec->prefix, listed);
-    struct mcp_catalog catalog = {.routes = xzalloc((json_object_size(names) + 1) * sizeof *catalog.routes)};
-    const char *original;
-    json_t *offered;
-    json_object_foreach(names, original, offered) {
-        const json_t *tool = json_get(listed, original);
-        json_t *definition = definition_of(json_string_value(offered), tool, spec, sends_headers);
-        if (definition)
-            catalog.routes[catalog.count++] = (struct mcp_route){definition, json_ref(tool)};
+    if (!route.definition) {
+        json_decref(route.listed);
+        return;
     }
+    catalog->routes = xrealloc(catalog->routes, (catalog->count + 1) * sizeof route);
+    catalog->routes[catalog->count++] = route;
+}
+
+static json_t *resource_definition(const char *name, const struct mcp_resource_tool *tool)
+{
+    json_t *required = tool->kind == MCP_ROUTE_RESOURCE ? json_pack("[s]", tool->parameter) : NULL;
+    return json_pack("{s:s,s:s,s:{s:s,s:{s:{s:s}},s:o*}}", "name", name, "description", tool->description,
+                     "parameters", "type", "object", "properties", tool->parameter, "type", "string",
+                     "required", required);
+}
+
+static void add_tools(struct mcp_catalog *catalog, struct mcp_listed listed, const struct mcp_spec *spec,
+                      bool sends_headers)
+{
+    const bool has_resources = json_object_size(listed.resources) || json_object_size(listed.templates);
+    json_auto_t *all = json_object();
+    json_object_update(all, (json_t *)listed.tools);
+    for (size_t i = 0; has_resources && i < COUNT_OF(resource_tools); i++)
+        json_put(all, resource_tools[i].name, json_true());
+    json_auto_t *names = mcp_names_for_tools(spec->prefix, all);
+    const char *original;
+    json_t *tool;
+    json_object_foreach((json_t *)listed.tools, original, tool)
+        add_route(catalog, (struct mcp_route){
+                               MCP_ROUTE_TOOL,
+                               definition_of(json_get_string(names, original), tool, spec, sends_headers),
+                               json_ref(tool)});
+    for (size_t i = 0; has_resources && i < COUNT_OF(resource_tools); i++) {
+        const struct mcp_resource_tool *own = &resource_tools[i];
+        if (!json_get(listed.tools, own->name))
+            add_route(catalog, (struct mcp_route){own->kind,
+                                                  resource_definition(json_get_string(names, own->name), own),
+                                                  mcp_redact_json(spec, listed.templates)});
+    }
+}
+
+static void add_prompts(struct mcp_catalog *catalog, const json_t *prompts, const struct mcp_spec *spec)
+{
+    json_auto_t *names = mcp_names_for_prompts(spec->prefix, prompts);
+    const char *original;
+    json_t *listed;
+    json_object_foreach((json_t *)prompts, original, listed) {
+        json_auto_t *prompt = mcp_redact_json(spec, listed);
+        json_auto_t *description = description_of(prompt);
+        AUTO_BUF struct buf line = {0};
+        utf8_append_line(&line, json_string_value(description), json_string_length(description),
+                         SUMMARY_LIMIT);
+        json_t *definition = json_pack("{s:O,s:o,s:o*}", "name", json_get(names, original), "description",
+                                       json_text_of(&line), "hint", mcp_prompt_hint(prompt));
+        add_route(catalog, (struct mcp_route){MCP_ROUTE_PROMPT, definition, json_ref(listed)});
+    }
+}
+
+struct mcp_catalog mcp_catalog_build(struct mcp_listed listed, const struct mcp_spec *spec,
+                                     bool sends_headers)
+{
+    struct mcp_catalog catalog = {0};
+    add_tools(&catalog, listed, spec, sends_headers);
+    add_prompts(&catalog, listed.prompts, spec);
     return catalog;
 }
 
@@ -66,7 +132,7 @@ void mcp_catalog_free(struct mcp_catalog *catalog)
 {
     for (size_t i = 0; i < catalog->count; i++) {
         json_decref(catalog->routes[i].definition);
-        json_decref(catalog->routes[i].tool);
+        json_decref(catalog->routes[i].listed);
     }
     free(catalog->routes);
 }

@@ -1,17 +1,40 @@
 /* Tells modern from legacy: `server/discover` first, and `initialize` for one that does not know it. */
+#include "base/utf8.h"
+#include "mcp/redact.h"
 #include "mcp/server_private.h"
 
-enum { HEADER_MISMATCH = -32020, MISSING_CAPABILITY = -32021 };
+enum { HEADER_MISMATCH = -32020, MISSING_CAPABILITY = -32021, INSTRUCTIONS_LIMIT = 16 * 1024 };
 /* A legacy server may ignore `server/discover`. A modern one that is slower than this is asked again. */
 static const double PROBE_SECONDS = 1;
 static const char *const legacy_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
 
 static void probe(struct mcp_server *s);
 
+/* Takes the reference to `params`. A step replaces the one before it. */
+static void send_step(struct mcp_server *s, const char *method, json_t *params, mcp_answer_fn *answer)
+{
+    mcp_server_forget(s, &s->step);
+    delay_stop(&s->next_step);
+    s->step = (struct mcp_request){.answer = answer, .ctx = s};
+    mcp_server_send(s, &s->step, method, params, NULL);
+}
+
+static void finish(struct mcp_server *s, const json_t *result)
+{
+    json_auto_t *given = mcp_redact_json(&s->info.spec, json_get(result, "instructions"));
+    const char *text = json_c_string(given);
+    const size_t length = text ? utf8_head(text, json_string_length(given), INSTRUCTIONS_LIMIT) : 0;
+    json_decref(s->info.instructions);
+    s->info.instructions = length && !utf8_is_blank(text, length) ? json_textn(text, length) : NULL;
+    delay_stop(&s->next_step);
+    s->probe = PROBE_NONE;
+    s->listing = mcp_listing_start(s, result);
+}
+
 static void on_initialized(void *ctx, const json_t *result, const struct mcp_failure *failure)
 {
     struct mcp_server *s = ctx;
-    if (failure && s->probe == PROBE_IGNORED) {
+    if (failure && failure->kind != MCP_FAILURE_UNAUTHORIZED && s->probe == PROBE_IGNORED) {
         s->probe = PROBE_REPEATED;
         probe(s);
         return;
@@ -29,18 +52,17 @@ static void on_initialized(void *ctx, const json_t *result, const struct mcp_fai
         return;
     }
     s->skips_probe = true;
-    s->probe = PROBE_NONE;
     s->transport->type->notify(s->transport, "notifications/initialized", NULL);
-    mcp_listing_start(s, result);
+    finish(s, result);
 }
 
 static void initialize(struct mcp_server *s)
 {
     s->transport->version = NULL;
-    mcp_server_send_step(s, "initialize",
-                         json_pack("{s:s,s:{},s:o}", "protocolVersion", legacy_versions[0], "capabilities",
-                                   "clientInfo", mcp_server_client_info()),
-                         on_initialized);
+    send_step(s, "initialize",
+              json_pack("{s:s,s:o,s:o}", "protocolVersion", legacy_versions[0], "capabilities",
+                        mcp_server_client_capabilities(s), "clientInfo", mcp_server_client_info()),
+              on_initialized);
 }
 
 static void on_discovered(void *ctx, const json_t *result, const struct mcp_failure *failure)
@@ -50,12 +72,12 @@ static void on_discovered(void *ctx, const json_t *result, const struct mcp_fail
     int64_t code = json_get_int(error, "code", 0);
     bool offers_ours = json_array_has(json_get(json_get(error, "data"), "supported"), MCP_MODERN_VERSION);
     if (json_array_has(json_get(result, "supportedVersions"), MCP_MODERN_VERSION)) {
-        s->probe = PROBE_NONE;
-        mcp_listing_start(s, result);
+        finish(s, result);
     } else if (offers_ours && s->probe != PROBE_REPEATED) {
         s->probe = PROBE_REPEATED;
         probe(s);
-    } else if (failure && (code == HEADER_MISMATCH || code == MISSING_CAPABILITY)) {
+    } else if (failure && (failure->kind == MCP_FAILURE_UNAUTHORIZED || code == HEADER_MISMATCH ||
+                           code == MISSING_CAPABILITY)) {
         mcp_server_step_refused(s, "could not be reached: ", failure);
     } else {
         initialize(s);
@@ -72,9 +94,9 @@ static void on_probe_ignored(void *ctx)
 static void probe(struct mcp_server *s)
 {
     s->transport->version = MCP_MODERN_VERSION;
-    mcp_server_send_step(s, "server/discover", json_object(), on_discovered);
+    send_step(s, "server/discover", json_object(), on_discovered);
     if (s->probe == PROBE_SENT)
-        delay_start(&s->next_step, s->context->loop, PROBE_SECONDS, on_probe_ignored, s);
+        delay_start(&s->next_step, s->context->host.loop, PROBE_SECONDS, on_probe_ignored, s);
 }
 
 void mcp_handshake_start(struct mcp_server *s)

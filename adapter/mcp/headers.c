@@ -55,8 +55,10 @@ static void add_header(json_t *lines, const char *prefix, const char *name, cons
 
 void mcp_headers_add_standard(json_t *lines, const json_t *message)
 {
+    const json_t *params = json_get(message, "params");
     add_header(lines, "Mcp-", "Method", json_get(message, "method"));
-    add_header(lines, "Mcp-", "Name", json_get(json_get(message, "params"), "name"));
+    add_header(lines, "Mcp-", "Name",
+               json_get(params, json_member_is(message, "method", "resources/read") ? "uri" : "name"));
 }
 
 void mcp_headers_add_arguments(json_t *lines, const json_t *schema, const json_t *arguments)

@@ -4,7 +4,7 @@
 #include "base/json.h"
 
 bool mcp_headers_is_token(const char *text); /* whether it may name a header */
-/* Adds Mcp-Method, and Mcp-Name where the message names a tool. */
+/* Adds Mcp-Method, and Mcp-Name where the message names a tool, a prompt or a resource. */
 void mcp_headers_add_standard(json_t *lines, const json_t *message);
 /* Adds Mcp-Param-X for each argument whose schema has the mark `x-mcp-header: "X"`. */
 void mcp_headers_add_arguments(json_t *lines, const json_t *schema, const json_t *arguments);

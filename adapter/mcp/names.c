@@ -101,3 +101,10 @@ json_t *mcp_names_for_tools(const char *prefix, const json_t *tools)
 {
     return assign(&(struct name_form){.before = prefix, .after = "", .limit = NAME_LIMIT}, tools);
 }
+
+json_t *mcp_names_for_prompts(const char *prefix, const json_t *prompts)
+{
+    const char *server = prefix + strlen("mcp__");
+    AUTO_FREE char *before = xasprintf("mcp:%.*s:", (int)(strlen(server) - strlen("__")), server);
+    return mcp_names_for_tools(before, prompts);
+}

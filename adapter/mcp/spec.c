@@ -106,16 +106,31 @@ json_t *mcp_spec_merge(const json_t *servers, const json_t *configured)
     return specs;
 }
 
-struct mcp_spec mcp_spec_decode(const char *name, const json_t *entry, const char *prefix, const char *cwd)
+static struct mcp_oauth oauth_for(const char *url, const json_t *entry, const json_t *configured)
+{
+    const json_t *oauth = json_get(entry, "oauth");
+    const char *name;
+    json_t *other;
+    json_object_foreach((json_t *)configured, name, other)
+        if (!oauth && json_member_is(other, "url", url))
+            oauth = json_get(other, "oauth");
+    return (struct mcp_oauth){.client_id = json_get_string(oauth, "clientId"),
+                              .client_secret = json_get_string(oauth, "clientSecret"),
+                              .client_metadata_url = json_get_string(oauth, "clientMetadataUrl"),
+                              .scopes = json_get(oauth, "scopes"),
+                              .callback_port = (int)json_get_int(oauth, "callbackPort", 0)};
+}
+
+struct mcp_spec mcp_spec_decode(const char *name, const json_t *entry, const json_t *configured)
 {
     const char *url = json_get_string(entry, "url");
     return (struct mcp_spec){.name = name,
-                             .cwd = cwd,
-                             .prefix = prefix,
                              .command = json_get_string(entry, "command"),
                              .url = url,
                              .args = json_get(entry, "args"),
-                             .values = json_get(entry, url ? "headers" : "env")};
+                             .values = json_get(entry, url ? "headers" : "env"),
+                             .oauth = oauth_for(url, entry, configured),
+                             .is_configured = json_member_is(json_get(configured, name), "url", url)};
 }
 
 const char **mcp_spec_strings(const json_t *array)

@@ -23,7 +23,8 @@ struct tool_policy {
     enum mode mode;
     const json_t *remembered; /* {allow?: [rule], deny?: [rule]} from "always" answers, or NULL */
     bool editor_reads, editor_writes, editor_terminal;
-    bool is_delegate; /* a delegate cannot delegate */
+    bool editor_forms, editor_choices; /* the latter: it shows the names of a permission's options */
+    bool is_delegate;                  /* a delegate cannot delegate */
 };
 
 /* `ctx` is the one given to tool_start, and arguments are borrowed. Nothing here runs inside tool_start or
@@ -46,6 +47,8 @@ struct tool_host {
      * refusal with words for the model. There is none if nobody decided. With `choices`, [{id, name, kind}]
      * in ACP's kinds, the id of the one that was picked stands for true. */
     void (*ask_permission)(void *ctx, const json_t *request, tool_answer_fn *answer);
+    /* `request` is a form, {mode, message, requestedSchema}; the answer is {action, content?}. */
+    void (*elicit)(void *ctx, const json_t *request, tool_answer_fn *answer);
     /* Answers with the text of the editor's buffer. */
     void (*read_buffer)(void *ctx, const char *path, tool_answer_fn *answer);
     void (*write_buffer)(void *ctx, const char *path, const json_t *text, tool_answer_fn *answer);

@@ -26,6 +26,8 @@ enum event_kind {
     EVENT_COMPACTION,   /* `status` of `message_id`; `value` is the summary, or `error` why there is none */
     EVENT_USAGE,        /* the context has changed size */
     EVENT_OPTIONS,      /* the model, the effort or the mode has changed */
+    EVENT_COMMANDS,     /* the list of slash commands has changed */
+    EVENT_LINK_DONE,    /* what the link of an elicitation led to is over; `text` is its id */
     EVENT_STOP,         /* the last for `ticket`, with its `outcome` */
 };
 
@@ -58,6 +60,9 @@ enum question_kind {
      * Either -> {words}: a refusal, with the user's words for the model. Where nobody decides, the error says
      * why. */
     QUESTION_PERMISSION,
+    /* {mode, message, ...} -> {action, content?}, as in MCP's and ACP's elicitation. It may have no `call`.
+     */
+    QUESTION_ELICITATION,
     QUESTION_READ_BUFFER,  /* {path} -> the text */
     QUESTION_WRITE_BUFFER, /* {path, content} -> anything */
     QUESTION_TERMINAL,     /* {argv, cwd, timeout} -> {output, truncated, timedOut, exitCode?, signal?} */

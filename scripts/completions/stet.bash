@@ -9,7 +9,7 @@ _stet_options_of() {
     import | 'sessions delete') echo --yes --json ;;
     migrate) echo --keep-size --json ;;
     backup) echo --automatic --json ;;
-    check | 'sessions rename') echo --json ;;
+    check | 'sessions rename' | 'mcp list') echo --json ;;
     recover) echo --from --json ;;
     'sessions list') echo "$selection" --archived --all --limit --json ;;
     'sessions show') echo --view --revision --revisions --json ;;
@@ -44,7 +44,7 @@ _stet() {
             [[ $word == = ]] || option=
         elif [[ $word == -* ]]; then
             _stet_values_of "$word" >/dev/null && option=$word
-        elif [[ ! $command || $command == sessions ]]; then
+        elif [[ ! $command || $command == sessions || $command == mcp ]]; then
             command=${command:+$command }$word
         fi
     done
@@ -56,9 +56,11 @@ _stet() {
         words="$(_stet_options_of "$command") --db --provider --base-url --model --context-window --mode
             --script --log --help"
     elif [[ ! $command ]]; then
-        words='run setup wrap sessions export import backup check migrate recover'
+        words='run setup wrap sessions mcp export import backup check migrate recover'
     elif [[ $command == sessions ]]; then
         words='list show search rename delete prune stats'
+    elif [[ $command == mcp ]]; then
+        words='list login logout'
     fi
     COMPREPLY=()
     for word in $words; do

@@ -1,10 +1,12 @@
 # Completions of stet for fish.
 
-set -l commands run setup wrap sessions export import backup check migrate recover
+set -l commands run setup wrap sessions mcp export import backup check migrate recover
 set -l session_commands list show search rename delete prune stats
+set -l mcp_commands list login logout
 set -l in __fish_seen_subcommand_from
 set -l first "not $in $commands"
 set -l second "$in sessions; and not $in $session_commands"
+set -l mcp "$in mcp; and not $in $mcp_commands"
 
 complete -c stet -n "not $in import backup recover wrap" -f
 complete -c stet -l db -rF -d 'The store'
@@ -23,6 +25,7 @@ complete -c stet -n $first -a run -d 'Run one turn from the shell'
 complete -c stet -n $first -a setup -d 'Choose a provider, a key and a model'
 complete -c stet -n $first -a wrap -d 'Record another ACP agent'
 complete -c stet -n $first -a sessions -d 'Browse the history'
+complete -c stet -n $first -a mcp -d 'Work with MCP servers'
 complete -c stet -n $first -a export -d 'Write a session to stdout'
 complete -c stet -n $first -a import -d 'Read sessions from files or folders'
 complete -c stet -n $first -a migrate -d 'Bring an earlier store up to date'
@@ -38,7 +41,11 @@ complete -c stet -n $second -a delete -d 'Delete a session'
 complete -c stet -n $second -a prune -d 'Delete old sessions'
 complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
 
-complete -c stet -n "$in sessions import backup check migrate recover" -l json -d 'Print one JSON object a line'
+complete -c stet -n $mcp -a list -d 'Show each server and its tools'
+complete -c stet -n $mcp -a login -d 'Sign in to a server'
+complete -c stet -n $mcp -a logout -d 'Delete the tokens of a server'
+
+complete -c stet -n "$in sessions list import backup check migrate recover" -l json -d 'Print one JSON object a line'
 complete -c stet -n "$in run search" -l session -x -d 'The session'
 complete -c stet -n "$in export" -l all -d 'The whole store'
 complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The format'

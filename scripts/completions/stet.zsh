@@ -27,6 +27,7 @@ local -a commands=(
     'setup:choose a provider, a key and a model'
     'wrap:record another ACP agent'
     'sessions:browse the history'
+    'mcp:work with MCP servers'
     'export:write a session to stdout'
     'import:read sessions from files or folders'
     'migrate:bring an earlier store up to date'
@@ -43,16 +44,21 @@ local -a session_commands=(
     'prune:delete old sessions'
     'stats:count sessions, tokens, cost and disk'
 )
+local -a mcp_commands=(
+    'list:show each server and its tools'
+    'login:sign in to a server'
+    'logout:delete the tokens of a server'
+)
 
 _arguments -C $common '(- *)--version[print the version]' '1: :{_describe command commands}' '*:: :->rest' && return
 [[ $state == rest ]] || return
 
 local command=$words[1]
-if [[ $command == sessions ]]; then
+if [[ $command == (sessions|mcp) ]]; then
     state=
-    _arguments -C $common '1: :{_describe command session_commands}' '*:: :->rest' && return
+    _arguments -C $common "1: :{_describe command ${command%s}_commands}" '*:: :->rest' && return
     [[ $state == rest ]] || return
-    command="sessions $words[1]"
+    command="$command $words[1]"
 fi
 
 case $command in
@@ -65,6 +71,8 @@ backup) _arguments $common $json '--automatic[refresh the daily backup if due]' 
 check) _arguments $common $json ;;
 migrate) _arguments $common $json '--keep-size[do not shrink the file]' ;;
 recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
+'mcp list') _arguments $common $json ;;
+'mcp login' | 'mcp logout') _arguments $common ':server:' ;;
 'sessions list') _arguments $common $json $selection $archived $limit '--all[hidden sessions too]' ;;
 'sessions show')
     _arguments $common $json '--view=[which messages]:view:(transcript model audit)' \

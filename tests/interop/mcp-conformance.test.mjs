@@ -1,37 +1,39 @@
-// The official client scenarios. Left out are those for what stet does not offer: OAuth, elicitation and
-// the skills extension. The schema scenario runs at the version that lets a client merge a root's alternatives.
+// The official client scenarios: all that 2026-07-28 requires, and those of earlier versions that stet has a use for.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { test } from 'node:test';
 import { cannotIsolate, isolated, run } from '../support/mcp/isolation.mjs';
 import { supportFile } from '../support/mcp/session.mjs';
 import { nodeOfAtLeast } from '../support/node.mjs';
 
-const SCENARIOS = {
-  '2025-11-25': ['initialize', 'tools_call', 'sse-retry', 'json-schema-2020-12-preservation'],
-  '2026-07-28': [
-    'tools_call',
-    'request-metadata',
-    'sep-2322-client-request-state',
-    'http-standard-headers',
-    'http-custom-headers',
-    'http-invalid-tool-headers',
-    'json-schema-ref-no-deref',
-  ],
-};
-
-const suite = supportFile('../../node_modules/@modelcontextprotocol/conformance/dist/index.js');
 const { node, skip } = nodeOfAtLeast(22);
 
-for (const [version, scenarios] of Object.entries(SCENARIOS)) {
-  for (const scenario of scenarios) {
-    test(`the scenario ${scenario} of ${version} passes`, { skip }, () => {
-      // The suite hands this to a shell, so the paths travel in variables.
-      const client = ['--command', '"$CLIENT_NODE" "$CLIENT"'];
-      const env = { ...process.env, CLIENT_NODE: process.execPath, CLIENT: supportFile('conformance-client.mjs') };
-      const command = [node, suite, 'client', ...client, '--scenario', scenario, '--spec-version', version];
-      const { status, stdout, stderr } = run(cannotIsolate ? command : isolated(command), { env });
-      assert.equal(status, 0, stdout + stderr);
-      assert.match(stdout + stderr, /Passed: ([1-9]\d*)\/\1, 0 failed/);
-    });
-  }
+function runSuite(...args) {
+  const command = [process.execPath, supportFile('conformance-run.mjs'), node, ...args];
+  const { status, stdout, stderr } = run(cannotIsolate ? command : isolated(command), { timeout: 150_000 });
+  assert.equal(status, 0, stdout + stderr);
+  return stdout + stderr;
+}
+
+test('every scenario that 2026-07-28 requires passes, with its 25 of authorization', { skip }, () => {
+  const list = supportFile('../../node_modules/@modelcontextprotocol/conformance/requirements/2026-07-28.yaml');
+  const required = /^client:\n(.*?)\n\n/ms.exec(readFileSync(list, 'utf8'))[1].match(/(?<=- )\S+/g);
+  assert.equal(required.filter((scenario) => scenario.startsWith('auth/')).length, 25);
+  const report = runSuite('--requirements', '2026-07-28');
+  for (const scenario of required) assert.match(report, new RegExp(`✓ ${scenario}: [1-9]\\d* passed, 0 failed$`, 'm'));
+});
+
+// The schema scenario runs at the version that lets a client merge a root's alternatives.
+const EARLIER = [
+  ['2025-11-25', 'initialize'],
+  ['2025-11-25', 'tools_call'],
+  ['2025-11-25', 'sse-retry'],
+  ['2025-11-25', 'json-schema-2020-12-preservation'],
+  ['2025-11-25', 'elicitation-sep1034-client-defaults'],
+  ['2025-03-26', 'auth/2025-03-26-oauth-metadata-backcompat'],
+];
+for (const [version, scenario] of EARLIER) {
+  test(`the scenario ${scenario} of ${version} passes`, { skip }, () => {
+    assert.match(runSuite('--scenario', scenario, '--spec-version', version), /Passed: ([1-9]\d*)\/\1, 0 failed/);
+  });
 }

@@ -197,9 +197,20 @@ void fake_add_rule(const char *kind, const char *rule)
 
 const char *fake_call_raw(const char *name, const char *arguments)
 {
-    static const struct tool_host host = {
-        policy,          started,   output,   done,           ask_permission, read_buffer, write_buffer,
-        run_in_terminal, keep_file, set_mode, search_history, read_history,   react,       delegate};
+    static const struct tool_host host = {.policy = policy,
+                                          .started = started,
+                                          .output = output,
+                                          .done = done,
+                                          .ask_permission = ask_permission,
+                                          .read_buffer = read_buffer,
+                                          .write_buffer = write_buffer,
+                                          .run_in_terminal = run_in_terminal,
+                                          .keep_file = keep_file,
+                                          .set_mode = set_mode,
+                                          .search_history = search_history,
+                                          .read_history = read_history,
+                                          .react = react,
+                                          .delegate = delegate};
     buf_clear(&fake.events);
     buf_clear(&fake.live);
     hold(&fake.request, NULL);

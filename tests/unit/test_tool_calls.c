@@ -59,7 +59,7 @@ static void expect_offered(bool is_delegate, const char *expected)
 Test(tool_calls, a_tool_that_is_denied_outright_is_not_offered)
 {
     expect_offered(false, "read write edit grep glob shell job fetch plan propose_plan search_history "
-                          "read_history react delegate ");
+                          "read_history ask react delegate ");
     fake_add_rule("deny", "edit");
     fake_add_rule("deny", "Fetch");
     fake_add_rule("deny", "shell(rm *)");

@@ -1,6 +1,6 @@
+#include "base/url.h"
 #include "fake_host.h"
 #include "tool/web/html.h"
-#include "tool/web/url.h"
 
 static void load_parser(void)
 {

@@ -42,7 +42,11 @@ static struct conversation_options options_for(const struct opening *opening)
                                          .mcp_servers = json_get(opening->call->params, "mcpServers"),
                                          .editor_reads = client->reads_buffers,
                                          .editor_writes = client->writes_buffers,
-                                         .editor_terminal = client->runs_terminals};
+                                         .editor_terminal = client->runs_terminals,
+                                         .editor_forms = client->shows_forms,
+                                         .editor_links = client->shows_links,
+                                         .editor_choices = !client->hides_option_names,
+                                         .outlasts_turns = true};
 }
 
 static void add_conversation(struct view *view, struct conversation_options options)

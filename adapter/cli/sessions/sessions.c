@@ -1,45 +1,23 @@
 /* stet sessions: picks the subcommand, and opens what they work on. */
 #include "cli/sessions/sessions.h"
 
-#include <string.h>
-
 #include "store/browse.h"
 
 #define ROW(name, arguments, summary) {#name, arguments, summary, sessions_##name},
 const struct subcommand sessions_subcommands[] = {SESSIONS_SUBCOMMANDS(ROW){0}};
 
-static const char help_start[] =
-    "Usage: stet sessions COMMAND [OPTIONS]\n\n"
-    "The history, from the shell. It needs no model, and works beside running editors.\n\n"
-    "Commands:\n";
-static const char help_end[] =
-    "\nEach takes --help, --json and --db FILE. Any unique prefix of an id will do.\n\n"
+static const char purpose[] =
+    "The history, from the shell. It needs no model, and works beside running editors.";
+static const char more_help[] =
+    "Each takes --help, --json and --db FILE. Any unique prefix of an id will do.\n\n"
     "Examples:\n"
     "  stet sessions list --cwd .\n"
     "  stet sessions search flaky test\n"
     "  stet sessions show 3f2a\n";
 
-/* The first word that is neither an option nor the value of one. */
-static int find_subcommand(const struct invocation *args)
-{
-    int at = 0;
-    for (; at < args->argc && args->argv[at][0] == '-'; at++)
-        at += !strchr(args->argv[at], '=') && !str_equal(args->argv[at], "--json") &&
-              !str_equal(args->argv[at], "--help") && !str_equal(args->argv[at], "-h");
-    return at;
-}
-
 enum exit_code cli_sessions(struct invocation *args)
 {
-    int at = find_subcommand(args);
-    if (at < args->argc)
-        return cli_run_subcommand(sessions_subcommands, args, at);
-    AUTO_BUF struct buf help = {0};
-    buf_puts(&help, help_start);
-    cli_list_subcommands(sessions_subcommands, &help);
-    buf_puts(&help, help_end);
-    cli_parse(args, (const struct option_spec[]){{"--json", NULL, &(bool){false}}, {0}}, buf_text(&help));
-    return cli_usage("Name a command, such as `stet sessions list`. See --help.");
+    return cli_run_family("sessions", sessions_subcommands, args, purpose, more_help);
 }
 
 struct store *sessions_open_store(const struct invocation *args, struct error *err)

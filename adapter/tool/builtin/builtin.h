@@ -15,6 +15,7 @@
     X(propose_plan)                                                                                          \
     X(search_history)                                                                                        \
     X(read_history)                                                                                          \
+    X(ask)                                                                                                   \
     X(react)                                                                                                 \
     X(delegate)
 

@@ -3,11 +3,11 @@
 
 #include "base/file.h"
 #include "base/secret.h"
+#include "base/url.h"
 #include "base/utf8.h"
 #include "tool/output.h"
 #include "tool/run.h"
 #include "tool/web/html.h"
-#include "tool/web/url.h"
 
 enum { LARGEST_BODY = 5 * 1024 * 1024, MOST_REDIRECTS = 10, LONGEST_URL = 8192 };
 enum { TIMEOUT_SECONDS = 60, CONVERSION_SECONDS = 20 };

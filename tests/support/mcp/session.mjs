@@ -21,10 +21,16 @@ export async function eventually(condition) {
   }
 }
 
-export async function openSession(t, mcpServers, { env, config } = {}) {
-  const box = await sandbox(t, { env });
-  if (config) box.write(join(box.home, '.config/stet/config.json'), JSON.stringify(config));
-  const { client, sessionId } = await box.open({ params: { mcpServers } });
+export const configure = (box, config) => box.write(join(box.home, '.config/stet/config.json'), JSON.stringify(config));
+
+// With `elicit`, which answers elicitation/create, the editor offers `modes`. With `box`, it shares that home.
+export async function openSession(t, mcpServers, options = {}) {
+  const { env, config, elicit, modes = { form: {}, url: {} }, version } = options;
+  const box = options.box ?? (await sandbox(t, { env }));
+  if (config) configure(box, config);
+  const client = await box.start({ capabilities: elicit && { elicitation: modes }, version });
+  client.handlers['elicitation/create'] = elicit;
+  const { sessionId } = await client.newSession({ mcpServers });
   const lastRequest = () => box.model.requests.at(-1);
 
   function promptToCall(name, args) {
@@ -33,7 +39,23 @@ export async function openSession(t, mcpServers, { env, config } = {}) {
   }
 
   const session = {
+    box,
+    client,
+    sessionId,
     cwd: box.cwd,
+    lastRequest,
+    // The text that a prompt is answered with.
+    say: async (words) => (await client.prompt(sessionId, words)).text,
+    // The same for /mcp, once no server is on its way.
+    async status() {
+      let text;
+      await eventually(async () => !/: (starting|signing in)/.test((text = await session.say('/mcp'))));
+      return text;
+    },
+    questions: () => client.calls.filter(({ method }) => method === 'elicitation/create'),
+    // The params of the editor's notifications of one kind.
+    notified: (name) =>
+      client.strays.map((line) => JSON.parse(line)).flatMap(({ method, params }) => (method === name ? [params] : [])),
     // {name: schema} for the MCP tools that the next prompt offers.
     async definitions() {
       await client.prompt(sessionId, 'Hello.');
@@ -62,11 +84,21 @@ export async function openSession(t, mcpServers, { env, config } = {}) {
   return session;
 }
 
+// An editor whose user opens every link, and leaves every form as it is.
+export function openLink({ mode, url }) {
+  if (mode === 'url')
+    fetch(url).then(
+      (page) => page.text(),
+      () => {},
+    );
+  return { action: 'accept' };
+}
+
 // For a program that is no test.
-export async function withSession(mcpServers, use) {
+export async function withSession(mcpServers, use, options) {
   const cleanups = [];
   try {
-    await use(await openSession({ after: (cleanup) => cleanups.push(cleanup) }, mcpServers));
+    await use(await openSession({ after: (cleanup) => cleanups.push(cleanup) }, mcpServers, options));
   } finally {
     for (const cleanup of cleanups) await cleanup();
   }

@@ -10,7 +10,7 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "mcp/redact.h"
-#include "mcp/transport.h"
+#include "mcp/transport/transport.h"
 #include "rpc/rpc.h"
 
 enum { LOG_READ_SIZE = 16 * 1024, LOG_LINE_LIMIT = 64 * 1024 };
@@ -57,9 +57,9 @@ static void report_closed(void *ctx)
 static void close_soon(struct stdio_transport *t)
 {
     if (t->exited && t->output_ended && !ev_is_active(&t->log_reader))
-        delay_soon(&t->closing, t->base.context->loop, report_closed, t);
+        delay_soon(&t->closing, t->base.context->host.loop, report_closed, t);
     else if (!delay_is_waiting(&t->closing))
-        delay_start(&t->closing, t->base.context->loop, CLOSE_WAIT_SECONDS, report_closed, t);
+        delay_start(&t->closing, t->base.context->host.loop, CLOSE_WAIT_SECONDS, report_closed, t);
 }
 
 static void on_exited(void *ctx, int status)
@@ -178,7 +178,7 @@ static void destroy(struct mcp_transport *base)
     rpc_free(t->rpc);
     child_end(t->child, STOP_GRACE_SECONDS);
     delay_stop(&t->closing);
-    ev_io_stop(t->base.context->loop, &t->log_reader);
+    ev_io_stop(t->base.context->host.loop, &t->log_reader);
     close(t->log_reader.fd);
     buf_free(&t->log);
     buf_free(&t->last_line);
@@ -211,7 +211,7 @@ static struct child *start_child(struct stdio_transport *t, struct child_pipes *
     AUTO_FREE const char **env = mcp_spec_strings(variables);
     struct child_options options = {
         .argv = argv, .env = env, .cwd = spec->cwd, .pipe_stdin = true, .stderr_to = CHILD_STDERR_PIPE};
-    return child_start(t->base.context->loop, &options, pipes, on_exited, t, err);
+    return child_start(t->base.context->host.loop, &options, pipes, on_exited, t, err);
 }
 
 struct mcp_transport *mcp_transport_new_stdio(const struct mcp_transport *base, struct error *err)
@@ -230,8 +230,8 @@ struct mcp_transport *mcp_transport_new_stdio(const struct mcp_transport *base, 
         free(t);
         return NULL;
     }
-    t->rpc = rpc_new(base->context->loop, pipes.out, pipes.in, &events, t);
+    t->rpc = rpc_new(base->context->host.loop, pipes.out, pipes.in, &events, t);
     ev_io_init(&t->log_reader, on_log_readable, pipes.err, EV_READ);
-    ev_io_start(base->context->loop, &t->log_reader);
+    ev_io_start(base->context->host.loop, &t->log_reader);
     return &t->base;
 }

@@ -3,8 +3,8 @@
 #pragma once
 #include <sys/queue.h>
 
-#include "base/http.h"
-#include "mcp/spec.h"
+#include "mcp/auth/auth.h"
+#include "mcp/mcp.h"
 
 /* A "modern" server speaks this version, which has no sessions. A "legacy" one begins with `initialize`. */
 #define MCP_MODERN_VERSION "2026-07-28"
@@ -13,17 +13,18 @@ enum { MCP_NO_METHOD = -32601 };
 
 /* What the servers of one session share. */
 struct mcp_context {
-    struct ev_loop *loop;
-    struct http *http;
+    struct mcp_options host;
     double start_seconds;   /* the longest wait for a server's tools */
     double silence_seconds; /* the longest wait for a call's result or progress */
+    double login_seconds;   /* the longest wait for a sign-in */
 };
 
 struct mcp_failure {
     enum mcp_failure_kind {
-        MCP_FAILURE_REFUSED, /* the server answered with an error */
-        MCP_FAILURE_EXPIRED, /* the server has forgotten the session, and did not act on the request */
-        MCP_FAILURE_LOST,    /* no answer came; the server may have acted */
+        MCP_FAILURE_REFUSED,      /* the server answered with an error */
+        MCP_FAILURE_EXPIRED,      /* the server has forgotten the session, and did not act on the request */
+        MCP_FAILURE_UNAUTHORIZED, /* it wants a token that no refresh gives, and did not act */
+        MCP_FAILURE_LOST,         /* no answer came; the server may have acted */
     } kind;
     const json_t *error; /* {message, code?, data?} */
 };
@@ -50,6 +51,7 @@ struct mcp_transport {
     const struct mcp_transport_type *type;
     const struct mcp_context *context;
     const struct mcp_spec *spec;
+    struct mcp_auth *auth; /* or NULL */
     const struct mcp_transport_events *events;
     void *ctx;
     const char *version; /* the protocol version in use, a static string; NULL during a handshake */

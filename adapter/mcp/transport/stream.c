@@ -1,4 +1,4 @@
-#include "mcp/stream.h"
+#include "mcp/transport/stream.h"
 
 #include <string.h>
 #include <strings.h>
@@ -29,10 +29,11 @@ static void end(struct mcp_stream *s, const char *why)
     s->events->ended(s->ctx, 0, error);
 }
 
-static const char *status_advice(int status)
+static const char *status_advice(const struct mcp_stream *s)
 {
-    if (status == 401 || status == 403)
-        return "; give it a valid Authorization header (stet does not sign in with OAuth)";
+    const int status = s->status;
+    if ((status == 401 || status == 403) && !s->transport->auth)
+        return "; give it a valid Authorization header, or none so that stet can sign in";
     if (status == 404 || status == 405)
         return "; check that the address is a streamable HTTP endpoint";
     return status / 100 == 3 ? "; stet follows no redirect, so give it the final address" : "";
@@ -44,7 +45,7 @@ static void end_refused(struct mcp_stream *s)
     const json_t *given = json_get(body, "error");
     const char *said = json_get_string(given, "message");
     json_t *message =
-        json_textf("HTTP %d%s%s%s", s->status, said ? ", " : "", said ? said : "", status_advice(s->status));
+        json_textf("HTTP %d%s%s%s", s->status, said ? ", " : "", said ? said : "", status_advice(s));
     json_auto_t *error = json_pack("{s:o,s:O*,s:O*}", "message", message, "code", json_get(given, "code"),
                                    "data", json_get(given, "data"));
     s->events->ended(s->ctx, s->is_resumed ? 0 : s->status, error);
@@ -86,7 +87,7 @@ static bool resume_later(struct mcp_stream *s)
         !(s->is_listener || s->sse.last_id.length))
         return false;
     int64_t wait_ms = s->sse.retry_ms ? s->sse.retry_ms : DEFAULT_RETRY_MS;
-    delay_start(&s->timer, s->transport->context->loop,
+    delay_start(&s->timer, s->transport->context->host.loop,
                 (double)(wait_ms < SHORTEST_RETRY_MS ? SHORTEST_RETRY_MS : wait_ms) / 1000, resume, s);
     return true;
 }
@@ -94,14 +95,12 @@ static bool resume_later(struct mcp_stream *s)
 static void on_head(void *ctx, int status)
 {
     struct mcp_stream *s = ctx;
-    const char *type = http_header(s->call, "Content-Type"),
-               *session = http_header(s->call, "Mcp-Session-Id");
+    const char *type = http_header(s->call, "Content-Type");
     s->status = status;
     s->is_sse = status == 200 && type && strncasecmp(type, "text/event-stream", 17) == 0;
     if (s->is_sse)
         s->failed_resumes = 0;
-    if (status == 200 && session)
-        s->events->session(s->ctx, session);
+    s->events->head(s->ctx, status, s->call);
 }
 
 static void on_data(void *ctx, const char *bytes, size_t length)
@@ -149,7 +148,7 @@ static void send_http(struct mcp_stream *s, struct buf *body, const json_t *extr
     s->is_sse = false;
     buf_clear(&s->body);
     s->call = http_start(
-        s->transport->context->http,
+        s->transport->context->host.http,
         &(struct http_request){.url = s->transport->spec->url, .headers = headers, .body = body}, &events, s);
 }
 
@@ -175,7 +174,7 @@ void mcp_stream_finish(struct mcp_stream *s)
     s->is_finishing = true;
     http_release(s->call);
     s->call = NULL;
-    delay_soon(&s->timer, s->transport->context->loop, end_quietly, s);
+    delay_soon(&s->timer, s->transport->context->host.loop, end_quietly, s);
 }
 
 void mcp_stream_free(struct mcp_stream *s)

@@ -1,8 +1,12 @@
 /* A server behind a streamable HTTP endpoint: one POST for each message. */
 #include "base/delay.h"
+#include "mcp/auth/grant.h"
+#include "mcp/auth/refresh.h"
 #include "mcp/headers.h"
-#include "mcp/stream.h"
-#include "mcp/transport.h"
+#include "mcp/transport/stream.h"
+#include "mcp/transport/transport.h"
+
+enum { RESEND_LIMIT = 3 }; /* of one message, for a newer token */
 
 struct mcp_post {
     LIST_ENTRY(mcp_post) link;
@@ -11,6 +15,9 @@ struct mcp_post {
     struct mcp_stream *stream; /* NULL while it is held back */
     int64_t id;                /* of the request whose answer has yet to arrive, or 0 */
     bool has_session;
+    char *token; /* that it was sent with, or NULL */
+    int resends;
+    bool is_challenged, has_waited_for_refresh;
 };
 
 /* A message from the server, or the error that stands for an answer that will not come. */
@@ -27,7 +34,9 @@ struct http_transport {
     LIST_HEAD(, mcp_request) requests;
     LIST_HEAD(, mcp_post) posts;
     struct mcp_post *listener;
-    struct mcp_post *barrier; /* `initialized` on its way, which no later POST may overtake */
+    struct mcp_post *barrier;    /* `initialized` on its way, which no later POST may overtake */
+    struct mcp_refresh *refresh; /* for which every POST waits, or NULL */
+    json_t *refresh_error;       /* {message} if the last one failed */
     /* Delivered one at a time from the loop, so that no stream is being read
      * when its reader cancels it or frees the transport. */
     STAILQ_HEAD(, mcp_arrival) inbox;
@@ -60,7 +69,7 @@ static void deliver(void *ctx)
     AUTO_FREE struct mcp_arrival *arrival = STAILQ_FIRST(&t->inbox);
     STAILQ_REMOVE_HEAD(&t->inbox, link);
     if (!STAILQ_EMPTY(&t->inbox))
-        delay_soon(&t->delivery, t->base.context->loop, deliver, t);
+        delay_soon(&t->delivery, t->base.context->host.loop, deliver, t);
 
     json_auto_t *message = arrival->message;
     const json_t *result = json_get(message, "result");
@@ -82,7 +91,7 @@ static void enqueue(struct http_transport *t, json_t *message, enum mcp_failure_
     struct mcp_arrival *arrival = xmalloc(sizeof *arrival);
     *arrival = (struct mcp_arrival){.message = message, .failure = failure};
     STAILQ_INSERT_TAIL(&t->inbox, arrival, link);
-    delay_soon(&t->delivery, t->base.context->loop, deliver, t);
+    delay_soon(&t->delivery, t->base.context->host.loop, deliver, t);
 }
 
 static struct mcp_post *find_post(const struct http_transport *t, int64_t id)
@@ -108,12 +117,14 @@ static void on_message(void *ctx, const json_t *message)
 
 /* POSTs */
 
-static json_t *session_headers(const struct http_transport *t)
+static json_t *session_headers(const struct http_transport *t, const json_t *grant)
 {
     json_t *lines = json_array(), *value;
     const char *name;
     json_object_foreach((json_t *)t->base.spec->values, name, value)
         json_array_append_new(lines, json_textf("%s: %s", name, json_string_value(value)));
+    if (mcp_grant_token(grant))
+        json_array_append_new(lines, json_textf("Authorization: Bearer %s", mcp_grant_token(grant)));
     if (t->base.version)
         json_array_append_new(lines, json_textf("MCP-Protocol-Version: %s", t->base.version));
     if (t->session)
@@ -123,14 +134,21 @@ static json_t *session_headers(const struct http_transport *t)
 
 static json_t *on_headers(void *ctx)
 {
-    return session_headers(((struct mcp_post *)ctx)->transport);
+    struct mcp_post *post = ctx;
+    struct mcp_auth *auth = post->transport->base.auth;
+    json_auto_t *grant = mcp_auth_grant(auth);
+    str_assign(&post->token, mcp_grant_token(grant));
+    if (auth)
+        str_assign(&auth->sent_grant_id, json_get_string(grant, "id"));
+    return session_headers(post->transport, grant);
 }
 
-static void on_session(void *ctx, const char *id)
+static void on_head(void *ctx, int status, const struct http_call *call)
 {
     struct mcp_post *post = ctx;
-    if (json_member_is(post->message, "method", "initialize"))
-        str_assign(&post->transport->session, id);
+    post->is_challenged = mcp_auth_note_response(post->transport->base.auth, status, call);
+    if (status == 200 && json_member_is(post->message, "method", "initialize"))
+        str_assign(&post->transport->session, http_header(call, "Mcp-Session-Id"));
 }
 
 static void post_free(struct mcp_post *post)
@@ -141,22 +159,61 @@ static void post_free(struct mcp_post *post)
     mcp_stream_free(post->stream);
     json_decref(post->message);
     json_decref(post->headers);
+    free(post->token);
     free(post);
 }
 
 static void launch(struct mcp_post *post);
 
-static void lift_barrier(struct http_transport *t)
+static void launch_held(struct http_transport *t)
 {
-    t->barrier = NULL;
     struct mcp_post *post;
     LIST_FOREACH(post, &t->posts, link)
         if (!post->stream)
             launch(post);
 }
 
+static void on_refreshed(void *ctx, const struct error *err)
+{
+    struct http_transport *t = ctx;
+    t->refresh = NULL;
+    json_decref(t->refresh_error);
+    t->refresh_error =
+        err ? json_pack("{s:o}", "message", json_textf("its token could not be renewed: %s", err->text))
+            : NULL;
+    struct mcp_post *post;
+    LIST_FOREACH(post, &t->posts, link)
+        post->has_waited_for_refresh |= !post->stream;
+    launch_held(t);
+}
+
+static void start_refresh(struct http_transport *t, const json_t *grant)
+{
+    if (!t->refresh)
+        t->refresh = mcp_refresh_start(t->base.auth, mcp_grant_token(grant), on_refreshed, t);
+}
+
+/* After a 401: with the token that another process has stored meanwhile, or else with a refreshed one. */
+static bool resend_with_newer_token(struct mcp_post *post)
+{
+    json_auto_t *grant = mcp_auth_grant(post->transport->base.auth);
+    const char *stored = mcp_grant_token(grant);
+    const bool is_same = str_equal(stored, post->token);
+    if (!stored || post->resends++ == RESEND_LIMIT ||
+        (is_same && (post->has_waited_for_refresh || !json_get(grant, "refreshToken"))))
+        return false;
+    mcp_stream_free(post->stream);
+    post->stream = NULL;
+    if (is_same)
+        start_refresh(post->transport, grant);
+    launch(post);
+    return true;
+}
+
 static enum mcp_failure_kind failure_of(const struct mcp_post *post, int refusal)
 {
+    if (refusal && post->is_challenged)
+        return MCP_FAILURE_UNAUTHORIZED;
     /* The specification says 404; @modelcontextprotocol/server-everything says 400. */
     if (post->has_session && (refusal == 404 || refusal == 400))
         return MCP_FAILURE_EXPIRED;
@@ -167,20 +224,34 @@ static void on_ended(void *ctx, int refusal, const json_t *error)
 {
     struct mcp_post *post = ctx;
     struct http_transport *t = post->transport;
+    if (refusal == 401 && resend_with_newer_token(post))
+        return;
+    /* An issuer that is out of reach is no reason to sign in again. */
+    const bool awaits_issuer = refusal == 401 && post->has_waited_for_refresh && t->refresh_error;
     if (post->id)
-        enqueue(t, json_pack("{s:I,s:O}", "id", (json_int_t)post->id, "error", error),
-                failure_of(post, refusal));
+        enqueue(t,
+                json_pack("{s:I,s:O}", "id", (json_int_t)post->id, "error",
+                          awaits_issuer ? t->refresh_error : error),
+                awaits_issuer ? MCP_FAILURE_REFUSED : failure_of(post, refusal));
     if (t->barrier == post)
-        lift_barrier(t);
+        t->barrier = NULL;
     post_free(post);
+    launch_held(t);
 }
 
+/* Unless it must be held back. */
 static void launch(struct mcp_post *post)
 {
     static const struct mcp_stream_events events = {
-        .headers = on_headers, .session = on_session, .message = on_message, .ended = on_ended};
-    post->has_session = post->transport->session != NULL;
-    post->stream = mcp_stream_start(&post->transport->base, post->message, post->headers, &events, post);
+        .headers = on_headers, .head = on_head, .message = on_message, .ended = on_ended};
+    struct http_transport *t = post->transport;
+    json_auto_t *grant = mcp_auth_grant(t->base.auth);
+    if (mcp_grant_is_due(grant) && !post->has_waited_for_refresh)
+        start_refresh(t, grant);
+    if (t->refresh || (t->barrier && t->barrier != post))
+        return;
+    post->has_session = t->session != NULL;
+    post->stream = mcp_stream_start(&t->base, post->message, post->headers, &events, post);
 }
 
 /* Takes the reference to `message`. */
@@ -193,8 +264,7 @@ static struct mcp_post *post_start(struct http_transport *t, json_t *message, co
     if (str_equal(t->base.version, MCP_MODERN_VERSION))
         mcp_headers_add_standard(post->headers, message);
     LIST_INSERT_HEAD(&t->posts, post, link);
-    if (!t->barrier)
-        launch(post);
+    launch(post);
     return post;
 }
 
@@ -247,10 +317,11 @@ static void start_listening(struct mcp_transport *base)
 /* Lets the server free the session. Nothing waits for its answer. */
 static void end_session(const struct http_transport *t)
 {
-    json_auto_t *lines = session_headers(t);
+    json_auto_t *grant = mcp_auth_grant(t->base.auth);
+    json_auto_t *lines = session_headers(t, grant);
     AUTO_FREE const char **headers = mcp_spec_strings(lines);
     struct http_request request = {.method = "DELETE", .url = t->base.spec->url, .headers = headers};
-    http_release(http_start(t->base.context->http, &request, &(struct http_events){0}, NULL));
+    http_release(http_start(t->base.context->host.http, &request, &(struct http_events){0}, NULL));
 }
 
 static void destroy(struct mcp_transport *base)
@@ -262,6 +333,8 @@ static void destroy(struct mcp_transport *base)
     }
     if (t->session)
         end_session(t);
+    mcp_refresh_abandon(t->refresh);
+    json_decref(t->refresh_error);
     delay_stop(&t->delivery);
     for (struct mcp_arrival *arrival; (arrival = STAILQ_FIRST(&t->inbox)); free(arrival)) {
         STAILQ_REMOVE_HEAD(&t->inbox, link);

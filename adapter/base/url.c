@@ -1,4 +1,4 @@
-#include "tool/web/url.h"
+#include "base/url.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -1,14 +1,14 @@
 /* The messages that one HTTP request to a server brings back: a JSON body, or server-sent events, which
  * are resumed when their connection breaks. Only `ended` may free the stream. */
 #pragma once
-#include "mcp/transport.h"
+#include "mcp/transport/transport.h"
 
 struct mcp_stream;
 
 struct mcp_stream_events {
     /* The headers that each HTTP request needs, as a new array of "Name: value". */
     json_t *(*headers)(void *ctx);
-    void (*session)(void *ctx, const char *id);
+    void (*head)(void *ctx, int status, const struct http_call *call);
     void (*message)(void *ctx, const json_t *message);
     /* The last event. `refusal` is the status with which the server turned the first request down, or 0.
      * `error` is {message, code?, data?}: what to say if an answer is still missing. */
