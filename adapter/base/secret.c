@@ -60,6 +60,16 @@ bool secret_is_among(const char *bytes, size_t length)
     return false;
 }
 
+bool secret_is_in_variable(const char *entry)
+{
+    const char *equals = strchr(entry, '=');
+    if (!equals || !secret_appears_in(equals + 1))
+        return false;
+    AUTO_FREE char *name = xmemdup(entry, (size_t)(equals - entry));
+    return secret_is_among(equals, strlen(equals)) || strcasestr(name, "KEY") || strcasestr(name, "TOKEN") ||
+           strcasestr(name, "SECRET") || strcasestr(name, "PASSWORD");
+}
+
 void secret_redact(struct buf *text)
 {
     const struct secret *s;

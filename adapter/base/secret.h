@@ -7,6 +7,9 @@ void secret_register(const char *value); /* copies; ignores NULL and "" */
 bool secret_appears_in(const char *text);
 /* The same for bytes that may hold NUL, less the short keys. */
 bool secret_is_among(const char *bytes, size_t length);
+/* Whether a "NAME=value" of the environment holds a key. A short key is likely a stand-in such as "ollama",
+ * so it counts only under a name such as API_KEY. */
+bool secret_is_in_variable(const char *entry);
 /* Replaces each key with "[redacted]". Keys under 12 bytes are left: local servers take stand-ins
  * such as "ollama", which are ordinary words. */
 void secret_redact(struct buf *text);

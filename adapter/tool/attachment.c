@@ -15,7 +15,7 @@
 #include "workspace/wsl.h"
 
 /* Of one prompt. */
-enum { MOST_TEXT = 256 * 1024, MOST_IMAGE_BYTES = 20 * 1024 * 1024, MOST_FILES = 100 };
+enum { MOST_TEXT = 64 * 1024, MOST_IMAGE_BYTES = 20 * 1024 * 1024, MOST_FILES = 100 };
 
 struct attaching {
     struct toolbox *toolbox;
@@ -46,7 +46,7 @@ static char *path_of(const char *uri, const char **fragment)
 /* Keeps the lines of a fragment such as #L5:15, #L5-L15 or #L5. Returns the first one's number. */
 static int64_t keep_lines(struct buf *text, const char *fragment)
 {
-    if (!str_starts(fragment, "#L") || !isdigit((unsigned char)fragment[2]))
+    if (!fragment || !str_starts(fragment, "#L") || !isdigit((unsigned char)fragment[2]))
         return 1;
     char *rest;
     int64_t first = strtoll(fragment + 2, &rest, 10),
@@ -98,9 +98,10 @@ static bool add_bytes(struct attaching *a, const char *name, struct buf *bytes, 
                name, first);
     buf_add(&out, buf_text(&text), kept);
     json_array_append_new(a->blocks, content_text_block(json_text_of(&out)));
-    return kept == text.length ||
-           fail(err, ERR_TOO_LARGE,
-                "Only its first %zu bytes were: a prompt's files may have 256 KiB of text.", kept);
+    return kept == text.length || fail(err, ERR_TOO_LARGE,
+                                       "Only its first %zu bytes were: a prompt's files may have 64 KiB of "
+                                       "text. It can read the rest.",
+                                       kept);
 }
 
 static bool add_link(struct attaching *a, const char *uri, struct error *err)

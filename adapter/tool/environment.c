@@ -18,17 +18,6 @@ static const char *const settings[] = {
     "DEBIAN_FRONTEND=noninteractive"};
 /* clang-format on */
 
-/* A short key is likely a stand-in such as "ollama", which other variables may hold as an ordinary word. */
-static bool holds_key(const char *entry)
-{
-    const char *equals = strchr(entry, '=');
-    if (!equals || !secret_appears_in(equals + 1))
-        return false;
-    AUTO_FREE char *name = xmemdup(entry, (size_t)(equals - entry));
-    return secret_is_among(equals, strlen(equals)) || strcasestr(name, "KEY") || strcasestr(name, "TOKEN") ||
-           strcasestr(name, "SECRET") || strcasestr(name, "PASSWORD");
-}
-
 static bool is_overridden(const char *entry)
 {
     size_t length = strcspn(entry, "=");
@@ -49,7 +38,7 @@ struct string_list environment_of_command(void)
 {
     struct string_list entries = {0};
     for (char **entry = environ; *entry; entry++)
-        if (!holds_key(*entry) && !is_overridden(*entry))
+        if (!secret_is_in_variable(*entry) && !is_overridden(*entry))
             string_list_add(&entries, *entry);
     add_values(&entries);
     return entries;
@@ -68,7 +57,7 @@ struct string_list environment_as_command(void)
     string_list_add(&words, "env");
     add_removal(&words, settings[0]);
     for (char **entry = environ; *entry; entry++)
-        if (holds_key(*entry) && !is_overridden(*entry))
+        if (secret_is_in_variable(*entry) && !is_overridden(*entry))
             add_removal(&words, *entry);
     for (size_t i = 1; !strchr(settings[i], '='); i++)
         add_removal(&words, settings[i]);

@@ -28,14 +28,15 @@ test('CLAUDE.md stands in for AGENTS.md, with its imports from inside the reposi
   );
   box.write('docs/a.md', 'FIRST @b.md');
   box.write('docs/b.md', 'SECOND @a.md @../CLAUDE.md');
+  box.write('.claude/rules/web/css.md', 'RULE');
   box.write('package.json', '"PACKAGE"');
   for (const path of ['code.md', '.env', '../out.md', 'sub/CLAUDE.md']) box.write(path, 'WITHHELD');
   box.write('sub/AGENTS.md', 'AGENTS');
   const { client, sessionId } = await box.open({ params: { cwd: join(box.cwd, 'sub') } });
   const { text } = await client.prompt(sessionId, 'hello');
   assert.match(text, /\.env may hold secrets[^]*out\.md is outside the repository/);
-  const words = last(box).system.match(/^"?(MINE|ROOT|FIRST|SECOND|PACKAGE|AGENTS|WITHHELD)/gm);
-  assert.deepEqual(words, ['MINE', 'ROOT', 'FIRST', 'SECOND', '"PACKAGE', 'AGENTS']);
+  const words = last(box).system.match(/^"?(MINE|ROOT|FIRST|SECOND|PACKAGE|RULE|AGENTS|WITHHELD)/gm);
+  assert.deepEqual(words, ['MINE', 'ROOT', 'FIRST', 'SECOND', '"PACKAGE', 'RULE', 'AGENTS']);
 });
 
 test('an empty .git above the folder makes no repository', async (t) => {

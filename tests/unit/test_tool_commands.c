@@ -151,8 +151,8 @@ Test(tool_commands, long_output_is_kept_whole_where_read_and_grep_reach_it_unask
     secret_register("sk-0123456789abcdef");
     AUTO_FREE char *path = spill_path_in(shell("seq 7000; echo FAILED sk-01234''56789abcdef; seq 7000"));
     fake.policy.mode = MODE_PLAN;
-    fake_expect_has(fake_call("grep", "{s:s, s:s}", "pattern", "FAILED", "path", path),
-                    ":7001:FAILED [redacted]\n");
+    cr_expect_str_eq(fake_call("grep", "{s:s, s:s}", "pattern", "FAILED", "path", path),
+                     "output:7001:FAILED [redacted]\n");
     cr_expect_str_eq(fake_call("read", "{s:s, s:i}", "path", path, "offset", 14001), "14001\t7000\n");
     spill_remove("session");
     cr_expect_neq(access(path, F_OK), 0);

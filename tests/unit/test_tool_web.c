@@ -13,10 +13,11 @@ TestSuite(tool_web, .init = load_parser);
 Test(tool_web, entities_are_decoded_and_lists_keep_their_numbers_and_their_depth)
 {
     AUTO_BUF struct buf text = {0};
-    html_append_text(&text,
-                     "caf&eacute;&nbsp;&alpha;<ol start=3><li><p>a</p><ul><li>b<li>c<br>d</ul><li>e</ol>"
-                     "<img alt='a cat'><p hidden>no</p><a href=/x> <svg><text>no</text></svg></a>");
-    cr_expect_str_eq(buf_text(&text), "café α\n\n3. a\n   - b\n   - c\n     d\n4. e\n\n[image: a cat]");
+    html_append_text(&text, "caf&eacute;&nbsp;&alpha;<ol "
+                            "start=3><li><p>a</p><ul><li>b<li>c<br>d</ul><li>e</li><ul><li>f</ul></ol>"
+                            "<img alt='a cat'><p hidden>no</p><a href=/x> <svg><text>no</text></svg></a>");
+    cr_expect_str_eq(buf_text(&text),
+                     "café α\n\n3. a\n   - b\n   - c\n     d\n4. e\n  - f\n\n[image: a cat]");
 }
 
 Test(tool_web, a_page_becomes_the_text_that_a_reader_sees)

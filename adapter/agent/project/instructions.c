@@ -8,7 +8,7 @@
 #include "message/message.h"
 #include "workspace/path.h"
 
-enum { DEEPEST_IMPORT = 5, MOST_FILES = 64 };
+enum { DEEPEST_IMPORT = 5, DEEPEST_RULE = 2, MOST_FILES = 64 };
 
 struct instructions {
     const struct conversation *c;
@@ -112,6 +112,19 @@ static bool append_named(struct instructions *all, const char *folder, const cha
     return path != NULL;
 }
 
+/* Each goes whole, so the model reads in its front matter which paths it is for. */
+static void append_rules(struct instructions *all, const char *parent, const char *name, int levels)
+{
+    AUTO_FREE char *folder = parent ? path_join(parent, name) : NULL;
+    AUTO_STRING_LIST struct string_list entries = project_entries(folder);
+    for (size_t i = 0; i < entries.count; i++) {
+        if (str_equal(strrchr(entries.items[i], '.'), ".md"))
+            append_named(all, folder, entries.items[i], -1);
+        else if (levels)
+            append_rules(all, folder, entries.items[i], levels - 1);
+    }
+}
+
 static void append_folder(struct instructions *all, const char *folder)
 {
     if (append_named(all, folder, "AGENTS.md", -1))
@@ -119,6 +132,7 @@ static void append_folder(struct instructions *all, const char *folder)
     AUTO_FREE char *settings = path_join(folder, ".claude");
     append_named(all, folder, "CLAUDE.md", 0);
     append_named(all, settings, "CLAUDE.md", 0);
+    append_rules(all, settings, "rules", DEEPEST_RULE);
     append_named(all, folder, "CLAUDE.local.md", 0);
 }
 
@@ -126,8 +140,10 @@ void instructions_append(struct buf *out, const struct conversation *c)
 {
     CLEANUP(instructions_free) struct instructions all = {.c = c, .out = out};
     AUTO_FREE char *claude = project_claude_home();
-    if (!append_named(&all, c->agent->config->dir, "AGENTS.md", -1))
+    if (!append_named(&all, c->agent->config->dir, "AGENTS.md", -1)) {
         append_named(&all, claude, "CLAUDE.md", 0);
+        append_rules(&all, claude, "rules", DEEPEST_RULE);
+    }
     AUTO_STRING_LIST struct string_list folders = project_folders(runner_cwd(c->runner));
     for (size_t i = 0; i < folders.count; i++) {
         all.root = folders.items[0];

@@ -50,6 +50,19 @@ char *project_find(const char *folder, const char *name)
     return path;
 }
 
+struct string_list project_entries(const char *folder)
+{
+    struct string_list names = {0};
+    AUTO_FREE struct dirent **entries = NULL;
+    int count = folder ? scandir(folder, &entries, NULL, alphasort) : 0;
+    for (int i = 0; i < count; i++) {
+        if (entries[i]->d_name[0] != '.')
+            string_list_add(&names, entries[i]->d_name);
+        free(entries[i]);
+    }
+    return names;
+}
+
 bool project_read(const char *root, const char *path, struct buf *out, struct error *err)
 {
     AUTO_FREE char *resolved = realpath(path, NULL);

@@ -11,6 +11,8 @@ struct string_list project_folders(const char *cwd);
 char *project_claude_home(void);
 /* The path of the file `name` in `folder`, in whatever letter case it has, or NULL. The caller frees it. */
 char *project_find(const char *folder, const char *name);
+/* The names in `folder` that do not start with a dot, in order. It may be NULL or missing. */
+struct string_list project_entries(const char *folder);
 /* Fills `out` with a text file, without blank space at its ends, unless a link leads it out of `root`: a
  * cloned repository must not be able to send a file from elsewhere to the model. `root` may be NULL for the
  * user's own files. */

@@ -1,7 +1,6 @@
 #include "agent/project/skills.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <string.h>
 #include <strings.h>
 
@@ -168,23 +167,10 @@ static void add_file(struct skills *found, const char *root, const char *folder,
                                    xstrdup(file), xstrdup(root), !folder || str_equal(manual, "true")});
 }
 
-static struct string_list entries_of(const char *folder)
-{
-    struct string_list names = {0};
-    AUTO_FREE struct dirent **entries = NULL;
-    int count = folder ? scandir(folder, &entries, NULL, alphasort) : 0;
-    for (int i = 0; i < count; i++) {
-        if (entries[i]->d_name[0] != '.')
-            string_list_add(&names, entries[i]->d_name);
-        free(entries[i]);
-    }
-    return names;
-}
-
 static void add_skills_under(struct skills *found, const char *root, const char *parent, const char *relative)
 {
     AUTO_FREE char *place = parent ? path_join(parent, relative) : NULL;
-    AUTO_STRING_LIST struct string_list entries = entries_of(place);
+    AUTO_STRING_LIST struct string_list entries = project_entries(place);
     for (size_t i = 0; i < entries.count; i++) {
         AUTO_FREE char *folder = path_join(place, entries.items[i]), *file = project_find(folder, "SKILL.md");
         if (file)
@@ -197,7 +183,7 @@ static void add_commands_under(struct skills *found, const char *root, const cha
                                const char *relative, const char *prefix, int depth)
 {
     AUTO_FREE char *place = parent ? path_join(parent, relative) : NULL;
-    AUTO_STRING_LIST struct string_list entries = entries_of(place);
+    AUTO_STRING_LIST struct string_list entries = project_entries(place);
     for (size_t i = 0; i < entries.count; i++) {
         const char *entry = entries.items[i], *suffix = strrchr(entry, '.');
         bool is_command = suffix && strcasecmp(suffix, ".md") == 0;

@@ -60,8 +60,11 @@ static void open_file(const struct tool_run *run, const char *relative)
         .in_workspace = run->path.in_workspace,
     };
     bool is_taken = !search->options.glob || glob_takes(search->options.glob, relative, &path);
+    /* The long path of kept output would take up much of each line. */
+    bool is_spill = search->is_one_file && str_starts(run->path.given, run->toolbox->spill_folder);
     if (is_taken && may_show(run, &path))
-        search->file.name = xstrdup(workspace_name(&run->toolbox->workspace, path.shown));
+        search->file.name =
+            xstrdup(is_spill ? "output" : workspace_name(&run->toolbox->workspace, path.shown));
     else if (!is_taken && search->reads_files && may_show(run, &path))
         search->files_outside_glob++;
 }

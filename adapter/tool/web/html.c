@@ -86,16 +86,26 @@ static bool is_one_of(const GumboElement *element, const char *names)
     return strstr(names, padded) != NULL;
 }
 
+static bool is_list(const GumboElement *element)
+{
+    return is_one_of(element, " ul ol ");
+}
+
 static void put_element(struct html_writer *w, const GumboElement *element);
 
 static void put_children(struct html_writer *w, const GumboElement *element)
 {
     for (unsigned i = 0; i < element->children.length; i++) {
         const GumboNode *node = element->children.data[i];
+        /* Many pages put a list straight into another, outside any item. */
+        int indent =
+            node->type == GUMBO_NODE_ELEMENT && is_list(element) && is_list(&node->v.element) ? 2 : 0;
+        w->indent += indent;
         if (node->type == GUMBO_NODE_ELEMENT)
             put_element(w, &node->v.element);
         else if (node->type == GUMBO_NODE_TEXT || node->type == GUMBO_NODE_WHITESPACE)
             put_text(w, node->v.text.text);
+        w->indent -= indent;
     }
 }
 
@@ -153,7 +163,7 @@ static void put_content(struct html_writer *w, const GumboElement *element)
     const char *target = attribute(element, "href"), *alt = attribute(element, "alt");
     if (is_one_of(element, " h1 h2 h3 h4 h5 h6 ")) {
         put_between(w, element, &"###### "['6' - gumbo.normalized_tagname(element->tag)[1]], "");
-    } else if (is_one_of(element, " ul ol ")) {
+    } else if (is_list(element)) {
         put_list(w, element);
     } else if (is_one_of(element, " li ")) {
         put_item(w, element);
