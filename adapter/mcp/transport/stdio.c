@@ -192,7 +192,7 @@ static json_t *environment_for(const struct mcp_spec *spec)
     for (char **entry = environ; *entry; entry++) {
         size_t name_length = strcspn(*entry, "=");
         AUTO_FREE char *name = xmemdup(*entry, name_length);
-        if ((*entry)[name_length] && !json_get(own, name) && !secret_appears_in(*entry + name_length + 1))
+        if ((*entry)[name_length] && !json_get(own, name) && !secret_is_in_variable(*entry))
             json_array_append_new(variables, json_string_nocheck(*entry));
     }
     const char *name;
