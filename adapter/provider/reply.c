@@ -250,6 +250,7 @@ void reply_free(struct reply *reply)
     buf_free(&reply->text);
     buf_free(&reply->reasoning);
     buf_free(&reply->held);
+    buf_free(&reply->unsigned_thinking);
     buf_free(&reply->stop_detail);
     json_decref(reply->provider_data);
     json_decref(reply->block);

@@ -36,6 +36,7 @@ struct reply {
     json_t *block;                    /* the one being streamed */
     size_t text_mark, reasoning_mark; /* where it began */
     struct buf held;                  /* text whose place is not known yet */
+    struct buf unsigned_thinking;
     enum { TAGS_POSSIBLE, TAGS_OPEN, TAGS_CLOSED, TAGS_PAST } tags;
 };
 

@@ -133,6 +133,19 @@ Test(provider_habits, reasoning_that_comes_only_as_details_is_shown)
     cr_expect_str_eq(buf_text(&reply.reasoning), "hm");
 }
 
+Test(provider_habits, signed_thinking_from_litellm_goes_back_whole)
+{
+    decode(&chat_api, "{'choices': [{'delta': {'thinking_blocks': [{'thinking': 'h', 'signature': ''}]}}]}");
+    decode(&chat_api, "{'choices': [{'delta': {'content': 'a', 'thinking_blocks': [{'thinking': 'm'},"
+                      "{'thinking': '', 'signature': 's'}, {'thinking': 'unsigned'}]}}]}");
+    struct facts facts = facts_guess("claude-sonnet-5-5", false);
+    const json_t *messages = pooled(json_pack("[o]", reply_message(&reply, "p/m", &facts.price)));
+    AUTO_BUF struct buf body = {0};
+    chat_encode(&body,
+                &(struct api_request){&(struct model_request){.messages = messages}, "m", .facts = &facts});
+    expect_to_hold(body.data, "'thinking_blocks':[{'type':'thinking','thinking':'hm','signature':'s'}]");
+}
+
 Test(provider_habits, anthropic_explains_a_refusal)
 {
     decode(&anthropic_api, "{'type': 'message_delta', 'delta': {'stop_reason': 'refusal', 'stop_details': "

@@ -106,6 +106,8 @@ static void put_reasoning(struct buf *out, const json_t *message, const struct a
     }
     if (json_is_array(json_get(data, "reasoning_details")))
         encode_member(out, ",\"reasoning_details\":", data, "reasoning_details");
+    if (json_is_array(json_get(data, "thinking_blocks")) && !json_get_bool(message, "prefixChanged"))
+        encode_member(out, ",\"thinking_blocks\":", data, "thinking_blocks");
 }
 
 static void put_assistant(struct buf *out, const json_t *message, const struct api_request *request)

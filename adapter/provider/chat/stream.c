@@ -66,6 +66,21 @@ static void read_reasoning_detail(json_t *details, const json_t *piece)
     json_put(last, field, json_stringn_nocheck(buf_text(&joined), joined.length));
 }
 
+/* LiteLLM streams a block of Claude's thinking in pieces. Only one that has its signature can go back. */
+static void read_thinking_piece(struct reply *reply, const json_t *piece)
+{
+    const json_t *signature = json_get(piece, "signature");
+    json_t *block = json_member_is(piece, "type", "redacted_thinking") ? json_ref(piece) : NULL;
+    buf_add_json_text(&reply->unsigned_thinking, json_get(piece, "thinking"));
+    if (!block && json_string_length(signature))
+        block = json_pack("{s:s, s:o, s:O}", "type", "thinking", "thinking",
+                          json_text_of(&reply->unsigned_thinking), "signature", signature);
+    if (!block)
+        return;
+    json_array_append_new(reply_data_list(reply, "thinking_blocks"), block);
+    buf_clear(&reply->unsigned_thinking);
+}
+
 static void read_reasoning(struct reply *reply, const json_t *delta)
 {
     static const char *const fields[] = {"reasoning_content", "reasoning", "reasoning_text"};
@@ -79,6 +94,8 @@ static void read_reasoning(struct reply *reply, const json_t *delta)
             break;
         }
     }
+    json_each(json_get(delta, "thinking_blocks"), i, piece)
+        read_thinking_piece(reply, piece);
     json_each(json_get(delta, "reasoning_details"), i, piece) {
         if (!json_is_object(piece))
             continue;
