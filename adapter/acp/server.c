@@ -1,5 +1,6 @@
 #include "acp/server.h"
 
+#include "acp/auto_import.h"
 #include "acp/ending.h"
 #include "acp/opening.h"
 #include "acp/prompt_methods.h"
@@ -103,6 +104,10 @@ static bool handle(const struct call *call, struct error *err)
     }
     server->has_served |= !is_initialize;
     server->has_postponed = false;
+    if (auto_import_holds_back(&server->auto_import, call)) {
+        server_postpone(call, err);
+        return false;
+    }
     return handler(call, err);
 }
 
@@ -288,6 +293,7 @@ void server_close(struct server *server)
         cancel_deferred(TAILQ_FIRST(&server->deferred));
     view_close_all(server);
     rpc_free(server->rpc);
+    auto_import_free(server->auto_import);
     upkeep_stop(server->upkeep);
     store_close(server->store);
     ending_free(server->ending);

@@ -73,6 +73,7 @@ struct server {
     /* The rest is private. */
     struct store *store;
     struct upkeep *upkeep;
+    struct auto_import *auto_import;
     TAILQ_HEAD(, deferred) deferred;
     bool has_postponed; /* the call that was just handled */
     bool has_served;    /* a method other than initialize */

@@ -6,21 +6,26 @@
 #include <unistd.h>
 
 #include "cli/console.h"
-#include "exchange/import/merge.h"
+#include "cli/import.h"
+#include "config/jsonc.h"
+#include "exchange/import/sync.h"
 
 enum { SKIPS_SHOWN_PER_FILE = 10 };
 
 static const char help[] =
     "Usage: stet import [PATH...] [--yes] [--json]\n"
+    "       stet import --automatic\n"
     "\n"
-    "Imports sessions from files and folders, or for - from standard input. It detects a stet export,\n"
-    "Claude Code and Codex JSONL, the databases of Hermes Agent and opencode, and a JSON array of\n"
-    "OpenAI-style messages. Sources are only read, and importing again adds only what is new.\n"
-    "With no PATH, it offers what it finds in those agents' usual places.\n"
+    "Imports sessions from files and folders, or for - from standard input. It detects a stet export;\n"
+    "the histories of Claude Code, Codex, Copilot CLI, Cursor, Gemini CLI, Hermes Agent, opencode, pi\n"
+    "and Qwen Code; and a JSON list of messages. Sources are only read, and importing again adds only\n"
+    "what is new. With no PATH, it offers what it finds in those agents' usual places.\n"
     "\n"
-    "  --yes      with no PATH, import all that is found without asking\n"
-    "  --json     print one object a line: each session, skipped record and failure, then the totals\n"
-    "  --db FILE  the store\n"
+    "  --yes        with no PATH, import all that is found without asking\n"
+    "  --json       print one object a line: each session, skipped record and failure, then the totals\n"
+    "  --automatic  import silently what is new in the usual places, as the setting autoImport does;\n"
+    "               a session that you deleted does not come back\n"
+    "  --db FILE    the store\n"
     "\n"
     "Examples:\n"
     "  stet import\n"
@@ -34,9 +39,9 @@ static const char *const outcome_names[] = {[MERGE_ADDED] = "added",
 
 struct import_run {
     struct store *store;
-    bool as_json, store_failed;
+    bool as_json;
     int64_t outcomes[COUNT_OF(outcome_names)];
-    int64_t messages, skipped, failures;
+    int64_t repaired, messages, skipped, failures;
     char *skipping_in; /* the file of the last skipped record */
     int64_t skipped_there;
 };
@@ -47,16 +52,13 @@ static void print_json(json_t *record)
     json_decref(record);
 }
 
-static bool on_failure(void *ctx, const struct error *err)
+static void on_failure(void *ctx, const struct error *err)
 {
     struct import_run *import = ctx;
-    if (import->store_failed)
-        return false;
     import->failures++;
     if (import->as_json)
         print_json(json_pack("{s:s,s:o}", "type", "failure", "reason", json_text(err->text)));
     console_note("stet: %s", err->text);
-    return true;
 }
 
 static void on_skipped(void *ctx, const char *path, int64_t line, const char *reason)
@@ -90,10 +92,11 @@ static void print_session(const struct import_run *import, const struct merge_re
         !store_read_session(import->store, result->id, &info, &ignored))
         return;
     if (import->as_json) {
-        print_json(json_pack("{s:s,s:s,s:o,s:o,s:o*,s:o*,s:I}", "type", "session", "outcome",
+        print_json(json_pack("{s:s,s:s,s:o,s:o,s:o*,s:o*,s:I,s:o*}", "type", "session", "outcome",
                              outcome_names[result->outcome], "sessionId", json_text(info.id), "agent",
                              json_text(info.agent), "title", json_text(info.title), "parent",
-                             json_text(info.parent), "messages", (json_int_t)result->messages));
+                             json_text(info.parent), "messages", (json_int_t)result->messages, "repaired",
+                             result->repaired ? json_true() : NULL));
         return;
     }
     console_style(result->outcome == MERGE_FORKED ? CONSOLE_YELLOW : CONSOLE_GREEN);
@@ -105,23 +108,14 @@ static void print_session(const struct import_run *import, const struct merge_re
                    console_count(result->messages, "message").text);
 }
 
-static bool on_session(void *ctx, const struct archive *archive, struct error *err)
+static void on_session(void *ctx, const struct merge_result *result)
 {
     struct import_run *import = ctx;
-    struct merge_result result;
-    bool ok = merge_archive(import->store, archive, &result, err);
-    AUTO_FREE char *id __attribute__((unused)) = result.id;
-    if (!ok) {
-        /* A full disk would fail every other session too. A session that is busy or bad fails alone. */
-        import->store_failed = err->kind == ERR_STORAGE || err->kind == ERR_STORE_BUSY;
-        error_set(err, err->kind, "Session %.64s was not imported. %s", archive->info.id, err->text);
-        return on_failure(import, err);
-    }
-    import->outcomes[result.outcome]++;
-    import->messages += result.messages;
-    print_session(import, &result);
+    import->outcomes[result->outcome]++;
+    import->repaired += result->repaired;
+    import->messages += result->messages;
+    print_session(import, result);
     console_flush();
-    return true;
 }
 
 static void print_totals(const struct import_run *import)
@@ -130,6 +124,7 @@ static void print_totals(const struct import_run *import)
         json_t *totals = json_pack("{s:s}", "type", "totals");
         for (size_t i = 0; i < COUNT_OF(outcome_names); i++)
             json_put(totals, outcome_names[i], json_integer(import->outcomes[i]));
+        json_put(totals, "repaired", import->repaired ? json_integer(import->repaired) : NULL);
         json_put(totals, "messages", json_integer(import->messages));
         json_put(totals, "skipped", json_integer(import->skipped));
         json_put(totals, "failures", json_integer(import->failures));
@@ -140,6 +135,8 @@ static void print_totals(const struct import_run *import)
     for (size_t i = MERGE_ADDED + 1; i < COUNT_OF(outcome_names); i++)
         if (import->outcomes[i])
             console_printf(", %" PRId64 " %s", import->outcomes[i], outcome_names[i]);
+    if (import->repaired)
+        console_printf(" (%" PRId64 " repaired)", import->repaired);
     console_printf("; %s", console_count(import->messages, "new message").text);
     if (import->skipped)
         console_printf("; %s skipped", console_count(import->skipped, "record").text);
@@ -157,31 +154,69 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
         return console_finish(false, &err);
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import_run import = {.store = store, .as_json = as_json};
-    const struct import_sink sink = {on_session, on_skipped, on_failure, on_progress, &import, NULL};
+    const struct sync_options options = {.repeats_skipped = as_json,
+                                         .events = {on_session, on_skipped, on_failure, on_progress},
+                                         .ctx = &import};
+    bool store_failed = false;
     const struct import_place *place;
     STAILQ_FOREACH(place, places, next) {
-        if (import.store_failed || import_path(place->path, &sink, &err))
+        if (store_failed || sync_path(store, place->path, &options, &err))
             continue;
-        if (!place->agent || err.kind != ERR_NOT_FOUND) /* a usual place may well be empty */
+        store_failed = err.kind == ERR_STORAGE || err.kind == ERR_STORE_BUSY;
+        if (!store_failed &&
+            (!place->agent || err.kind != ERR_NOT_FOUND)) /* a usual place may well be empty */
             on_failure(&import, &err);
     }
     free(import.skipping_in);
     print_totals(&import);
-    enum exit_code code = console_finish(!import.store_failed, &err);
+    enum exit_code code = console_finish(!store_failed, &err);
     return import.failures ? EXIT_FAILED : code;
 }
 
-/* Adds to `wanted` those of the usual places that the user wants. */
-static void offer_usual_places(struct import_places *wanted, bool take_all, bool as_json)
+static bool import_automatically(const struct invocation *args, struct error *err)
+{
+    AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_CREATE, err);
+    return store && sync_automatically(store, on_progress, err);
+}
+
+void cli_import_if_automatic(const struct invocation *args)
+{
+    struct error err;
+    if (args->config->auto_import && !import_automatically(args, &err))
+        console_note("stet: New sessions of other agents were not imported. %s", err.text);
+}
+
+static enum exit_code offer_auto_import(const struct config *config, bool can_ask)
+{
+    struct error err;
+    json_auto_t *change = json_pack("{s:b}", "autoImport", true);
+    if (!can_ask) {
+        console_note(
+            "To have new sessions imported whenever you list or search, set \"autoImport\": true in %s.",
+            config->file);
+    } else if (console_confirm(
+                   "From now on, import every agent's new sessions whenever you list or search?")) {
+        if (!jsonc_update(config->file, change, &err))
+            return cli_fail(&err);
+        console_note("Set \"autoImport\": true in %s.", config->file);
+    }
+    return EXIT_OK;
+}
+
+/* Adds to `wanted` those of the usual places that the user wants, and returns whether that is all. */
+static bool offer_usual_places(struct import_places *wanted, bool take_all, bool as_json)
 {
     CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
     import_add_usual_places(&places);
+    bool wants_all = true;
     const bool can_ask = isatty(STDIN_FILENO) && !as_json;
     const struct import_place *place;
     STAILQ_FOREACH(place, &places, next) {
         const char *agent = place->agent, *path = place->path;
         AUTO_FREE char *question = xasprintf("Import the %s history in %s?", agent, path);
-        if (take_all || (can_ask && console_confirm(question)))
+        const bool is_wanted = take_all || (can_ask && console_confirm(question));
+        wants_all &= is_wanted;
+        if (is_wanted)
             import_add_place(wanted, agent, path);
         else if (as_json)
             print_json(json_pack("{s:s,s:s,s:o}", "type", "found", "agent", agent, "path", json_text(path)));
@@ -194,17 +229,30 @@ static void offer_usual_places(struct import_places *wanted, bool take_all, bool
     else if (!take_all && !can_ask)
         console_note(
             "Nothing was imported. Add --yes to import all of these, or name the ones that you want.");
+    return wants_all;
 }
 
 enum exit_code cli_import(struct invocation *args)
 {
-    bool yes = false, as_json = false;
-    cli_parse(args, (const struct option_spec[]){{"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {0}},
+    bool yes = false, as_json = false, automatic = false;
+    cli_parse(args,
+              (const struct option_spec[]){
+                  {"--yes", NULL, &yes}, {"--json", NULL, &as_json}, {"--automatic", NULL, &automatic}, {0}},
               help);
+    struct error err;
+    if (automatic && (args->argc || as_json))
+        return cli_usage("--automatic takes no PATH, and prints nothing. See `stet import --help`.");
+    if (automatic)
+        return console_finish(import_automatically(args, &err), &err);
+
     CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
     for (int i = 0; i < args->argc; i++)
         import_add_place(&places, NULL, args->argv[i]);
-    if (!args->argc)
-        offer_usual_places(&places, yes, as_json);
-    return STAILQ_EMPTY(&places) ? console_finish(true, NULL) : import_all(args, &places, as_json);
+    const bool wants_all = !args->argc && offer_usual_places(&places, yes, as_json);
+    if (STAILQ_EMPTY(&places))
+        return console_finish(true, NULL);
+    const enum exit_code code = import_all(args, &places, as_json);
+    const bool offers = wants_all && !as_json && !args->config->auto_import;
+    const enum exit_code offered = offers ? offer_auto_import(args->config, !yes) : EXIT_OK;
+    return code == EXIT_OK ? offered : code;
 }

@@ -209,6 +209,7 @@ static bool read_settings(struct config *config, struct error *err)
     json_auto_t *file = absent ? json_object() : jsonc_read(config->file, config_schema_text, err);
     if (!file)
         return false;
+    config->auto_import = json_get_bool(file, "autoImport");
     config->backup = !json_is_false(json_get(file, "backup"));
     config->providers = section(file, "providers");
     config->permissions = section(file, "permissions");

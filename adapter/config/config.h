@@ -23,7 +23,8 @@ struct config {
     bool model_outranks_provider; /* it comes from a stronger source than the provider and its address */
     bool window_is_from_file;
     enum mode mode;
-    bool backup; /* keeps a daily one beside the store */
+    bool auto_import; /* other agents' new sessions, before a list or a search */
+    bool backup;      /* keeps a daily one beside the store */
     int64_t max_turn_requests;
     int64_t max_retries;
     double stall_seconds; /* 0: no limit */

@@ -7,6 +7,7 @@ import { join } from 'node:path';
 import test from 'node:test';
 import Ajv from 'ajv/dist/2020.js';
 import { ofKind, repository, sandbox, stetBin, textOf } from '../support/harness.mjs';
+import { holders } from '../support/locks.mjs';
 
 const fixture = (name) => join(repository, 'tests/fixtures/import', name);
 const records = (text) =>
@@ -129,4 +130,24 @@ test('an import goes on to its end when nobody reads what it prints', async (t) 
   child.stdout.destroy();
   await once(child, 'close');
   assert.equal(box.sql('SELECT count(*) FROM sessions'), '2');
+});
+
+test("with autoImport an editor finds other agents' sessions, and never waits long", async (t) => {
+  const box = await sandbox(t);
+  const until = async (isDone) => {
+    for (const deadline = Date.now() + 20_000; !(await isDone()); ) assert.ok(Date.now() < deadline);
+  };
+  box.write(join(box.home, '.pi/agent/sessions/a.jsonl'), readFileSync(fixture('pi.jsonl')));
+  const titles = async (client) => (await client.request('session/list', {})).sessions.map(({ title }) => title);
+  assert.deepEqual(await titles((await box.open()).client), []);
+
+  box.write(join(box.home, '.config/stet/config.json'), '{"autoImport": true}');
+  const { client } = await box.open();
+  const release = await holders['another stet'](t, box);
+  assert.deepEqual(await titles(client), []);
+  await release();
+  await until(async () => (await titles(client)).includes('Renaming'));
+
+  box.write(join(box.home, '.qwen/projects/b.jsonl'), readFileSync(fixture('qwen.jsonl')));
+  await until(async () => (await client.request('_stet/search', { query: 'counting' })).hits.length === 1);
 });

@@ -1,54 +1,46 @@
 #include "importing.h"
 
 #include "base/file.h"
-#include "exchange/import/import.h"
-#include "exchange/import/merge.h"
 
 static struct store *other;
 static json_t *ids;
 
-struct log {
-    struct store *store;
-    struct buf text;
-};
-
-static bool on_session(void *ctx, const struct archive *archive, struct error *err)
+static void on_session(void *log, const struct merge_result *result)
 {
     static const char *const names[] = {"added", "extended", "forked", "unchanged"};
-    struct log *log = ctx;
-    struct merge_result result;
-    bool ok = merge_archive(log->store, archive, &result, err);
-    if (ok) {
-        buf_printf(&log->text, " %s",
-                   result.repaired && result.outcome == MERGE_EXTENDED ? "repaired" : names[result.outcome]);
-        json_array_append_new(ids, json_string(result.id));
-    }
-    free(result.id);
-    return ok;
+    buf_printf(log, " %s",
+               result->repaired && result->outcome == MERGE_EXTENDED ? "repaired" : names[result->outcome]);
+    json_array_append_new(ids, json_string(result->id));
 }
 
-static void on_skipped(void *ctx, const char *path, int64_t line, const char *reason)
+static void on_skipped(void *log, const char *path, int64_t line, const char *reason)
 {
     (void)path, (void)reason;
-    buf_printf(&((struct log *)ctx)->text, " skipped:%d", (int)line);
+    buf_printf(log, " skipped:%d", (int)line);
 }
 
-static bool on_failed(void *ctx, const struct error *err)
+static void on_failed(void *log, const struct error *err)
 {
-    (void)err;
-    buf_puts(&((struct log *)ctx)->text, " failed");
-    return true;
+    the.err = *err;
+    buf_puts(log, " failed");
+}
+
+const char *import_with(struct store *store, const char *path, struct sync_options options)
+{
+    AUTO_BUF struct buf log = {0};
+    ids = pooled(json_array());
+    options.events = (struct sync_events){on_session, on_skipped, on_failed, NULL};
+    options.ctx = &log;
+    struct error err;
+    if (sync_path(store, path, &options, &err))
+        return pooled_text("%s", log.length ? log.data + 1 : "");
+    the.err = err;
+    return NULL;
 }
 
 static const char *try_import(struct store *store, const char *path)
 {
-    struct log log = {.store = store};
-    ids = pooled(json_array());
-    bool ok =
-        import_path(path, &(struct import_sink){on_session, on_skipped, on_failed, NULL, &log}, &the.err);
-    const char *text = pooled_text("%s", log.text.length ? log.text.data + 1 : "");
-    buf_free(&log.text);
-    return ok ? text : NULL;
+    return import_with(store, path, (struct sync_options){.repeats_skipped = true});
 }
 
 const char *import_into(struct store *store, const char *path)
@@ -126,6 +118,17 @@ const json_t *message_field(const char *id, size_t position, const char *name)
 const char *session_columns(const char *id, const char *names)
 {
     return sample_sql(pooled_text("SELECT %s FROM sessions WHERE id = '%s'", names, id));
+}
+
+void hide_real_histories(void)
+{
+    static const char *const variables[] = {"CLAUDE_CONFIG_DIR", "CODEX_HOME",          "COPILOT_HOME",
+                                            "CURSOR_DATA_DIR",   "GEMINI_CLI_HOME",     "HERMES_HOME",
+                                            "OPENCODE_DB",       "PI_CODING_AGENT_DIR", "QWEN_HOME",
+                                            "QWEN_RUNTIME_DIR",  "XDG_DATA_HOME"};
+    for (size_t i = 0; i < COUNT_OF(variables); i++)
+        unsetenv(variables[i]);
+    setenv("HOME", scratch_dir(), 1);
 }
 
 bool collect_export(void *ctx, const char *bytes, size_t length)

@@ -3,17 +3,22 @@
 #include <sqlite3.h>
 
 #include "exchange/export/export.h"
+#include "exchange/import/sync.h"
 #include "sample_store.h"
 
 /* Reads a path and merges it into the store, which must succeed. Returns what happened: "added",
  * "skipped:LINE", "failed" and so on, with spaces between. */
 const char *import_into(struct store *store, const char *path);
 const char *import_text(const char *text);
+/* The same, but NULL if the path cannot be imported. */
+const char *import_with(struct store *store, const char *path, struct sync_options options);
 /* Why a path cannot be imported. */
 const char *import_refusal(const char *path);
 /* The ids of the sessions that the last import named, in order. */
 const char *imported_id(size_t index);
 
+/* Makes the scratch folder the home, in which `stet import` then looks. */
+void hide_real_histories(void);
 /* The text of a file in tests/fixtures/import. */
 const char *import_fixture(const char *name);
 const char *first_lines(const char *text, int count);

@@ -12,6 +12,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "command_line.h"
+#include "importing.h"
 #include "store/txn.h"
 #include "varied_store.h"
 
@@ -252,16 +253,13 @@ Test(command_line, json_may_come_before_the_command)
 
 static void keep_two_foreign_histories(void)
 {
+    hide_real_histories();
     setenv("CLAUDE_CONFIG_DIR", scratch_path("claude"), 1);
     setenv("CODEX_HOME", scratch_path("codex"), 1);
     scratch_write(
         "claude/projects/a.jsonl",
         "{\"type\":\"user\",\"uuid\":\"u\",\"sessionId\":\"s\",\"message\":{\"content\":\"first\"}}\n");
     scratch_write("codex/sessions/b.json", "[{\"role\":\"user\",\"content\":\"second\"}]");
-    setenv("HOME", scratch_dir(), 1);
-    unsetenv("OPENCODE_DB");
-    unsetenv("XDG_DATA_HOME");
-    unsetenv("HERMES_HOME");
 }
 
 Test(command_line, import_offers_each_usual_place_and_takes_one_line_as_one_answer)
@@ -271,6 +269,16 @@ Test(command_line, import_offers_each_usual_place_and_takes_one_line_as_one_answ
     const char *shown = on_terminal("stet import", "n\n Yes\n");
     expect_in(shown, "second (1 message)");
     cr_expect_null(strstr(shown, "first"));
+}
+
+Test(command_line, import_turns_automatic_imports_on_only_if_the_user_says_yes)
+{
+    keep_two_foreign_histories();
+    expect_in(on_terminal("stet import", "y\ny\nn\n"), "From now on");
+    cr_expect_eq(count_files("config/stet/config.json"), 0);
+    on_terminal("stet import", "y\ny\ny\n");
+    expect_in(text_in("config/stet/config.json"), "\"autoImport\": true");
+    cr_expect_null(strstr(on_terminal("stet import", "y\ny\n"), "From now on"));
 }
 
 Test(command_line, import_draws_a_bar_for_one_file_and_ends_at_one_ctrl_d)

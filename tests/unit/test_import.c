@@ -96,7 +96,7 @@ Test(import, a_session_in_the_middle_of_a_turn_is_not_extended)
     import_text(first_lines(import_fixture("claude.jsonl"), 12));
     AUTO_SESSION struct session *session = session_open(the.store, imported_id(0), &the.err);
     must(session_lock(session, &the.err));
-    import_refusal(scratch_write("longer.jsonl", import_fixture("claude.jsonl")));
+    expect_text(import_text(import_fixture("claude.jsonl")), "failed");
     cr_expect_eq(the.err.kind, ERR_SESSION_BUSY);
     expect_text(session_columns(session_id(session), "message_count"), "8");
 }
@@ -125,7 +125,7 @@ Test(import, a_codex_fork_begins_with_the_part_of_the_file_that_it_names)
         pooled_text("{\"type\":\"session_meta\",\"payload\":{\"id\":\"t2\",\"forked_from_id\":\"t1\","
                     "\"history_base\":{\"thread_id\":\"t1\",\"end_byte_offset\":%zu}}}\n",
                     strlen(first_lines(base, 5))));
-    expect_text(import_into(the.store, fork), "skipped:1");
+    cr_expect(strstr(import_refusal(fork), "holds no message"));
     scratch_write("codex/archived_sessions/rollout-t1.jsonl", base);
     expect_text(import_into(the.store, fork), "added");
     expect_text(outline_of(imported_id(0), VIEW_TRANSCRIPT), "u-:<environment_context u:Rename");
@@ -356,9 +356,11 @@ Test(import, records_with_wrong_values_still_give_a_sound_store_and_add_nothing_
             json_append(&text, record);
             buf_puts(&text, seeded_one_in(20) ? "x\n" : "\n");
         }
-        import_text(text.data);
+        const char *path = scratch_write("source.jsonl", text.data);
+        const struct sync_options options = {.repeats_skipped = true};
+        must(import_with(the.store, path, options) || the.err.kind == ERR_NOT_FOUND);
         const char *before = sample_sql("SELECT count(*) FROM entries");
-        import_text(text.data);
+        import_with(the.store, scratch_write("source.jsonl", text.data), options);
         cr_assert_str_eq(sample_sql("SELECT count(*) FROM entries"), before, "round %zu", round);
     }
     assert_store_is_sound();

@@ -54,6 +54,12 @@ Test(import_repair, lost_turns_come_back_copies_go_and_a_borrowed_title_is_repla
     assert_store_is_sound();
 }
 
+Test(import_repair, an_older_copy_neither_repairs_nor_forks)
+{
+    expect_text(import_text(first_lines(import_fixture("claude-commands.jsonl"), 8)), "unchanged");
+    expect_text(import_claude(""), "repaired");
+}
+
 Test(import_repair, what_was_said_in_stet_and_the_users_title_stay)
 {
     const char *command =

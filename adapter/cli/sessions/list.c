@@ -1,4 +1,5 @@
 /* stet sessions list */
+#include "cli/import.h"
 #include "cli/sessions/sessions.h"
 #include "store/search/search.h"
 
@@ -55,6 +56,7 @@ enum exit_code sessions_list(struct invocation *args)
     if (!selection_resolve(&selection, &err) || !cli_parse_number("--limit", limit, 1, &table.limit, &err))
         return cli_usage("%s", err.text);
 
+    cli_import_if_automatic(args);
     AUTO_STORE struct store *store = table.store = sessions_open_store(args, &err);
     AUTO_FREE char *file = selection_locate_file(typed_file);
     json_auto_t *changers =

@@ -2,6 +2,7 @@
 #include "store/search/search.h"
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "cli/import.h"
 #include "cli/sessions/sessions.h"
 
 enum { USUAL_LIMIT = 20 };
@@ -112,6 +113,7 @@ enum exit_code sessions_search(struct invocation *args)
         !clock_parse_moment("--before", before ? before : selection.older_than, &query.before, &err))
         return cli_usage("%s", err.text);
 
+    cli_import_if_automatic(args);
     AUTO_STORE struct store *store = sessions_open_store(args, &err);
     AUTO_FREE char *id = store && prefix ? cli_find_session(store, prefix, &err) : NULL;
     if (prefix ? !id : !store && err.kind != ERR_NOT_FOUND)

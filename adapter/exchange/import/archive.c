@@ -22,6 +22,7 @@ void archive_free(struct archive *archive)
     archive_drop_revisions(&archive->revisions, NULL);
     json_decref(archive->source_keys);
     free(archive->first_words);
+    free(archive->native_parent);
     json_decref(archive->pin);
     json_decref(archive->reactions);
     json_decref(archive->refusals);

@@ -22,10 +22,11 @@ struct archive {
     /* It comes from another program: there is one revision, and a message is known by its externalId. */
     bool is_foreign;
     const char *native_id; /* that program's own id for it */
-    json_t *source_keys;   /* an object with the key of each record of a message, also of those left out */
-    char *first_words;     /* its title if it has no other, or NULL */
-    bool has_usage_total;  /* the source counts tokens only for the whole session; they are shared among the
-                              replies */
+    char *native_parent;
+    json_t *source_keys;  /* an object with the key of each record of a message, also of those left out */
+    char *first_words;    /* its title if it has no other, or NULL */
+    bool has_usage_total; /* the source counts tokens only for the whole session; they are shared among the
+                             replies */
     struct archive_revisions revisions;
     /* The rest is in the shape of schema/export.schema.json. */
     json_t *pin;       /* may be NULL */

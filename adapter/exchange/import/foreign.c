@@ -26,6 +26,7 @@ void foreign_set_parent(struct foreign *foreign, const char *source_id, const ch
         return;
     str_assign(&foreign->archive.info.parent, archive_derive_id(foreign->agent, source_id).text);
     str_assign(&foreign->archive.info.parent_kind, kind);
+    str_assign(&foreign->archive.native_parent, source_id);
 }
 
 /* Messages */

@@ -1,15 +1,19 @@
-/* Telling formats apart by their content, and finding the files to read. */
+/* Telling formats apart by their content, and where each agent keeps its files. */
 #include "exchange/import/import.h"
 
 #include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
-#include "base/file.h"
+#include "base/clock.h"
 #include "base/utf8.h"
-#include "exchange/import/folder.h"
 #include "exchange/import/formats/formats.h"
+
+#ifdef __APPLE__
+#define CHANGE_TIME st_ctimespec
+#else
+#define CHANGE_TIME st_ctim
+#endif
 
 enum { HEAD_BYTES = 1024 * 1024 };
 
@@ -67,7 +71,7 @@ static bool read_database(const char *path, const struct import_sink *sink, stru
     return database_check(db, err) && fail_unknown(path, (struct span){0}, err);
 }
 
-static bool read_file(const char *path, const struct import_sink *sink, struct error *err)
+bool import_file(const char *path, const struct import_sink *sink, struct error *err)
 {
     AUTO_LINES struct lines *lines = lines_open(path, sink, err);
     if (!lines)
@@ -83,66 +87,41 @@ static bool read_file(const char *path, const struct import_sink *sink, struct e
     return format->read_text(lines, sink, err);
 }
 
-static bool may_hold_sessions(const char *path)
+/* Returns whether the file has been as it is for long enough that any further write will change its time. */
+static bool add_file_state(struct buf *stamp, const char *path)
 {
-    static const char *const endings[] = {".jsonl", ".ndjson", ".json", ".db", ".sqlite", ".sqlite3"};
-    if (file_is_protected(path))
-        return false;
-    if (folder_path_ends(path, ".zst")) { /* Codex may leave a plain copy too, which is newer */
-        AUTO_FREE char *plain = xmemdup(path, strlen(path) - strlen(".zst"));
-        return access(plain, F_OK) != 0;
+    const int64_t clock_tick_milliseconds = 20;
+    struct stat info;
+    if (stat(path, &info) != 0)
+        return true;
+    const int64_t changed = (int64_t)info.CHANGE_TIME.tv_sec * 1000000000 + info.CHANGE_TIME.tv_nsec,
+                  age = clock_now() - changed / 1000000;
+    buf_printf(stamp, " %lld %lld %lld", (long long)info.st_size, (long long)info.st_mtime,
+               (long long)changed);
+    return S_ISREG(info.st_mode) && (age < -clock_tick_milliseconds || age > clock_tick_milliseconds);
+}
+
+char *import_stamp(const char *path, json_t *cache)
+{
+    AUTO_BUF struct buf stamp = {0};
+    AUTO_FREE char *log = xasprintf("%s-wal", path); /* where a database's changes go first */
+    buf_printf(&stamp, "%d", ARCHIVE_READER_VERSION);
+    if (!add_file_state(&stamp, path) || !add_file_state(&stamp, log))
+        return NULL;
+    for (size_t i = 0; i < COUNT_OF(formats); i++) {
+        AUTO_FREE char *title = formats[i]->find_title ? formats[i]->find_title(path, cache) : NULL;
+        if (title)
+            buf_printf(&stamp, " %lld", (long long)digest_checksum(title, strlen(title)));
     }
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (folder_path_ends(path, endings[i]))
+    return buf_take(&stamp);
+}
+
+bool import_knows_agent(const char *agent)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (str_equal(formats[i]->agent, agent))
             return true;
     return false;
-}
-
-static bool read_folder(const char *folder, const struct import_sink *sink, struct error *err)
-{
-    AUTO_STRING_LIST struct string_list files = {0};
-    AUTO_STRING_LIST struct string_list unreadable = {0};
-    folder_add_files(&files, folder, &unreadable);
-    for (size_t i = 0; i < unreadable.count; i++) {
-        error_set(err, ERR_SYSTEM, "Cannot list the folder %s; check its permissions.", unreadable.items[i]);
-        if (!sink->failed(sink->ctx, err))
-            return false;
-    }
-    struct import_sink for_one_file = *sink;
-    for_one_file.progress = NULL;
-    bool found = false;
-    for (size_t i = 0; i < files.count; i++) {
-        const char *path = files.items[i];
-        if (!may_hold_sessions(path))
-            continue;
-        import_note_progress(sink, i, files.count);
-        bool ok = read_file(path, &for_one_file, err);
-        if (!ok && err->kind == ERR_NOT_FOUND)
-            continue;
-        found = true;
-        if (!ok && !sink->failed(sink->ctx, err))
-            return false;
-    }
-    return found || fail(err, ERR_NOT_FOUND, "The folder %s holds no file that stet imports.", folder);
-}
-
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
-bool import_path(const char *path, const struct import_sink *sink, struct error *err)
-{
-    if (!str_equal(path, "-") && is_folder(path))
-        return read_folder(path, sink, err);
-    if (!read_file(path, sink, err))
-        return false;
-    if (!folder_path_ends(path, ".jsonl"))
-        return true;
-    /* Claude Code keeps a session's subagents in a folder named after it. */
-    AUTO_FREE char *subagents = xasprintf("%.*s/subagents", (int)(strlen(path) - strlen(".jsonl")), path);
-    return !is_folder(subagents) || read_folder(subagents, sink, err) || err->kind == ERR_NOT_FOUND;
 }
 
 void import_add_place(struct import_places *places, const char *agent, const char *path)

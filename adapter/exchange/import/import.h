@@ -8,9 +8,7 @@ struct import_sink {
     bool (*session)(void *ctx, const struct archive *archive, struct error *err);
     /* A record was left out. `line` is 0 in a source that has no lines. */
     void (*skipped)(void *ctx, const char *path, int64_t line, const char *reason);
-    /* A file of a folder could not be read. False stops the import. */
-    bool (*failed)(void *ctx, const struct error *err);
-    /* How far one path has got: in files of a folder, sessions of a database, or bytes. May be NULL. */
+    /* How far the file has got: in sessions of a database, or bytes. May be NULL. */
     void (*progress)(void *ctx, int64_t done, int64_t total);
     void *ctx;
     json_t *cache; /* an object, or NULL, in which readers keep what many files share */
@@ -18,8 +16,14 @@ struct import_sink {
 
 void import_note_progress(const struct import_sink *sink, size_t done, size_t total);
 
-/* Reads a file whose format it detects, standard input for "-", or every such file under a folder. */
-bool import_path(const char *path, const struct import_sink *sink, struct error *err);
+/* Reads a file whose format it detects, or standard input for "-". ERR_NOT_FOUND if it is in no known format.
+ */
+bool import_file(const char *path, const struct import_sink *sink, struct error *err);
+/* A text that changes when reading the file could give something else, made without opening it. NULL for a
+ * file that is being written just now. `cache` is as in a sink. The caller frees it. */
+char *import_stamp(const char *path, json_t *cache);
+/* Whether it is the `agent` of a format. */
+bool import_knows_agent(const char *agent);
 
 struct import_place {
     STAILQ_ENTRY(import_place) next;

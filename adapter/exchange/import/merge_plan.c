@@ -224,7 +224,7 @@ bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *i
     json_auto_t *stored = store_read_revisions(store, id, INT64_MAX, INT64_MAX, err);
     if (!stored || !read_held(&p) || !merge_plan_repair(plan, store, archive, stored, p.entries, err))
         return false;
-    if (plan->is_repair)
+    if (plan->is_repair || plan->step == MERGE_STEP_NOTHING)
         return true;
     if (!resolve_all(&p))
         return false;

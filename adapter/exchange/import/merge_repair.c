@@ -144,8 +144,11 @@ bool merge_plan_repair(struct merge_plan *plan, struct store *store, const struc
     if (!archive->is_foreign || !source || json_get_int(source, "reader", 1) >= ARCHIVE_READER_VERSION)
         return true;
     CLEANUP(imported_free) struct imported imported = find_imported(revisions, entries);
-    if (archive->info.updated_at && archive->info.updated_at < imported.time) /* this copy is an older one */
+    /* An older copy cannot repair it, and would differ from it only by what is to be repaired. */
+    if (archive->info.updated_at && archive->info.updated_at < imported.time) {
+        plan->step = MERGE_STEP_NOTHING;
         return true;
+    }
     json_auto_t *transcript = store_read_ids(store, plan->stored.id, CURRENT_REVISION, 0, err);
     if (!transcript)
         return false;

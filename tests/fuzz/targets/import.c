@@ -41,17 +41,11 @@ static void on_skipped(void *ctx, const char *path, int64_t line, const char *re
     require(path && line >= 0 && *reason);
 }
 
-static bool on_failed(void *ctx, const struct error *err)
-{
-    (void)ctx;
-    require_sound_error(err);
-    return true;
-}
-
 static bool import_into(struct destination *to, const char *path, struct error *err)
 {
     to->messages = 0;
-    return import_path(path, &(struct import_sink){on_session, on_skipped, on_failed, NULL, to}, err);
+    return import_file(path, &(struct import_sink){.session = on_session, .skipped = on_skipped, .ctx = to},
+                       err);
 }
 
 static struct buf export_all(struct store *store)
@@ -77,7 +71,7 @@ static void require_readable(struct store *store)
     }
 }
 
-static void import_file(const char *path)
+static void import_and_check(const char *path)
 {
     struct error err;
     struct destination first = {.name = "first.db"}, second = {.name = "second.db"};
@@ -104,7 +98,7 @@ static void import_file(const char *path)
 
 static void run_text(struct span input)
 {
-    import_file(work_write("source/session.jsonl", input));
+    import_and_check(work_write("source/session.jsonl", input));
 }
 
 static void seed_texts(void)
@@ -171,7 +165,7 @@ static void run_database(struct span input)
     json_each(rows, i, row)
         insert_row(db, json_c_string(json_array_get(row, 0)), json_array_get(row, 1));
     require(sqlite3_exec(db, "COMMIT", NULL, NULL, NULL) == SQLITE_OK && sqlite3_close(db) == SQLITE_OK);
-    import_file(path);
+    import_and_check(path);
 }
 
 static void append_rows(struct buf *seed, struct database *db, const char *table)

@@ -85,7 +85,7 @@ static void seed_recover(void)
     const char *path = work_store("sound.db"),
                *source = work_write("source.jsonl", (struct span){export.data, export.length});
     struct store *store = work_open_store(path);
-    require_or_show(import_path(source, &(struct import_sink){.session = merge, .ctx = store}, &err),
+    require_or_show(import_file(source, &(struct import_sink){.session = merge, .ctx = store}, &err),
                     err.text);
     store_close(store);
     store = work_open_store(path);

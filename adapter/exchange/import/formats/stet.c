@@ -161,7 +161,7 @@ static bool has_blob(const struct jsonl_reader *r, const json_t *record, const c
 
 static const char *take_file(struct jsonl_reader *r, const json_t *record)
 {
-    if (!json_get_string(record, "path") || json_get_int(record, "call", -1) < 0 ||
+    if (!json_get_string(record, "path") || !json_is_integer(json_get(record, "call")) ||
         !has_blob(r, record, "before") || !has_blob(r, record, "after"))
         return "a file change needs a call, a path and its blobs";
     json_array_append_new(r->archive.files, json_ref(record));
