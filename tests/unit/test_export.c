@@ -33,6 +33,9 @@ static void make_a_session_with_everything(void)
                          &the.err));
     must(store_keep_file(the.store, id_at(ids, 1), 0, "/empty", (struct span){"", 0},
                          (struct span){"\xff\0", 2}, &the.err));
+    must(store_keep_change(
+        the.store, &(struct kept_file){id_at(ids, 1), -1, "/work/folder", .after_mode = 040755, .root = 5},
+        &the.err));
     must(pooled(store_react(the.store, "s", &(struct reaction){id_at(ids, 3), "user", "👍", 1234}, &the.err)));
     must(store_add_refusals(the.store, "s", "test/model", pooled_json("{'%s':1}", id_at(ids, 0)), &the.err));
     must(pooled(history_rewind(the.session, id_at(ids, 0), "undo", CURRENT_REVISION, &the.err)));
@@ -59,7 +62,8 @@ Test(export, every_row_of_a_session_and_its_delegate_comes_back)
         "SELECT number, cause, time, kept, message_count FROM revisions; SELECT id, checksum FROM messages;"
         "SELECT position, added_in, removed_in, context_from FROM entries; SELECT hash FROM blobs ORDER BY "
         "hash;"
-        "SELECT path, before IS NULL FROM file_changes; SELECT emoji, time FROM reactions; SELECT kinds FROM "
+        "SELECT path, call, before IS NULL, after_mode, root FROM file_changes; SELECT emoji, time FROM "
+        "reactions; SELECT kinds FROM "
         "refusals";
     const char *rows = sample_sql(sql), *text = exported(the.store, "s", export_jsonl);
     must(store_delete_session(the.store, "s", &the.err));

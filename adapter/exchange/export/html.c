@@ -141,13 +141,16 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
         add_prose(out, document_text(json_get(message, "reasoning")));
         buf_puts(out, "</details>\n");
     }
-    if (role == ROLE_SUMMARY)
+    const bool is_summary = role == ROLE_SUMMARY && json_array_size(json_get(message, "content"));
+    if (is_summary)
         buf_puts(
             out,
             "<details><summary>From here on, the model saw this in place of the earlier messages</summary>");
     add_blocks(out, json_get(message, "content"), role != ROLE_TOOL);
-    if (role == ROLE_SUMMARY)
+    if (is_summary)
         buf_puts(out, "</details>\n");
+    else if (role == ROLE_SUMMARY)
+        buf_puts(out, "<p>The context was cleared here.</p>\n");
     add_plan(out, json_get(json_get(message, "display"), "entries"));
     json_each(json_get(message, "toolCalls"), i, call)
         add_call(out, call);

@@ -52,7 +52,9 @@ static bool fail_unknown(const char *path, struct span head, struct error *err)
     AUTO_BUF struct buf names = {0};
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         buf_printf(&names, "%s%s", i ? ", " : "", formats[i]->name);
-    return fail(err, ERR_NOT_FOUND, "%s is in no format that stet imports (%s).", path, names.data);
+    return fail(err, ERR_NOT_FOUND,
+                "%s is in no format that stet imports (%s). JSONL must have one record a line.", path,
+                names.data);
 }
 
 static bool read_database(const char *path, const struct import_sink *sink, struct error *err)

@@ -100,20 +100,40 @@ static struct span decode_blob(const struct archive *archive, const char *hash, 
     return (struct span){buf_text(bytes), bytes->length};
 }
 
-static bool restore_file(struct merger *m, const json_t *file)
+static struct id change_key(const char *message_id, const json_t *change)
 {
-    const char *id = merge_plan_id(&m->plan, json_get_string(file, "messageId")),
-               *path = json_get_string(file, "path");
-    const int64_t call = json_get_int(file, "call", 0);
-    json_auto_t *known = store_read_file_changes(m->store, id, m->err);
-    json_each(known, i, change)
-        if (json_get_int(change, "call", 0) == call && json_member_is(change, "path", path))
-            return true;
+    json_auto_t *key = json_pack("[s,I,O?]", message_id, (json_int_t)json_get_int(change, "call", 0),
+                                 json_get(change, "path"));
+    return archive_content_id(key);
+}
+
+/* `known` is a set of the messages that were looked up so far, and of the changes that they have. */
+static bool restore_file(struct merger *m, const json_t *file, json_t *known)
+{
+    const char *id = merge_plan_id(&m->plan, json_get_string(file, "messageId"));
+    if (!json_get(known, id)) {
+        json_auto_t *stored = store_read_file_changes(m->store, id, m->err);
+        if (!stored)
+            return false;
+        json_put(known, id, json_true());
+        json_each(stored, i, change)
+            json_put(known, change_key(id, change).text, json_true());
+    }
+    if (json_get(known, change_key(id, file).text))
+        return true;
     AUTO_BUF struct buf before = {0};
     AUTO_BUF struct buf after = {0};
-    return known && store_keep_file(m->store, id, call, path,
-                                    decode_blob(m->archive, json_get_string(file, "before"), &before),
-                                    decode_blob(m->archive, json_get_string(file, "after"), &after), m->err);
+    const struct kept_file change = {
+        .message_id = id,
+        .call = json_get_int(file, "call", 0),
+        .path = json_get_string(file, "path"),
+        .before = decode_blob(m->archive, json_get_string(file, "before"), &before),
+        .after = decode_blob(m->archive, json_get_string(file, "after"), &after),
+        .before_mode = json_get_int(file, "beforeMode", 0),
+        .after_mode = json_get_int(file, "afterMode", 0),
+        .root = json_get_int(file, "root", 0),
+    };
+    return store_keep_change(m->store, &change, m->err);
 }
 
 static size_t weigh_file(const struct archive *archive, const json_t *file)
@@ -139,8 +159,9 @@ static bool restore_history(struct merger *m, struct batch_writer *writer)
     const bool creates = m->plan.step == MERGE_STEP_CREATE, is_staging = batch_writer_is_staging(writer);
     if ((creates && !is_staging && !create_session(m)) || !replay(m, writer))
         return false;
+    json_auto_t *known = json_object();
     json_each(m->archive->files, i, file)
-        if (!restore_file(m, file) || !batch_writer_count(writer, weigh_file(m->archive, file)))
+        if (!restore_file(m, file, known) || !batch_writer_count(writer, weigh_file(m->archive, file)))
             return false;
     if ((creates && is_staging && !create_session(m)) || !batch_writer_publish(writer, m->result->id) ||
         (!m->archive->is_foreign && !restore_row(m)))

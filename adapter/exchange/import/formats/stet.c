@@ -164,6 +164,8 @@ static const char *take_file(struct jsonl_reader *r, const json_t *record)
     if (!json_get_string(record, "path") || !json_is_integer(json_get(record, "call")) ||
         !has_blob(r, record, "before") || !has_blob(r, record, "after"))
         return "a file change needs a call, a path and its blobs";
+    if ((uint64_t)json_get_int(record, "root", 0) > json_string_length(json_get(record, "path")))
+        return "a file change's root must be a start of its path";
     json_array_append_new(r->archive.files, json_ref(record));
     return NULL;
 }
