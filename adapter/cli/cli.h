@@ -68,7 +68,7 @@ struct subcommand {
     X(wrap, "-- COMMAND...", "serve ACP with another agent doing the work, and record it")                   \
     X(setup, "", "choose a provider, a key and a model")                                                     \
     X(sessions, "COMMAND", "list, show, search, rename, delete, prune, stats")                               \
-    X(mcp, "COMMAND", "list MCP servers, and sign in to them")                                               \
+    X(mcp, "COMMAND", "serve the history; list servers, and sign in")                                        \
     X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \
     X(backup, "FILE", "make a consistent copy of the store")                                                 \

@@ -6,7 +6,7 @@
 enum { HEADER_MISMATCH = -32020, MISSING_CAPABILITY = -32021, INSTRUCTIONS_LIMIT = 16 * 1024 };
 /* A legacy server may ignore `server/discover`. A modern one that is slower than this is asked again. */
 static const double PROBE_SECONDS = 1;
-static const char *const legacy_versions[] = {"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"};
+static const char *const legacy_versions[] = {MCP_LEGACY_VERSIONS};
 
 static void probe(struct mcp_server *s);
 

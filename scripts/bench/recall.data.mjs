@@ -31,7 +31,9 @@ export function readLocomo(path) {
       .map(({ question, evidence = [] }) => ({
         kind: 'LoCoMo, as typed',
         query: question,
-        evidence: (evidence.join(' ').match(/D\d+:\d+/g) ?? []).filter((id) => places.has(id)).map((id) => [places.get(id)]),
+        evidence: (evidence.join(' ').match(/D\d+:\d+/g) ?? [])
+          .filter((id) => places.has(id))
+          .map((id) => [places.get(id)]),
       }));
     return { sessions, questions: questions.filter(({ evidence }) => evidence.length) };
   });
@@ -47,7 +49,9 @@ const inOtherForm = (word) => (/(s|ed|ing)$/.test(word) ? word.replace(/(s|ed|in
  * of the questions a fifth that is wrong. Every message that has that stretch is a right answer. */
 function halfRemember(kind, sources, random) {
   const pick = (list) => list[random(list.length)];
-  const usable = sources.map(({ text, place }) => ({ words: wordsOf(text ?? ''), place })).filter(({ words }) => words.length >= 6);
+  const usable = sources
+    .map(({ text, place }) => ({ words: wordsOf(text ?? ''), place }))
+    .filter(({ words }) => words.length >= 6);
   const joined = usable.map(({ words }) => words.join(' '));
   return Array.from({ length: usable.length ? 300 : 0 }, (_, number) => {
     const { words } = pick(usable);
@@ -65,19 +69,29 @@ function halfRemember(kind, sources, random) {
 /** Real sessions. A title that their own agent wrote is a question, and is not stored with the session. */
 export function readSessions(stet, db, paths) {
   const run = (...args) => execFileSync(stet, [...args, '--db', db], { encoding: 'utf8', maxBuffer: 5e8 });
-  const objects = (...args) => run(...args, '--json').split('\n').filter(Boolean).map((line) => JSON.parse(line));
+  const objects = (...args) =>
+    run(...args, '--json')
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
   run('import', ...paths);
   const listed = objects('sessions', 'list').reverse();
   const sessions = listed.map(({ sessionId }) =>
-    objects('sessions', 'show', sessionId).map(({ role, content, toolCalls, toolCallId, audience, display, createdAt }) => {
-      const stored = { role, content, toolCalls, toolCallId, audience, display, createdAt };
-      const isShown = !['system', 'summary'].includes(role) && (audience?.includes('user') ?? true);
-      return { stored, text: isShown ? [contentOf(stored), ...callsOf(stored)].join('\n') : '' };
-    }),
+    objects('sessions', 'show', sessionId).map(
+      ({ role, content, toolCalls, toolCallId, audience, display, createdAt }) => {
+        const stored = { role, content, toolCalls, toolCallId, audience, display, createdAt };
+        const isShown = !['system', 'summary'].includes(role) && (audience?.includes('user') ?? true);
+        return { stored, text: isShown ? [contentOf(stored), ...callsOf(stored)].join('\n') : '' };
+      },
+    ),
   );
   const titles = listed.flatMap(({ title }, session) => {
-    const start = wordsOf(title ?? '').slice(0, 4).join(' ');
-    const isQuoted = sessions[session].some(({ stored, text }) => stored.role === 'user' && wordsOf(text).join(' ').includes(start));
+    const start = wordsOf(title ?? '')
+      .slice(0, 4)
+      .join(' ');
+    const isQuoted = sessions[session].some(
+      ({ stored, text }) => stored.role === 'user' && wordsOf(text).join(' ').includes(start),
+    );
     const evidence = [listed.flatMap((other, i) => (other.title === title ? [{ session: i }] : []))];
     return isQuoted ? [] : [{ kind: "a session, by its agent's title", query: title, evidence }];
   });

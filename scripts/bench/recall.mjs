@@ -34,7 +34,10 @@ async function askStet({ sessions, questions }, db) {
   const places = new Map();
   for (const [session, messages] of sessions.entries()) {
     const { sessionId } = await client.newSession();
-    const { ids } = await client.request('_stet/session/append', { sessionId, messages: messages.map((m) => m.stored) });
+    const { ids } = await client.request('_stet/session/append', {
+      sessionId,
+      messages: messages.map((m) => m.stored),
+    });
     ids.forEach((id, message) => places.set(id, { session, message }));
   }
   const answers = [];
@@ -52,34 +55,47 @@ function askFts5({ sessions, questions }) {
   const sql = [
     "CREATE VIRTUAL TABLE t USING fts5 (text, place UNINDEXED, tokenize = 'porter unicode61'); BEGIN;",
     ...sessions.flatMap((messages, session) =>
-      messages.map(({ text }, message) => `INSERT INTO t VALUES (${quote(text)}, '${JSON.stringify({ session, message })}');`),
+      messages.map(
+        ({ text }, message) => `INSERT INTO t VALUES (${quote(text)}, '${JSON.stringify({ session, message })}');`,
+      ),
     ),
     'COMMIT;',
     ...questions.map(
       ({ query }) =>
-        `SELECT json_group_array(json(place)) FROM (SELECT place FROM t(${quote(anyWord(query))}) ORDER BY rank LIMIT ${TOP});`,
+        'SELECT json_group_array(json(place)) FROM ' +
+        `(SELECT place FROM t(${quote(anyWord(query))}) ORDER BY rank LIMIT ${TOP});`,
     ),
   ];
   const output = execFileSync('sqlite3', [':memory:'], { input: sql.join('\n'), encoding: 'utf8', maxBuffer: 1e9 });
-  return output.trim().split('\n').map((line) => JSON.parse(line));
+  return output
+    .trim()
+    .split('\n')
+    .map((line) => JSON.parse(line));
 }
 
 /** Each piece of evidence is a list of places, any of which will do. A place without `message` is a whole session. */
 function recall(evidence, hits) {
   const isAt = (hit, place) => hit.session === place.session && (place.message ?? hit.message) === hit.message;
-  return evidence.filter((places) => hits.some((hit) => places.some((place) => isAt(hit, place)))).length / evidence.length;
+  return (
+    evidence.filter((places) => hits.some((hit) => places.some((place) => isAt(hit, place)))).length / evidence.length
+  );
 }
 
 const corpora = options.sessions ? [readSessions(stet, join(folder, 'imported.db'), paths)] : readLocomo(paths[0]);
 const results = [];
 for (const [number, corpus] of corpora.entries()) {
   const answers = [await askStet(corpus, join(folder, `${number}.db`)), askFts5(corpus)];
-  corpus.questions.forEach(({ kind, evidence }, i) => results.push({ kind, evidence, hits: answers.map((all) => all[i]) }));
+  corpus.questions.forEach(({ kind, evidence }, i) =>
+    results.push({ kind, evidence, hits: answers.map((all) => all[i]) }),
+  );
 }
 const rows = [...new Set(results.map(({ kind }) => kind))].map((kind) => {
   const asked = results.filter((result) => result.kind === kind);
   const percent = (engine, top) =>
-    ((100 * asked.reduce((sum, { evidence, hits }) => sum + recall(evidence, hits[engine].slice(0, top)), 0)) / asked.length).toFixed(1);
+    (
+      (100 * asked.reduce((sum, { evidence, hits }) => sum + recall(evidence, hits[engine].slice(0, top)), 0)) /
+      asked.length
+    ).toFixed(1);
   return [kind, asked.length, percent(0, 1), percent(1, 1), percent(0, TOP), percent(1, TOP)];
 });
 console.log(table([['Questions', 'Count', 'stet at 1', 'FTS5 at 1', 'stet at 10', 'FTS5 at 10'], ...rows]));

@@ -11,9 +11,10 @@ _stet_options_of() {
     backup) echo --automatic --json ;;
     check | 'sessions rename' | 'mcp list') echo --json ;;
     recover) echo --from --json ;;
-    'sessions list') echo "$selection" --archived --all --limit --json ;;
+    'sessions list') echo "$selection" --file --archived --all --limit --json ;;
     'sessions show') echo --view --revision --revisions --json ;;
-    'sessions search') echo --session --cwd --limit --json ;;
+    'sessions search') echo "$selection" --match --session --file --after --before --limit --json ;;
+    'mcp serve') echo --all --session ;;
     'sessions prune') echo "$selection" --archived --empty --dry-run --yes --backup --no-backup --space-only --json ;;
     'sessions stats') echo "$selection" --json ;;
     esac
@@ -27,8 +28,9 @@ _stet_values_of() {
     --log) echo off error warn info debug ;;
     --format) echo jsonl markdown html ;;
     --view) echo transcript model audit ;;
-    --older-than | --newer-than) echo 1d 7d 30d 1y ;;
-    --db | --script | --from | --backup | --cwd) ;;
+    --match) echo all best ;;
+    --older-than | --newer-than | --after | --before) echo 1d 7d 30d 1y ;;
+    --db | --script | --from | --backup | --cwd | --file) ;;
     --base-url | --model | --context-window | --session | --agent | --limit | --revision) ;;
     *) return 1 ;;
     esac
@@ -60,7 +62,7 @@ _stet() {
     elif [[ $command == sessions ]]; then
         words='list show search rename delete prune stats'
     elif [[ $command == mcp ]]; then
-        words='list login logout'
+        words='serve list login logout'
     fi
     COMPREPLY=()
     for word in $words; do

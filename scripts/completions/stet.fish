@@ -2,7 +2,7 @@
 
 set -l commands run setup wrap sessions mcp export import backup check migrate recover
 set -l session_commands list show search rename delete prune stats
-set -l mcp_commands list login logout
+set -l mcp_commands serve list login logout
 set -l in __fish_seen_subcommand_from
 set -l first "not $in $commands"
 set -l second "$in sessions; and not $in $session_commands"
@@ -41,12 +41,13 @@ complete -c stet -n $second -a delete -d 'Delete a session'
 complete -c stet -n $second -a prune -d 'Delete old sessions'
 complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
 
+complete -c stet -n $mcp -a serve -d 'Let another agent search the history'
 complete -c stet -n $mcp -a list -d 'Show each server and its tools'
 complete -c stet -n $mcp -a login -d 'Sign in to a server'
 complete -c stet -n $mcp -a logout -d 'Delete the tokens of a server'
 
 complete -c stet -n "$in sessions list import backup check migrate recover" -l json -d 'Print one JSON object a line'
-complete -c stet -n "$in run search" -l session -x -d 'The session'
+complete -c stet -n "$in run search serve" -l session -x -d 'The session'
 complete -c stet -n "$in export" -l all -d 'The whole store'
 complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The format'
 complete -c stet -n "$in backup" -l automatic -d 'Refresh the daily backup if due'
@@ -54,11 +55,16 @@ complete -c stet -n "$in migrate" -l keep-size -d 'Do not shrink the file'
 complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
 complete -c stet -n "$in import delete prune" -l yes -d 'Do not ask'
 complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'
-complete -c stet -n "$in list prune stats" -l agent -x -d 'Only this agent'
-complete -c stet -n "$in list prune stats" -l older-than -x -a '1d 7d 30d 1y' -d 'Last active before this'
-complete -c stet -n "$in list prune stats" -l newer-than -x -a '1d 7d 30d 1y' -d 'Active since this'
+complete -c stet -n "$in list search prune stats" -l agent -x -d 'Only this agent'
+complete -c stet -n "$in list search prune stats" -l older-than -x -a '1d 7d 30d 1y' -d 'Last active before this'
+complete -c stet -n "$in list search prune stats" -l newer-than -x -a '1d 7d 30d 1y' -d 'Active since this'
 complete -c stet -n "$in list prune" -l archived -d 'Only archived sessions'
 complete -c stet -n "$in list" -l all -d 'Hidden sessions too'
+complete -c stet -n "$in serve" -l all -d 'The sessions of every folder'
+complete -c stet -n "$in list search" -l file -r -F -d 'Only sessions that changed this file'
+complete -c stet -n "$in search" -l match -x -a 'all best' -d 'Every word as typed, or the best matches'
+complete -c stet -n "$in search" -l after -x -a '1d 7d 30d 1y' -d 'Written since this'
+complete -c stet -n "$in search" -l before -x -a '1d 7d 30d 1y' -d 'Written before this'
 complete -c stet -n "$in list search" -l limit -x -d 'At most this many'
 complete -c stet -n "$in show" -l view -x -a 'transcript model audit' -d 'Which messages'
 complete -c stet -n "$in show" -l revision -x -d 'As it was then'

@@ -5,6 +5,7 @@ local curcontext=$curcontext state line
 local json='--json[print one JSON object a line]'
 local yes='--yes[do not ask]' limit='--limit=[at most this many]:count:'
 local cwd='--cwd=[only sessions of this folder]:folder:_files -/' archived='--archived[only archived sessions]'
+local changed='--file=[only sessions that changed this file]:file:_files'
 local -a selection=(
     $cwd
     '--agent=[only sessions of this agent]:agent:'
@@ -45,6 +46,7 @@ local -a session_commands=(
     'stats:count sessions, tokens, cost and disk'
 )
 local -a mcp_commands=(
+    'serve:let another agent search the history'
     'list:show each server and its tools'
     'login:sign in to a server'
     'logout:delete the tokens of a server'
@@ -71,14 +73,19 @@ backup) _arguments $common $json '--automatic[refresh the daily backup if due]' 
 check) _arguments $common $json ;;
 migrate) _arguments $common $json '--keep-size[do not shrink the file]' ;;
 recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
+'mcp serve') _arguments $common '--all[the sessions of every folder]' '--session=[only this session]:id:' ;;
 'mcp list') _arguments $common $json ;;
 'mcp login' | 'mcp logout') _arguments $common ':server:' ;;
-'sessions list') _arguments $common $json $selection $archived $limit '--all[hidden sessions too]' ;;
+'sessions list') _arguments $common $json $selection $changed $archived $limit '--all[hidden sessions too]' ;;
 'sessions show')
     _arguments $common $json '--view=[which messages]:view:(transcript model audit)' \
         '--revision=[as it was then]:number:' '--revisions[list the revisions]' ':id:'
     ;;
-'sessions search') _arguments $common $json $cwd $limit '--session=[only in this session]:id:' '*:word:' ;;
+'sessions search')
+    _arguments $common $json $selection $changed $limit '--session=[only in this session]:id:' \
+        '--match=[every word as typed, or the best matches]:match:(all best)' \
+        '--after=[only messages since this]:age:(1d 7d 30d 1y)' \
+        '--before=[only messages before this]:age:(1d 7d 30d 1y)' '*:word:' ;;
 'sessions rename') _arguments $common $json ':id:' '*:title:' ;;
 'sessions delete') _arguments $common $json $yes '*:id:' ;;
 'sessions prune')

@@ -5,6 +5,7 @@
 
 /* Each line names a function cli_mcp_NAME, in the file NAME.c. */
 #define CLI_MCP_SUBCOMMANDS(X)                                                                               \
+    X(serve, "", "let another agent search and read the history")                                            \
     X(list, "", "start each configured server, and show its state and tools")                                \
     X(login, "NAME", "sign in to a server")                                                                  \
     X(logout, "NAME", "delete a server's tokens")

@@ -8,6 +8,7 @@
 
 /* A "modern" server speaks this version, which has no sessions. A "legacy" one begins with `initialize`. */
 #define MCP_MODERN_VERSION "2026-07-28"
+#define MCP_LEGACY_VERSIONS "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05" /* newest first */
 
 enum { MCP_NO_METHOD = -32601 };
 
