@@ -2,7 +2,6 @@
  * abort calls, and so that everything from one read arrives in one piece. */
 #include "base/http.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
 #include <strings.h>
@@ -12,6 +11,7 @@
 #include "base/curl_loop.h"
 #include "base/delay.h"
 #include "base/file.h"
+#include "base/url.h"
 
 enum { TRANSFER_BUFFER = 256 << 10, HEAD_LIMIT = 1 << 20, CONNECT_SECONDS = 30, LINGER_SECONDS = 1 };
 
@@ -239,15 +239,6 @@ static char *host_of(const char *url)
     return host;
 }
 
-static bool is_loopback(const char *host)
-{
-    const char *dot = strrchr(host, '.');
-    struct in_addr address;
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> 24 == 127 || address.s_addr == INADDR_ANY;
-    return strcasecmp(dot ? dot + 1 : host, "localhost") == 0 || str_equal(host, "[::1]");
-}
-
 static bool set_headers(struct http_call *call, const char *const *headers, struct error *err)
 {
     /* Without this, a large body waits a second for a "100 Continue" that few servers send. */
@@ -295,7 +286,7 @@ static void set_options(struct http_call *call, const struct http_request *reque
     const char *authorities = getenv("SSL_CERT_FILE"); /* curl's command reads this, but not its library */
     if (authorities && *authorities)
         libcurl.easy_setopt(transfer, CURLOPT_CAINFO, authorities);
-    if (is_loopback(call->host))
+    if (url_host_is_loopback(call->host))
         libcurl.easy_setopt(transfer, CURLOPT_PROXY, "");
     if (request->body) {
         libcurl.easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->request_body.length);

@@ -1,7 +1,9 @@
 #include "base/url.h"
 
+#include <arpa/inet.h>
 #include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/buf.h"
 #include "base/curl_loader.h"
@@ -61,4 +63,14 @@ void url_free(struct url *url)
 {
     free(url->text);
     free(url->host);
+}
+
+bool url_host_is_loopback(const char *host)
+{
+    AUTO_FREE char *name = xmemdup(host, strcspn(host, *host == '[' ? "]" : ":"));
+    const char *dot = strrchr(name, '.');
+    struct in_addr address;
+    if (inet_pton(AF_INET, name, &address) == 1)
+        return ntohl(address.s_addr) >> 24 == 127 || address.s_addr == INADDR_ANY;
+    return strcasecmp(dot ? dot + 1 : name, "localhost") == 0 || str_starts(host, "[::1]");
 }

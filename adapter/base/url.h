@@ -10,3 +10,6 @@ struct url {
 /* Takes http and https only. `base` may be NULL; with one, `reference` may be relative to it. */
 bool url_parse(struct url *url, const char *reference, const struct url *base, struct error *err);
 void url_free(struct url *url);
+
+/* Whether a host, with or without its port, is this machine by its name alone. */
+bool url_host_is_loopback(const char *host);

@@ -7,8 +7,10 @@ import { join } from 'node:path';
 import { test } from 'node:test';
 import { sandbox, stetBin } from '../support/harness.mjs';
 import { serveHttp } from '../support/mcp/http.mjs';
+import { cannotIsolate, isolated, run } from '../support/mcp/isolation.mjs';
 import { protectedServer } from '../support/mcp/protected.mjs';
-import { configure, eventually, openLink, openSession } from '../support/mcp/session.mjs';
+import { configure, eventually, openLink, openSession, supportFile } from '../support/mcp/session.mjs';
+import { nodeOfAtLeast } from '../support/node.mjs';
 
 const linkIn = (text) => /http\S+authorize\S+/.exec(text)?.[0];
 const visit = async (link) => (await fetch(link)).text();
@@ -227,4 +229,10 @@ test('a sign-in that cannot work names its cause', async (t) => {
     assert.equal(code, 1);
     assert.match(stderr, cause);
   }
+});
+
+const { node, skip } = nodeOfAtLeast(20);
+test("the ACP SDK's client does a task with the MCP SDK's OAuth example", { skip: cannotIsolate || skip }, () => {
+  const { status, stderr } = run(isolated([node, supportFile('sdk-task.mjs')]));
+  assert.equal(status, 0, stderr);
 });

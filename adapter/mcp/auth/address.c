@@ -1,21 +1,10 @@
 #include "mcp/auth/address.h"
 
-#include <arpa/inet.h>
 #include <string.h>
-
-static bool is_loopback(const struct url *url)
-{
-    const char *host = url->host;
-    AUTO_FREE char *name = xmemdup(host, *host == '[' ? strcspn(host, "]") + 1 : strcspn(host, ":"));
-    struct in_addr address;
-    if (inet_pton(AF_INET, name, &address) == 1)
-        return ntohl(address.s_addr) >> 24 == 127;
-    return str_equal(name, "localhost") || str_equal(name, "[::1]");
-}
 
 bool mcp_address_is_private(const struct url *url)
 {
-    return str_starts(url->text, "https:") || is_loopback(url);
+    return str_starts(url->text, "https:") || url_host_is_loopback(url->host);
 }
 
 bool mcp_address_parse(struct url *url, const char *text, const struct url *base, const struct url *server,
@@ -23,7 +12,7 @@ bool mcp_address_parse(struct url *url, const char *text, const struct url *base
 {
     if (!text || !url_parse(url, text, base, err))
         return fail(err, ERR_INVALID, "it names \"%.200s\", which is no web address", text ? text : "");
-    if (is_loopback(url) && !is_loopback(server))
+    if (url_host_is_loopback(url->host) && !url_host_is_loopback(server->host))
         return fail(err, ERR_INVALID, "it names %.200s, an address on this machine", url->text);
     return mcp_address_is_private(url) ||
            fail(err, ERR_INVALID, "it names %.200s, which is not HTTPS", url->text);

@@ -1,10 +1,14 @@
-/* What an MCP server says: {names, schema, arguments, result}. It becomes what every model API takes. */
+/* What an MCP server says: {names, schema, arguments, result, challenge, prompt, words}.
+ * It becomes what every model API and editor takes. */
 #include <string.h>
 
 #include "fuzz.h"
+#include "mcp/auth/challenge.h"
 #include "mcp/content.h"
+#include "mcp/elicitation.h"
 #include "mcp/headers.h"
 #include "mcp/names.h"
+#include "mcp/prompt.h"
 #include "mcp/schema.h"
 #include "message/message.h"
 
@@ -28,6 +32,37 @@ static void require_usable_names(const json_t *given)
     }
 }
 
+static void require_usable_content(const json_t *result)
+{
+    json_t *content = mcp_content_of_result(result);
+    json_t *const others[] = {mcp_content_of_resource(result), mcp_content_of_prompt(result),
+                              mcp_content_of_resource_list(result, json_get(result, "templates"))};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        json_array_extend(content, others[i]);
+        json_decref(others[i]);
+    }
+    json_auto_t *message = json_pack("{s:s,s:o}", "role", "user", "content", content);
+    require_usable_message(message);
+}
+
+static void require_settled_scopes(const char *header)
+{
+    CLEANUP(mcp_challenge_free) struct mcp_challenge challenge = mcp_challenge_parse(header);
+    AUTO_BUF struct buf scopes = {0};
+    mcp_challenge_add_scopes(&scopes, challenge.scope);
+    require(!mcp_challenge_add_scopes(&scopes, challenge.scope));
+}
+
+static void require_declared_arguments(const json_t *prompt, const char *words)
+{
+    struct error err;
+    json_auto_t *arguments = mcp_prompt_arguments(prompt, words ? words : "", &err);
+    const char *name;
+    json_t *value;
+    json_object_foreach(arguments, name, value)
+        require(json_is_string(value) && json_array_find(json_get(prompt, "arguments"), "name", name));
+}
+
 static void run(struct span input)
 {
     json_auto_t *said = json_parse(input.start, input.length, NULL);
@@ -44,9 +79,13 @@ static void run(struct span input)
     json_each(headers, i, header)
         require(json_c_string(header) && !strpbrk(json_c_string(header), "\r\n"));
 
-    json_auto_t *message =
-        json_pack("{s:s,s:o}", "role", "user", "content", mcp_content_of_result(json_get(said, "result")));
-    require_usable_message(message);
+    json_auto_t *form = mcp_elicitation_form(schema);
+    json_each(json_get(form, "required"), i, name)
+        require(json_get(json_get(form, "properties"), json_string_value(name)));
+
+    require_usable_content(json_get(said, "result"));
+    require_settled_scopes(json_get_string(said, "challenge"));
+    require_declared_arguments(json_get(said, "prompt"), json_get_string(said, "words"));
 }
 
 FUZZ_TARGET(mcp, .run = run, .quick_runs = 500)
