@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "cli/console.h"
 #include "cli/new_file.h"
+#include "cli/sessions/traces.h"
 #include "store/maintenance.h"
 #include "store/upkeep/daily_backup.h"
 
@@ -32,6 +33,7 @@ char *cli_write_backup(struct store *store, const char *path, struct error *err)
     if (!new_file_begin(&file, path, store_path(store), err) ||
         !store_backup(store, file.draft, console_progress, err) || !new_file_publish(&file, err))
         return NULL;
+    traces_note_backup(store_path(store), file.path);
     return xstrdup(file.path);
 }
 

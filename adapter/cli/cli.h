@@ -50,8 +50,6 @@ void cli_close_store(struct store **store);
  * ERR_NOT_FOUND if there is none, and ERR_INVALID, naming some, if there are several. */
 char *cli_find_session(struct store *store, const char *prefix, struct error *err);
 
-/* Pauses between two writes of a long run, so that editors get the write lock. */
-void cli_give_way(void);
 /* Writes a backup to the new file `path`. Returns its absolute path, which the caller frees. */
 char *cli_write_backup(struct store *store, const char *path, struct error *err);
 
@@ -67,7 +65,7 @@ struct subcommand {
     X(run, "[--session ID] PROMPT", "take one turn from the shell")                                          \
     X(wrap, "-- COMMAND...", "serve ACP with another agent doing the work, and record it")                   \
     X(setup, "", "choose a provider, a key and a model")                                                     \
-    X(sessions, "COMMAND", "list, show, search, rename, delete, prune, stats")                               \
+    X(sessions, "COMMAND", "list, show, search, rename, delete, prune, redact, stats")                       \
     X(mcp, "COMMAND", "serve the history; list servers, and sign in")                                        \
     X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/clock.h"
 #include "cli/cli.h"
 #include "store/browse.h"
 
@@ -48,15 +47,4 @@ char *cli_find_session(struct store *store, const char *prefix, struct error *er
     error_set(err, ERR_INVALID, "Several sessions' ids start with '%.100s'; type more of one: %s", prefix,
               buf_text(&names));
     return NULL;
-}
-
-/* An editor that finds the store busy tries again at most 50 ms later, so some pauses are longer than that.
- */
-void cli_give_way(void)
-{
-    static double last_long_pause;
-    bool is_due = clock_monotonic() - last_long_pause > 0.5;
-    usleep(is_due ? 55000 : 1000);
-    if (is_due)
-        last_long_pause = clock_monotonic();
 }

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/utf8.h"
 #include "cli/console.h"
+#include "cli/input.h"
 #include "exchange/export/document.h"
 #include "message/message.h"
 #include "rpc/rpc.h"
@@ -203,35 +204,14 @@ static bool take_turn(struct agent *agent, struct session *session, const struct
     return run.succeeded;
 }
 
-/* The prompt has used up standard input, but someone who watches on a terminal can still answer questions. */
-static void listen_to_terminal(void)
-{
-    CLEANUP(fd_close) int terminal = isatty(STDERR_FILENO) ? open("/dev/tty", O_RDONLY | O_CLOEXEC) : -1;
-    if (terminal >= 0 && tcgetpgrp(terminal) == getpgrp())
-        dup2(terminal, STDIN_FILENO);
-}
-
 static bool read_prompt(const struct invocation *call, struct buf *prompt, struct error *err)
 {
-    const size_t step = 64 * 1024;
     if (call->argc != 1 || !str_equal(call->argv[0], "-")) {
         for (int i = 0; i < call->argc; i++)
             buf_printf(prompt, "%s%s", i ? " " : "", call->argv[i]);
         return true;
     }
-    while (!feof(stdin) && !ferror(stdin) && prompt->length <= RPC_LINE_LIMIT)
-        buf_advance(prompt, fread(buf_reserve(prompt, step), 1, step, stdin));
-    if (ferror(stdin))
-        return fail_errno(err, "Cannot read the prompt");
-    if (prompt->length > RPC_LINE_LIMIT)
-        return fail(err, ERR_TOO_LARGE, "A prompt may be at most 128 MiB.");
-    const char *encoding = file_utf16_encoding(prompt);
-    if (encoding && !utf8_convert(prompt, encoding))
-        return fail(err, ERR_INVALID, "The prompt looks like UTF-16 but is not valid; send it as UTF-8.");
-    if (str_starts(buf_text(prompt), UTF8_BOM))
-        buf_drop_front(prompt, strlen(UTF8_BOM));
-    listen_to_terminal();
-    return true;
+    return input_read_all(prompt, RPC_LINE_LIMIT, err) && input_decode_text(prompt, err);
 }
 
 static struct session *open_session(struct store *store, const char *prefix, struct error *err)

@@ -1,14 +1,13 @@
 /* `stet setup`: asks for a provider, a key and a model, tries them, and only then saves them. */
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <strings.h>
-#include <termios.h>
 #include <unistd.h>
 
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "cli/console.h"
+#include "cli/input.h"
 #include "config/jsonc.h"
 #include "config/keys.h"
 #include "provider/registry.h"
@@ -62,29 +61,12 @@ static char *ask(const char *question, const char *flag, const char *otherwise, 
     return answer;
 }
 
-static struct termios echoing;
-
-static void restore_echo_and_end(int signal_number)
-{
-    tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
-    raise(signal_number);
-}
-
 static bool ask_without_echo(const char *question, char **answer, struct error *err)
 {
-    bool on_terminal = tcgetattr(STDIN_FILENO, &echoing) == 0;
-    if (on_terminal) {
-        const struct sigaction once = {.sa_handler = restore_echo_and_end, .sa_flags = (int)SA_RESETHAND};
-        sigaction(SIGINT, &once, NULL);
-        sigaction(SIGTERM, &once, NULL);
-        struct termios silent = echoing;
-        silent.c_lflag = (silent.c_lflag & ~(tcflag_t)ECHO) | ECHONL;
-        tcsetattr(STDIN_FILENO, TCSANOW, &silent);
-    }
+    input_hide(true);
     console_printf("%s: ", question);
     bool answered = read_answer(answer, err);
-    if (on_terminal)
-        tcsetattr(STDIN_FILENO, TCSANOW, &echoing);
+    input_hide(false);
     return answered;
 }
 

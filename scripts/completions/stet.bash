@@ -15,6 +15,7 @@ _stet_options_of() {
     'sessions show') echo --view --revision --revisions --json ;;
     'sessions search') echo "$selection" --match --session --file --after --before --limit --json ;;
     'mcp serve') echo --all --session ;;
+    'sessions redact') echo --dry-run --yes --json ;;
     'sessions prune') echo "$selection" --archived --empty --dry-run --yes --backup --no-backup --space-only --json ;;
     'sessions stats') echo "$selection" --json ;;
     esac
@@ -60,7 +61,7 @@ _stet() {
     elif [[ ! $command ]]; then
         words='run setup wrap sessions mcp export import backup check migrate recover'
     elif [[ $command == sessions ]]; then
-        words='list show search rename delete prune stats'
+        words='list show search rename delete prune redact stats'
     elif [[ $command == mcp ]]; then
         words='serve list login logout'
     fi

@@ -1,7 +1,7 @@
 # Completions of stet for fish.
 
 set -l commands run setup wrap sessions mcp export import backup check migrate recover
-set -l session_commands list show search rename delete prune stats
+set -l session_commands list show search rename delete prune redact stats
 set -l mcp_commands serve list login logout
 set -l in __fish_seen_subcommand_from
 set -l first "not $in $commands"
@@ -39,6 +39,7 @@ complete -c stet -n $second -a search -d 'Find messages'
 complete -c stet -n $second -a rename -d 'Give a session a title'
 complete -c stet -n $second -a delete -d 'Delete a session'
 complete -c stet -n $second -a prune -d 'Delete old sessions'
+complete -c stet -n $second -a redact -d 'Take a pasted secret back'
 complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
 
 complete -c stet -n $mcp -a serve -d 'Let another agent search the history'
@@ -53,7 +54,7 @@ complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The f
 complete -c stet -n "$in backup" -l automatic -d 'Refresh the daily backup if due'
 complete -c stet -n "$in migrate" -l keep-size -d 'Do not shrink the file'
 complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
-complete -c stet -n "$in import delete prune" -l yes -d 'Do not ask'
+complete -c stet -n "$in import delete prune redact" -l yes -d 'Do not ask'
 complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'
 complete -c stet -n "$in list search prune stats" -l agent -x -d 'Only this agent'
 complete -c stet -n "$in list search prune stats" -l older-than -x -a '1d 7d 30d 1y' -d 'Last active before this'
@@ -70,7 +71,7 @@ complete -c stet -n "$in show" -l view -x -a 'transcript model audit' -d 'Which 
 complete -c stet -n "$in show" -l revision -x -d 'As it was then'
 complete -c stet -n "$in show" -l revisions -d 'List the revisions'
 complete -c stet -n "$in prune" -l empty -d 'Only empty sessions'
-complete -c stet -n "$in prune" -l dry-run -d 'Only show them'
+complete -c stet -n "$in prune redact" -l dry-run -d 'Only show them'
 complete -c stet -n "$in prune" -l backup -rF -d 'Where the backup goes'
 complete -c stet -n "$in prune" -l no-backup -d 'Take no backup'
 complete -c stet -n "$in prune" -l space-only -d 'Only give space back'

@@ -43,6 +43,7 @@ local -a session_commands=(
     'rename:give a session a title'
     'delete:delete a session'
     'prune:delete old sessions'
+    'redact:take a pasted secret back'
     'stats:count sessions, tokens, cost and disk'
 )
 local -a mcp_commands=(
@@ -93,5 +94,6 @@ recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_fil
         '--dry-run[only show them]' '--backup=[where the backup goes]:file:_files' \
         '--no-backup[take no backup]' '--space-only[only give space back]'
     ;;
+'sessions redact') _arguments $common $json $yes '--dry-run[only show where it stands]' ;;
 'sessions stats') _arguments $common $json $selection ;;
 esac

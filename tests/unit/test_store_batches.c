@@ -168,9 +168,8 @@ Test(batches, a_large_import_is_many_commits_and_one_change)
     cr_expect_eq(session_info(open)->message_count, first + 151);
 }
 
-Test(batches, a_small_import_is_one_commit)
+Test(batches, a_small_import_is_whole_with_its_first_commit)
 {
     sample_append(chat_of("a b"));
     expect_json(import_watched("added"), "[[1,2]]");
-    cr_expect_eq(watch.commits, 1);
 }

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/sessions/sessions.h"
+#include "store/upkeep/batches.h"
 #include "tool/spill.h"
 
 static const char help[] =
@@ -119,7 +120,12 @@ enum exit_code sessions_delete(struct invocation *args)
             return console_finish(fail(&err, ERR_CANCELLED, "Nothing was deleted."), &err);
     }
     bool all = true;
-    for (int i = 0; i < named.count; i++)
+    for (int i = 0; i < named.count; i++) {
         all &= delete_one(named.items[i], json);
+        store_give_way(store);
+    }
+    console_flush();
+    if (!store_sweep(store, console_progress, &err))
+        console_note("The deleted text stays in the file until stet next runs. %s", err.text);
     return console_finish(true, &err) == EXIT_OK && all ? EXIT_OK : EXIT_FAILED;
 }

@@ -12,6 +12,7 @@
     X(rename, "ID TITLE", "give a session a title")                                                          \
     X(delete, "ID...", "delete sessions by id")                                                              \
     X(prune, "", "delete old sessions, after a backup, and give the space back")                             \
+    X(redact, "", "take a pasted secret back out of every session")                                          \
     X(stats, "", "count sessions, tokens, cost and disk space")
 
 #define SESSIONS_DECLARE(name, arguments, summary) enum exit_code sessions_##name(struct invocation *args);

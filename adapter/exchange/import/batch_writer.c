@@ -4,10 +4,13 @@
 #include "store/upkeep/batches.h"
 
 enum {
-    BATCH_WEIGHT = 256 * 1024, /* some 25 ms */
-    LITTLE_WEIGHT = 2 * BATCH_WEIGHT,
     ROW_WEIGHT = 256,
+    PIECE_WEIGHT = 24 * 1024, /* between two looks at the clock */
+    LITTLE_WEIGHT = 128 * 1024,
+    /* The search indexes do much of their work at the commit, which the clock cannot foresee. */
+    BATCH_WEIGHT = 256 * 1024,
 };
+static const double batch_seconds = 0.02;
 
 size_t batch_writer_weigh(const json_t *value)
 {
@@ -28,8 +31,10 @@ bool batch_writer_is_staging(const struct batch_writer *writer)
 
 static bool begin_batch(struct batch_writer *writer)
 {
+    writer->is_in_transaction = store_begin(writer->store, STORE_WRITE, writer->err);
     writer->weight = 0;
-    return writer->is_in_transaction = store_begin(writer->store, STORE_WRITE, writer->err);
+    writer->due_at = clock_monotonic() + batch_seconds;
+    return writer->is_in_transaction;
 }
 
 static bool end_batch(struct batch_writer *writer, bool ok)
@@ -43,7 +48,8 @@ static bool end_batch(struct batch_writer *writer, bool ok)
 bool batch_writer_count(struct batch_writer *writer, size_t weight)
 {
     writer->weight += ROW_WEIGHT + weight;
-    return !batch_writer_is_staging(writer) || writer->weight < BATCH_WEIGHT ||
+    return !batch_writer_is_staging(writer) ||
+           (writer->weight < BATCH_WEIGHT && clock_monotonic() < writer->due_at) ||
            (end_batch(writer, true) && begin_batch(writer));
 }
 
@@ -56,7 +62,7 @@ bool batch_writer_add(struct batch_writer *writer, const struct archive_revision
         json_auto_t *piece = json_array();
         const int64_t keep = revision->kept + (int64_t)done;
         size_t weight = 0;
-        while (done < count && (!batch_writer_is_staging(writer) || writer->weight + weight < BATCH_WEIGHT)) {
+        while (done < count && (!batch_writer_is_staging(writer) || weight < PIECE_WEIGHT)) {
             json_array_append(piece, json_array_get(revision->messages, done++));
             weight += ROW_WEIGHT + batch_writer_weigh(json_array_last(piece));
         }

@@ -11,6 +11,7 @@ struct batch_writer {
     struct id staged;           /* empty for a little */
     bool is_in_transaction;
     size_t weight; /* of the batch so far */
+    double due_at;
 };
 
 /* About what it costs to store, in bytes. */
