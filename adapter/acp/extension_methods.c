@@ -1,6 +1,7 @@
 /* The `_stet/` methods. They work on any stored session, open or not, with no model configured. */
 #include "acp/params.h"
 #include "acp/view.h"
+#include "exchange/import/chat_messages.h"
 #include "session/files.h"
 #include "session/history.h"
 #include "store/search/search.h"
@@ -56,14 +57,35 @@ static json_t *with_ids(json_t *ids)
     return ids ? json_pack("{s:o}", "ids", ids) : NULL;
 }
 
+/* A new reference to `messages`, in stet's own shape. */
+static json_t *read_messages(const json_t *params, enum history_match *match, struct error *err)
+{
+    const char *format = "stet";
+    const json_t *messages = json_get(params, "messages");
+    if (!param_string(params, "format", OPTIONAL, &format, err))
+        return NULL;
+    *match = str_equal(format, "openai") ? MATCH_OUTLINE : MATCH_WHOLE;
+    if (*match == MATCH_WHOLE && !str_equal(format, "stet"))
+        error_set(err, ERR_INVALID, "`format` must be \"stet\" or \"openai\".");
+    else if (!json_is_array(messages))
+        error_set(err, ERR_INVALID, "`messages` must be a list.");
+    else
+        return *match == MATCH_OUTLINE ? chat_messages_convert(messages, err) : json_ref(messages);
+    return NULL;
+}
+
 static json_t *save(struct session *session, const json_t *params, int64_t expected, struct error *err)
 {
-    return with_ids(history_replace(session, json_get(params, "messages"), expected, err));
+    enum history_match match;
+    json_auto_t *messages = read_messages(params, &match, err);
+    return messages ? with_ids(history_replace_matching(session, messages, match, expected, err)) : NULL;
 }
 
 static json_t *append(struct session *session, const json_t *params, int64_t expected, struct error *err)
 {
-    return with_ids(history_append(session, json_get(params, "messages"), expected, err));
+    enum history_match match;
+    json_auto_t *messages = read_messages(params, &match, err);
+    return messages ? with_ids(history_append(session, messages, expected, err)) : NULL;
 }
 
 /* The transcript has moved by now, so a failure is reported beside the result. */

@@ -18,6 +18,12 @@ bool message_equal(const json_t *a, const json_t *b);
 /* A hash that is the same for messages that are equal, whatever their `keepFrom`. The store keeps it, so the
  * way that it is made is part of the format. */
 int64_t message_fingerprint(const json_t *message);
+/* An outline is what every model API knows of a message: its role, its content, its calls and the call that
+ * it answers. Its fingerprint takes no note of how text is cut into blocks, or of the layout of arguments. */
+int64_t message_outline_fingerprint(const json_t *message);
+bool message_is_outline(const json_t *message); /* and no more, but for its identity */
+/* Whether all that `part` says beyond its outline is in `whole` too. */
+bool message_covers(const json_t *whole, const json_t *part);
 /* What is wrong with an ACP content block, or NULL. */
 const char *content_block_problem(const json_t *block);
 /* What is wrong with the `display` of a call or a result, or NULL. */

@@ -1,8 +1,5 @@
 /* Validation: the one table of a message's fields. */
-#include <string.h>
-
 #include "base/clock.h"
-#include "base/digest.h"
 #include "base/secret.h"
 #include "message/message.h"
 
@@ -105,25 +102,24 @@ static const struct field {
     check_fn *check;      /* NULL: any value */
     unsigned allowed_for; /* bits by role */
     unsigned required_for;
-    bool is_identity; /* says which message it is, not what it says */
 } fields[] = {
-    {"id", check_key, EVERY_ROLE, 0, true},
-    {"role", check_string, EVERY_ROLE, EVERY_ROLE, false},
-    {"content", check_content, EVERY_ROLE, EVERY_ROLE & ~(1U << ROLE_ASSISTANT), false},
-    {"reasoning", check_string, 1U << ROLE_ASSISTANT, 0, false},
-    {"toolCalls", check_calls, 1U << ROLE_ASSISTANT, 0, false},
-    {"toolCallId", check_string, 1U << ROLE_TOOL, 1U << ROLE_TOOL, false},
-    {"isError", check_boolean, 1U << ROLE_TOOL, 0, false},
-    {"keepFrom", check_key, 1U << ROLE_SUMMARY, 0, false},
-    {"display", message_display_problem, EVERY_ROLE, 0, false},
-    {"audience", check_audience, EVERY_ROLE, 0, false},
-    {"externalId", check_key, EVERY_ROLE, 0, false},
-    {"providerData", NULL, EVERY_ROLE, 0, false},
-    {"stopReason", check_string, EVERY_ROLE, 0, false},
-    {"model", check_string, EVERY_ROLE, 0, false},
-    {"usage", check_usage, EVERY_ROLE, 0, false},
-    {"_meta", check_object, EVERY_ROLE, 0, false},
-    {"createdAt", check_time, EVERY_ROLE, 0, true},
+    {"id", check_key, EVERY_ROLE, 0},
+    {"role", check_string, EVERY_ROLE, EVERY_ROLE},
+    {"content", check_content, EVERY_ROLE, EVERY_ROLE & ~(1U << ROLE_ASSISTANT)},
+    {"reasoning", check_string, 1U << ROLE_ASSISTANT, 0},
+    {"toolCalls", check_calls, 1U << ROLE_ASSISTANT, 0},
+    {"toolCallId", check_string, 1U << ROLE_TOOL, 1U << ROLE_TOOL},
+    {"isError", check_boolean, 1U << ROLE_TOOL, 0},
+    {"keepFrom", check_key, 1U << ROLE_SUMMARY, 0},
+    {"display", message_display_problem, EVERY_ROLE, 0},
+    {"audience", check_audience, EVERY_ROLE, 0},
+    {"externalId", check_key, EVERY_ROLE, 0},
+    {"providerData", NULL, EVERY_ROLE, 0},
+    {"stopReason", check_string, EVERY_ROLE, 0},
+    {"model", check_string, EVERY_ROLE, 0},
+    {"usage", check_usage, EVERY_ROLE, 0},
+    {"_meta", check_object, EVERY_ROLE, 0},
+    {"createdAt", check_time, EVERY_ROLE, 0},
 };
 
 json_t *message_refuse(struct error *err, size_t index, const char *field, const char *problem)
@@ -211,96 +207,4 @@ json_t *message_normalize_all(const json_t *messages, struct error *err)
         }
     }
     return json_incref(normal);
-}
-
-/* `false`, "" and [] say the same as leaving a field out. */
-static const json_t *unless_empty(const json_t *value)
-{
-    bool empty = json_is_false(value) || (json_is_string(value) && !json_string_length(value)) ||
-                 (json_is_array(value) && !json_array_size(value));
-    return empty ? NULL : value;
-}
-
-/* Unlike json_equal, holds 1.0 equal to 1: JavaScript peers turn the one into the other. */
-static bool same_value(const json_t *a, const json_t *b)
-{
-    if (json_is_number(a) && json_is_number(b) && json_typeof(a) != json_typeof(b))
-        return json_number_value(a) == json_number_value(b);
-    if (!json_is_object(a) && !json_is_array(a))
-        return a == b || json_equal(a, b);
-    if (!b || json_typeof(a) != json_typeof(b) || json_array_size(a) != json_array_size(b) ||
-        json_object_size(a) != json_object_size(b))
-        return false;
-    json_each(a, i, item)
-        if (!same_value(item, json_array_get(b, i)))
-            return false;
-    const char *key;
-    json_t *member;
-    json_object_foreach((json_t *)a, key, member)
-        if (!same_value(member, json_object_get(b, key)))
-            return false;
-    return true;
-}
-
-bool message_equal(const json_t *a, const json_t *b)
-{
-    for (const struct field *field = fields; field < fields + COUNT_OF(fields); field++)
-        if (!field->is_identity &&
-            !same_value(unless_empty(json_get(a, field->name)), unless_empty(json_get(b, field->name))))
-            return false;
-    return true;
-}
-
-/* The finalizer of SplitMix64, over two hashes whose order matters. */
-static uint64_t mix(uint64_t first, uint64_t second)
-{
-    uint64_t bits = first * UINT64_C(0x9e3779b97f4a7c15) + second + 1;
-    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
-    return bits ^ bits >> 31;
-}
-
-static uint64_t hash_value(const json_t *value);
-
-/* Members are summed, since their order means nothing. */
-static uint64_t hash_member(const char *name, const json_t *value)
-{
-    return mix((uint64_t)digest_checksum(name, strlen(name)), hash_value(value));
-}
-
-static uint64_t hash_value(const json_t *value)
-{
-    int64_t whole;
-    uint64_t hash = 0;
-    const char *name;
-    json_t *member;
-    if (json_is_string(value))
-        return mix('s', (uint64_t)digest_checksum(json_string_value(value), json_string_length(value)));
-    if (json_to_int(value, &whole))
-        return mix('i', (uint64_t)whole);
-    if (json_is_real(value)) {
-        memcpy(&hash, &(double){json_real_value(value)}, sizeof hash);
-        return mix('r', hash);
-    }
-    json_each(value, i, item)
-        hash = mix(hash, hash_value(item));
-    json_object_foreach((json_t *)value, name, member)
-        hash += hash_member(name, member);
-    return mix(json_is_array(value)    ? 'a'
-               : json_is_object(value) ? 'o'
-               : json_is_null(value)   ? 'n'
-                                       : 'b',
-               hash + json_is_true(value));
-}
-
-int64_t message_fingerprint(const json_t *message)
-{
-    uint64_t hash = 0;
-    const char *name;
-    json_t *value;
-    json_object_foreach((json_t *)message, name, value)
-        if (unless_empty(value) && !str_equal(name, "id") && !str_equal(name, "createdAt") &&
-            !str_equal(name, "keepFrom"))
-            hash += hash_member(name, value);
-    return (int64_t)hash;
 }

@@ -273,7 +273,7 @@ struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scrat
     return (struct span){scratch->data, scratch->length};
 }
 
-int64_t body_read_fingerprint(struct txn *txn, sqlite3_stmt *row)
+static int64_t read_fingerprint(struct txn *txn, sqlite3_stmt *row)
 {
     if (!is_of_format_1(row) && !sqlite3_column_int64(row, ATTACHMENT_COUNT) &&
         is_intact(txn_bytes(txn, row, BODY), txn_bytes(txn, row, PACKED),
@@ -281,6 +281,14 @@ int64_t body_read_fingerprint(struct txn *txn, sqlite3_stmt *row)
         return sqlite3_column_int64(row, FINGERPRINT);
     json_auto_t *message = body_read(txn, row);
     return message_fingerprint(message);
+}
+
+struct message_mark body_read_mark(struct txn *txn, sqlite3_stmt *row)
+{
+    const struct message_mark mark = {txn_text(txn, row, ID), txn_text(txn, row, KEEP_FROM),
+                                      read_fingerprint(txn, row)};
+    txn_check(txn, mark.id ? SQLITE_OK : SQLITE_CORRUPT);
+    return mark;
 }
 
 static const char body_by_key[] = "SELECT " BODY_COLUMNS " FROM messages m WHERE m.key = ?";

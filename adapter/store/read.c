@@ -68,6 +68,18 @@ bool store_scan(struct store *store, const char *id, int64_t revision, int64_t f
     return txn_end(&txn);
 }
 
+bool store_scan_marks(struct store *store, const char *id, mark_visitor *visit, void *ctx, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    sqlite3_stmt *row = query_from(&txn, bodies_in_order, row_transcript_at(&txn, id, CURRENT_REVISION), 0);
+    while (txn_row(&txn, row)) {
+        const struct message_mark mark = body_read_mark(&txn, row);
+        if (txn.failed || !visit(ctx, &mark))
+            break;
+    }
+    return txn_end(&txn);
+}
+
 json_t *store_read_ids(struct store *store, const char *id, int64_t revision, int64_t from, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);

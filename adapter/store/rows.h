@@ -76,8 +76,8 @@ json_t *body_read_intact(struct txn *txn, sqlite3_stmt *row);
 /* As body_read, but as JSON text, which lasts until the next row or the next change to `scratch`. */
 struct span body_read_text(struct txn *txn, sqlite3_stmt *row, struct buf *scratch);
 json_t *body_read_by_key(struct txn *txn, int64_t message);
-/* Its message_fingerprint, as body_read would give it. Quick for an intact row without attachments. */
-int64_t body_read_fingerprint(struct txn *txn, sqlite3_stmt *row);
+/* Of the message as body_read would give it. Quick for an intact row without attachments. */
+struct message_mark body_read_mark(struct txn *txn, sqlite3_stmt *row);
 /* The JSON in the columns of a row, which is `body` itself or lies in `scratch`. No `start` if it is damaged.
  */
 struct span body_unpack(struct txn *txn, struct span body, struct span packed, int64_t checksum,

@@ -148,6 +148,14 @@ typedef bool message_visitor(void *ctx, int64_t position, struct span message);
 /* Visits a revision's transcript from a position on. */
 bool store_scan(struct store *store, const char *id, int64_t revision, int64_t from, message_visitor *visit,
                 void *ctx, struct error *err);
+/* What tells one message from another, without reading its body. Borrowed. */
+struct message_mark {
+    const char *id, *keep_from;
+    int64_t fingerprint; /* see message_fingerprint */
+};
+typedef bool mark_visitor(void *ctx, const struct message_mark *mark);
+/* Visits the transcript as it is now, under the rules of store_scan. */
+bool store_scan_marks(struct store *store, const char *id, mark_visitor *visit, void *ctx, struct error *err);
 /* The ids of a revision's transcript, from a position on. */
 json_t *store_read_ids(struct store *store, const char *id, int64_t revision, int64_t from,
                        struct error *err);

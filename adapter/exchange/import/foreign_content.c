@@ -39,6 +39,11 @@ static json_t *attachment_block(const json_t *part)
     const char *data = json_get_string(holder, "data");
     if (data && holder != part && json_member_is(holder, "type", "text"))
         return content_text_block(json_text(data));
+    AUTO_FREE char *audio_type = data && json_get_string(holder, "format")
+                                     ? xasprintf("audio/%s", json_get_string(holder, "format"))
+                                     : NULL;
+    if (audio_type)
+        return binary_block(audio_type, data, name);
     if (data)
         return binary_block(json_c_string(FOREIGN_FIRST(holder, "media_type", "mimeType", "mime")), data,
                             name);
