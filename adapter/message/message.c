@@ -68,7 +68,13 @@ json_t *message_new_hidden(const struct buf *text, const char *external_id)
 
 json_t *content_text_block(json_t *string)
 {
-    return json_pack("{s:s,s:o}", "type", "text", "text", string);
+    json_t *block =
+        json_object(); /* by hand, since a save makes one for each message and json_pack is slow */
+    json_object_set_new_nocheck(block, "type", json_string_nocheck("text"));
+    if (json_object_set_new_nocheck(block, "text", string) == 0)
+        return block;
+    json_decref(block);
+    return NULL;
 }
 
 json_t *message_new(enum role role, const char *text)

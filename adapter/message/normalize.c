@@ -157,8 +157,11 @@ static const char *field_problem(const struct field *field, const json_t *value,
 
 static json_t *as_blocks(const json_t *content)
 {
-    return json_is_array(content) ? json_ref(content)
-                                  : json_pack("[o*]", content ? content_text_block(json_ref(content)) : NULL);
+    if (json_is_array(content))
+        return json_ref(content);
+    json_t *blocks = json_array();
+    json_array_append_new(blocks, content ? content_text_block(json_ref(content)) : NULL);
+    return blocks;
 }
 
 json_t *message_normalize(const json_t *message, size_t index, struct error *err)

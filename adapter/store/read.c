@@ -41,7 +41,8 @@ int64_t row_live_position(struct txn *txn, int64_t session, const char *message_
 {
     return txn_int(txn,
                    "SELECT position FROM messages m CROSS JOIN entries e INDEXED BY entries_by_message"
-                   " ON e.message = m.key WHERE m.id = ? AND e.session = ? AND e.removed_in IS NULL",
+                   " ON e.message = m.key WHERE m.id = ? AND e.session = ? AND e.removed_in IS NULL"
+                   " ORDER BY position DESC, added_in DESC LIMIT 1",
                    "si", message_id, session);
 }
 

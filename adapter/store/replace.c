@@ -17,7 +17,8 @@ struct tail {
 struct save {
     struct txn txn;
     int64_t session, revision; /* the revision being made */
-    int64_t position;          /* of the next entry */
+    int64_t kept, position;    /* of the first entry that it adds, and of the next */
+    json_t *added;             /* the set of their ids */
 };
 
 static void tail_free(struct tail *tail)
@@ -110,6 +111,16 @@ static int64_t adopt_stored(struct txn *txn, const struct tail *tail, size_t ind
     return message;
 }
 
+/* Looks at the kept positions alone: a message that each save has put back has an entry for each. */
+static bool stands_already(struct save *save, int64_t message, const char *id)
+{
+    return json_get(save->added, id) ||
+           txn_int(&save->txn,
+                   "SELECT 1 FROM entries INDEXED BY entries_by_message WHERE message = ? AND session = ?"
+                   " AND position < ? AND removed_in IS NULL",
+                   "iii", message, save->session, save->kept) > 0;
+}
+
 static void add_entry(struct save *save, const struct tail *tail, size_t index)
 {
     struct txn *txn = &save->txn;
@@ -120,9 +131,11 @@ static void add_entry(struct save *save, const struct tail *tail, size_t index)
         message = tail->items[index].key;
     } else if (message < 0) {
         refuse_message(save, index, "id", "no stored message has it");
-    } else if (row_live_position(txn, save->session, id) >= 0) {
+    } else if (stands_already(save, message, id)) {
         refuse_message(save, index, "id", "an earlier message has the same one");
     }
+
+    json_put(save->added, id, json_true());
 
     int64_t context_from = context_start(save, message, index);
     int64_t sequence = count_if_new(save, message);
@@ -156,7 +169,7 @@ static void write_revision(struct save *save, const struct replacement *change, 
         adopt_stored(txn, tail, first++);
         save->position++;
     }
-    const int64_t kept = save->position;
+    const int64_t kept = save->kept = save->position;
     if (kept == before->message_count && first == tail->count)
         return;
 
@@ -189,7 +202,8 @@ static json_t *replace(struct store *store, struct session_info *info, const str
         return NULL;
 
     CLEANUP(session_info_free) struct session_info stored = {0};
-    struct save save = {.txn = txn_begin(store, TXN_SAVE, err), .position = change->keep};
+    json_auto_t *added = json_object();
+    struct save save = {.txn = txn_begin(store, TXN_SAVE, err), .position = change->keep, .added = added};
     row_read_session(&save.txn, info->id, &stored);
     if (!save.txn.failed && stored.revision != change->revision)
         save.txn.failed = !store_fail_conflict(err, stored.revision);

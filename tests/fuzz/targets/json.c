@@ -58,6 +58,14 @@ static void require_text_survives(struct span input)
                 !memcmp(bytes_of(read).start, input.start, input.length));
 }
 
+/* Only what needs repair may pass where jansson refuses it. */
+static bool may_need_repair(struct span input, const json_error_t *why)
+{
+    return !utf8_is_valid(input.start, input.length) || memmem(input.start, input.length, "\\u", 2) ||
+           memmem(input.start, input.length, UTF8_BOM, 3) ||
+           json_error_code(why) == json_error_numeric_overflow;
+}
+
 static void run(struct span input)
 {
     /* With no NUL after it, so that a read of one byte too many shows. */
@@ -67,9 +75,12 @@ static void run(struct span input)
     require_text_survives(input);
 
     struct error err;
-    json_auto_t *strict = json_loadb(input.start, input.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    json_error_t why;
+    json_auto_t *strict = json_loadb(input.start, input.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &why);
     json_auto_t *value = json_parse(input.start, input.length, &err);
-    require(!strict || json_equal(strict, value));
+    /* jansson skips a NUL after a number or a word. */
+    require(strict ? json_equal(strict, value) || memchr(input.start, '\0', input.length)
+                   : !value || may_need_repair(input, &why));
     if (!value) {
         require_sound_error(&err);
         return;
