@@ -3,6 +3,7 @@
 #include "agent/choices.h"
 #include "agent/pin.h"
 #include "message/message.h"
+#include "store/turn_reads.h"
 
 enum { LONGEST_TAIL = 20000, RECENT_MESSAGES = 4 };
 
@@ -105,21 +106,57 @@ size_t context_choose_cut(const json_t *context, int64_t limit, bool spare_promp
     return has_history_before(context, cut) ? cut : 0;
 }
 
+/* context_reported and the estimate of context_tokens, a message at a time. */
+struct token_tally {
+    int64_t reported, estimate, summary;
+};
+
+static bool tally_message(void *ctx, int64_t position, struct span text)
+{
+    (void)position;
+    struct token_tally *tally = ctx;
+    json_auto_t *message = json_parse(text.start, text.length, NULL);
+    const json_t *usage = json_get(message, "usage");
+    const int64_t tokens = message_estimate_tokens(message);
+    if (message_role(message) == ROLE_SUMMARY) {
+        *tally = (struct token_tally){-1, tally->estimate, tokens};
+        return true;
+    }
+    tally->estimate += tokens;
+    if (json_get_int(usage, "inputTokens", 0))
+        tally->reported = json_get_int(usage, "inputTokens", 0) + json_get_int(usage, "outputTokens", 0);
+    else if (tally->reported >= 0)
+        tally->reported += tokens;
+    return true;
+}
+
+/* Outside a turn the context is not worth its memory: a session that was never compacted may be of any size.
+ */
+static bool read_use_from_store(const struct conversation *c, int64_t *used, struct error *err)
+{
+    struct store *store = session_store(c->session);
+    struct page_query latest = {.revision = CURRENT_REVISION, .limit = RECENT_MESSAGES, .from = PAGE_LATEST};
+    json_auto_t *page = store_read_page(store, session_id(c->session), &latest, err);
+    *used = context_reported(json_get(page, "messages"));
+    if (*used >= 0)
+        return true;
+    struct token_tally tally = {.reported = -1};
+    if (!store_scan_context(store, session_id(c->session), tally_message, &tally, err) ||
+        !pin_read(c->pin, err))
+        return false;
+    *used = tally.reported >= 0 ? tally.reported
+                                : context_overhead(pin_value(c->pin)) + tally.estimate + tally.summary;
+    return true;
+}
+
 bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size, struct error *err)
 {
     AUTO_FREE char *model = choices_model(c->choices, err);
     if (!model)
         return false;
     *size = providers_model_info(c->agent->providers, model).context_window;
-
-    /* Outside a turn the context may not be in memory, and its last messages usually tell enough. */
-    struct page_query latest = {.revision = CURRENT_REVISION, .limit = RECENT_MESSAGES, .from = PAGE_LATEST};
-    json_auto_t *page = runner_state(c->runner) == TURN_QUEUED
-                            ? store_read_page(session_store(c->session), session_id(c->session), &latest, err)
-                            : NULL;
-    *used = context_reported(json_get(page, "messages"));
-    if (*used >= 0)
-        return true;
+    if (runner_state(c->runner) == TURN_QUEUED)
+        return read_use_from_store(c, used, err);
     const json_t *context = session_context(c->session, err);
     if (!context || !pin_read(c->pin, err))
         return false;

@@ -14,6 +14,10 @@ struct delegates {
     delegate_open_fn *open;
     LIST_HEAD(, delegate) running;
     bool have_news;
+    /* Every background result stood in the transcript at this session_generation, so none needs looking for.
+     */
+    bool are_delivered;
+    int64_t delivered_in;
 };
 
 struct delegate {
@@ -214,6 +218,7 @@ struct delegate *delegate_start(struct delegates *delegates, struct call_ref cal
                                   .ctx = ctx,
                                   .message_id = xstrdup(call.message_id),
                                   .call_index = call.index};
+    delegates->are_delivered &= events != NULL;
     LIST_INSERT_HEAD(&delegates->running, delegate, link);
     delegate->runner = delegates->open(parent, session, &observer, delegate);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text(task)));
@@ -240,7 +245,8 @@ static bool is_running_here(const struct conversation *parent, const char *id)
     return false;
 }
 
-static bool gather_one(const struct conversation *parent, const char *id, json_t *tail, struct error *err)
+static bool gather_one(const struct conversation *parent, const char *id, json_t *tail, bool *is_awaited,
+                       struct error *err)
 {
     struct store *store = session_store(parent->session);
     AUTO_FREE char *key = xasprintf("delegate:%s", id);
@@ -249,6 +255,7 @@ static bool gather_one(const struct conversation *parent, const char *id, json_t
     json_auto_t *delivered = store_find_external(store, session_id(parent->session), key, err);
     /* An undo of a later turn has taken the result away, though the task is still asked for. */
     json_array_append_new(tail, read_if_set_aside(parent->session, json_string_value(delivered)));
+    *is_awaited |= json_is_null(delivered);
     if (!json_is_null(delivered) || is_running_here(parent, id))
         return delivered != NULL;
     AUTO_SESSION struct session *child = session_open(store, id, err);
@@ -270,9 +277,13 @@ static bool gather_one(const struct conversation *parent, const char *id, json_t
     return true;
 }
 
-bool delegates_gather(const struct delegates *delegates, json_t *tail, struct error *err)
+bool delegates_gather(struct delegates *delegates, json_t *tail, struct error *err)
 {
     const struct conversation *parent = delegates->parent;
+    if (delegates->are_delivered && delegates->delivered_in == session_generation(parent->session))
+        return true;
+    const size_t count = json_array_size(tail);
+    bool is_awaited = false;
     json_auto_t *children = json_array();
     struct session_filter filter = {
         .parent = session_id(parent->session), .archived = ARCHIVED_INCLUDE, .with_hidden = true};
@@ -280,7 +291,9 @@ bool delegates_gather(const struct delegates *delegates, json_t *tail, struct er
         return false;
     json_each(children, i, child)
         if (!is_undone(parent, json_get_string(child, "origin")) &&
-            !gather_one(parent, json_get_string(child, "id"), tail, err))
+            !gather_one(parent, json_get_string(child, "id"), tail, &is_awaited, err))
             return false;
+    delegates->are_delivered = !is_awaited && json_array_size(tail) == count;
+    delegates->delivered_in = session_generation(parent->session);
     return true;
 }

@@ -36,4 +36,4 @@ void delegates_note_delivered(struct delegates *delegates);
 /* Appends a hidden message for each background result whose call is in the parent's transcript, while the
  * result is not. Its externalId makes that happen exactly once, whichever process ran the task and however it
  * ended. */
-bool delegates_gather(const struct delegates *delegates, json_t *tail, struct error *err);
+bool delegates_gather(struct delegates *delegates, json_t *tail, struct error *err);

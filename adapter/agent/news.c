@@ -9,6 +9,7 @@
 #include "agent/project/instructions.h"
 #include "agent/situation.h"
 #include "message/message.h"
+#include "store/turn_reads.h"
 #include "tool/attachment.h"
 #include "turn/history_text.h"
 
@@ -66,11 +67,17 @@ static bool gather_reaction(const struct conversation *c, const json_t *reaction
 
 static bool gather_reactions(const struct conversation *c, json_t *tail, struct error *err)
 {
-    json_auto_t *reactions = store_read_reactions(session_store(c->session), session_id(c->session), err);
-    json_each(reactions, i, reaction)
-        if (json_member_is(reaction, "author", "user") && json_get_bool(reaction, "live") &&
-            !gather_reaction(c, reaction, tail, err))
+    struct store *store = session_store(c->session);
+    json_auto_t *reactions = store_read_new_reactions(store, session_id(c->session), err);
+    json_each(reactions, i, reaction) {
+        const size_t count = json_array_size(tail);
+        if (!gather_reaction(c, reaction, tail, err))
             return false;
+        struct error ignored; /* then the next turn looks at it again */
+        if (json_array_size(tail) == count)
+            store_mark_reaction(store, session_id(c->session), json_get_string(reaction, "messageId"),
+                                json_get_int(reaction, "time", 0), &ignored);
+    }
     return reactions != NULL;
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "cli/cli.h"
+#include "provider/registry.h"
 #include "store/browse.h"
 
 enum { NAMED_CANDIDATES = 5 };
@@ -15,6 +16,7 @@ struct store *cli_open_store(const struct invocation *args, enum cli_store how, 
                   path);
         return NULL;
     }
+    providers_register_keys(args->config); /* so that no import or title brings one in */
     struct store *store = store_open(path, STORE_BUSY_SECONDS, err);
     if (store)
         store_set_cache(store, CACHE_FOR_BULK);

@@ -18,7 +18,8 @@ struct session {
     struct session_info info;
     struct session_info committed; /* while `watcher` waits: what a rollback goes back to */
     struct store_watcher watcher;
-    json_t *context; /* at info.revision, or NULL until it is needed */
+    json_t *context;    /* at info.revision, or NULL until it is needed */
+    int64_t generation; /* how often that was forgotten */
     int lock;
     int lock_depth;
     int64_t locked_key;
@@ -29,6 +30,7 @@ static void forget_context(struct session *session)
 {
     json_decref(session->context);
     session->context = NULL;
+    session->generation++;
 }
 
 static void on_transaction_end(void *ctx, bool committed)
@@ -130,6 +132,11 @@ const json_t *session_context(struct session *session, struct error *err)
     if (!session->context)
         session->context = store_read_context(session->store, session->id, session->info.revision, err);
     return session->context;
+}
+
+int64_t session_generation(const struct session *session)
+{
+    return session->generation;
 }
 
 /* Saving */

@@ -23,6 +23,8 @@ const struct session_info *session_info(const struct session *session);
 bool session_refresh(struct session *session, struct error *err);
 /* What the model's view is made from, read on first use. Borrowed until the next save, lock or refresh. */
 const json_t *session_context(struct session *session, struct error *err);
+/* Stays the same for as long as this object only appends to the transcript, and nobody else changes it. */
+int64_t session_generation(const struct session *session);
 
 /* Takes the turn lock, or fails with ERR_SESSION_BUSY. Whoever takes it catches up, and first commits any
  * draft that a crash left. Calls nest, and each that succeeds needs a session_unlock. */

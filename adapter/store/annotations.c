@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "message/repair.h"
 #include "store/rows.h"
+#include "store/turn_reads.h"
 
 json_t *row_reactions(struct txn *txn, int64_t session, int64_t message)
 {
@@ -28,7 +29,7 @@ json_t *store_react(struct store *store, const char *id, const struct reaction *
                              reaction->author, reaction->emoji) > 0;
     txn_run(&txn, "DELETE" OF_AUTHOR, "iiu", session, message, reaction->author);
     if (reaction->emoji && !is_repeat)
-        txn_run(&txn, "INSERT INTO reactions VALUES (?, ?, ?, ?, ?)", "iiuui", session, message,
+        txn_run(&txn, "INSERT INTO reactions VALUES (?, ?, ?, ?, ?, FALSE)", "iiuui", session, message,
                 reaction->author, reaction->emoji, reaction->time ? reaction->time : clock_now());
     return txn_end_with(&txn, row_reactions(&txn, session, message));
 }
@@ -51,6 +52,32 @@ json_t *store_read_reactions(struct store *store, const char *id, struct error *
                       json_text(txn_text(&txn, row, 1)), "emoji", json_text(txn_text(&txn, row, 2)), "time",
                       sqlite3_column_int64(row, 3), "live", sqlite3_column_int(row, 4)));
     return txn_end_with(&txn, reactions);
+}
+
+json_t *store_read_new_reactions(struct store *store, const char *id, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    sqlite3_stmt *rows = txn_query(
+        &txn,
+        "SELECT m.id AS messageId, r.emoji AS emoji, r.time AS time FROM reactions r CROSS JOIN messages m"
+        " ON m.key = r.message WHERE r.session = ?1 AND r.is_told = FALSE AND r.author = 'user' AND EXISTS "
+        "(SELECT 1 FROM entries"
+        " INDEXED BY entries_by_message WHERE message = m.key AND session = ?1 AND removed_in IS NULL) ORDER "
+        "BY r.time, m.id",
+        "i", row_session_key(&txn, id));
+    return txn_end_with(&txn, txn_objects(&txn, rows));
+}
+
+bool store_mark_reaction(struct store *store, const char *id, const char *message_id, int64_t time,
+                         struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_DRAFT, err);
+    txn_run(&txn,
+            "UPDATE reactions SET is_told = TRUE WHERE session = ? AND message = (SELECT key FROM messages "
+            "WHERE id = ?)"
+            " AND author = 'user' AND +time = ?",
+            "isi", row_session_key(&txn, id), message_id, time);
+    return txn_end(&txn);
 }
 
 bool store_add_refusals(struct store *store, const char *id, const char *model, const json_t *refusals,
@@ -108,7 +135,8 @@ bool store_copy_annotations(struct store *store, const char *from, const char *t
 #define SHARED                                                                                               \
     " r WHERE r.session = ?1 AND EXISTS (SELECT 1 FROM entries WHERE message = r.message AND session = ?2)"
     static const char *const copies[] = {
-        "INSERT OR IGNORE INTO reactions SELECT ?2, message, author, emoji, time FROM reactions" SHARED,
+        "INSERT OR IGNORE INTO reactions SELECT ?2, message, author, emoji, time, FALSE FROM "
+        "reactions" SHARED,
         "INSERT OR IGNORE INTO refusals SELECT ?2, message, model, kinds FROM refusals" SHARED,
         "UPDATE sessions SET pin = (SELECT pin FROM sessions WHERE key = ?1) WHERE key = ?2",
     };

@@ -129,8 +129,8 @@ static bool choose_journal(struct store *store, struct error *err)
     }
     if (!store->uses_wal)
         txn_script(&setup, "PRAGMA journal_mode = TRUNCATE");
-    txn_script(&setup,
-               "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
+    txn_script(&setup, "PRAGMA wal_autocheckpoint = 600; PRAGMA journal_size_limit = 8388608;"
+                       " PRAGMA secure_delete = ON; PRAGMA fullfsync = ON");
     return !setup.failed;
 }
 
@@ -214,6 +214,18 @@ static bool make_writable(struct store *store, struct error *err)
     return (store->write_lock >= 0 || open_write_lock(store, err)) && choose_journal(store, err);
 }
 
+/* Only an empty file takes these. A compressed message is often 2 kB, which leaves a fifth of SQLite's usual
+ * page unused, and pages that a merge of the index or a delete has freed go back to the system. */
+static bool choose_layout(struct store *store, struct error *err)
+{
+    if (store->write_lock < 0 && !open_write_lock(store, err))
+        return false;
+    struct txn setup = {.store = store, .err = err, .failed = !txn_take_write_lock(store, err)};
+    txn_script(&setup, "PRAGMA page_size = 8192; PRAGMA auto_vacuum = FULL");
+    txn_drop_write_lock(store);
+    return !setup.failed;
+}
+
 static bool prepare_store(struct store *store, struct error *err)
 {
     bool is_empty = false;
@@ -226,7 +238,8 @@ static bool prepare_store(struct store *store, struct error *err)
         store->access = ACCESS_AS_FOUND;
         return true;
     }
-    if (!make_writable(store, err) || (is_empty && !create_tables(store, err)))
+    if ((is_empty && !choose_layout(store, err)) || !make_writable(store, err) ||
+        (is_empty && !create_tables(store, err)))
         return false;
     displaced_remember(store);
     return true;

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "message/message.h"
 #include "store/rows.h"
+#include "store/turn_reads.h"
 
 /* ?3 is the first position and ?4 the count. The count keeps a scan away from entries set aside beyond it. */
 #define TRANSCRIPT_FROM                                                                                      \
@@ -66,6 +67,15 @@ bool store_scan(struct store *store, const char *id, int64_t revision, int64_t f
         if (txn.failed || !visit(ctx, sqlite3_column_int64(row, BODY_COLUMN_COUNT), message))
             break;
     }
+    return txn_end(&txn);
+}
+
+bool store_scan_context(struct store *store, const char *id, message_visitor *visit, void *ctx,
+                        struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    const int64_t from = row_context_bounds(&txn, row_transcript_at(&txn, id, CURRENT_REVISION)).from;
+    txn.failed = txn.failed || !store_scan(store, id, CURRENT_REVISION, from, visit, ctx, err);
     return txn_end(&txn);
 }
 

@@ -94,7 +94,7 @@ static bool drop_unused_bases(struct store *store, struct error *err)
 static bool vacuum(struct store *store, struct error *err)
 {
     struct txn outside = {.store = store, .err = err, .failed = !txn_take_write_lock(store, err)};
-    txn_script(&outside, "PRAGMA synchronous = FULL; VACUUM");
+    txn_script(&outside, "PRAGMA synchronous = FULL; PRAGMA auto_vacuum = FULL; VACUUM");
     txn_drop_write_lock(store);
     store->sync = SYNC_UNKNOWN;
     return !outside.failed;

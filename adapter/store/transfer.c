@@ -51,12 +51,12 @@ bool store_restore_reaction(struct store *store, const char *id, const struct re
                             struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    txn_run(
-        &txn,
-        "INSERT INTO reactions SELECT ?1, key, ?3, ?4, ?5 FROM messages m WHERE id = ?2"
-        " AND EXISTS (SELECT 1 FROM entries WHERE message = m.key AND session = ?1)"
-        " ON CONFLICT DO UPDATE SET emoji = excluded.emoji, time = excluded.time WHERE excluded.time > time",
-        "isuui", row_session_key(&txn, id), reaction->message_id, reaction->author, reaction->emoji,
-        reaction->time);
+    txn_run(&txn,
+            "INSERT INTO reactions SELECT ?1, key, ?3, ?4, ?5, FALSE FROM messages m WHERE id = ?2"
+            " AND EXISTS (SELECT 1 FROM entries WHERE message = m.key AND session = ?1)"
+            " ON CONFLICT DO UPDATE SET emoji = excluded.emoji, time = excluded.time, is_told = FALSE WHERE "
+            "excluded.time > time",
+            "isuui", row_session_key(&txn, id), reaction->message_id, reaction->author, reaction->emoji,
+            reaction->time);
     return txn_end(&txn);
 }

@@ -9,6 +9,7 @@ SELECT *, attachment_count AS blob_count, NULL AS model, NULL AS fingerprint, NU
 CREATE TEMP VIEW blobs AS SELECT *, NULL AS base, NULL AS packed FROM main.blobs;
 CREATE TEMP VIEW file_changes AS
 SELECT *, NULL AS before_mode, NULL AS after_mode, NULL AS root FROM main.file_changes;
+CREATE TEMP VIEW reactions AS SELECT *, FALSE AS is_told FROM main.reactions;
 CREATE TEMP VIEW refusals AS SELECT *, '' AS model FROM main.refusals;
 
 CREATE TEMP TABLE natives (native_id, agent, session, revision, state, time);

@@ -30,6 +30,9 @@ ALTER TABLE file_changes ADD after_mode INTEGER;
 ALTER TABLE file_changes ADD root INTEGER;    -- the length of the workspace's folder at the start of `path`
 CREATE INDEX file_changes_by_path ON file_changes (path);
 
+ALTER TABLE reactions ADD is_told INTEGER NOT NULL DEFAULT 0; -- the model is known to have heard of it
+CREATE INDEX reactions_by_told ON reactions (session, is_told, time, author);
+
 CREATE TEMP TABLE old_refusals AS SELECT * FROM refusals;
 DROP TABLE refusals;
 CREATE TABLE refusals (

@@ -117,7 +117,7 @@ static enum io_file file_named(const char *name)
     for (enum io_file file = IO_WAL; suffix && file < IO_OTHER_FILE; file++)
         if (strcmp(suffix, io_suffixes[file]) == 0)
             return file;
-    return name ? IO_STORE : IO_OTHER_FILE;
+    return name && !strstr(name, "-format-") ? IO_STORE : IO_OTHER_FILE;
 }
 
 static int on_open(sqlite3_vfs *vfs, const char *name, sqlite3_file *file, int flags, int *granted)

@@ -96,7 +96,7 @@ Test(check, notices_a_zeroed_page_of_any_table_or_index)
     sample_close();
     json_each(roots, i, root) {
         AUTO_BUF struct buf bytes = bytes_of(sample_path());
-        memset(bytes.data + (json_integer_value(root) - 1) * 4096, 0, 4096);
+        memset(bytes.data + (json_integer_value(root) - 1) * 8192, 0, 8192);
         const char *path = scratch_path(pooled_text("%zu.db", i));
         write_bytes(path, &bytes);
         must(the.store = store_open(path, 0, &the.err));

@@ -1,5 +1,6 @@
 /* A turn costs what it adds. These count the steps of SQLite's virtual machine, so no clock is involved. */
 #include "sample_store.h"
+#include "store/turn_reads.h"
 #include "store/txn.h"
 
 TestSuite(cost, .init = sample_open, .fini = sample_remove, .timeout = 120);
@@ -28,6 +29,10 @@ static void take_turn(void)
         pooled_json("{'role':'assistant','id':'%s','content':'text','display':{'entries':[]}}", reply),
         "turn", &the.err));
     must(store_keep_file(the.store, reply, 0, "/a", (struct span){0}, (struct span){reply, 7}, &the.err));
+    must(pooled(session_react(the.session, &(struct reaction){reply, "user", "+", 1}, &the.err)));
+    must(pooled(store_read_new_reactions(the.store, "s", &the.err)) &&
+         store_mark_reaction(the.store, "s", reply, 1, &the.err));
+    must(store_add_refusals(the.store, "s", "test/model", pooled_json("{'%s':1}", reply), &the.err));
     session_unlock(the.session);
 }
 

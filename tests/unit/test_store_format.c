@@ -1,20 +1,15 @@
 /* A store that format 1 wrote, which every later version must open. */
-#include <sqlite3.h>
 #include <stdio.h>
 #include <string.h>
 
+#include "old_store.h"
 #include "store/maintenance.h"
 #include "store/search/search.h"
-#include "varied_store.h"
 
 static void open_fixture(void)
 {
-    AUTO_BUF struct buf sql = bytes_of(TESTS_DIR "/fixtures/format-1.sql");
     const char *path = scratch_path("format-1.db");
-    sqlite3 *db;
-    cr_assert_eq(sqlite3_open(path, &db), SQLITE_OK);
-    cr_assert_eq(sqlite3_exec(db, buf_text(&sql), NULL, NULL, NULL), SQLITE_OK, "%s", sqlite3_errmsg(db));
-    sqlite3_close(db);
+    old_store_from_fixture(path, 1);
     must(the.store = store_open(path, 0, &the.err));
     must(the.session = session_open(the.store, "main", &the.err));
 }

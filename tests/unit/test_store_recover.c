@@ -6,9 +6,9 @@
 #include "store/maintenance.h"
 #include "varied_store.h"
 
-enum { TURNS = 50, LOG_HEADER = 32, FRAME = 24 + 4096 };
+enum { TURNS = 50, LOG_HEADER = 32, FRAME = 24 + 8192 };
 
-static size_t page_size = 4096;
+static size_t page_size = 8192;
 static json_t *stored, *pages;    /* everything_in the sound store; [[name, type, cells, path]] by page */
 static struct buf file, log_file; /* about to be recovered */
 static const char *backup;

@@ -23,7 +23,8 @@ static const struct chat_role *role_of(const json_t *message)
 /* NULL if it is no call. Ollama and others give the arguments as an object. */
 static json_t *convert_call(const json_t *id, const json_t *body)
 {
-    const json_t *name = json_get(body, "name"), *given = FOREIGN_FIRST(body, "arguments", "input");
+    const json_t *name = json_get(body, "name"),
+                 *given = json_get(body, json_get(body, "input") ? "input" : "arguments");
     if (!json_is_string(id) || !json_is_string(name))
         return NULL;
     AUTO_FREE char *encoded = given && !json_is_string(given) ? json_encode(given) : NULL;
@@ -39,7 +40,8 @@ static const char *convert_calls(const json_t *given, json_t *calls)
         return "tool_calls";
     json_each(list, i, call)
         if (json_array_append_new(
-                calls, convert_call(json_get(call, "id"), FOREIGN_FIRST(call, "function", "custom"))))
+                calls, convert_call(json_get(call, "id"),
+                                    json_get(call, json_get(call, "custom") ? "custom" : "function"))))
             return "tool_calls";
     /* The older form has no ids, and its result names the function. */
     return older && json_array_append_new(calls, convert_call(json_get(older, "name"), older))

@@ -13,6 +13,7 @@
 #include "base/file.h"
 #include "store/browse.h"
 #include "store/retry.h"
+#include "store/upkeep/batches.h"
 
 enum {
     MEBIBYTE = 1024 * 1024,
@@ -21,7 +22,6 @@ enum {
     QUICK_TO_CONVERT = 2 * MEBIBYTE,
     PAGES_PER_STEP = 2048,
     POLL_MICROSECONDS = 20000,
-    PAUSE_MICROSECONDS = 4000, /* between batches; longer than a waiting writer's poll */
 };
 
 /* A request waits this long for the backup before it is told why. */
@@ -221,7 +221,7 @@ static bool convert_backlog(struct store *store, progress_fn *progress, struct e
         if (!txn_end(&txn))
             return false;
         if (has_more && store->patience_seconds >= 1)
-            usleep(PAUSE_MICROSECONDS);
+            store_give_way(store);
     }
     return true;
 }
@@ -241,7 +241,8 @@ static bool finish(struct store *store, progress_fn *progress, struct error *err
     if (!convert_backlog(store, progress, err))
         return false;
     if (store_disk_bytes(store) <= 2 * QUICK_TO_COPY && txn_take_write_lock(store, err)) {
-        txn_script(&outside, "VACUUM"); /* a failure leaves it as it is, and whole */
+        txn_script(&outside,
+                   "PRAGMA auto_vacuum = FULL; VACUUM"); /* a failure leaves it as it is, and whole */
         txn_drop_write_lock(store);
     }
     return true;

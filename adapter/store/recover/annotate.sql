@@ -9,7 +9,7 @@ SELECT source, i.key AS message, m.key AS new_message FROM message_ids i JOIN me
 
 -- The backup is asked only where the store cannot say, so that what was taken back stays so.
 INSERT OR IGNORE INTO reactions
-SELECT new_session, new_message, author, emoji, time FROM found_reactions
+SELECT new_session, new_message, author, emoji, time, FALSE FROM found_reactions
 JOIN new_sessions USING (source, session) JOIN new_messages USING (source, message)
 WHERE (source = 0 OR is_only_in_backup OR 'reactions' NOT IN whole_in_store)
   AND EXISTS (SELECT 1 FROM entries e WHERE (e.message, e.session) = (new_message, new_session))

@@ -40,7 +40,7 @@ static const struct shape {
     {ANY_TREE, "iitII|III",
      INTO "found_file_changes SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9 WHERE is_name(?4)"},
     {ANY_TREE, "iitib", INTO "found_drafts SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4)"},
-    {ANY_TREE, "iitti",
+    {ANY_TREE, "iitti|i",
      INTO "found_reactions SELECT ?1, ?2, ?3, ?4, ?5, ?6 WHERE is_name(?4) AND is_name(?5)"},
     {"attachments", "iii", INTO "found_attachments VALUES (?1, ?2, ?3, ?4)"},
     {"refusals", "iii", INTO "found_refusals VALUES (?1, ?2, ?3, '', ?4)"},
