@@ -1,4 +1,4 @@
-#include "base/curl_loop.h"
+#include "base/http/curl_loop.h"
 
 #include "base/delay.h"
 

@@ -8,9 +8,9 @@
 #include <sys/queue.h>
 #include <time.h>
 
-#include "base/curl_loop.h"
 #include "base/delay.h"
 #include "base/file.h"
+#include "base/http/curl_loop.h"
 #include "base/url.h"
 
 enum { TRANSFER_BUFFER = 256 << 10, HEAD_LIMIT = 1 << 20, CONNECT_SECONDS = 30, LINGER_SECONDS = 1 };
