@@ -1,5 +1,7 @@
 #include "agent/agent.h"
 
+#include "mcp/auth/refresh.h"
+
 struct agent *agent_new(struct ev_loop *loop, struct config *config)
 {
     struct agent *agent = xmalloc(sizeof *agent);
@@ -13,6 +15,7 @@ void agent_free(struct agent *agent)
     if (!agent)
         return;
     providers_free(agent->providers);
+    mcp_refresh_await_abandoned();
     http_free(agent->http);
     free(agent);
 }

@@ -184,8 +184,7 @@ bool servers_command(struct command_args *args, struct error *err)
         return mcp_sign_in_forget(server, err);
     }
     if (!address && !c->outlasts_turns)
-        return fail(err, ERR_INVALID, "A sign-in would outlast this turn. Run `stet mcp login %s`.",
-                    mcp_server_info(server)->spec.name);
+        return fail(err, ERR_INVALID, "A sign-in would outlast this turn. Use `stet mcp login`.");
     if (!(address ? mcp_sign_in_take_address(server, address, err) : mcp_sign_in_start(server, err)))
         return false;
     servers->signing_in = server;

@@ -42,12 +42,22 @@ bool mcp_sign_in_exists(const struct mcp_server *s)
     return mcp_grant_token(grant) != NULL;
 }
 
+static void add_shell_command(struct buf *out, const char *name)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.";
+    const char *quote = name[strspn(name, plain)] ? "'" : "";
+    buf_printf(out, " or run `stet mcp login %s", quote);
+    for (const char *at = name; *at; at++)
+        buf_printf(out, *at == '\'' ? "'\\%c'" : "%c", *at);
+    buf_printf(out, "%s`", quote);
+}
+
 /* Ends a sentence in `problem`. The shell knows only the configured servers by name. */
 static void add_advice(struct mcp_server_info *info, const char *purpose)
 {
     buf_printf(&info->problem, "; to %s, send `/mcp login %s`", purpose, info->spec.name);
     if (info->spec.is_configured)
-        buf_printf(&info->problem, " or run `stet mcp login %s`", info->spec.name);
+        add_shell_command(&info->problem, info->spec.name);
     buf_putc(&info->problem, '.');
 }
 

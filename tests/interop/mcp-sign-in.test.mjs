@@ -5,6 +5,7 @@ import { once } from 'node:events';
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { test } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sandbox, stetBin } from '../support/harness.mjs';
 import { serveHttp } from '../support/mcp/http.mjs';
 import { cannotIsolate, isolated, run } from '../support/mcp/isolation.mjs';
@@ -144,13 +145,15 @@ test('a token that has run out is refreshed before it is sent', async (t) => {
   assert.deepEqual([server.refusals, server.refreshes], [0, 1]);
 });
 
-test('a refresh outlives the session that began it', async (t) => {
+test('the answer to a refresh is stored though its session has closed and stet is leaving', async (t) => {
   const { server, session } = await openSignedIn(t);
   server.access.clear();
   let release;
   server.before['/token'] = () => new Promise((resolve) => (release = resolve));
   await session.cancelCall('mcp__s__look', () => release);
   await session.close();
+  session.client.child.stdin.end();
+  await Promise.race([session.client.exited, sleep(200)]);
   server.before = {};
   release();
   assert.match((await session.box.run(['mcp', 'list'])).stdout, /connected, signed in/);
@@ -206,6 +209,13 @@ test('sessions whose links are declined share one registration', async (t) => {
   await session.status();
   await (await openSession(t, [], { box: session.box, elicit })).status();
   assert.equal(server.registrations.length, 1);
+});
+
+test('the command that a notice names can be pasted into a shell', async (t) => {
+  const [{ url }, box] = await Promise.all([protectedServer(t), sandbox(t)]);
+  configure(box, { mcpServers: { "Ada's $tracker": { url } } });
+  const [, words] = /`stet mcp login (.*)`/.exec((await box.run(['mcp', 'list'])).stdout);
+  assert.equal(run(['sh', '-c', `printf %s ${words}`]).stdout, "Ada's $tracker");
 });
 
 test('a sign-in that cannot work names its cause', async (t) => {

@@ -9,7 +9,7 @@
 #include "mcp/auth/grant.h"
 
 enum { LOCK_ATTEMPTS = 2000 };
-static const double LOCK_PAUSE_SECONDS = 0.02;
+static const double LOCK_PAUSE_SECONDS = 0.02, EXIT_WAIT_SECONDS = 5;
 
 struct mcp_refresh {
     LIST_ENTRY(mcp_refresh) link;
@@ -25,15 +25,16 @@ struct mcp_refresh {
     struct mcp_fetch fetch;
 };
 
-/* The owner of those that were abandoned, should the process end before them. */
-static LIST_HEAD(, mcp_refresh) running;
+static LIST_HEAD(, mcp_refresh) abandoned;
 
 static void finish(struct mcp_refresh *r, const struct error *err)
 {
     fd_close(&r->lock);
     if (r->done)
         r->done(r->ctx, err);
-    LIST_REMOVE(r, link);
+    else
+        LIST_REMOVE(r, link);
+    mcp_fetch_stop(&r->fetch);
     delay_stop(&r->next_attempt);
     tokens_free_paths(&r->files);
     json_decref(r->grant);
@@ -111,7 +112,6 @@ struct mcp_refresh *mcp_refresh_start(const struct mcp_auth *auth, const char *s
         .done = done,
         .ctx = ctx,
         .lock = -1};
-    LIST_INSERT_HEAD(&running, r, link);
     delay_soon(&r->next_attempt, r->loop, try_lock, r);
     return r;
 }
@@ -121,6 +121,21 @@ void mcp_refresh_abandon(struct mcp_refresh *r)
     if (!r)
         return;
     r->done = NULL;
+    LIST_INSERT_HEAD(&abandoned, r, link);
     if (!r->fetch.call)
         finish(r, NULL);
+}
+
+static void give_up(void *ctx)
+{
+    finish(ctx, NULL);
+}
+
+void mcp_refresh_await_abandoned(void)
+{
+    struct mcp_refresh *r;
+    LIST_FOREACH(r, &abandoned, link)
+        delay_start(&r->next_attempt, r->loop, EXIT_WAIT_SECONDS, give_up, r);
+    while (!LIST_EMPTY(&abandoned))
+        ev_run(LIST_FIRST(&abandoned)->loop, EVRUN_ONCE);
 }

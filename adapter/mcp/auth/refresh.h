@@ -14,3 +14,6 @@ struct mcp_refresh *mcp_refresh_start(const struct mcp_auth *auth, const char *s
                                       mcp_refresh_fn *done, void *ctx);
 /* No event follows. A request that is on its way still has its answer stored. Accepts NULL. */
 void mcp_refresh_abandon(struct mcp_refresh *refresh);
+/* Runs the loop for a few seconds at most, until those answers are stored: the issuer has already given up
+ * the old token. For a process that is ending, before its connections are freed. */
+void mcp_refresh_await_abandoned(void);
