@@ -102,6 +102,9 @@ static bool pass_known(struct catch_up *c, const struct turn_marks *replayed)
 {
     const int highest = replayed->reply_id ? 4 : 3;
     int best = 0;
+    /* What an agent says by itself after a turn, as when a task ends, is stored with that turn. */
+    if (c->next_known && is_same(c->known[c->next_known - 1].reply_id, replayed->reply_id))
+        return true;
     for (size_t i = c->next_known; i < c->known_count && best < highest; i++) {
         const int score = likeness(&c->known[i], replayed);
         if (score > best) {
