@@ -1,7 +1,9 @@
 // stet wrap: whatever an agent keeps by itself, it keeps under stet.
 import assert from 'node:assert/strict';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { describe, test } from 'node:test';
-import { textOf } from '../support/harness.mjs';
+import { repository, textOf } from '../support/harness.mjs';
 import { seeded } from '../support/random.mjs';
 import { contextOf, keeping, outline } from '../support/wrapping.mjs';
 
@@ -26,6 +28,16 @@ async function inTerminal(box, id, ...prompts) {
 
 async function vendorId(box, sessionId) {
   return /^in \S+ it is (\S+)$/m.exec((await box.run(['sessions', 'show', sessionId])).stdout)[1];
+}
+
+/** Imports a session of Claude Code's, and gives the agent its own version of it. */
+async function importClaudes(box) {
+  const file = join(repository, 'tests/fixtures/import/claude.jsonl');
+  const ownId = /"sessionId": ?"([^"]+)"/.exec(readFileSync(file, 'utf8'))[1];
+  const turn = { prompt: [{ type: 'text', text: 'as the agent has it' }], reply: 'yes', id: 'first' };
+  writeFileSync(join(box.folder, `${ownId}.turns`), JSON.stringify([turn]));
+  await box.run(['import', file]);
+  return { file, ownId };
 }
 
 async function listed(client) {
@@ -84,6 +96,28 @@ describe("the agent's own sessions", { concurrency: 4 }, () => {
     await client.prompt(sessionId, 'two');
     assert.equal(textOf(client.updates), 're: two');
     assert.deepEqual(outline(await client.messages(sessionId)), exchanges('one', 'two'));
+  });
+
+  test("one that was imported goes on in the agent's own session, under either id", async (t) => {
+    const box = await keeping(t, { name: 'claude-agent-acp' });
+    const { ownId } = await importClaudes(box);
+    const { client } = await box.reopen(ownId, box.wrapped);
+    const [sessionId, ...others] = await listed(client);
+    assert.deepEqual([await contextOf(client, ownId, 'two'), others], [['as the agent has it', 'two'], []]);
+    assert.deepEqual(new Set(client.updates.map((update) => update.sessionId)), new Set([ownId]));
+    await client.load(sessionId);
+    assert.deepEqual(await contextOf(client, sessionId, 'three'), ['as the agent has it', 'two', 'three']);
+  });
+
+  test('one that release 1 imported goes on there too, and an import leaves it alone from then on', async (t) => {
+    const box = await keeping(t, { name: 'claude-agent-acp' });
+    const { file, ownId } = await importClaudes(box);
+    box.sql('UPDATE natives SET revision = NULL');
+    const { client } = await box.reopen(ownId, box.wrapped);
+    assert.deepEqual(await contextOf(client, ownId, 'two'), ['as the agent has it', 'two']);
+    const before = await client.messages(ownId);
+    await box.run(['import', file]);
+    assert.deepEqual([(await listed(client)).length, await client.messages(ownId)], [1, before]);
   });
 });
 

@@ -38,12 +38,19 @@ static bool is_this_agents(const struct link *link, const json_t *row)
            (json_member_is(row, "agent", inner_name(link->wrap->inner)) || is_imported(link, row));
 }
 
-/* Format 1 did not note the revision of an import. */
+/* Format 1 did not note the revision of an import. It is the last import's, if nothing else came before. */
 static bool find_imported_revision(const struct link *link, struct holding *holding, struct error *err)
 {
     json_auto_t *revisions = store_read_revisions(store_of(link), holding->owner, INT64_MAX, INT64_MAX, err);
-    holding->revision =
-        json_get_int(json_array_find(revisions, "cause", "import"), "revision", HOLDING_UNKNOWN);
+    json_each(revisions, i, revision) {
+        const bool is_import = json_member_is(revision, "cause", "import");
+        if (!is_import && holding->revision != HOLDING_UNKNOWN) {
+            holding->revision = HOLDING_UNKNOWN;
+            break;
+        }
+        if (is_import && holding->revision == HOLDING_UNKNOWN)
+            holding->revision = json_get_int(revision, "revision", HOLDING_UNKNOWN);
+    }
     return revisions != NULL;
 }
 
