@@ -166,7 +166,7 @@ test("a file that holds stet's key is not copied into the store, and undo says s
   assert.equal(box.read('.env'), `KEY=${key}\nDEBUG=1\n`);
   assert.equal(await send(`/title ${key}`), 'The title is "[redacted]".');
   assert.equal(box.sql(`SELECT count(*) FROM blobs WHERE instr(data, '${key}')`), '0');
-  assert.equal(box.sql(`SELECT count(*) FROM messages WHERE instr(body, '${key}')`), '0');
+  assert.ok(!(await box.run(['export', '--all'])).stdout.includes(key));
 });
 
 test('the plan follows the transcript', async (t) => {

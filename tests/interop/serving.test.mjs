@@ -165,10 +165,8 @@ for (const [name, end] of Object.entries(endings)) {
     end(client.child);
     assert.deepEqual(await client.exited, { code: 0, signal: null });
     assert.deepEqual(await Promise.all(turns), Array(2).fill(name.includes('gone') ? 'unheard' : 'cancelled'));
-    assert.equal(
-      box.sql("SELECT count(*) FROM drafts; SELECT count(*) FROM messages WHERE body ->> 'stopReason' = 'cancelled'"),
-      '0\n2',
-    );
+    assert.equal(box.sql('SELECT count(*) FROM drafts'), '0');
+    assert.equal((await box.run(['export', '--all'])).stdout.match(/"stopReason":"cancelled"/g).length, 2);
     await (await box.connect()).until(() => !isAlive(Number(box.read('pid'))));
   });
 }

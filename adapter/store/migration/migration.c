@@ -20,6 +20,7 @@ enum {
     /* Each is about a tenth of a second's work, which an editor's process does itself. */
     QUICK_TO_COPY = 16 * MEBIBYTE,
     QUICK_TO_CONVERT = 2 * MEBIBYTE,
+    JOURNAL_MODE_OFFSET = 18, /* in the header of a SQLite file */
     PAGES_PER_STEP = 2048,
     POLL_MICROSECONDS = 20000,
 };
@@ -159,7 +160,9 @@ static bool write_backup(struct store *store, const char *partial, progress_fn *
         if (!txn_end(&txn))
             return false;
     }
-    if (fd < 0 || fsync(fd) != 0 || rename(partial, path) != 0)
+    /* The header still says that there is a log. Like any backup, this one is a single file. */
+    if (fd < 0 || pwrite(fd, "\1\1", 2, JOURNAL_MODE_OFFSET) != 2 || fsync(fd) != 0 ||
+        rename(partial, path) != 0)
         return fail(err, ERR_STORAGE,
                     "Saving must wait for the upgrade of the store, whose backup %s cannot be written: %s.",
                     path, strerror(errno));
