@@ -11,7 +11,7 @@ struct retry {
 /* How long the loop's own calls wait for the store: enough for another process's ordinary save. */
 #define LOOP_PATIENCE_SECONDS 0.002
 
-/* The `name` of an ERR_STORE_BUSY whose text the user should read rather than wait. */
+/* The `name` of an ERR_STORE_BUSY whose text the user should read rather than wait. It is tried once more. */
 #define RETRY_TAKES_LONG "takes long"
 
 /* If `err` is ERR_STORE_BUSY and has been for less than 30 s, arranges a call of `again` and returns true.

@@ -76,7 +76,7 @@ test('release 1, with the store still open, fails openly and loses nothing', { s
     () => old.request('_stet/search', { query: 'question' }),
     () => ask('_stet/session/append', { messages }),
     () => ask('_stet/session/save', { messages }),
-    () => ask('_stet/session/react', { messageId: first.id, emoji: '+' }),
+    () => ask('_stet/message/react', { messageId: first.id, emoji: '+' }),
     () => ask('session/fork', { cwd: box.cwd }),
     () => ask('session/delete'),
   ];

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "old_store.h"
 #include "store/browse.h"
@@ -93,7 +94,7 @@ Test(migration, a_writer_waits_for_another_processs_backup_and_is_soon_told_why)
     the.store->waiting_since -= 1;
     expect_failure(write_something(the.store), ERR_STORE_BUSY);
     cr_expect(strstr(the.err.text, "upgrading") &&
-              !retry_later(&(struct retry){0}, NULL, &the.err, NULL, NULL));
+              !retry_later(&(struct retry){.since = clock_monotonic() - 1}, NULL, &the.err, NULL, NULL));
     must(stats());
     fd_close(&turn);
     must(write_something(the.store));
