@@ -22,7 +22,7 @@ endif()
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET sqlite3>=3.37 jansson>=2.13 nettle libutf8proc)
 # Headers only: xxHash is compiled inline, and the others are loaded on first use.
-pkg_check_modules(HEADERS REQUIRED libcurl libxxhash gumbo libpcre2-8 libcmark-gfm)
+pkg_check_modules(HEADERS REQUIRED libcurl libxxhash gumbo libpcre2-8 libcmark-gfm zlib)
 find_path(EV_INCLUDE_DIR ev.h REQUIRED)
 find_library(EV_LIBRARY ev REQUIRED)
 

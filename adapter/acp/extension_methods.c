@@ -2,7 +2,6 @@
 #include "acp/params.h"
 #include "acp/view.h"
 #include "exchange/import/chat_messages.h"
-#include "session/files.h"
 #include "session/history.h"
 #include "store/search/search.h"
 
@@ -46,9 +45,7 @@ static bool run_change(const struct call *call, change_fn *change, bool only_app
     if (!result)
         return false;
     json_put(result, "revision", json_integer(session_info(session)->revision));
-    struct error ignored; /* the view catches up at its next turn */
-    if (view && session_refresh(view->session, &ignored))
-        view_changed_by_editor(view, before);
+    view_note_change(call->server, session_id(session), before);
     return call_reply(call, result);
 }
 
@@ -88,41 +85,6 @@ static json_t *append(struct session *session, const json_t *params, int64_t exp
     return messages ? with_ids(history_append(session, messages, expected, err)) : NULL;
 }
 
-/* The transcript has moved by now, so a failure is reported beside the result. */
-static json_t *with_files(json_t *result, struct session *session, bool restores_files, int64_t from_revision)
-{
-    struct error err;
-    if (result && restores_files) {
-        json_t *report = files_follow(session, from_revision, false, &err);
-        json_put(result, "files", report ? report : json_pack("{s:o}", "error", json_text(err.text)));
-    }
-    return result;
-}
-
-static json_t *rewind_session(struct session *session, const json_t *params, int64_t expected,
-                              struct error *err)
-{
-    const char *id;
-    bool files = false;
-    if (!param_string(params, "messageId", REQUIRED, &id, err) ||
-        !param_flag(params, "restoreFiles", &files, err))
-        return NULL;
-    int64_t from = session_info(session)->revision;
-    return with_files(history_rewind(session, id, "rewind", expected, err), session, files, from);
-}
-
-static json_t *restore(struct session *session, const json_t *params, int64_t expected, struct error *err)
-{
-    int64_t revision;
-    bool files = false;
-    if (!param_count(params, "revision", REQUIRED, 0, &revision, err) ||
-        !param_flag(params, "restoreFiles", &files, err))
-        return NULL;
-    int64_t from = session_info(session)->revision;
-    return with_files(history_restore(session, revision, "restore", expected, err) ? json_object() : NULL,
-                      session, files, from);
-}
-
 static bool on_save(const struct call *call, struct error *err)
 {
     return run_change(call, save, false, err);
@@ -131,16 +93,6 @@ static bool on_save(const struct call *call, struct error *err)
 static bool on_append(const struct call *call, struct error *err)
 {
     return run_change(call, append, true, err);
-}
-
-static bool on_rewind(const struct call *call, struct error *err)
-{
-    return run_change(call, rewind_session, false, err);
-}
-
-static bool on_restore(const struct call *call, struct error *err)
-{
-    return run_change(call, restore, false, err);
 }
 
 static bool on_react(const struct call *call, struct error *err)
@@ -233,8 +185,6 @@ static bool on_search(const struct call *call, struct error *err)
 const struct method extension_methods[] = {
     {"_stet/session/save", on_save, V1_V2},
     {"_stet/session/append", on_append, V1_V2},
-    {"_stet/session/rewind", on_rewind, V1_V2},
-    {"_stet/session/restore", on_restore, V1_V2},
     {"_stet/session/messages", on_messages, V1_V2},
     {"_stet/session/revisions", on_revisions, V1_V2},
     {"_stet/message/react", on_react, V1_V2},

@@ -56,7 +56,7 @@ static void show_status(struct view *view)
     view_show_title(view);
     if (session_info(view->session)->message_count)
         view->server->backend->show_usage(view);
-    runner_show_unsent(view->runner);
+    runner_show_leftovers(view->runner);
 }
 
 void opening_answer(struct view *view, json_t *description)

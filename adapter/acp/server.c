@@ -19,6 +19,8 @@ struct deferred {
     json_t *id, *params;
     char *method;
     struct retry retry;
+    delay_fn *stop; /* set if it is being answered, and only holds its place */
+    void *ctx;
 };
 
 struct store *server_store(struct server *server, struct error *err)
@@ -72,8 +74,8 @@ bool server_initialize(const struct call *call, int highest_version, struct erro
 
 static method_fn *find_handler(const struct server *server, const char *name)
 {
-    const struct method *const tables[] = {server->backend->methods, prompt_methods, opening_methods,
-                                           session_methods, extension_methods};
+    const struct method *const tables[] = {server->backend->methods, prompt_methods,    opening_methods,
+                                           session_methods,          extension_methods, file_methods};
     enum method_versions version = server->client.version == 2 ? V2 : V1;
     for (size_t t = 0; t < COUNT_OF(tables); t++)
         for (const struct method *method = tables[t]; method->name; method++)
@@ -134,7 +136,7 @@ static void drop_deferred(struct deferred *deferred)
     struct server *server = deferred->server;
     TAILQ_REMOVE(&server->deferred, deferred, link);
     struct deferred *successor = first_about(server, json_get_string(deferred->params, "sessionId"));
-    if (successor)
+    if (successor && !successor->stop)
         delay_soon(&successor->retry.delay, server->loop, try_again, successor);
     retry_stop(&deferred->retry);
     json_decref(deferred->id);
@@ -183,8 +185,27 @@ static struct deferred *defer(const struct call *call)
     return deferred;
 }
 
+struct deferred *server_hold(const struct call *call, delay_fn *stop, void *ctx)
+{
+    struct deferred *held = defer(call);
+    held->stop = stop;
+    held->ctx = ctx;
+    TAILQ_REMOVE(&call->server->deferred, held, link);
+    TAILQ_INSERT_HEAD(&call->server->deferred, held, link);
+    return held;
+}
+
+void server_release(struct deferred *held)
+{
+    drop_deferred(held);
+}
+
 static void cancel_deferred(struct deferred *deferred)
 {
+    if (deferred->stop) {
+        deferred->stop(deferred->ctx);
+        return;
+    }
     struct call call = call_of(deferred);
     struct error err;
     error_set(&err, ERR_CANCELLED,
@@ -200,8 +221,9 @@ void server_cancel_deferred(struct server *server, const json_t *id, const char 
 {
     for (struct deferred *deferred = TAILQ_FIRST(&server->deferred), *next; deferred; deferred = next) {
         next = TAILQ_NEXT(deferred, link);
-        if (json_equal(deferred->id, id) || (json_member_is(deferred->params, "sessionId", session_id) &&
-                                             str_equal(deferred->method, "session/prompt")))
+        if ((json_equal(deferred->id, id) && !deferred->stop) ||
+            (json_member_is(deferred->params, "sessionId", session_id) &&
+             str_equal(deferred->method, "session/prompt")))
             cancel_deferred(deferred);
     }
 }

@@ -97,6 +97,10 @@ bool call_reply(const struct call *call, json_t *result);
 /* For a handler that must wait for something other than the store, and then fails. It is run again for as
  * long as that takes. */
 void server_postpone(const struct call *call, struct error *err);
+/* For a handler that answers later: calls about the same session wait until server_release. If the server
+ * closes first, it calls `stop`, which must answer and release. */
+struct deferred *server_hold(const struct call *call, delay_fn *stop, void *ctx);
+void server_release(struct deferred *held);
 /* Whether a request still waits for its answer. */
 bool server_is_working(const struct server *server);
 /* Answers with -32800 the calls that wait for the store: one by its `id`, or a session's prompts. */
@@ -104,8 +108,8 @@ void server_cancel_deferred(struct server *server, const json_t *id, const char 
 /* A backend calls this when the agent shows signs of life. See ending.h. */
 void server_note_progress(struct server *server);
 
-extern const struct method session_methods[];   /* list, close, delete, title, archive */
-extern const struct method extension_methods[]; /* _stet/ */
+extern const struct method session_methods[];                   /* list, close, delete, title, archive */
+extern const struct method extension_methods[], file_methods[]; /* _stet/ */
 /* Appends the result of session/list, as JSON text. */
 bool session_methods_append_list(struct buf *out, struct server *server, const json_t *params,
                                  struct error *err);

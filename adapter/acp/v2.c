@@ -1,7 +1,7 @@
 /* The shapes of ACP v2: upserts, terminals that the agent owns, and diffs as patches. */
 #include "acp/encoder.h"
-#include "base/diff.h"
 #include "base/digest.h"
+#include "workspace/diff_item.h"
 
 static void message(struct encoder *e, enum speaker speaker, struct span id, struct span blocks)
 {
@@ -74,11 +74,6 @@ static void call_done(struct encoder *e, json_t *update, const json_t *result)
     encode_update(e, "tool_call_update", update);
 }
 
-static struct span text_of(const json_t *string)
-{
-    return (struct span){json_string_value(string), json_string_length(string)};
-}
-
 /* Git writes a path that could be misread as a C string, which JSON's escapes also make. */
 static void append_path(struct buf *out, const json_t *path)
 {
@@ -99,7 +94,7 @@ static json_t *diff_as_patch(const json_t *diff)
     const char *shown = buf_text(&name);
     buf_printf(&patch, "diff --git %s %s\n%s--- %s\n+++ %s\n", shown, shown,
                old_text ? "" : "new file mode 100644\n", old_text ? shown : "/dev/null", shown);
-    diff_append_hunks(&patch, text_of(old_text), text_of(json_get(diff, "newText")));
+    diff_item_append_hunks(&patch, diff);
     return json_pack("{s:s,s:[{s:s,s:O,s:s}],s:{s:s,s:o}}", "type", "diff", "changes", "operation",
                      old_text ? "modify" : "add", "path", path, "fileType", "text", "patch", "format",
                      "git_patch", "text", json_text_of(&patch));

@@ -311,6 +311,14 @@ void view_changed_by_editor(struct view *view, int64_t before)
     view_show_title(view);
 }
 
+void view_note_change(const struct server *server, const char *id, int64_t before)
+{
+    struct error ignored; /* the view catches up at its next turn */
+    struct view *view = view_find(server, id);
+    if (view && session_refresh(view->session, &ignored))
+        view_changed_by_editor(view, before);
+}
+
 void view_note_title(struct view *view)
 {
     str_assign(&view->shown_title, session_info(view->session)->title);

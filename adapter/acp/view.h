@@ -68,6 +68,8 @@ void view_saved(struct view *view);
 void view_note_unsaved(struct view *view, const json_t *message);
 /* The editor itself has changed the transcript from `before`, and needs to hear only what that set aside. */
 void view_changed_by_editor(struct view *view, int64_t before);
+/* The same after a method has done it through a session object of its own. The session need not be open. */
+void view_note_change(const struct server *server, const char *session_id, int64_t before);
 void view_show_title(struct view *view); /* if the editor has not seen it */
 void view_note_title(struct view *view); /* the editor learns it some other way */
 

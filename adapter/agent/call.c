@@ -28,7 +28,8 @@ struct call_run {
     void (*saved)(void *ctx);
     void *ctx;
     enum { CALL_WAITING, CALL_RUNNING, CALL_SAVING, CALL_DONE } state;
-    bool has_begun; /* its work, as opposed to asking for permission */
+    bool has_begun;  /* its work, as opposed to asking for permission */
+    bool is_watched; /* the workspace was scanned before it */
     struct tool_run *tool;
     struct id result_id;
     struct streamed output;
@@ -142,7 +143,8 @@ static void save_result(void *ctx)
     if (stored) {
         call_run_show_output(run);
         call_run_show_result(run);
-        run->saved(run->ctx);
+        if (!run->is_watched || !watch_end(runner_watch(run->c->runner), true, run->saved, run->ctx))
+            run->saved(run->ctx);
     } else if (!retry_later(&run->retry, run->c->agent->loop, &err, save_result, run)) {
         runner_end(run->c->runner, NULL, &err);
     }
@@ -283,9 +285,29 @@ static struct tool_policy policy(void *ctx)
 
 static json_t *store_file(struct call_run *run, const struct store_task *task, struct error *err)
 {
-    bool kept = files_keep(session_store(run->c->session), run->ref.message_id, (int64_t)run->ref.index,
-                           task->texts[0], task->files[0], task->files[1], err);
-    return kept ? json_true() : NULL;
+    const struct kept_file file = {
+        run->ref.message_id, (int64_t)run->ref.index,
+        task->texts[0],      task->files[0],
+        task->files[1],      .root = files_root_length(runner_cwd(run->c->runner), task->texts[0])};
+    json_auto_t *stored =
+        session_commit(run->c->session, &(struct session_change){.files = &file, .file_count = 1}, err);
+    return stored ? json_true() : NULL;
+}
+
+static void on_scanned(void *run)
+{
+    give_answer(run, json_true(), NULL);
+}
+
+static void take_snapshot(void *ctx, tool_answer_fn *answer)
+{
+    struct call_run *run = ctx;
+    struct runner *runner = run->c->runner;
+    run->answer = answer;
+    run->is_watched = watch_begin(runner_watch(runner), runner_cwd(runner), run->ref.message_id,
+                                  (int64_t)run->ref.index, on_scanned, run);
+    if (!run->is_watched)
+        delay_soon(&run->retry.delay, run->c->agent->loop, on_scanned, run);
 }
 
 static struct span copy_of(struct file_state file)
@@ -395,6 +417,7 @@ static const struct tool_host host = {
     .read_buffer = read_buffer,
     .write_buffer = write_buffer,
     .run_in_terminal = run_in_terminal,
+    .take_snapshot = take_snapshot,
     .keep_file = keep_file,
     .set_mode = set_mode,
     .search_history = search_history,
@@ -449,6 +472,8 @@ json_t *call_run_stop(struct call_run *run)
 
 void call_run_free(struct call_run *run)
 {
+    if (run->is_watched) /* if it was stopped, what it did is recorded without anyone waiting */
+        watch_end(runner_watch(run->c->runner), true, NULL, NULL);
     buf_free(&run->output.text);
     json_decref(run->result);
     free(run);

@@ -77,6 +77,7 @@ static void close_conversation(void *self)
 static const struct engine own_engine = {
     .begin = loop_begin,
     .find_command = agent_commands_find,
+    .rewound = loop_rewound,
     .prepare = loop_prepare,
     .run = loop_run,
     .save = loop_save,
@@ -101,6 +102,7 @@ static struct conversation *assemble(struct conversation given, const char *cwd,
                                                     .ctx = ctx,
                                                     .engine = &own_engine,
                                                     .self = c,
+                                                    .takes_snapshots = c->agent->config->snapshots,
                                                     .is_unseen = c->parent != NULL});
     c->pin = pin_new(c);
     c->delegates = delegates_new(c, open_delegate);

@@ -420,6 +420,12 @@ bool loop_begin(void *self, struct error *err)
     return true;
 }
 
+void loop_rewound(void *self)
+{
+    const struct conversation *c = self;
+    delegates_cancel_undone(c->delegates);
+}
+
 bool loop_prepare(void *self, const struct prompt *prompt, struct intake *intake, struct error *err)
 {
     const struct conversation *c = self;
@@ -465,8 +471,7 @@ void loop_end(void *self)
     const struct conversation *c = loop->c;
     servers_end_turn(c->servers);
     pin_end_trial(c->pin, false);
-    if (!loop->prompt) /* it was a command, perhaps an undo */
-        delegates_cancel_undone(c->delegates);
+
     if (session_is_locked(c->session))
         pin_note_current(c->pin);
     free(loop->model);

@@ -10,6 +10,7 @@ bool loop_is_compacting(const struct loop *loop);
 json_t *loop_unsaved_reply(const struct loop *loop);
 
 bool loop_begin(void *self, struct error *err);
+void loop_rewound(void *self);
 bool loop_prepare(void *self, const struct prompt *prompt, struct intake *intake, struct error *err);
 void loop_run(void *self, const struct prompt *prompt, const json_t *stored);
 bool loop_save(void *self, struct outcome *outcome, struct error *err);

@@ -226,7 +226,7 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
     pid_t pid = -1;
     if (null >= 0 && (!options->pipe_stdin || channel_open(&in, WE_WRITE)) && channel_open(&out, WE_READ) &&
         (options->stderr_to != CHILD_STDERR_PIPE || channel_open(&errors, WE_READ)) &&
-        start_watchdog(&lifeline, null, options->orphan_seconds)) {
+        (options->outlives_stet || start_watchdog(&lifeline, null, options->orphan_seconds))) {
         const int stderr_fds[] = {[CHILD_STDERR_INHERIT] = STDERR_FILENO,
                                   [CHILD_STDERR_TO_STDOUT] = out.theirs,
                                   [CHILD_STDERR_PIPE] = errors.theirs};

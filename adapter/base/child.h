@@ -12,6 +12,8 @@ struct child_options {
     const char *cwd;         /* NULL: stet's own */
     bool pipe_stdin;         /* else /dev/null */
     enum { CHILD_STDERR_INHERIT, CHILD_STDERR_TO_STDOUT, CHILD_STDERR_PIPE } stderr_to;
+    /* No watchdog guards it and nothing here signals it: it must end by itself when its input does. */
+    bool outlives_stet;
     /* Optional: runs in a copy of stet that holds none of its descriptors, and argv[0] only names it.
      * For work that would stall the loop. It writes to descriptor 1, and returns the exit code. */
     int (*function)(const void *argument);

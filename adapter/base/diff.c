@@ -81,31 +81,32 @@ static char *edit_script(struct diff_lines old, struct diff_lines new)
     return buf_take(&script);
 }
 
-static size_t hunk_length(const char *marks)
+static size_t hunk_length(const char *marks, size_t context)
 {
     size_t length = strspn(marks, " ");
     for (;;) {
         length += strspn(marks + length, "+-");
         size_t unchanged = strspn(marks + length, " ");
-        if (unchanged > 2 * CONTEXT || !marks[length + unchanged])
-            return length + (unchanged < CONTEXT ? unchanged : CONTEXT);
+        if (unchanged > 2 * context || !marks[length + unchanged])
+            return length + (unchanged < context ? unchanged : context);
         length += unchanged;
     }
 }
 
-void diff_append_hunks(struct buf *out, struct span old_text, struct span new_text)
+void diff_append_hunks(struct buf *out, struct span old_text, struct span new_text, struct diff_form form)
 {
+    const size_t context = form.omits_context ? 0 : CONTEXT;
     CLEANUP(lines_free) struct diff_lines old = split(old_text), new = split(new_text);
     AUTO_FREE char *script = edit_script(old, new);
     size_t i = 0, j = 0;
     for (const char *marks = script; marks[strspn(marks, " ")];) {
-        size_t unchanged = strspn(marks, " "), skipped = unchanged > CONTEXT ? unchanged - CONTEXT : 0;
+        size_t unchanged = strspn(marks, " "), skipped = unchanged > context ? unchanged - context : 0;
         marks += skipped, i += skipped, j += skipped;
-        size_t length = hunk_length(marks), old_count = 0, new_count = 0;
+        size_t length = hunk_length(marks, context), old_count = 0, new_count = 0;
         for (size_t k = 0; k < length; k++)
             old_count += marks[k] != '+', new_count += marks[k] != '-';
-        buf_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n", i + (old_count > 0), old_count, j + (new_count > 0),
-                   new_count);
+        buf_printf(out, "@@ -%zu,%zu +%zu,%zu @@\n", form.lines_before + i + (old_count > 0), old_count,
+                   form.lines_before + j + (new_count > 0), new_count);
         for (; length--; marks++) {
             struct span line = *marks == '+' ? new.at[j] : old.at[i];
             i += *marks != '+', j += *marks != '-';

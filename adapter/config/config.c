@@ -210,6 +210,7 @@ static bool read_settings(struct config *config, struct error *err)
     if (!file)
         return false;
     config->auto_import = json_get_bool(file, "autoImport");
+    config->snapshots = !json_is_false(json_get(file, "snapshots"));
     config->backup = !json_is_false(json_get(file, "backup"));
     config->providers = section(file, "providers");
     config->permissions = section(file, "permissions");

@@ -24,6 +24,7 @@ struct config {
     bool window_is_from_file;
     enum mode mode;
     bool auto_import; /* other agents' new sessions, before a list or a search */
+    bool snapshots;   /* records what commands change, for undo */
     bool backup;      /* keeps a daily one beside the store */
     int64_t max_turn_requests;
     int64_t max_retries;

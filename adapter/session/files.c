@@ -1,201 +1,350 @@
 #include "session/files.h"
 
-#include <errno.h>
+#include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "base/digest.h"
-#include "base/file.h"
 #include "base/secret.h"
 #include "message/message.h"
 #include "session/history.h"
+#include "workspace/path.h"
 
-enum { LARGEST_FILE = 1024 * 1024 * 1024 };
-
-/* Stands for both states of a file that holds a key. */
-static const char withheld[] = "stet withheld this file from the store, because it holds a key.";
+int64_t files_root_length(const char *cwd, const char *path)
+{
+    AUTO_FREE char *root = path_resolve(cwd);
+    return root && path_below(root, path) ? (int64_t)strlen(root) : 0;
+}
 
 bool files_keep_change(struct store *store, const struct kept_file *file, struct error *err)
 {
     struct kept_file kept = *file;
     if (secret_is_among(kept.before.start, kept.before.length) ||
-        secret_is_among(kept.after.start, kept.after.length))
-        kept.before = kept.after = (struct span){withheld, sizeof withheld - 1};
-    return store_keep_change(store, &kept, err);
-}
-
-bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
-                struct span before, struct span after, struct error *err)
-{
-    const struct kept_file file = {
-        .message_id = message_id, .call = call, .path = path, .before = before, .after = after};
-    return files_keep_change(store, &file, err);
-}
-
-/* What the calls of a stretch of transcript did. */
-struct effects {
-    struct store *store;
-    json_t *changes; /* as store_read_file_changes gives them, in the order of the calls */
-    int64_t commands;
-};
-
-struct seen_call {
-    json_t *message; /* that made it */
-    size_t index;
-    bool ran_a_command;
-    TAILQ_ENTRY(seen_call) link;
-};
-TAILQ_HEAD(seen_calls, seen_call);
-
-static void seen_calls_free(struct seen_calls *calls)
-{
-    for (struct seen_call *call = TAILQ_FIRST(calls), *next; call; call = next) {
-        next = TAILQ_NEXT(call, link);
-        json_decref(call->message);
-        free(call);
+        secret_is_among(kept.after.start, kept.after.length)) {
+        kept.before = kept.after = (struct span){0};
+        kept.before_mode = kept.after_mode = UNRECORDED_KEY;
     }
+    if (!store_begin(store, STORE_WRITE, err))
+        return false;
+    bool ok = store_keep_change(store, &kept, err);
+    AUTO_FREE char *folder = xstrdup(file->path);
+    const struct kept_file new_folder = {file->message_id, file->call, folder,
+                                         .after_mode = S_IFDIR | ANY_PERMISSIONS, .root = kept.root};
+    for (char *slash; ok && (slash = strrchr(folder, '/')) && slash != folder;) {
+        *slash = '\0';
+        if (access(folder, F_OK) == 0)
+            break;
+        ok = store_keep_change(store, &new_folder, err);
+    }
+    return store_end(store, ok, err);
 }
 
-/* A content is named by its hash, and a missing file by "". */
-static const char *hash_of(const json_t *change, const char *side)
+static void add_root(struct string_list *roots, const char *folder)
 {
-    const char *hash = json_get_string(change, side);
-    return hash ? hash : "";
-}
-
-static void note_not_run(struct seen_calls *calls, const json_t *call_id)
-{
-    struct seen_call *call;
-    TAILQ_FOREACH_REVERSE(call, calls, seen_calls, link) {
-        if (json_equal(json_get(json_array_get(json_get(call->message, "toolCalls"), call->index), "id"),
-                       call_id)) {
-            call->ran_a_command = false;
+    char *real = folder ? path_resolve(folder) : NULL;
+    for (size_t i = 0; real && i < roots->count; i++) {
+        if (path_below(roots->items[i], real)) {
+            free(real);
             return;
         }
     }
+    if (real || !roots->count)
+        string_list_take(roots, real ? real : xstrdup(folder));
 }
 
-static bool collect_calls(void *ctx, int64_t position, struct span text)
+struct string_list files_roots(const struct session *session, const char *cwd)
 {
-    (void)position;
-    struct seen_calls *calls = ctx;
-    bool was_not_run =
-        span_is(span_member(span_member(span_member(text, "_meta"), "stet"), "notRun"), "true");
-    if (!was_not_run && !span_member(text, "toolCalls").start)
-        return true;
-    json_auto_t *message = json_parse(text.start, text.length, NULL);
-    if (was_not_run)
-        note_not_run(calls, json_get(message, "toolCallId"));
-    json_each(json_get(message, "toolCalls"), i, call) {
-        struct seen_call *seen = xmalloc(sizeof *seen);
-        *seen =
-            (struct seen_call){.message = json_incref(message),
-                               .index = i,
-                               .ran_a_command = json_member_is(json_get(call, "display"), "kind", "execute")};
-        TAILQ_INSERT_TAIL(calls, seen, link);
+    struct string_list roots = {0};
+    add_root(&roots, cwd);
+    json_each(json_get(session_info(session)->settings, "directories"), i, folder)
+        add_root(&roots, json_c_string(folder));
+    return roots;
+}
+
+/* Stretches */
+
+/* The changes that are filed under one message, for a range of its calls. */
+struct files_source {
+    char *message_id;
+    int64_t first_call, last_call;
+};
+
+struct seen_message {
+    char *id;
+    json_t *calls; /* or NULL */
+};
+
+struct stretch_scan {
+    int64_t end;
+    struct seen_message *messages;
+    size_t count;
+    json_t *commands; /* how many of the calls with each id run one */
+};
+
+static void stretch_scan_free(struct stretch_scan *scan)
+{
+    for (size_t i = 0; i < scan->count; i++) {
+        free(scan->messages[i].id);
+        json_decref(scan->messages[i].calls);
     }
-    return true;
+    free(scan->messages);
+    json_decref(scan->commands);
 }
 
-static bool gather(struct effects *effects, const char *session, int64_t revision, int64_t position,
-                   bool with_children, struct error *err)
+static json_t *parse_member(struct span message, const char *key)
 {
-    CLEANUP(seen_calls_free) struct seen_calls calls = TAILQ_HEAD_INITIALIZER(calls);
-    if (!store_scan(effects->store, session, revision, position, collect_calls, &calls, err))
+    struct span value = span_member(message, key);
+    return value.start ? json_parse(value.start, value.length, NULL) : NULL;
+}
+
+static void count_command(json_t *commands, const char *call_id, int step)
+{
+    const int64_t count = json_get_int(commands, call_id, 0) + step;
+    if (call_id && count >= 0)
+        json_put(commands, call_id, json_integer(count));
+}
+
+static bool see_message(void *ctx, int64_t position, struct span text)
+{
+    struct stretch_scan *scan = ctx;
+    if (position >= scan->end)
         return false;
-    const struct seen_call *call;
-    TAILQ_FOREACH(call, &calls, link) {
-        json_auto_t *changes = store_read_file_changes(effects->store, message_id(call->message), err);
-        if (!changes)
-            return false;
-        json_each(changes, j, change)
-            if (json_get_int(change, "call", 0) == (int64_t)call->index)
-                json_array_append(effects->changes, change);
-        effects->commands += call->ran_a_command;
-        /* Most calls start no session. */
-        if (with_children &&
-            !gather(effects, history_child_id(message_id(call->message), call->index).text, CURRENT_REVISION,
-                    0, false, err) &&
-            err->kind != ERR_NOT_FOUND)
+    json_auto_t *id = parse_member(text, "id");
+    if (!json_c_string(id))
+        return true;
+    json_t *calls = parse_member(text, "toolCalls");
+    scan->messages = xrealloc(scan->messages, (scan->count + 1) * sizeof *scan->messages);
+    scan->messages[scan->count++] = (struct seen_message){xstrdup(json_c_string(id)), calls};
+    json_each(calls, i, call)
+        if (json_member_is(json_get(call, "display"), "kind", "execute"))
+            count_command(scan->commands, json_get_string(call, "id"), 1);
+    if (span_is(span_member(span_member(span_member(text, "_meta"), "stet"), "notRun"), "true")) {
+        json_auto_t *call_id = parse_member(text, "toolCallId");
+        count_command(scan->commands, json_c_string(call_id), -1);
+    }
+    return true;
+}
+
+static void add_source(struct files_stretch *stretch, const char *message_id, int64_t first, int64_t last)
+{
+    stretch->sources = xrealloc(stretch->sources, (stretch->count + 1) * sizeof *stretch->sources);
+    stretch->sources[stretch->count++] = (struct files_source){xstrdup(message_id), first, last};
+    json_put(stretch->message_ids, message_id, json_true());
+}
+
+static bool gather(struct store *store, const char *session, int64_t revision, int64_t first, int64_t end,
+                   bool with_children, struct files_stretch *stretch, struct error *err)
+{
+    CLEANUP(stretch_scan_free) struct stretch_scan scan = {.end = end, .commands = json_object()};
+    if (!store_scan(store, session, revision, first, see_message, &scan, err))
+        return false;
+    for (void *at = json_object_iter(scan.commands); at; at = json_object_iter_next(scan.commands, at))
+        stretch->commands += json_integer_value(json_object_iter_value(at));
+    for (size_t m = 0; m < scan.count; m++) {
+        const char *id = scan.messages[m].id;
+        int64_t first_call = CALL_WHOLE_TURN;
+        for (size_t i = 0; with_children && i < json_array_size(scan.messages[m].calls); i++) {
+            add_source(stretch, id, first_call, (int64_t)i);
+            first_call = (int64_t)i + 1;
+            /* Most calls start no session. */
+            if (!gather(store, history_child_id(id, i).text, CURRENT_REVISION, 0, INT64_MAX, false, stretch,
+                        err) &&
+                err->kind != ERR_NOT_FOUND)
+                return false;
+        }
+        add_source(stretch, id, first_call, INT64_MAX);
+        str_assign(&stretch->last_id, id);
+    }
+    return true;
+}
+
+bool files_read_stretch(struct session *session, int64_t revision, int64_t first, int64_t end,
+                        struct files_stretch *stretch, struct error *err)
+{
+    files_stretch_free(stretch);
+    stretch->message_ids = json_object();
+    return gather(session_store(session), session_id(session), revision, first, end, true, stretch, err);
+}
+
+void files_stretch_free(struct files_stretch *stretch)
+{
+    for (size_t i = 0; i < stretch->count; i++)
+        free(stretch->sources[i].message_id);
+    free(stretch->sources);
+    free(stretch->last_id);
+    json_decref(stretch->message_ids);
+    *stretch = (struct files_stretch){0};
+}
+
+/* Routes */
+
+struct file_step {
+    struct file_route route;
+    int64_t order;
+};
+
+struct step_list {
+    const struct string_list *roots;
+    const struct files_source *source; /* that is being read */
+    bool goes_back, is_for_review;
+    struct file_step *steps;
+    size_t count, room;
+};
+
+static struct file_version version_of(int64_t mode, const char *hash)
+{
+    /* Format 1 had no modes, and kept this in place of both contents. */
+    static const char withheld[] = "stet withheld this file from the store, because it holds a key.";
+    struct file_version version = {.mode = (int)mode};
+    if (!mode && hash)
+        version.mode = str_equal(hash, digest_of(withheld, sizeof withheld - 1).hex)
+                           ? UNRECORDED_KEY
+                           : S_IFREG | ANY_PERMISSIONS;
+    snprintf(version.hash.hex, sizeof version.hash.hex, "%s", hash ? hash : "");
+    return version;
+}
+
+static bool is_in_roots(const struct string_list *roots, const char *path)
+{
+    for (size_t i = 0; i < roots->count; i++)
+        if (path_below(roots->items[i], path))
+            return true;
+    return false;
+}
+
+/* A session that is opened in a part of its old folder has not moved. */
+static char *relocate(const struct string_list *roots, const struct stored_change *change)
+{
+    const size_t length = (size_t)change->root;
+    const bool has_root = length && length < strlen(change->path) && change->path[length] == '/';
+    AUTO_FREE char *old_root = has_root ? xmemdup(change->path, length) : NULL;
+    const bool has_moved =
+        old_root && !is_in_roots(roots, change->path) && !path_below(old_root, roots->items[0]);
+    return has_moved ? path_join(roots->items[0], change->path + length + 1) : xstrdup(change->path);
+}
+
+static void add_step(void *ctx, const struct stored_change *change)
+{
+    struct step_list *list = ctx;
+    if (change->call < list->source->first_call || change->call > list->source->last_call ||
+        (list->is_for_review && change->call >= CALL_FORCED))
+        return;
+    if (list->count == list->room) {
+        list->room = 2 * list->room + 16;
+        list->steps = xrealloc(list->steps, list->room * sizeof *list->steps);
+    }
+    const struct file_version before = version_of(change->before_mode, change->before),
+                              after = version_of(change->after_mode, change->after);
+    const int64_t order = (int64_t)list->count + 1;
+    list->steps[list->count++] = (struct file_step){{.path = relocate(list->roots, change),
+                                                     .from = list->goes_back ? after : before,
+                                                     .to = list->goes_back ? before : after},
+                                                    list->goes_back ? -order : order};
+}
+
+static bool add_steps(struct store *store, const struct files_stretch *stretch, struct step_list *list,
+                      struct error *err)
+{
+    for (size_t i = 0; stretch && i < stretch->count; i++) {
+        list->source = &stretch->sources[i];
+        if (!store_visit_file_changes(store, list->source->message_id, add_step, list, err))
             return false;
     }
     return true;
 }
 
-/* Joins a step to the route of its file: {from, to, broken}. A gap means that someone else changed the file
- * between two calls, and going all the way would lose that change. */
-static void add_step(json_t *routes, const json_t *change, const char *from_side, const char *to_side)
+static int by_path_then_order(const void *a, const void *b)
 {
-    const char *path = json_get_string(change, "path"), *from = hash_of(change, from_side),
-               *to = hash_of(change, to_side);
-    json_t *route = json_get(routes, path);
-    if (!route)
-        json_put(routes, path, route = json_pack("{s:s,s:s}", "from", from, "to", from));
-    if (!json_member_is(route, "to", from))
-        json_put(route, "broken", json_true());
-    json_put(route, "to", json_string(to));
+    const struct file_step *x = a, *y = b;
+    const int order = strcmp(x->route.path, y->route.path);
+    return order ? order : (x->order > y->order) - (x->order < y->order);
 }
 
-static bool read_hash(const char *path, struct digest *hash, struct error *err)
+static void extend(struct file_route *route, const struct file_step *step)
 {
-    AUTO_BUF struct buf content = {0};
-    *hash = (struct digest){0};
-    if (!file_read(path, LARGEST_FILE, &content, err))
-        return err->kind == ERR_SYSTEM && err->number == ENOENT;
-    *hash = digest_of(content.data, content.length);
-    return true;
+    struct file_version to = step->route.to;
+    /* Two that ran side by side, such as a delegate and its parent, may both have seen one change. */
+    route->has_gap |=
+        step->order < 0 && !version_equal(&route->to, &step->route.from) && !version_equal(&route->to, &to);
+    if (to.mode > 0 && to.mode & ANY_PERMISSIONS && version_kind(to.mode) == version_kind(route->to.mode))
+        to.mode = route->to.mode;
+    route->to = to;
 }
 
-static bool put_back(struct store *store, const char *path, const char *hash, struct error *err)
+static bool leaves_its_place(const char *path)
 {
-    if (!*hash)
-        return unlink(path) == 0 || fail_errno(err, "Cannot remove it");
-    AUTO_BUF struct buf content = {0};
-    return store_read_blob(store, hash, &content, err) && file_make_parents(path, 0777, err) &&
-           file_replace(path, content.data, content.length, 0666, err);
+    AUTO_FREE char *ended = xasprintf("%s/", path);
+    return strstr(ended, "/../") != NULL;
 }
 
-static void follow_route(struct store *store, const char *path, const json_t *route, json_t *report)
+bool files_find_routes(struct store *store, const struct files_stretch *undone,
+                       const struct files_stretch *done, const struct string_list *roots,
+                       struct file_routes *routes, struct error *err)
 {
-    struct error why;
-    struct digest now;
-    struct digest unknown = digest_of(withheld, sizeof withheld - 1);
-    bool ok = json_member_is(route, "from", unknown.hex) || json_member_is(route, "to", unknown.hex)
-                  ? fail(&why, ERR_INVALID, "it holds a key, so no copy was kept")
-                  : read_hash(path, &now, &why);
-    if (ok && json_member_is(route, "to", now.hex))
-        return;
-    if (ok && (json_get(route, "broken") || !json_member_is(route, "from", now.hex)))
-        ok = fail(&why, ERR_CONFLICT, "it has changed since");
-    if (ok && put_back(store, path, json_get_string(route, "to"), &why))
-        json_array_append_new(json_get(report, "restored"), json_text(path));
-    else
-        json_array_append_new(json_get(report, "skipped"),
-                              json_pack("{s:o,s:o}", "path", json_text(path), "reason", json_text(why.text)));
+    struct step_list list = {.roots = roots, .goes_back = true, .is_for_review = !undone};
+    bool ok = add_steps(store, undone, &list, err);
+    list.goes_back = false;
+    ok = ok && add_steps(store, done, &list, err);
+    if (list.count)
+        qsort(list.steps, list.count, sizeof *list.steps, by_path_then_order);
+
+    files_routes_free(routes);
+    routes->items = xmalloc((list.count + 1) * sizeof *routes->items);
+    for (size_t i = 0; i < list.count;) {
+        struct file_route route = list.steps[i++].route;
+        for (; i < list.count && str_equal(list.steps[i].route.path, route.path); i++) {
+            extend(&route, &list.steps[i]);
+            free(list.steps[i].route.path);
+        }
+        /* An imported session may name any path. */
+        route.is_outside = !is_in_roots(roots, route.path) || leaves_its_place(route.path);
+        if (version_equal(&route.from, &route.to))
+            free(route.path);
+        else
+            routes->items[routes->count++] = route;
+    }
+    free(list.steps);
+    return ok;
 }
 
-json_t *files_follow(struct session *session, int64_t from_revision, bool keep_files, struct error *err)
+static bool find_turn(struct session *session, const char *prompt_id, int64_t *first, int64_t *end,
+                      struct error *err)
 {
-    struct store *store = session_store(session);
-    json_auto_t *undone = json_array();
-    json_auto_t *redone = json_array();
-    struct effects back = {.store = store, .changes = undone}, forth = {.store = store, .changes = redone};
-    struct divergence since;
-    if (!store_read_divergence(store, session_id(session), from_revision, &since, err) ||
-        !gather(&back, session_id(session), from_revision, since.common, true, err) ||
-        !gather(&forth, session_id(session), CURRENT_REVISION, since.common, true, err))
-        return NULL;
+    json_auto_t *newest_first =
+        store_read_prompts(session_store(session), session_id(session), INT64_MAX, err);
+    json_each(newest_first, i, prompt) {
+        *first = json_get_int(prompt, "position", 0);
+        if (json_member_is(json_get(prompt, "message"), "id", prompt_id))
+            return true;
+        *end = *first;
+    }
+    return newest_first && fail(err, ERR_NOT_FOUND, "The transcript has no prompt %.100s.", prompt_id);
+}
 
-    json_auto_t *routes = json_object();
-    for (size_t i = json_array_size(undone); i--;)
-        add_step(routes, json_array_get(undone, i), "after", "before");
-    json_each(redone, i, change)
-        add_step(routes, change, "before", "after");
+bool files_review(struct session *session, const char *cwd, const char *prompt_id, struct file_routes *routes,
+                  struct error *err)
+{
+    int64_t first = 0, end = INT64_MAX;
+    AUTO_STRING_LIST struct string_list roots = files_roots(session, cwd);
+    CLEANUP(files_stretch_free) struct files_stretch stretch = {0};
+    return (!prompt_id || find_turn(session, prompt_id, &first, &end, err)) &&
+           files_read_stretch(session, session_info(session)->revision, first, end, &stretch, err) &&
+           files_find_routes(session_store(session), NULL, &stretch, &roots, routes, err);
+}
 
-    json_t *report =
-        json_pack("{s:[],s:[],s:I}", "restored", "skipped", "commands", (json_int_t)back.commands);
-    const char *path;
-    json_t *route;
-    json_object_foreach(keep_files ? NULL : routes, path, route)
-        follow_route(store, path, route, report);
-    return report;
+void files_routes_free(struct file_routes *routes)
+{
+    for (size_t i = 0; i < routes->count; i++)
+        free(routes->items[i].path);
+    free(routes->items);
+    *routes = (struct file_routes){0};
+}
+
+const char *files_route_obstacle(const struct file_route *route)
+{
+    AUTO_FREE char *ended = xasprintf("%s/", route->path);
+    if (route->is_outside)
+        return "it is outside the workspace";
+    if (route->to.mode < 0 || route->from.mode < 0)
+        return version_unrecorded_reason(route->to.mode < 0 ? route->to.mode : route->from.mode);
+    return strcasestr(ended, "/.git/") ? "stet never writes in .git" : NULL;
 }

@@ -1,17 +1,58 @@
-/* Putting files back as the transcript goes back and forth. */
+/* What the turns of a session did to files, as a route for each path. */
 #pragma once
+#include "base/string_list.h"
 #include "session/session.h"
+#include "workspace/snapshot/version.h"
 
-/* Keeps a file's states around a call, as store_keep_file. Of a file that holds one of stet's keys, only that
- * fact is kept. */
+/* A change is filed under a message and the index of one of its calls, or else under one of these. */
+#define CALL_WHOLE_TURN INT64_C(-1)    /* under a prompt: what a wrapped agent did */
+#define CALL_FORCED (INT64_C(1) << 32) /* plus a revision: what a forced undo replaced, for a redo */
+
+/* Keeps a file's states around an edit that is about to be made, with the folders that it will create. Of
+ * a file that holds one of stet's keys, only that fact is kept. */
 bool files_keep_change(struct store *store, const struct kept_file *file, struct error *err);
-bool files_keep(struct store *store, const char *message_id, int64_t call, const char *path,
-                struct span before, struct span after, struct error *err);
+/* The `root` of a kept_file that is changed while working in `cwd`. */
+int64_t files_root_length(const char *cwd, const char *path);
 
-/* After the transcript has gone from `from_revision` to where it is now, undoes the file changes of the
- * calls that left it and redoes those of the calls that came back, with those of the sessions that they
- * started. A file that has changed since is left alone.
- *
- * Returns {restored: [path], skipped: [{path, reason}], commands}. `commands` counts the commands among the
- * calls that left, whose effects cannot be undone. With `keep_files` only that is counted. */
-json_t *files_follow(struct session *session, int64_t from_revision, bool keep_files, struct error *err);
+/* The working folder, then the session's other folders, with links resolved. */
+struct string_list files_roots(const struct session *session, const char *cwd);
+
+/* A stretch of a transcript, with the sessions that its calls started. */
+struct files_stretch {
+    struct files_source *sources;
+    size_t count;
+    json_t *message_ids; /* the set of them */
+    char *last_id;
+    int64_t commands; /* that were run */
+};
+
+/* From a position up to `end`, which may be INT64_MAX. */
+bool files_read_stretch(struct session *session, int64_t revision, int64_t first, int64_t end,
+                        struct files_stretch *stretch, struct error *err);
+void files_stretch_free(struct files_stretch *stretch);
+
+struct file_route {
+    char *path;
+    struct file_version from, to;
+    /* Someone else changed the file between two calls, and going all the way back would drop that change. */
+    bool has_gap;
+    bool is_outside; /* of the roots */
+};
+
+struct file_routes {
+    struct file_route *items; /* by path, so that a folder comes before what it holds */
+    size_t count;
+};
+
+/* Where the files go if `undone` is taken back and then `done` is carried out. A change that was made in
+ * another working folder, as before a copy or a move, applies to the same name in the first of `roots`.
+ * Without `undone` these are the changes to review, in which a forced undo has no part. */
+bool files_find_routes(struct store *store, const struct files_stretch *undone,
+                       const struct files_stretch *done, const struct string_list *roots,
+                       struct file_routes *routes, struct error *err);
+/* The changes to review: those of the whole transcript, or of the turn that a prompt began. */
+bool files_review(struct session *session, const char *cwd, const char *prompt_id, struct file_routes *routes,
+                  struct error *err);
+void files_routes_free(struct file_routes *routes);
+/* Why a route cannot be followed even by force, or NULL. */
+const char *files_route_obstacle(const struct file_route *route);

@@ -39,17 +39,34 @@ bool store_keep_file(struct store *store, const char *message_id, int64_t call, 
     return store_keep_change(store, &file, err);
 }
 
-#define HASH_OF(blob) "(SELECT hash FROM blobs WHERE key = " blob ")"
+static sqlite3_stmt *query_changes(struct txn *txn, const char *message_id)
+{
+    return txn_query(
+        txn,
+        "SELECT f.call AS call, f.path AS path, (SELECT hash FROM blobs WHERE key = f.before) AS before,"
+        " (SELECT hash FROM blobs WHERE key = f.after) AS after, before_mode AS beforeMode,"
+        " after_mode AS afterMode, root AS root FROM messages m JOIN file_changes f ON f.message = m.key"
+        " WHERE m.id = ? ORDER BY f.call, f.path",
+        "s", message_id);
+}
 
 json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    sqlite3_stmt *rows =
-        txn_query(&txn,
-                  "SELECT f.call AS call, f.path AS path, " HASH_OF("f.before") " AS before, " HASH_OF(
-                      "f.after") " AS after, before_mode AS beforeMode, after_mode AS afterMode,"
-                                 " root AS root FROM messages m JOIN file_changes f ON f.message = m.key"
-                                 " WHERE m.id = ? ORDER BY f.call, f.path",
-                  "s", message_id);
-    return txn_end_with(&txn, txn_objects(&txn, rows));
+    return txn_end_with(&txn, txn_objects(&txn, query_changes(&txn, message_id)));
+}
+
+bool store_visit_file_changes(struct store *store, const char *message_id, change_visitor *visit, void *ctx,
+                              struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    for (sqlite3_stmt *row = query_changes(&txn, message_id); txn_row(&txn, row);) {
+        const struct stored_change change = {sqlite3_column_int64(row, 0), txn_text(&txn, row, 1),
+                                             txn_text(&txn, row, 2),       txn_text(&txn, row, 3),
+                                             sqlite3_column_int64(row, 4), sqlite3_column_int64(row, 5),
+                                             sqlite3_column_int64(row, 6)};
+        if (!txn.failed)
+            visit(ctx, &change);
+    }
+    return txn_end(&txn);
 }

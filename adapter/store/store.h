@@ -242,6 +242,17 @@ bool store_keep_file(struct store *store, const char *message_id, int64_t call, 
  * of each content. */
 json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err);
 
+/* The same rows, one at a time, with paths that need not be UTF-8. */
+struct stored_change {
+    int64_t call;
+    const char *path;
+    const char *before, *after; /* hashes, or NULL */
+    int64_t before_mode, after_mode, root;
+};
+typedef void change_visitor(void *ctx, const struct stored_change *change);
+bool store_visit_file_changes(struct store *store, const char *message_id, change_visitor *visit, void *ctx,
+                              struct error *err);
+
 bool store_read_blob(struct store *store, const char *hash, struct buf *out, struct error *err);
 
 /* Export and import */

@@ -155,9 +155,21 @@ static void take_next_step(void *ctx)
     run->next(run);
 }
 
+static void on_snapshot_taken(struct tool_run *run, const json_t *answer, const struct error *err)
+{
+    (void)answer, (void)err;
+    take_next_step(run);
+}
+
 static void proceed(struct tool_run *run, const json_t *display)
 {
-    delay_soon(&run->step, run->toolbox->loop, take_next_step, run);
+    /* Only now, so that what the user edits while a question is open does not pass for the call's work. */
+    const bool may_change_anything =
+        run->action.effect == EFFECT_COMMAND || run->action.effect == EFFECT_UNKNOWN;
+    if (may_change_anything && !run->has_started && run->host->take_snapshot)
+        run->host->take_snapshot(run->ctx, on_snapshot_taken);
+    else
+        delay_soon(&run->step, run->toolbox->loop, take_next_step, run);
     if (run->has_started)
         return;
     run->has_started = true;

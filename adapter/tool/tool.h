@@ -55,6 +55,9 @@ struct tool_host {
     /* Runs `argv` in the editor's terminal, and answers {output, truncated, timedOut, exitCode?, signal?}. */
     void (*run_in_terminal)(void *ctx, const json_t *argv, const char *cwd, double timeout_seconds,
                             tool_answer_fn *answer);
+    /* Optional. Before a call that may change any file: answers once the workspace has been scanned for
+     * /undo. */
+    void (*take_snapshot)(void *ctx, tool_answer_fn *answer);
     /* Stores a file's states on disk for /undo. A tool changes the file only once this has answered. A
      * second call in one run corrects `after`, for an editor that formats what it saves. */
     void (*keep_file)(void *ctx, const char *path, struct file_state before, struct file_state after,

@@ -1,7 +1,7 @@
 /* Slash commands, and those of them that need only a session. A command and its reply are shown but not
  * stored, so they stay out of the model's context and make no revision that /undo would have to step over. */
 #pragma once
-#include "session/session.h"
+#include "turn/files/restore.h"
 
 /* A prompt that reads "/name argument". */
 struct slash_line {
@@ -22,9 +22,10 @@ struct command_args {
     void *engine;
 
     /* What the command gives back. */
-    struct buf reply; /* Markdown */
-    json_t *prompt;   /* content to send as a prompt once the reply is shown, as after /retry */
-    bool compacts;    /* the turn goes on as a compaction, with the argument as its focus */
+    struct buf reply;               /* Markdown */
+    json_t *prompt;                 /* content to send as a prompt once the reply is shown, as after /retry */
+    struct restore_request restore; /* has a `session` if files must follow the transcript */
+    bool compacts;                  /* the turn goes on as a compaction, with the argument as its focus */
 };
 
 void command_args_free(struct command_args *args);

@@ -3,6 +3,7 @@
 #pragma once
 #include "session/draft.h"
 #include "turn/command.h"
+#include "turn/files/watch.h"
 #include "turn/prompt.h"
 #include "turn/runner.h"
 
@@ -10,8 +11,11 @@ enum turn_state {
     TURN_QUEUED, /* no turn has begun */
     TURN_LOCKING,
     TURN_COMMAND,
+    TURN_RESTORING,
     TURN_SAVING_PROMPT,
+    TURN_SCANNING,
     TURN_RUNNING,
+    TURN_RECORDING,
     TURN_SAVING,
     TURN_DONE,
 };
@@ -30,10 +34,15 @@ struct engine {
     bool (*begin)(void *self, struct error *err);
     /* The command of stet's that a line means, or NULL for a prompt. */
     const struct command *(*find_command)(void *self, const struct slash_line *line);
+    /* Optional: that command has moved the transcript, and the files are about to follow. */
+    void (*rewound)(void *self);
     /* Gets ready for a prompt, which is saved if this succeeds without a call of runner_wait. */
     bool (*prepare)(void *self, const struct prompt *prompt, struct intake *intake, struct error *err);
     /* Works until it calls runner_end. `stored` is what the prompt's commit added; NULL for a compaction. */
     void (*run)(void *self, const struct prompt *prompt, const json_t *stored);
+    /* For an engine whose tools stet does not run. The workspace is then scanned before each turn, and again
+     * after it if this is true. Any other engine uses runner_watch around its commands. */
+    bool (*may_have_changed_files)(void *self);
     /* Stops what still runs, and saves what was said. It may add to `outcome`, or fill its answer. */
     bool (*save)(void *self, struct outcome *outcome, struct error *err);
     /* The turn is over, saved or not. Follows each `begin`, and each command that ran without the lock. */
@@ -54,6 +63,7 @@ struct runner_options {
     void *ctx;
     const struct engine *engine;
     void *self;
+    bool takes_snapshots;
     bool is_unseen; /* nobody reads its text, so closing never waits for a busy store */
 };
 
@@ -65,6 +75,7 @@ enum turn_state runner_state(const struct runner *runner);
 const char *runner_prompt_id(const struct runner *runner);
 bool runner_is_paused(const struct runner *runner);
 struct draft *runner_draft(const struct runner *runner);
+struct watch *runner_watch(const struct runner *runner);
 
 /* Steps. Each of these is true, so that a step can end with it. */
 

@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "message/message.h"
-#include "session/files.h"
 #include "session/history.h"
 #include "turn/command.h"
+#include "turn/files/review.h"
 #include "turn/history_text.h"
 #include "turn/lookup.h"
 
@@ -13,7 +13,7 @@ enum { LISTED_PROMPTS = 30, RECENT_MESSAGES = 50 };
 
 struct move {
     int64_t number; /* -1 when none was given */
-    bool keep_files;
+    enum restore_manner manner;
 };
 
 static bool parse_move(const char *argument, struct move *move, struct error *err)
@@ -26,10 +26,13 @@ static bool parse_move(const char *argument, struct move *move, struct error *er
         if (is_number)
             move->number = strtoll(word, NULL, 10);
         else if (str_equal(word, "--keep-files"))
-            move->keep_files = true;
+            move->manner = RESTORE_NOTHING;
+        else if (str_equal(word, "--force"))
+            move->manner = RESTORE_BY_FORCE;
         else
             return fail(err, ERR_INVALID,
-                        "\"%.60s\" is neither a number nor --keep-files. Nothing was changed.", word);
+                        "\"%.60s\" is neither a number nor --keep-files nor --force. Nothing was changed.",
+                        word);
     }
     return true;
 }
@@ -46,24 +49,10 @@ static const char *plural(int64_t count)
     return count == 1 ? "" : "s";
 }
 
-/* The transcript has moved by now, so a failure here is news for the reply, not a failed command. */
-static bool follow_with_files(struct command_args *args, int64_t from_revision, bool keep_files)
+static bool begin_move(struct command_args *args, enum restore_manner manner, struct error *err)
 {
-    struct error err;
-    json_auto_t *report = files_follow(args->session, from_revision, keep_files, &err);
-    if (!report)
-        buf_printf(&args->reply, "\n\nNo file was put back. %s", err.text);
-    json_each(json_get(report, "restored"), i, path)
-        buf_printf(&args->reply, "%s\n- %s", i ? "" : "\n\nFiles put back:", json_string_value(path));
-    json_each(json_get(report, "skipped"), i, file)
-        buf_printf(&args->reply, "%s\n- %s (%s)",
-                   i ? "" : "\n\nFiles left alone:", json_get_string(file, "path"),
-                   json_get_string(file, "reason"));
-    int64_t commands = json_get_int(report, "commands", 0);
-    if (commands)
-        buf_printf(&args->reply, "\n\nThose turns ran %" PRId64 " command%s, whose effects are not undone.",
-                   commands, plural(commands));
-    return true;
+    args->restore = (struct restore_request){.session = args->session, .cwd = args->cwd, .manner = manner};
+    return restore_begin_move(&args->restore, err);
 }
 
 static json_t *read_prompts(const struct command_args *args, int64_t limit, struct error *err)
@@ -75,13 +64,15 @@ static json_t *read_prompts(const struct command_args *args, int64_t limit, stru
     return json_array_size(prompts) ? json_incref(prompts) : NULL;
 }
 
-static bool go_back(struct command_args *args, const json_t *prompt, const char *cause, bool keep_files,
-                    struct error *err)
+static bool go_back(struct command_args *args, const json_t *prompt, const char *cause,
+                    enum restore_manner manner, struct error *err)
 {
     const json_t *message = json_get(prompt, "message");
     int64_t revision = session_info(args->session)->revision;
+    if (!begin_move(args, manner, err))
+        return false;
     json_auto_t *result = history_rewind(args->session, message_id(message), cause, revision, err);
-    if (!result)
+    if (!restore_end_move(&args->restore, result != NULL, err))
         return false;
     int64_t count = json_get_int(result, "count", 0);
     buf_puts(&args->reply, "Went back to before \"");
@@ -92,7 +83,7 @@ static bool go_back(struct command_args *args, const json_t *prompt, const char 
         buf_printf(&args->reply, "`/restore %" PRId64 "` reverses this, files included.", revision);
     else
         buf_puts(&args->reply, "/redo reverses this.");
-    return follow_with_files(args, revision, keep_files);
+    return true;
 }
 
 static bool undo(struct command_args *args, struct error *err)
@@ -107,14 +98,14 @@ static bool undo(struct command_args *args, struct error *err)
     if (prompts && (int64_t)json_array_size(prompts) < turns)
         return fail(err, ERR_INVALID, "This session has only %zu turn%s. Nothing was changed.",
                     json_array_size(prompts), plural((int64_t)json_array_size(prompts)));
-    return prompts && go_back(args, json_array_last(prompts), "undo", move.keep_files, err);
+    return prompts && go_back(args, json_array_last(prompts), "undo", move.manner, err);
 }
 
 static bool retry(struct command_args *args, struct error *err)
 {
     struct move move;
     json_auto_t *prompts = parse_step(args->argument, &move, err) ? read_prompts(args, 1, err) : NULL;
-    if (!prompts || !go_back(args, json_array_get(prompts, 0), "retry", move.keep_files, err))
+    if (!prompts || !go_back(args, json_array_get(prompts, 0), "retry", move.manner, err))
         return false;
     args->prompt = json_ref(json_get(json_get(json_array_get(prompts, 0), "message"), "content"));
     return true;
@@ -138,7 +129,7 @@ static bool rewind_to(struct command_args *args, struct error *err)
         return false;
     if (move.number >= 0) {
         const json_t *prompt = numbered(prompts, move.number, err);
-        return prompt && go_back(args, prompt, "rewind", move.keep_files, err);
+        return prompt && go_back(args, prompt, "rewind", move.manner, err);
     }
     size_t count = json_array_size(prompts);
     buf_puts(&args->reply, "`/rewind N` goes back to before prompt N.\n");
@@ -149,24 +140,28 @@ static bool rewind_to(struct command_args *args, struct error *err)
     return true;
 }
 
-static bool restore_to(struct command_args *args, int64_t revision, const char *cause, bool keep_files,
-                       struct error *err)
+static bool restore_to(struct command_args *args, int64_t revision, const char *cause,
+                       enum restore_manner manner, struct error *err)
 {
     int64_t from = session_info(args->session)->revision;
-    if (!history_restore(args->session, revision, cause, from, err))
+    if (!begin_move(args, manner, err) ||
+        !restore_end_move(&args->restore, history_restore(args->session, revision, cause, from, err), err))
         return false;
     int64_t count = session_info(args->session)->message_count;
     buf_printf(&args->reply, "Restored revision %" PRId64 ", with %" PRId64 " message%s.", revision, count,
                plural(count));
-    return follow_with_files(args, from, keep_files);
+    return true;
 }
 
 static bool redo(struct command_args *args, struct error *err)
 {
     struct move move;
     int64_t revision;
-    return parse_step(args->argument, &move, err) && history_find_redo(args->session, &revision, err) &&
-           restore_to(args, revision, "redo", move.keep_files, err);
+    return parse_step(args->argument, &move, err) &&
+           (move.manner != RESTORE_BY_FORCE ||
+            fail(err, ERR_INVALID, "Only a step back takes --force. Nothing was changed.")) &&
+           history_find_redo(args->session, &revision, err) &&
+           restore_to(args, revision, "redo", move.manner, err);
 }
 
 static bool restore(struct command_args *args, struct error *err)
@@ -176,7 +171,18 @@ static bool restore(struct command_args *args, struct error *err)
         return false;
     if (move.number < 0)
         return fail(err, ERR_INVALID, "/restore takes a revision's number; /history lists them.");
-    return restore_to(args, move.number, "restore", move.keep_files, err);
+    return restore_to(args, move.number, "restore", move.manner, err);
+}
+
+static bool diff(struct command_args *args, struct error *err)
+{
+    struct move move;
+    if (!parse_move(args->argument, &move, err))
+        return false;
+    json_auto_t *prompts = move.number < 0 ? NULL : read_prompts(args, INT64_MAX, err);
+    const json_t *prompt = prompts ? numbered(prompts, move.number, err) : NULL;
+    return (move.number < 0 || prompt) && review_append(&args->reply, args->session, args->cwd,
+                                                        message_id(json_get(prompt, "message")), err);
 }
 
 static bool history(struct command_args *args, struct error *err)
@@ -268,12 +274,13 @@ static bool react(struct command_args *args, struct error *err)
 }
 
 const struct command history_commands[] = {
-    {"undo", "[N] [--keep-files]", "Set the last N turns aside, and put their files back", undo,
+    {"undo", "[N] [--keep-files] [--force]", "Set the last N turns aside, and put their files back", undo,
      COMMAND_WRITES},
     {"redo", "[--keep-files]", "Reverse the last undo or rewind", redo, COMMAND_WRITES},
     {"retry", "[--keep-files]", "Undo the last turn and send its prompt again", retry, COMMAND_WRITES},
     {"rewind", "[N] [--keep-files]", "List the prompts, or go back to before prompt N", rewind_to,
      COMMAND_READS_WITHOUT_ARGUMENT},
+    {"diff", "[N]", "Show what this session changed, or what prompt N did", diff, COMMAND_READS},
     {"history", NULL, "List this session's turns and revisions", history, COMMAND_READS},
     {"restore", "N [--keep-files]", "Bring back revision N", restore, COMMAND_WRITES},
     {"reset", NULL, "Give the model a clean context in this session", reset, COMMAND_WRITES},

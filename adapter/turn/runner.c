@@ -1,54 +1,33 @@
 /* The whole of a turn. Each state has one step, and the steps stand below in the order in which they run:
  *
- *   queued -> locking -> running a command -> saving the prompt -> running -> saving -> done
+ *   queued, locking, [running a command, [restoring files]], saving the prompt, [scanning], running,
+ * [recording], saving, done
  */
 #include <assert.h>
-#include <string.h>
 
 #include "base/log.h"
-#include "message/message.h"
-#include "store/retry.h"
-#include "turn/engine.h"
-#include "turn/unsent.h"
-
-struct turn {
-    enum turn_state state;
-    turn_step_fn *step;
-    void *step_ctx;
-    struct retry retry;
-    bool is_waiting, holds_lock, has_begun;
-    struct outcome outcome;
-    struct error error; /* what `outcome.error` points to */
-};
-
-struct runner {
-    struct runner_options options;
-    char *cwd;
-    struct draft *draft;
-    struct unsent *unsent;
-    struct prompt_list queue;
-    struct prompt_list taken; /* the turn's own prompt, then those that steered it */
-    struct turn turn;
-    struct delay next_turn;
-    bool is_paused, is_closing;
-    json_t *held_notices;
-    json_t *command_ids; /* external id -> message id, for commands, which are not stored */
-};
+#include "session/files.h"
+#include "turn/files/report.h"
+#include "turn/runner_state.h"
 
 /* States */
 
 #define TO(state) (1U << (state))
+#define TO_WORK (TO(TURN_COMMAND) | TO(TURN_SAVING_PROMPT) | TO(TURN_RUNNING) | TO(TURN_DONE))
 
 static const struct {
     const char *name;
     unsigned moves;
 } states[] = {
     [TURN_QUEUED] = {"queued", TO(TURN_LOCKING)},
-    [TURN_LOCKING] = {"locking",
-                      TO(TURN_COMMAND) | TO(TURN_SAVING_PROMPT) | TO(TURN_RUNNING) | TO(TURN_DONE)},
-    [TURN_COMMAND] = {"running a command", TO(TURN_SAVING_PROMPT) | TO(TURN_RUNNING) | TO(TURN_DONE)},
-    [TURN_SAVING_PROMPT] = {"saving the prompt", TO(TURN_RUNNING) | TO(TURN_DONE)},
-    [TURN_RUNNING] = {"running", TO(TURN_SAVING)},
+    [TURN_LOCKING] = {"locking", TO(TURN_RESTORING) | TO_WORK},
+    [TURN_COMMAND] = {"running a command",
+                      TO(TURN_RESTORING) | TO(TURN_SAVING_PROMPT) | TO(TURN_RUNNING) | TO(TURN_DONE)},
+    [TURN_RESTORING] = {"restoring files", TO_WORK},
+    [TURN_SAVING_PROMPT] = {"saving the prompt", TO(TURN_SCANNING) | TO(TURN_RUNNING) | TO(TURN_DONE)},
+    [TURN_SCANNING] = {"scanning the workspace", TO(TURN_RUNNING) | TO(TURN_DONE)},
+    [TURN_RUNNING] = {"running", TO(TURN_RECORDING) | TO(TURN_SAVING)},
+    [TURN_RECORDING] = {"recording what changed", TO(TURN_SAVING)},
     [TURN_SAVING] = {"saving", TO(TURN_DONE)},
     [TURN_DONE] = {"done", TO(TURN_QUEUED)},
 };
@@ -94,7 +73,7 @@ bool runner_step(struct runner *runner, turn_step_fn *step, void *ctx)
 
 bool runner_wait(struct runner *runner)
 {
-    if (runner->turn.state < TURN_RUNNING)
+    if (runner->turn.state <= TURN_SAVING_PROMPT)
         unsent_keep(runner->unsent, TAILQ_FIRST(&runner->taken));
     return runner->turn.is_waiting = true;
 }
@@ -105,86 +84,6 @@ void runner_wake(struct runner *runner)
         return;
     runner->turn.is_waiting = false;
     delay_soon(&runner->turn.retry.delay, runner->options.loop, run_step, runner);
-}
-
-/* Prompts */
-
-/* Gives a prompt that is in no list its last event, and frees it. */
-static void release_prompt(struct runner *runner, struct prompt *prompt, struct event last)
-{
-    if (!runner->is_closing) /* else the editor may be gone, and the next load tells */
-        unsent_drop(runner->unsent, prompt);
-    last.ticket = prompt->ticket;
-    prompt_free(prompt);
-    runner_emit(runner, last);
-}
-
-static void drop_queued(struct runner *runner, struct prompt *prompt)
-{
-    TAILQ_REMOVE(&runner->queue, prompt, link);
-    if (prompt->timing == PROMPT_ONLY_STEERS && !runner->is_closing) { /* its sender thinks it delivered */
-        AUTO_BUF struct buf words = {0};
-        AUTO_BUF struct buf report = {0};
-        content_append_text(&words, prompt->content);
-        unsent_append_report(&report, buf_text(&words));
-        runner_say(runner, report.data);
-    }
-    release_prompt(runner, prompt,
-                   (struct event){EVENT_STOP, .outcome = &(struct outcome){.stop_reason = "cancelled"}});
-}
-
-/* The id of the message that this prompt's key was used for before, or JSON null. */
-static json_t *find_duplicate(const struct runner *runner, const struct prompt *prompt, struct error *err)
-{
-    const struct session *session = runner->options.session;
-    if (!prompt->external_id)
-        return json_null();
-    const json_t *command = json_get(runner->command_ids, prompt->external_id);
-    return command
-               ? json_ref(command)
-               : store_find_external(session_store(session), session_id(session), prompt->external_id, err);
-}
-
-static struct event repeat_of(const json_t *duplicate)
-{
-    return (struct event){EVENT_REPEAT, .message_id = json_string_value(duplicate)};
-}
-
-static void intake_free(struct intake *intake)
-{
-    json_decref(intake->before);
-    json_decref(intake->after);
-    json_decref(intake->settings);
-}
-
-/* What is true of every prompt: it goes in one commit with the folder that it was sent from, and with what
- * the engine adds. That commit also hides stet's keys, and gives a session its title. Returns what it added,
- * or JSON null if the engine is not ready. */
-static json_t *commit_prompt(struct runner *runner, const struct prompt *prompt, struct error *err)
-{
-    CLEANUP(intake_free)
-    struct intake intake = {.before = json_array(), .after = json_array(), .settings = json_object()};
-    if (!runner->options.engine->prepare(runner->options.self, prompt, &intake, err))
-        return NULL;
-    if (runner->turn.is_waiting)
-        return json_null();
-    json_auto_t *tail = json_shallow_copy(intake.before);
-    json_array_append_new(tail, prompt_message(prompt));
-    json_array_extend(tail, intake.after);
-    unsent_add_removals(runner->unsent, prompt, intake.settings);
-    bool has_moved = !str_equal(runner->cwd, session_info(runner->options.session)->cwd);
-    struct session_change change = {.cause = "prompt",
-                                    .tail = tail,
-                                    .native = intake.native,
-                                    .cwd = has_moved ? runner->cwd : NULL,
-                                    .settings = json_object_size(intake.settings) ? intake.settings : NULL};
-    json_t *stored = runner_commit(runner, &change, err);
-    if (!stored)
-        return NULL;
-    unsent_note_saved(runner->unsent, prompt);
-    runner_emit(runner, (struct event){EVENT_PROMPT, .ticket = prompt->ticket, .message_id = prompt->id.text,
-                                       .value = json_array_get(stored, json_array_size(intake.before))});
-    return stored;
 }
 
 /* The turn */
@@ -226,127 +125,145 @@ static bool take_lock(void *ctx, struct error *err)
                                session_refresh(runner->options.session, err)))
         return false;
     turn->has_begun = true;
+    watch_collect(runner->watch);
     return (!turn->holds_lock || runner->options.engine->begin(runner->options.self, err)) &&
            runner_step(runner, choose_work, runner);
 }
 
 static void finish(struct runner *runner, struct event last);
 
-static bool start_engine(struct runner *runner, const json_t *stored)
+static void start_engine(void *ctx)
 {
+    struct runner *runner = ctx;
+    json_auto_t *stored = json_ref(runner->turn.stored); /* the turn may end inside the call */
     move(runner, TURN_RUNNING);
     runner->options.engine->run(runner->options.self, TAILQ_FIRST(&runner->taken), stored);
+}
+
+static bool restore_files(struct runner *runner, const struct restore_request *request, restore_done_fn *done)
+{
+    move(runner, TURN_RESTORING);
+    runner->turn.restore = restore_start(runner->options.loop, request, done, runner);
     return true;
+}
+
+static void on_restore_resumed(void *ctx, const json_t *report)
+{
+    struct runner *runner = ctx;
+    AUTO_BUF struct buf text = {0};
+    buf_puts(&text, "The restore of files that was cut short is now finished.");
+    report_append(&text, report);
+    buf_puts(&text, "\n\n");
+    runner->turn.restore = NULL;
+    runner_say(runner, text.data);
+    runner_step(runner, choose_work, runner);
 }
 
 static bool choose_work(void *ctx, struct error *err)
 {
     struct runner *runner = ctx;
+    struct turn *turn = &runner->turn;
     const struct prompt *prompt = TAILQ_FIRST(&runner->taken);
+    if (turn->is_cancelled)
+        return runner_end(runner, "cancelled", NULL);
     if (runner->is_paused) /* as while the editor catches up */
         return runner_wait(runner);
-    if (!prompt->content)
-        return start_engine(runner, NULL);
-    json_auto_t *duplicate = find_duplicate(runner, prompt, err);
+    if (!prompt->content) {
+        start_engine(runner);
+        return true;
+    }
+    struct restore_request unfinished = {.session = runner->options.session, .cwd = runner->cwd};
+    if (turn->holds_lock && !turn->has_resumed_restore && restore_is_unfinished(&unfinished))
+        return turn->has_resumed_restore = restore_files(runner, &unfinished, on_restore_resumed);
+    json_auto_t *duplicate = intake_find_duplicate(runner, prompt, err);
     if (!duplicate)
         return false;
     if (json_is_string(duplicate)) {
-        finish(runner, repeat_of(duplicate));
+        finish(runner, intake_repeat_of(duplicate));
         return true;
     }
-    runner_show_unsent(runner);
+    runner_show_leftovers(runner);
     CLEANUP(slash_line_free) struct slash_line line = {0};
     return find_command(runner, &line) ? enter(runner, TURN_COMMAND, run_command)
                                        : enter(runner, TURN_SAVING_PROMPT, save_prompt);
 }
 
-/* A command is not stored, but it is a message that the user sent, and gets an id like any other. */
-static void acknowledge_command(struct runner *runner, const struct prompt *prompt)
+static bool answer_command(struct runner *runner)
 {
-    struct id id = id_ordered();
-    json_auto_t *message = json_pack("{s:O}", "content", prompt->content);
-    if (prompt->external_id)
-        json_put(runner->command_ids, prompt->external_id, json_string(id.text));
-    runner_emit(runner, (struct event){EVENT_PROMPT, .ticket = prompt->ticket, .message_id = id.text,
-                                       .value = message});
+    struct turn *turn = &runner->turn;
+    buf_puts(&turn->command.reply, turn->command.prompt ? "\n\n" : "");
+    runner_say(runner, buf_text(&turn->command.reply));
+    if (turn->is_cancelled || !turn->command.prompt)
+        return runner_end(runner, turn->is_cancelled ? "cancelled" : "end_turn", NULL);
+    prompt_replace(TAILQ_FIRST(&runner->taken), turn->command.prompt);
+    return enter(runner, TURN_SAVING_PROMPT, save_prompt);
+}
+
+static void on_restored(void *ctx, const json_t *report)
+{
+    struct runner *runner = ctx;
+    runner->turn.restore = NULL;
+    report_append(&runner->turn.command.reply, report);
+    answer_command(runner);
 }
 
 static bool run_command(void *ctx, struct error *err)
 {
     struct runner *runner = ctx;
+    const struct engine *engine = runner->options.engine;
     struct prompt *prompt = TAILQ_FIRST(&runner->taken);
     struct session *session = runner->options.session;
     CLEANUP(slash_line_free) struct slash_line line = {0};
     const struct command *command = find_command(runner, &line);
     if (!command) /* the engine has claimed its name while the store was busy */
         return enter(runner, TURN_SAVING_PROMPT, save_prompt);
-    CLEANUP(command_args_free)
-    struct command_args args = {session, runner->cwd, line.name, line.argument,
-                                .engine = runner->options.self};
+    struct command_args *args = &runner->turn.command;
+    command_args_free(args);
+    *args =
+        (struct command_args){session, runner->cwd, line.name, line.argument, .engine = runner->options.self};
     const int64_t revision = session_info(session)->revision;
-    if (!command_run(command, &args, err))
+    if (!command_run(command, args, err))
         return false;
+    if (runner->turn.is_waiting)
+        return true;
 
-    acknowledge_command(runner, prompt);
-    if (args.compacts) {
+    intake_acknowledge_command(runner, prompt);
+    if (args->compacts) {
         str_assign(&prompt->focus, *line.argument ? line.argument : NULL);
-        return start_engine(runner, NULL);
+        start_engine(runner);
+        return true;
     }
     if (runner->turn.holds_lock)
         runner_emit(runner, (struct event){EVENT_REWRITTEN, .revision = revision});
-    if (session_info(session)->revision != revision)
-        runner_emit(runner, (struct event){.kind = EVENT_USAGE});
-    buf_puts(&args.reply, args.prompt ? "\n\n" : "");
-    runner_say(runner, buf_text(&args.reply));
-    if (!args.prompt)
-        return runner_end(runner, "end_turn", NULL);
-    prompt_replace(prompt, args.prompt);
-    return enter(runner, TURN_SAVING_PROMPT, save_prompt);
+    if (session_info(session)->revision == revision)
+        return answer_command(runner);
+    runner_emit(runner, (struct event){.kind = EVENT_USAGE});
+    if (engine->rewound)
+        engine->rewound(runner->options.self);
+    return args->restore.session ? restore_files(runner, &args->restore, on_restored)
+                                 : answer_command(runner);
 }
 
 static bool save_prompt(void *ctx, struct error *err)
 {
     struct runner *runner = ctx;
-    json_auto_t *stored = commit_prompt(runner, TAILQ_FIRST(&runner->taken), err);
+    const struct prompt *prompt = TAILQ_FIRST(&runner->taken);
+    json_auto_t *stored = intake_commit(runner, prompt, err);
     if (!json_is_array(stored))
         return stored != NULL;
+    runner->turn.stored = json_incref(stored);
     json_each(runner->held_notices, i, notice)
         runner_notify(runner, "%s", json_string_value(notice));
     json_array_clear(runner->held_notices);
-    return start_engine(runner, stored);
-}
-
-static struct prompt *first_steering(const struct runner *runner)
-{
-    struct prompt *prompt;
-    TAILQ_FOREACH(prompt, &runner->queue, link)
-        if (prompt->timing != PROMPT_WAITS)
-            break;
-    return prompt;
-}
-
-bool runner_has_steering(const struct runner *runner)
-{
-    return first_steering(runner) != NULL;
-}
-
-json_t *runner_take_steering(struct runner *runner, struct error *err)
-{
-    struct prompt *prompt = first_steering(runner);
-    assert(prompt && runner->turn.state == TURN_RUNNING);
-    json_auto_t *duplicate = find_duplicate(runner, prompt, err);
-    json_t *stored = json_is_null(duplicate) ? commit_prompt(runner, prompt, err)
-                     : duplicate             ? json_array()
-                                             : NULL;
-    if (!stored)
-        return NULL;
-    TAILQ_REMOVE(&runner->queue, prompt, link);
-    if (json_is_string(duplicate))
-        release_prompt(runner, prompt, repeat_of(duplicate));
+    if (runner->options.engine->may_have_changed_files &&
+        watch_begin(runner->watch, runner->cwd, prompt->id.text, CALL_WHOLE_TURN, start_engine, runner))
+        move(runner, TURN_SCANNING);
     else
-        TAILQ_INSERT_TAIL(&runner->taken, prompt, link);
-    return stored;
+        start_engine(runner);
+    return true;
 }
+
+/* The engine works, until it calls runner_end or runner_answer. */
 
 static void finish_with_outcome(struct runner *runner)
 {
@@ -372,6 +289,25 @@ static bool save_work(void *ctx, struct error *err)
     return true;
 }
 
+static void start_saving(void *ctx)
+{
+    enter(ctx, TURN_SAVING, save_work);
+}
+
+/* The answer waits for the second scan: what the user edits after it must not pass for the engine's work. */
+static bool record_changes(struct runner *runner)
+{
+    const struct engine *engine = runner->options.engine;
+    if (engine->may_have_changed_files &&
+        watch_end(runner->watch, engine->may_have_changed_files(runner->options.self),
+                  runner->is_closing ? NULL : start_saving, runner) &&
+        !runner->is_closing)
+        move(runner, TURN_RECORDING);
+    else
+        start_saving(runner);
+    return true;
+}
+
 static bool end_turn(struct runner *runner, struct outcome outcome)
 {
     struct turn *turn = &runner->turn;
@@ -384,7 +320,7 @@ static bool end_turn(struct runner *runner, struct outcome outcome)
         turn->outcome.error = &turn->error;
     }
     if (turn->state == TURN_RUNNING)
-        return enter(runner, TURN_SAVING, save_work);
+        return record_changes(runner);
     finish_with_outcome(runner);
     return true;
 }
@@ -405,15 +341,15 @@ static void finish(struct runner *runner, struct event last)
     struct turn *turn = &runner->turn;
     move(runner, TURN_DONE);
     retry_stop(&turn->retry);
+    restore_abort(turn->restore);
+    watch_end(runner->watch, false, NULL, NULL);
+    command_args_free(&turn->command);
+    json_decref(turn->stored);
     if (turn->has_begun)
         runner->options.engine->end(runner->options.self);
     if (turn->holds_lock)
         session_unlock(runner->options.session);
-    for (struct prompt *prompt = TAILQ_FIRST(&runner->queue), *next; prompt; prompt = next) {
-        next = TAILQ_NEXT(prompt, link);
-        if (prompt->timing == PROMPT_ONLY_STEERS)
-            drop_queued(runner, prompt);
-    }
+    intake_drop_late_steering(runner);
     struct prompt *first = TAILQ_FIRST(&runner->taken);
     TAILQ_INIT(&runner->taken);
     move(runner, TURN_QUEUED);
@@ -423,7 +359,7 @@ static void finish(struct runner *runner, struct event last)
     shared.usage = NULL; /* it is counted once, for the turn's own prompt */
     for (struct prompt *prompt = first, *next; prompt; prompt = next) {
         next = TAILQ_NEXT(prompt, link);
-        release_prompt(runner, prompt, last);
+        intake_release(runner, prompt, last);
         last.outcome = &shared;
     }
     if (!TAILQ_EMPTY(&runner->queue))
@@ -443,9 +379,9 @@ void runner_submit(struct runner *runner, const struct prompt_request *request)
     /* A retry is answered at once, though its first attempt may still be running. A failure can wait: the
      * turn looks again. */
     struct error ignored;
-    json_auto_t *duplicate = find_duplicate(runner, prompt, &ignored);
+    json_auto_t *duplicate = intake_find_duplicate(runner, prompt, &ignored);
     if (json_is_string(duplicate)) {
-        release_prompt(runner, prompt, repeat_of(duplicate));
+        intake_release(runner, prompt, intake_repeat_of(duplicate));
         return;
     }
     if (runner_is_working(runner))
@@ -463,29 +399,28 @@ static bool is_taken(const struct runner *runner, const void *ticket)
     return false;
 }
 
-/* A NULL `ticket` drops them all. */
-static void drop_from_queue(struct runner *runner, const void *ticket)
+static void cancel_before_engine(struct runner *runner)
 {
-    for (struct prompt *prompt = TAILQ_FIRST(&runner->queue), *next; prompt; prompt = next) {
-        next = TAILQ_NEXT(prompt, link);
-        if (!ticket || prompt->ticket == ticket)
-            drop_queued(runner, prompt);
+    const enum turn_state state = runner->turn.state;
+    if (state == TURN_SCANNING) {
+        /* The prompt is saved, so the engine must have it too, or it would be out of step with the
+         * transcript. */
+        watch_end(runner->watch, false, NULL, NULL);
+        start_engine(runner);
+    } else if (runner->turn.restore) {
+        runner->turn.is_cancelled = true; /* half a restore would serve nobody */
+    } else if (state > TURN_QUEUED && state < TURN_RUNNING) {
+        runner_end(runner, "cancelled", NULL);
     }
-}
-
-static bool is_before_engine(const struct runner *runner)
-{
-    return runner->turn.state > TURN_QUEUED && runner->turn.state < TURN_RUNNING;
 }
 
 void runner_cancel(struct runner *runner, const void *ticket, const json_t *rpc_params)
 {
     if (!ticket || is_taken(runner, ticket)) {
-        if (is_before_engine(runner))
-            runner_end(runner, "cancelled", NULL);
+        cancel_before_engine(runner);
         runner->options.engine->cancel(runner->options.self, rpc_params);
     }
-    drop_from_queue(runner, ticket);
+    intake_drop(runner, ticket);
 }
 
 void runner_set_paused(struct runner *runner, bool paused)
@@ -498,6 +433,11 @@ void runner_set_paused(struct runner *runner, bool paused)
         runner_wake(runner);
 }
 
+static void on_watch_notice(void *runner, const char *text)
+{
+    runner_notify(runner, "%s", text);
+}
+
 struct runner *runner_new(const struct runner_options *options)
 {
     struct runner *runner = xmalloc(sizeof *runner);
@@ -506,6 +446,9 @@ struct runner *runner_new(const struct runner_options *options)
         .cwd = xstrdup(options->cwd),
         .draft = draft_new(options->loop, options->session, options->engine->show, options->self),
         .unsent = unsent_new(options->loop, options->session),
+        .watch = options->takes_snapshots
+                     ? watch_new(options->loop, options->session, on_watch_notice, runner)
+                     : NULL,
         .held_notices = json_array(),
         .command_ids = json_object(),
     };
@@ -521,123 +464,25 @@ void runner_free(struct runner *runner)
     runner->is_closing = true;
     if (!runner->options.is_unseen)
         draft_drain(runner->draft);
+    if (runner->turn.state == TURN_SCANNING)
+        cancel_before_engine(runner);
     if (runner->turn.state == TURN_RUNNING)
         runner->options.engine->cancel(runner->options.self, NULL);
-    if (runner->turn.state == TURN_SAVING)
+    if (runner->turn.state == TURN_RECORDING)
+        start_saving(runner);
+    else if (runner->turn.state == TURN_SAVING)
         run_step(runner);
     else if (runner->turn.state != TURN_QUEUED)
         runner_end(runner, "cancelled", NULL);
-    drop_from_queue(runner, NULL);
+    intake_drop(runner, NULL);
     delay_stop(&runner->next_turn);
 
     runner->options.engine->close(runner->options.self);
     draft_free(runner->draft);
     unsent_free(runner->unsent);
+    watch_free(runner->watch);
     json_decref(runner->held_notices);
     json_decref(runner->command_ids);
     free(runner->cwd);
     free(runner);
-}
-
-/* For engines and observers */
-
-bool runner_lock(struct runner *runner, struct error *err)
-{
-    if (!draft_flush(runner->draft, err) || !session_lock(runner->options.session, err))
-        return false;
-    runner_emit(runner, (struct event){.kind = EVENT_LOCKED});
-    return true;
-}
-
-json_t *runner_commit(struct runner *runner, const struct session_change *change, struct error *err)
-{
-    json_t *stored = session_commit(runner->options.session, change, err);
-    json_each(stored, i, message)
-        draft_forget(runner->draft, message_id(message));
-    if (stored)
-        runner_emit(runner, (struct event){.kind = EVENT_SAVED});
-    return stored;
-}
-
-json_t *runner_append(struct runner *runner, const json_t *message, const char *cause, struct error *err)
-{
-    json_auto_t *tail = json_pack("[O]", message);
-    json_auto_t *stored = runner_commit(runner, &(struct session_change){.cause = cause, .tail = tail}, err);
-    return json_ref(json_array_get(stored, 0));
-}
-
-void runner_emit(struct runner *runner, struct event event)
-{
-    runner->options.observer->on_event(runner->options.ctx, &event);
-}
-
-void runner_say(struct runner *runner, const char *text)
-{
-    runner_emit(runner,
-                (struct event){EVENT_TEXT, .message_id = id_ordered().text, .text = {text, strlen(text)}});
-}
-
-void runner_notify(struct runner *runner, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    AUTO_FREE char *text = xvasprintf(format, arguments);
-    va_end(arguments);
-    if (runner->turn.state != TURN_QUEUED)
-        runner_emit(runner, (struct event){EVENT_NOTICE, .text = {text, strlen(text)}});
-    else
-        json_array_append_new(runner->held_notices, json_text(text));
-}
-
-void runner_show_unsent(struct runner *runner)
-{
-    AUTO_BUF struct buf report = {0};
-    unsent_append_abandoned(runner->unsent, &report);
-    if (report.length)
-        runner_say(runner, report.data);
-}
-
-void runner_ask(struct runner *runner, struct question *question)
-{
-    runner->options.observer->ask(runner->options.ctx, question);
-}
-
-void runner_withdraw(struct runner *runner, struct question *question)
-{
-    runner->options.observer->withdraw(runner->options.ctx, question);
-}
-
-bool runner_is_working(const struct runner *runner)
-{
-    return runner->turn.state != TURN_QUEUED || !TAILQ_EMPTY(&runner->queue);
-}
-
-enum turn_state runner_state(const struct runner *runner)
-{
-    return runner->turn.state;
-}
-
-const char *runner_prompt_id(const struct runner *runner)
-{
-    return runner->turn.state >= TURN_RUNNING ? TAILQ_FIRST(&runner->taken)->id.text : NULL;
-}
-
-bool runner_is_paused(const struct runner *runner)
-{
-    return runner->is_paused;
-}
-
-struct draft *runner_draft(const struct runner *runner)
-{
-    return runner->draft;
-}
-
-const char *runner_cwd(const struct runner *runner)
-{
-    return runner->cwd;
-}
-
-void runner_set_cwd(struct runner *runner, const char *cwd)
-{
-    str_assign(&runner->cwd, cwd);
 }

@@ -36,5 +36,5 @@ void runner_free(struct runner *runner);
 bool runner_is_working(const struct runner *runner);
 /* The folder that prompts are recorded under. */
 const char *runner_cwd(const struct runner *runner);
-/* Says the prompts that were still waiting when an earlier process ended. */
-void runner_show_unsent(struct runner *runner);
+/* Says what an earlier process left undone: prompts that were still waiting, and a restore of files. */
+void runner_show_leftovers(struct runner *runner);

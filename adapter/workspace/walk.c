@@ -3,78 +3,21 @@
 #include <dirent.h>
 #include <locale.h>
 #include <string.h>
-#include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/glob.h"
+#include "workspace/ignore.h"
 #include "workspace/path.h"
 #include "workspace/regex.h"
 
-enum { LARGEST_FILE = 256 * 1024 * 1024, LARGEST_IGNORE_FILE = 1024 * 1024 };
-
-/* One line of an ignore file. The list runs from the line that wins to the one that counts least. */
-struct ignore_rule {
-    LIST_ENTRY(ignore_rule) link;
-    char *folder, *pattern;
-    bool negated, folders_only;
-};
+enum { LARGEST_FILE = 256 * 1024 * 1024 };
 
 struct tree_walk {
     const struct walk_request *request;
     struct regex *regex;
-    LIST_HEAD(, ignore_rule) ignores;
+    struct ignore_rules ignores;
 };
-
-static void add_ignore(struct tree_walk *walk, const char *folder, const char *line)
-{
-    bool negated = *line == '!';
-    const char *pattern = line + negated;
-    size_t length = strlen(pattern);
-    while (length && pattern[length - 1] == ' ' && !(length > 1 && pattern[length - 2] == '\\'))
-        length--;
-    if (!length || *line == '#')
-        return;
-    bool folders_only = pattern[length - 1] == '/';
-    struct ignore_rule *added = xmalloc(sizeof *added);
-    *added = (struct ignore_rule){
-        {NULL}, xstrdup(folder), xmemdup(pattern, length - folders_only), negated, folders_only};
-    LIST_INSERT_HEAD(&walk->ignores, added, link);
-}
-
-static void read_ignores(struct tree_walk *walk, const char *folder)
-{
-    static const char *const names[] = {".git/info/exclude", ".gitignore", ".ignore", ".rgignore"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = xasprintf("%s/%s", folder, names[i]);
-        AUTO_BUF struct buf text = {0};
-        struct error ignored;
-        if (file_read_text(path, LARGEST_IGNORE_FILE, &text, &ignored))
-            for (char *rest = text.data; rest;)
-                add_ignore(walk, folder, strsep(&rest, "\n"));
-    }
-}
-
-static void drop_ignores(struct tree_walk *walk, const struct ignore_rule *until)
-{
-    while (LIST_FIRST(&walk->ignores) != until) {
-        struct ignore_rule *dropped = LIST_FIRST(&walk->ignores);
-        LIST_REMOVE(dropped, link);
-        free(dropped->folder);
-        free(dropped->pattern);
-        free(dropped);
-    }
-}
-
-static bool is_ignored(const struct tree_walk *walk, const char *path, bool is_folder)
-{
-    const struct ignore_rule *rule;
-    LIST_FOREACH(rule, &walk->ignores, link)
-        if ((is_folder || !rule->folders_only) && glob_match(rule->pattern, path_below(rule->folder, path)))
-            return !rule->negated;
-    return false;
-}
 
 /* A negative `offset` makes it context. Returns the next line. */
 static const char *append_record(struct buf *out, const char *name, size_t number, const char *line,
@@ -144,30 +87,21 @@ static int is_visited(const struct dirent *entry)
 
 static void visit_folder(struct tree_walk *walk, const char *folder)
 {
-    const struct ignore_rule *outer = LIST_FIRST(&walk->ignores);
-    read_ignores(walk, folder);
+    const struct ignore_rule *outer = ignore_mark(&walk->ignores);
+    ignore_read(&walk->ignores, folder, IGNORE_AS_RIPGREP);
     AUTO_FREE struct dirent **entries = NULL;
     for (int i = 0, count = scandir(folder, &entries, is_visited, by_name); i < count; i++) {
         AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
         free(entries[i]);
         struct stat info;
-        if (lstat(path, &info) != 0 || is_ignored(walk, path, S_ISDIR(info.st_mode)))
+        if (lstat(path, &info) != 0 || ignore_matches(&walk->ignores, path, S_ISDIR(info.st_mode)))
             continue;
         if (S_ISDIR(info.st_mode))
             visit_folder(walk, path);
         else if (S_ISREG(info.st_mode))
             visit_file(walk, path);
     }
-    drop_ignores(walk, outer);
-}
-
-static void read_ignores_above(struct tree_walk *walk, const char *folder)
-{
-    if (str_equal(folder, walk->request->top))
-        return;
-    AUTO_FREE char *parent = path_parent(folder);
-    read_ignores_above(walk, parent);
-    read_ignores(walk, parent);
+    ignore_drop(&walk->ignores, outer);
 }
 
 int walk_main(const void *request)
@@ -186,9 +120,9 @@ int walk_main(const void *request)
         AUTO_FREE char *path = path_join(walk.request->folder, walk.request->file);
         visit_file(&walk, path);
     } else {
-        read_ignores_above(&walk, walk.request->folder);
+        ignore_read_above(&walk.ignores, walk.request->top, walk.request->folder, IGNORE_AS_RIPGREP);
         visit_folder(&walk, walk.request->folder);
-        drop_ignores(&walk, NULL);
+        ignore_drop(&walk.ignores, NULL);
     }
     regex_free(walk.regex);
     return 0;

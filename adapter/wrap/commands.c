@@ -41,8 +41,6 @@ json_t *wrap_commands_all(const struct wrap_commands *commands, const struct enc
         json_t *described = command_describe(command);
         if (wrap_commands_is_agents(commands, command->name))
             json_put(described, "name", json_textf("%s%s", prefix, command->name));
-        if (str_equal(command->name, "undo")) /* stet does not see the files before the agent changes them */
-            json_put(described, "description", json_string("Set the last N turns aside"));
         json_array_append_new(ours, described);
     }
     json_auto_t *encoded = encoder_commands(e, ours);

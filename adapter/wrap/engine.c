@@ -29,6 +29,7 @@ struct wrapped_turn {
     json_t *handover;       /* the blocks that go before the prompt */
     struct holding holding; /* as it is stored with the prompt; it borrows its members */
     struct native row;
+    uint64_t actions; /* the connection's count when it began */
     bool has_run, is_unsaved;
     bool was_cut_off; /* by the end of the agent, or of its session */
     bool is_lost;     /* the agent no longer knows the session */
@@ -144,8 +145,9 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
     link->turn->was_cut_off = is_lost || !attachment_id(link->attachment);
     link->turn->seems_dead = recorder_is_empty(recording_recorder(link->recording)) &&
                              !json_member_is(result, "stopReason", "cancelled");
-    runner_answer(link->view->runner, result,
-                  shown); /* at once, so that it keeps its place among the agent's lines */
+    /* At once, so that it keeps its place among the agent's lines. */
+    runner_answer(link->view->runner, result, shown);
+    link_check_pressure(link->wrap);
 }
 
 static void hand_over(struct link *link, json_t *params)
@@ -163,9 +165,21 @@ static void hand_over(struct link *link, json_t *params)
                       agent);
 }
 
+/* The hidden messages that the runner saved before the prompt. An agent's own command must come first. */
+static json_t *with_news(const struct link *link, const struct prompt *prompt, const json_t *stored)
+{
+    CLEANUP(slash_line_free) struct slash_line line = prompt_slash_line(prompt);
+    const bool is_command = wrap_commands_is_agents(link->commands, line.name);
+    json_t *content = json_array();
+    json_each(stored, i, message)
+        if (!is_command && !message_is_prompt(message))
+            json_array_extend(content, json_get(message, "content"));
+    json_array_extend(content, prompt->content);
+    return content;
+}
+
 static void run(void *self, const struct prompt *prompt, const json_t *stored)
 {
-    (void)stored;
     struct link *link = self;
     struct wrapped_turn *turn = link->turn;
     struct recorder *recorder = recording_recorder(link->recording);
@@ -177,14 +191,22 @@ static void run(void *self, const struct prompt *prompt, const json_t *stored)
     recorder_set_session(recorder, is_told_all ? attachment_id(link->attachment) : NULL);
     recorder_set_prompt(recorder, prompt->id.text);
     turn->has_run = turn->is_unsaved = true;
+    turn->actions = link->wrap->actions;
 
     json_t *params = attachment_params(link->attachment, prompt->rpc_params);
-    json_put(params, "prompt", json_ref(prompt->content));
+    json_put(params, "prompt", with_news(link, prompt, stored));
     if (json_array_size(turn->handover))
         hand_over(link, params);
     inner_send(link->wrap->inner,
                (struct inner_request){"session/prompt", params, prompt->rpc_id, on_answer, turn});
     link_check_pressure(link->wrap);
+}
+
+/* Otherwise what changed meanwhile is the user's work. A subagent's calls come under another session. */
+static bool may_have_changed_files(void *self)
+{
+    const struct link *link = self;
+    return link->wrap->actions != link->turn->actions;
 }
 
 /* A hand-over that drew no word from the agent may never have reached its model. */
@@ -255,6 +277,7 @@ static void end(void *self)
     turn->handover = NULL;
     holding_row_free(&turn->row);
     turn->has_run = turn->is_unsaved = turn->was_cut_off = turn->is_lost = false;
+    link_check_pressure(link->wrap);
 }
 
 static void cancel(void *self, const json_t *rpc_params)
@@ -368,6 +391,7 @@ void wrap_engine_open(struct view *view, const char *cwd, json_t *setup, const s
                                          .find_command = find_command,
                                          .prepare = prepare,
                                          .run = run,
+                                         .may_have_changed_files = may_have_changed_files,
                                          .save = save,
                                          .end = end,
                                          .cancel = cancel,
@@ -391,7 +415,8 @@ void wrap_engine_open(struct view *view, const char *cwd, json_t *setup, const s
                                                        .observer = &live_observer,
                                                        .ctx = view,
                                                        .engine = &engine,
-                                                       .self = link});
+                                                       .self = link,
+                                                       .takes_snapshots = view->server->config->snapshots});
 }
 
 bool wrap_engine_seems_dead(const struct link *link)

@@ -242,10 +242,21 @@ static void take_notification(struct wrap *wrap, const char *method, json_t *par
     }
 }
 
+static bool is_action(const char *method, const json_t *params)
+{
+    const json_t *update = json_get(params, "update");
+    if (!is_kind(update, "tool_call") && !(is_kind(update, "tool_call_update") && json_get(update, "kind")))
+        return str_equal(method, "fs/write_text_file") || str_equal(method, "terminal/create") ||
+               str_equal(method, "session/request_permission");
+    return !json_member_is(update, "kind", "read") && !json_member_is(update, "kind", "search") &&
+           !json_member_is(update, "kind", "fetch");
+}
+
 void from_agent_call(void *ctx, const json_t *id, const char *method, const json_t *params)
 {
     struct wrap *wrap = ctx;
     json_t *own = (json_t *)params; /* parsed for this call alone, and changed in place to spare a copy */
+    wrap->actions += is_action(method, params);
     if (id)
         take_request(wrap, id, method, own);
     else

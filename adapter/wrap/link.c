@@ -67,7 +67,9 @@ void link_check_pressure(struct wrap *wrap)
     struct rpc *agent = inner_rpc(wrap->inner);
     bool editor_is_behind = rpc_is_congested(server->rpc), agent_is_behind = agent && rpc_is_congested(agent);
     for_each_link(link, wrap)
-        editor_is_behind |= view_is_replaying(link->view);
+        /* While an answer waits for its snapshot, the lines behind it must not overtake it. */
+        editor_is_behind |= view_is_replaying(link->view) ||
+                            (link->view->runner && runner_state(link->view->runner) == TURN_RECORDING);
     if (agent)
         rpc_set_paused(agent, editor_is_behind);
     /* With both paused, an editor that reads only after it has written would wait for ever. */

@@ -41,6 +41,7 @@ struct wrap {
     /* from_agent.c's. Others end a run of chunks by clearing `streaming`. */
     json_t *early; /* [method, params] for each notification about a session that is still being opened */
 
+    uint64_t actions;       /* counts what the agent has said or asked that may go with a change to a file */
     struct link *streaming; /* whose chunk of text the agent's last line was */
     struct frame chunk_in, chunk_out;
     struct buf chunk_text;

@@ -1,8 +1,8 @@
 #include "wrap/tool_call.h"
 
 #include "acp/encoder.h"
-#include "base/diff.h"
 #include "message/message.h"
+#include "workspace/diff_item.h"
 
 static bool nests_within(const json_t *value, int levels)
 {
@@ -119,12 +119,6 @@ static json_t *raw_output_block(const json_t *raw)
     return encoded ? content_text_block(json_string(encoded)) : NULL;
 }
 
-static struct span text_member(const json_t *object, const char *key)
-{
-    const json_t *text = json_get(object, key);
-    return (struct span){text ? json_string_value(text) : "", json_string_length(text)};
-}
-
 /* Codex and Gemini CLI tell of an edit only by its diff, which no model is sent. NULL if there is none. */
 static json_t *diffs_block(const struct tool_call *call)
 {
@@ -136,7 +130,7 @@ static json_t *diffs_block(const struct tool_call *call)
         if (!path || !json_member_is(item, "type", "diff"))
             continue;
         buf_printf(&text, "--- %s\n+++ %s\n", json_get(item, "oldText") ? path : "/dev/null", path);
-        diff_append_hunks(&text, text_member(item, "oldText"), text_member(item, "newText"));
+        diff_item_append_hunks(&text, item);
     }
     return text.length ? content_text_block(json_text_of(&text)) : NULL;
 }

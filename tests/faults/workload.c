@@ -62,9 +62,13 @@ static bool plan_redo(void)
     int64_t revision;
     if (!history_find_redo(the.session, &revision, &the.err))
         return false;
-    json_t *report = pooled(files_follow(the.session, revision, false, &the.err));
-    cr_assert(!report || json_get_int(report, "commands", 0) == 1, "a command was missed in silence");
-    return report != NULL;
+    AUTO_STRING_LIST struct string_list roots = files_roots(the.session, "/");
+    CLEANUP(files_stretch_free) struct files_stretch undone = {0};
+    CLEANUP(files_routes_free) struct file_routes routes = {0};
+    if (!files_read_stretch(the.session, revision, 0, INT64_MAX, &undone, &the.err))
+        return false;
+    cr_assert_eq(undone.commands, 1, "a command was missed in silence");
+    return files_find_routes(the.store, &undone, NULL, &roots, &routes, &the.err);
 }
 
 static bool save_whole(void)

@@ -10,7 +10,8 @@ static const char unended[] = "\\ No newline at end of file\n";
 static char *hunks_of(const char *old, const char *new)
 {
     struct buf hunks = {0};
-    diff_append_hunks(&hunks, (struct span){old, strlen(old)}, (struct span){new, strlen(new)});
+    diff_append_hunks(&hunks, (struct span){old, strlen(old)}, (struct span){new, strlen(new)},
+                      (struct diff_form){0});
     return buf_take(&hunks);
 }
 

@@ -7,6 +7,7 @@
 #include "base/secret.h"
 #include "sample_store.h"
 #include "session/files.h"
+#include "turn/files/restore.h"
 
 TestSuite(history, .init = sample_open, .fini = sample_remove, .timeout = 60);
 
@@ -137,11 +138,26 @@ static const char *content_of(const char *name)
                                                                : "no file";
 }
 
+static void keep_report(void *ctx, const json_t *report)
+{
+    *(json_t **)ctx = pooled(json_ref(report));
+}
+
+static json_t *follow_from(int64_t revision, enum restore_manner manner)
+{
+    json_t *report = NULL;
+    restore_start(EV_DEFAULT, &(struct restore_request){the.session, scratch_dir(), revision, manner},
+                  keep_report, &report);
+    while (!report)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+    return report;
+}
+
 static json_t *follow(bool keep_files)
 {
-    json_t *report =
-        pooled(files_follow(the.session, session_info(the.session)->revision - 1, keep_files, &the.err));
-    must(report);
+    json_t *report = follow_from(session_info(the.session)->revision - 1,
+                                 keep_files ? RESTORE_NOTHING : RESTORE_CAREFULLY);
+    cr_assert_null(json_get(report, "error"), "%s", pooled_encoding(report));
     return report;
 }
 
@@ -202,7 +218,7 @@ Test(history, a_damaged_copy_is_never_put_back)
     sample_sql("UPDATE blobs SET data = x'00', packed = NULL");
     cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 1);
     expect_text(content_of("a"), "new");
-    expect_failure(files_follow(the.session, 9, false, &the.err), ERR_NOT_FOUND);
+    cr_expect(json_get(follow_from(9, RESTORE_CAREFULLY), "error"));
 }
 
 Test(history, a_call_that_writes_twice_keeps_the_first_before_and_the_last_after)
@@ -224,10 +240,13 @@ Test(history, a_file_that_gains_or_loses_a_key_is_not_copied_and_is_left_alone)
     secret_register(key);
     const char *prompt = turn_that_writes("other", "old", "new");
     const char *reply = message_id(json_array_last(sample_transcript()));
-    must(files_keep(the.store, reply, 0, scratch_write("gains", key), span_of("plain"), span_of(key),
-                    &the.err));
-    must(files_keep(the.store, reply, 0, scratch_write("loses", "plain"), span_of(key), span_of("plain"),
-                    &the.err));
+    must(files_keep_change(
+        the.store, &(struct kept_file){reply, 0, scratch_write("gains", key), span_of("plain"), span_of(key)},
+        &the.err));
+    must(files_keep_change(
+        the.store,
+        &(struct kept_file){reply, 0, scratch_write("loses", "plain"), span_of(key), span_of("plain")},
+        &the.err));
     expect_text(sample_sql("SELECT count(*) FROM blobs WHERE instr(data, 'a-key')"), "0");
     must(undo(prompt));
     cr_expect_eq(json_array_size(json_get(follow(false), "skipped")), 2);

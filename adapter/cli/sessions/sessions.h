@@ -8,6 +8,7 @@
 #define SESSIONS_SUBCOMMANDS(X)                                                                              \
     X(list, "", "list sessions by folder, agent or age")                                                     \
     X(show, "ID", "print a session in any view, at any revision")                                            \
+    X(diff, "ID", "print what a session changed, as a patch")                                                \
     X(search, "WORD...", "find words in all sessions")                                                       \
     X(rename, "ID TITLE", "give a session a title")                                                          \
     X(delete, "ID...", "delete sessions by id")                                                              \

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "cli/sessions/sessions.h"
 #include "message/message.h"
+#include "workspace/diff_item.h"
 
 enum { ITEMS_PER_READ = 500 };
 
@@ -105,6 +106,19 @@ static void print_call(const json_t *call)
     print_paragraph(CONSOLE_CYAN, line.data, line.length);
 }
 
+static void print_diffs(const json_t *display)
+{
+    json_each(json_get(display, "content"), i, item) {
+        if (!json_member_is(item, "type", "diff"))
+            continue;
+        AUTO_BUF struct buf diff = {0};
+        buf_add_json_text(&diff, json_get(item, "path"));
+        buf_putc(&diff, '\n');
+        diff_item_append_hunks(&diff, item);
+        print_paragraph(CONSOLE_YELLOW, diff.data, diff.length - 1);
+    }
+}
+
 static void print_message(const json_t *message)
 {
     print_byline(message);
@@ -118,6 +132,7 @@ static void print_message(const json_t *message)
     print_paragraph(CONSOLE_PLAIN, text.data, text.length);
     json_each(json_get(message, "toolCalls"), i, call)
         print_call(call);
+    print_diffs(json_get(message, "display"));
 }
 
 /* In pages of one revision, so that a slow reader keeps no transaction open. */

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "base/diff.h"
 #include "session/session.h"
+#include "workspace/diff_item.h"
 
 struct document_reader {
     json_t *messages;
@@ -147,8 +147,7 @@ static void take_content(struct document_call *view, const json_t *content)
             continue;
         }
         AUTO_BUF struct buf hunks = {0};
-        diff_append_hunks(&hunks, document_text(json_get(item, "oldText")),
-                          document_text(json_get(item, "newText")));
+        diff_item_append_hunks(&hunks, item);
         json_array_append_new(view->diffs, json_pack("{s:O,s:o}", "path", json_get(item, "path"), "hunks",
                                                      json_text_of(&hunks)));
     }

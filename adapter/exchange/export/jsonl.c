@@ -18,8 +18,8 @@ struct jsonl_writer {
     bool reader_left, met_damage;
     const char *session;
     int64_t last_revision, next_position;
-    json_t *written; /* a set: the ids of the session's messages so far, and the hashes of its blobs */
-    json_t *callers; /* the ids of those messages that have calls */
+    json_t *written;     /* a set: the ids of the session's messages so far, and the hashes of its blobs */
+    json_t *message_ids; /* those of the messages, in order */
 };
 
 /* Never inside a transaction: while a slow reader kept one open, the store's log could only grow. */
@@ -91,8 +91,7 @@ static bool write_message(void *ctx, int64_t position, struct span message)
         buf_add(&w->line, message.start, message.length);
         w->met_damage |=
             span_is(span_member(span_member(span_member(message, "_meta"), "stet"), "damaged"), "true");
-        if (span_member(message, "toolCalls").start)
-            json_array_append_new(w->callers, json_text_of(&id));
+        json_array_append_new(w->message_ids, json_text_of(&id));
     } else {
         buf_puts(&w->line, "\"messageId\":");
         json_append_string(&w->line, buf_text(&id), id.length);
@@ -160,7 +159,7 @@ static bool write_file_changes(struct jsonl_writer *w, const json_t *message_id)
 
 static bool write_annotations(struct jsonl_writer *w)
 {
-    json_each(w->callers, i, id)
+    json_each(w->message_ids, i, id)
         if (!write_file_changes(w, id))
             return false;
     json_auto_t *reactions = store_read_reactions(w->store, w->session, w->err);
@@ -184,10 +183,10 @@ static bool write_annotations(struct jsonl_writer *w)
 static bool write_session(struct jsonl_writer *w, const char *id)
 {
     json_auto_t *written = json_object();
-    json_auto_t *callers = json_array();
+    json_auto_t *message_ids = json_array();
     w->session = id;
     w->written = written;
-    w->callers = callers;
+    w->message_ids = message_ids;
     if (!write_row(w))
         return w->err->kind == ERR_NOT_FOUND; /* it has been deleted meanwhile */
     if (write_revisions(w) && write_annotations(w))

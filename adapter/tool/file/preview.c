@@ -1,8 +1,12 @@
 #include "tool/file/preview.h"
 
+#include <string.h>
+
+#include "base/diff.h"
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/file/text.h"
+#include "workspace/sensitive.h"
 
 enum { SHOWN_WHOLE = 4096, CONTEXT_LINES = 3, CONTEXT_BYTES = 1024, LONGEST_SIDE = 256 * 1024 };
 
@@ -33,6 +37,29 @@ static void append_shown(struct buf *out, const struct buf *text)
     secret_redact(out); /* before any cut, which could split a key */
 }
 
+/* Drops the lines that both have. */
+static void keep_changed_lines(struct buf *old, struct buf *new)
+{
+    AUTO_BUF struct buf hunks = {0};
+    diff_append_hunks(&hunks, (struct span){buf_text(old), old->length},
+                      (struct span){buf_text(new), new->length}, (struct diff_form){.omits_context = true});
+    buf_clear(old);
+    buf_clear(new);
+    for (const char *line = buf_text(&hunks), *end = line + hunks.length, *next; line < end; line = next) {
+        next = (const char *)memchr(line, '\n', (size_t)(end - line)) + 1;
+        if (*line == '-' || *line == '+')
+            buf_add(*line == '-' ? old : new, line + 1, (size_t)(next - line) - 1);
+    }
+}
+
+static json_int_t line_at(const char *text, size_t offset)
+{
+    json_int_t line = 1;
+    while (offset--)
+        line += text[offset] == '\n';
+    return line;
+}
+
 json_t *preview_of_change(const char *path, const struct buf *before, const struct buf *after)
 {
     AUTO_BUF struct buf old = {0}, new = {0};
@@ -42,9 +69,9 @@ json_t *preview_of_change(const char *path, const struct buf *before, const stru
 
     const char *a = buf_text(&old), *b = buf_text(&new);
     size_t shorter = old.length < new.length ? old.length : new.length, head = 0, tail = 0;
-    json_int_t line = 1;
-    for (; head < shorter && a[head] == b[head]; head++)
-        line += a[head] == '\n';
+    while (head < shorter && a[head] == b[head])
+        head++;
+    const json_int_t line = line_at(a, head);
     while (head + tail < shorter && a[old.length - tail - 1] == b[new.length - tail - 1])
         tail++;
     if (old.length <= SHOWN_WHOLE)
@@ -53,7 +80,16 @@ json_t *preview_of_change(const char *path, const struct buf *before, const stru
         head = utf8_head(a, old.length, head - context_length(a + head - 1, -1, head));
     tail = old.length - utf8_tail(a, old.length, tail - context_length(a + old.length - tail, 1, tail));
 
-    return json_pack("{s:[{s:s, s:o, s:o*, s:o}], s:[{s:o, s:I}]}", "content", "type", "diff", "path",
+    json_int_t first_line = line_at(a, head);
+    /* The lines around a change in such a file are likely to be secrets that the model never saw. */
+    if (before && sensitive_name_in(path)) {
+        keep_changed_lines(&old, &new);
+        head = tail = 0;
+        first_line = line;
+    }
+    return json_pack("{s:[{s:s, s:o, s:o*, s:o, s:o*}], s:[{s:o, s:I}]}", "content", "type", "diff", "path",
                      json_text(path), "oldText", before ? side(&old, head, tail) : NULL, "newText",
-                     side(&new, head, tail), "locations", "path", json_text(path), "line", line);
+                     side(&new, head, tail), "_meta",
+                     first_line > 1 ? json_pack("{s:{s:I}}", "stet", "line", first_line) : NULL, "locations",
+                     "path", json_text(path), "line", line);
 }

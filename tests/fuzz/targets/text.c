@@ -41,7 +41,7 @@ static void compare(struct span input)
     buf_add(&before, input.start, input.length / 2);
     buf_add(&after, input.start + before.length, input.length - before.length);
     diff_append_hunks(&hunks, (struct span){buf_text(&before), before.length},
-                      (struct span){buf_text(&after), after.length});
+                      (struct span){buf_text(&after), after.length}, (struct diff_form){0});
     require(!hunks.length == same_bytes(&before, &after));
     mismatch_append_nearest(&hunks, &before, &after);
     json_auto_t *display = preview_of_change("/a", &before, &after);
