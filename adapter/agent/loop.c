@@ -3,8 +3,6 @@
  * file decides what comes next. */
 #include "agent/loop.h"
 
-#include <string.h>
-
 #include "agent/calls.h"
 #include "agent/choices.h"
 #include "agent/commands.h"
@@ -172,19 +170,8 @@ static bool send_probe(void *ctx, struct error *err)
     return true;
 }
 
-static bool names_tools(const struct model_failure *failure)
-{
-    const char *said = failure->error.text;
-    return failure->fault != MODEL_OVERLOADED && failure->fault != MODEL_CONTEXT_OVERFLOW &&
-           (strcasestr(said, "tools") || strcasestr(said, "function"));
-}
-
 static void recover(struct loop *loop, const struct model_failure *failure, bool has_streamed)
 {
-    if (failure && !has_streamed && names_tools(failure) && pin_try_fewer_tools(loop->c->pin)) {
-        go(loop, send_request);
-        return;
-    }
     switch (recovery_next(&loop->recovery, loop->c, loop->model, failure, has_streamed)) {
     case REMEDY_RESEND:
         go(loop, send_request);

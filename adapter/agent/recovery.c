@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "agent/context.h"
+#include "agent/pin.h"
 #include "base/utf8.h"
 #include "message/message.h"
 #include "message/repair.h"
@@ -211,6 +212,13 @@ static void explain(struct recovery *recovery, const struct refused_request *req
     }
 }
 
+static bool speaks_of_tools(const struct model_failure *failure)
+{
+    const char *said = failure->error.text;
+    return failure->fault != MODEL_OVERLOADED && failure->fault != MODEL_CONTEXT_OVERFLOW &&
+           (strcasestr(said, "tools") || strcasestr(said, "function"));
+}
+
 enum remedy recovery_next(struct recovery *recovery, const struct conversation *c, const char *model,
                           const struct model_failure *failure, bool has_streamed)
 {
@@ -228,6 +236,8 @@ enum remedy recovery_next(struct recovery *recovery, const struct conversation *
     explain(recovery, &request);
     if (has_streamed) /* another attempt would show its text twice */
         return REMEDY_NONE;
+    if (speaks_of_tools(&recovery->failure) && pin_try_fewer_tools(c->pin))
+        return REMEDY_RESEND;
 
     for (; recovery->step < COUNT_OF(steps) && recovery->failure.fault != MODEL_CONTEXT_OVERFLOW;
          recovery->step++) {
@@ -241,6 +251,10 @@ enum remedy recovery_next(struct recovery *recovery, const struct conversation *
     enum model_fault fault = recovery->failure.fault;
     bool is_too_long = fault == MODEL_CONTEXT_OVERFLOW || fault == MODEL_TOO_MANY_BYTES ||
                        (recovery->is_guessing && fault == MODEL_REFUSED_REQUEST);
+    if (!is_too_long && fault == MODEL_REFUSED_REQUEST && pin_try_fewer_tools(c->pin)) {
+        put_back(recovery);
+        return REMEDY_RESEND;
+    }
     if (!is_too_long || recovery->overflows == MOST_OVERFLOWS)
         return REMEDY_NONE;
     if (fault == MODEL_TOO_MANY_BYTES)

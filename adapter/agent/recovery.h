@@ -5,7 +5,7 @@
 
 enum remedy {
     REMEDY_NONE,    /* the turn ends with `error` */
-    REMEDY_RESEND,  /* without what `left_out` names */
+    REMEDY_RESEND,  /* without what `left_out` names, or with fewer tools */
     REMEDY_PROBE,   /* send only what a compaction would keep, and compact if that is accepted */
     REMEDY_COMPACT, /* for the time that `overflows` counts */
 };

@@ -162,3 +162,15 @@ test('a provider that takes 128 tools gets 128, from every server, and the user 
   assert.equal((await client.prompt(sessionId, 'Again.')).text, 'ok');
   assert.equal(box.model.requests.length, before + 1);
 });
+
+test('fewer tools are tried for a refusal in unknown words too, and kept only if that helps', async (t) => {
+  const many = toolsNamed(...Array.from({ length: 140 }, (_, i) => `t${i}`));
+  const { box, say, lastRequest } = await openSession(t, [await scripted(t, { 'tools/list': many })]);
+  const refusal = { status: 400, error: 'Bad request' };
+  box.say(refusal, refusal);
+  await assert.rejects(say('Hello.'), /Bad request/);
+  assert.equal(await say('Again.'), 'ok');
+  assert.ok(lastRequest().tools.length > 140);
+  box.say(refusal);
+  assert.match(await say('Once more.'), /this model gets 128/);
+});
