@@ -32,7 +32,7 @@ async function measure(label, args) {
   }, 20);
   const [code] = await once(child, 'close').finally(() => clearInterval(watch));
   if (code !== 0) throw new Error(`stet import exited with ${code}`);
-  const seconds = ((performance.now() - start) / 1000).toFixed(1);
+  const seconds = ((performance.now() - start) / 1000).toFixed(2);
   console.log(
     `${label}: ${seconds} s, peak ${peak ? `${peak.toFixed(0)} MB` : 'unknown'}. ${output.trim().split('\n').at(-1)}`,
   );

@@ -129,8 +129,9 @@ const char *sample_sql(const char *sql)
 
 const char *sample_disk_state(void)
 {
-    return sample_sql(sample_sql("SELECT 'SELECT * FROM ' || name || ';' FROM sqlite_schema"
-                                 " WHERE type = 'table' AND name NOT IN ('search', 'recall') ORDER BY name"));
+    return sample_sql(
+        sample_sql("SELECT 'SELECT * FROM ' || name || ';' FROM sqlite_schema"
+                   " WHERE type = 'table' AND name NOT IN ('search', 'recall', 'sources') ORDER BY name"));
 }
 
 const char *memory_state_of(struct session *session)

@@ -45,7 +45,8 @@ json_t *sample_transcript(void);
 
 /* Runs SQL on the store's own connection. Columns are joined by "|" and rows by " ". */
 const char *sample_sql(const char *sql);
-/* Every row of every table, and everything that the session has in memory, as text to compare. */
+/* Every row of every table but the stamps of imported files, and everything that the session has in memory,
+ * as text to compare. */
 const char *sample_disk_state(void);
 const char *memory_state_of(struct session *session);
 /* Checks SQLite's integrity, and that the tables agree with each other. */

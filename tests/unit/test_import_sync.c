@@ -126,3 +126,27 @@ Test(import_sync, listing_and_searching_bring_in_what_is_new_once_the_user_has_s
     expect_in(succeed("stet sessions list"), "Renaming");
     expect_text(errors, "");
 }
+
+Test(import_sync, a_text_that_was_redacted_does_not_come_back_by_an_extension_a_fork_or_a_repair)
+{
+    const char *sql =
+        pooled_text("%s UPDATE messages SET content = 'a rather long password' WHERE content = 'two';",
+                    import_fixture("hermes-merged.sql"));
+    const char *more = "INSERT INTO messages (role, content) VALUES ('assistant', 'more');";
+    import_database(sql);
+    import_text(import_fixture("qwen.jsonl"));
+    const char *qwen = imported_id(0);
+    succeed("echo a rather long password | stet sessions redact --yes && echo Counting | stet sessions "
+            "redact --yes");
+    expect_text(import_database(pooled_text("%s%s", sql, more)), "extended");
+    expect_text(import_text(first_lines(import_fixture("qwen.jsonl"), 6)), "forked");
+    expect_text(session_columns(imported_id(0), "parent"), qwen);
+    cr_expect_null(strstr(succeed("stet export --all"), "password"));
+    cr_expect_null(strstr(out, "Counting"));
+
+    succeed(pooled_text("stet import --db old.db %s/fixtures/import/release-1.jsonl && echo git status | "
+                        "stet sessions redact --yes --db old.db",
+                        TESTS_DIR));
+    succeed(pooled_text("stet import --db old.db %s/fixtures/import/claude-commands.jsonl", TESTS_DIR));
+    cr_expect_null(strstr(succeed("stet export --all --db old.db"), "git status"));
+}

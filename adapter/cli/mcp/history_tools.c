@@ -1,5 +1,6 @@
 #include "cli/mcp/history_tools.h"
 
+#include "cli/import.h"
 #include "turn/lookup.h"
 
 enum { MOST_LISTED = 50 };
@@ -139,6 +140,8 @@ bool history_tools_call(const struct history_tools *tools, const char *name, con
     if (tool == all_tools + COUNT_OF(all_tools))
         return fail(err, ERR_NO_METHOD, "There is no tool named \"%.100s\".", name ? name : "");
     json_auto_t *arguments = check_arguments(tools, tool, given, err);
+    if (arguments && !tools->session && !str_equal(name, "read_history"))
+        cli_import_if_automatic(tools->args);
     /* For each call, since the store and the session may come, or be restored, after the server has started.
      */
     AUTO_STORE struct store *store = arguments ? cli_open_store(tools->args, CLI_STORE_EXISTING, err) : NULL;

@@ -296,6 +296,7 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
         json_array_append_new(finished, normal);
         json_array_set(foreign->messages, i, json_null()); /* a large session need not be in memory twice */
     }
+    json_object_clear(ids);
     archive->first_words = first_words(finished);
     return !is_visible || sink->session(sink->ctx, archive, err);
 }

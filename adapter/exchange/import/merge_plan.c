@@ -2,6 +2,8 @@
  * compared. */
 #include "exchange/import/merge_plan.h"
 
+#include <string.h>
+
 #include "exchange/import/foreign.h"
 
 struct planner {
@@ -36,6 +38,12 @@ const char *merge_plan_id(const struct merge_plan *plan, const char *id)
     return renamed ? renamed : id;
 }
 
+bool merge_plan_is_redacted(const json_t *stored)
+{
+    AUTO_FREE char *text = json_encode(stored);
+    return strstr(text, "[redacted]") != NULL;
+}
+
 /* Ids */
 
 /* An id that is stored means that stored message, so one that says something else needs another. The new id
@@ -57,7 +65,8 @@ static bool find_unused_id(struct planner *p, json_t *message)
 static bool has_grown(const json_t *message, const json_t *stored)
 {
     return message_role(message) == ROLE_ASSISTANT &&
-           message_estimate_tokens(message) > message_estimate_tokens(stored);
+           message_estimate_tokens(message) > message_estimate_tokens(stored) &&
+           !merge_plan_is_redacted(stored);
 }
 
 /* A source may describe an old message a little differently later on, which must not add it again. */
@@ -79,14 +88,18 @@ static json_t *resolve(struct planner *p, const json_t *item)
 {
     if (json_is_string(item))
         return json_string(merge_plan_id(p->plan, json_string_value(item)));
-    json_auto_t *message = json_shallow_copy(item);
     const char *keep_from = json_get_string(item, "keepFrom");
+    if (p->archive->is_foreign && !p->plan->stored.id &&
+        !keep_from) /* nothing changes, so it is not copied */
+        return json_ref(item);
+    json_auto_t *message = json_shallow_copy(item);
     if (keep_from)
         json_put(message, "keepFrom", json_string(merge_plan_id(p->plan, keep_from)));
     if (p->archive->is_foreign && !find_foreign_id(p, message))
         return NULL;
-    bool is_known = p->archive->is_foreign && json_get(p->plan->held, message_id(message));
-    if (!is_known && !find_unused_id(p, message))
+    /* A foreign message's id derives from its content, so one that is stored with it is this one, perhaps
+     * redacted. */
+    if (!p->archive->is_foreign && !find_unused_id(p, message))
         return NULL;
     if (!str_equal(message_id(message), message_id(item)))
         json_object_set(p->plan->renamed, message_id(item), json_get(message, "id"));

@@ -21,5 +21,7 @@ bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *i
 bool merge_plan_repair(struct merge_plan *plan, struct store *store, const struct archive *archive,
                        const json_t *revisions, const json_t *entries, struct error *err);
 void merge_plan_free(struct merge_plan *plan); /* leaves it zeroed */
+/* Whether a text was taken out of a stored message. The source's version must then not replace it. */
+bool merge_plan_is_redacted(const json_t *stored);
 /* The store's id for a message of the archive. */
 const char *merge_plan_id(const struct merge_plan *plan, const char *id);

@@ -109,6 +109,21 @@ static bool add_kept_message(struct store *store, json_t *repaired, json_t *ids,
     return message != NULL;
 }
 
+/* Whether one of the first `count` messages of the transcript is redacted, and is not among the `kept` ids.
+ */
+static bool replaces_redacted(struct store *store, const json_t *transcript, size_t count, const json_t *kept)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *id = json_string_value(json_array_get(transcript, i));
+        struct error ignored;
+        json_auto_t *message =
+            json_get(kept, id) ? NULL : store_read_message(store, NULL, id, NULL, &ignored);
+        if (message && merge_plan_is_redacted(message))
+            return true;
+    }
+    return false;
+}
+
 static json_t *first_items(const json_t *list, size_t count)
 {
     json_t *items = json_array();
@@ -163,11 +178,13 @@ bool merge_plan_repair(struct merge_plan *plan, struct store *store, const struc
     json_auto_t *ids = json_object();
     json_each(repaired, i, message)
         json_put(ids, message_id(message), json_true());
+    plan->step = MERGE_STEP_NOTHING;
+    if (replaces_redacted(store, transcript, replaced, ids))
+        return true;
     for (size_t i = replaced; i < json_array_size(transcript); i++)
         if (!add_kept_message(store, repaired, ids, json_array_get(transcript, i), err))
             return false;
     plan->is_repair = true;
-    plan->step = MERGE_STEP_NOTHING;
     /* What was undone in stet is repaired too, and set aside again. Otherwise it would count as new. */
     json_auto_t *with_undone =
         first_items(messages, count_replacements(messages, imported.external_ids, imported.time));

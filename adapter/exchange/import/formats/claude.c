@@ -313,9 +313,13 @@ static bool deliver_branch(struct claude_file *file, const struct tree_node *lea
             mark_live(&c, json_get_string(json_get(node->record, "message"), "id"));
     for (struct tree_node *node = first; node <= last; node++) {
         add_node(&c, node);
-        if (node->branch == c.branch) /* a large session need not be in memory twice */
-            json_object_del(node->record, "message");
+        if (node->branch == c.branch && !is_aside(node)) { /* a large session need not be in memory twice */
+            json_decref(node->record);
+            node->record = NULL;
+        }
     }
+    json_object_clear(c.live);
+    json_object_clear(c.keys);
     return foreign_deliver(&c.foreign, id, sink, err);
 }
 
