@@ -100,7 +100,8 @@ static void read_session(struct choices *choices)
     if (!mode_parse(json_get_string(settings, "mode"), &choices->mode) &&
         (names_mode(config) || !mode_parse(json_get_string(used, "mode"), &choices->mode)))
         choices->mode = config->mode;
-    str_assign(&choices->effort, json_get_string(settings, "effort"));
+    str_assign(&choices->effort,
+               choices->agent->config->flags.effort ? NULL : json_get_string(settings, "effort"));
 
     const char *picked = json_get_string(settings, "model");
     free(choices->model);

@@ -76,7 +76,7 @@ static const struct option_spec *find_option(const struct option_spec *const tab
 }
 
 /* Returns the index of the last word that the option used. */
-static int read_option(const struct invocation *args, const struct option_spec *const tables[2], int at)
+static int read_option(struct invocation *args, const struct option_spec *const tables[2], int at)
 {
     const char *word = args->argv[at], *equals = strchr(word, '=');
     AUTO_FREE char *name = xmemdup(word, strcspn(word, "="));
@@ -89,6 +89,10 @@ static int read_option(const struct invocation *args, const struct option_spec *
         *option->value = equals ? equals + 1 : args->argv[++at];
     else
         exit((int)cli_usage("%s needs a value.", name));
+    if (option->value) {
+        string_list_add(&args->given, name);
+        string_list_add(&args->given, *option->value);
+    }
     return at;
 }
 
@@ -128,6 +132,15 @@ void cli_parse(struct invocation *args, const struct option_spec *options, const
     args->config = config_load(flags, &err);
     if (!args->config)
         exit((int)cli_usage("%s", err.text));
+}
+
+struct string_list cli_values_of(const struct invocation *args, const char *option)
+{
+    struct string_list values = {0};
+    for (size_t i = 0; i < args->given.count; i += 2)
+        if (str_equal(args->given.items[i], option))
+            string_list_add(&values, args->given.items[i + 1]);
+    return values;
 }
 
 bool cli_parse_number(const char *option, const char *text, int64_t least, int64_t *number, struct error *err)

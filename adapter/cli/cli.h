@@ -1,5 +1,6 @@
 /* The subcommands, one file each, and what they share. */
 #pragma once
+#include "base/string_list.h"
 #include "config/config.h"
 #include "store/store.h"
 
@@ -22,7 +23,9 @@ struct invocation {
     char **argv;
     const char *program; /* argv[0] */
     struct config_flags flags;
-    struct config *config; /* set by cli_parse, and freed by main */
+    /* Set by cli_parse, and freed by main. */
+    struct config *config;
+    struct string_list given; /* the name and then the value of each option that has one */
 };
 
 /* Reads the global flags and `options` (ending in a NULL name; may be NULL) from anywhere before `--`,
@@ -30,6 +33,8 @@ struct invocation {
  * exits with EXIT_USAGE after naming a mistake. */
 void cli_parse(struct invocation *args, const struct option_spec *options, const char *help);
 
+/* Every value of an option that may be repeated. The caller frees them. */
+struct string_list cli_values_of(const struct invocation *args, const char *option);
 /* Reads the value of an option into `number`, which stays as it is if `text` is NULL. */
 bool cli_parse_number(const char *option, const char *text, int64_t least, int64_t *number,
                       struct error *err);
@@ -62,10 +67,10 @@ struct subcommand {
 
 /* Each line names a function cli_NAME, in the file NAME.c or the folder NAME. */
 #define CLI_SUBCOMMANDS(X)                                                                                   \
-    X(run, "[--session ID] PROMPT", "take one turn from the shell")                                          \
+    X(run, "[OPTIONS] PROMPT", "take one turn from the shell")                                               \
     X(wrap, "-- COMMAND...", "serve ACP with another agent doing the work, and record it")                   \
     X(setup, "", "choose a provider, a key and a model")                                                     \
-    X(sessions, "COMMAND", "list, show, search, rename, delete, prune, redact, stats")                       \
+    X(sessions, "COMMAND", "list, show, diff, search, rename, delete, prune, redact, stats")                 \
     X(mcp, "COMMAND", "serve the history; list servers, and sign in")                                        \
     X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \

@@ -148,16 +148,24 @@ void console_progress(const char *label, int64_t done, int64_t total)
     bar_shows = true;
 }
 
-bool console_confirm(const char *question)
+char *console_ask(const char *question)
 {
+    AUTO_BUF struct buf safe = {0};
+    utf8_append_printable(&safe, question, strlen(question));
     erase_bar();
     console_flush();
-    fprintf(stderr, "%s [y/N] ", question);
+    fprintf(stderr, "%s ", buf_text(&safe));
     AUTO_FREE char *line = NULL;
     size_t size = 0;
-    AUTO_FREE char *answer = getline(&line, &size, stdin) >= 0 ? config_trim(line) : NULL;
+    char *answer = getline(&line, &size, stdin) >= 0 ? config_trim(line) : NULL;
     if (feof(stdin) || !isatty(STDIN_FILENO))
         fputc('\n', stderr);
+    return answer;
+}
+
+bool console_confirm(const char *question)
+{
+    AUTO_FREE char *whole = xasprintf("%s [y/N]", question), *answer = console_ask(whole);
     return answer && (strcasecmp(answer, "y") == 0 || strcasecmp(answer, "yes") == 0);
 }
 

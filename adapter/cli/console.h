@@ -35,7 +35,9 @@ void console_style(enum console_style style);
 void console_note(const char *format, ...) PRINTF_LIKE(1, 2);
 /* Draws a bar under the same conditions as colour, a few times a second. Any other output erases it. */
 void console_progress(const char *label, int64_t done, int64_t total);
-/* Asks, and reads the answer from standard input. False unless it is y or yes. */
+/* Asks, and reads a line from standard input, which the caller frees. NULL if it is blank. */
+char *console_ask(const char *question);
+/* The same. False unless the answer is y or yes. */
 bool console_confirm(const char *question);
 
 /* Formatting numbers */

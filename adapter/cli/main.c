@@ -95,5 +95,6 @@ int main(int argc, char **argv)
     cli_enable_background_migration(argv[0]);
     enum exit_code code = dispatch(&args);
     config_free(args.config);
+    string_list_free(&args.given);
     return (int)code;
 }

@@ -176,7 +176,7 @@ static bool read_effort(struct config *config, const json_t *file, struct error 
 {
     static const char *const efforts[] = {"default", "none", "minimal", "low",
                                           "medium",  "high", "xhigh",   "max"};
-    struct setting effort = pick(NULL, NULL, "STET_EFFORT", file, "effort");
+    struct setting effort = pick(config->flags.effort, "--effort", "STET_EFFORT", file, "effort");
     for (size_t i = 0; effort.text && i < COUNT_OF(efforts); i++)
         if (strcasecmp(effort.text, efforts[i]) == 0)
             config->effort = xstrdup(efforts[i]);
@@ -240,11 +240,40 @@ struct config *config_load(const struct config_flags *flags, struct error *err)
     return NULL;
 }
 
+static void append_rules(json_t *permissions, const json_t *more)
+{
+    const char *list;
+    json_t *rules;
+    json_object_foreach((json_t *)more, list, rules) {
+        if (!json_get(permissions, list))
+            json_put(permissions, list, json_array());
+        json_array_extend(json_get(permissions, list), rules);
+    }
+}
+
+bool config_add_rules(struct config *config, const char *list, const struct string_list *rules,
+                      struct error *err)
+{
+    for (size_t i = 0; i < rules->count; i++) {
+        json_auto_t *given = json_pack("{s:{s:[o]}}", "permissions", list, json_text(rules->items[i]));
+        AUTO_FREE char *text = json_encode(given), *name = xasprintf("--%s '%s'", list, rules->items[i]);
+        json_auto_t *checked = jsonc_parse(name, text, strlen(text), config_schema_text, err);
+        if (!checked)
+            return false;
+        config->added_rules = config->added_rules ? config->added_rules : json_object();
+        append_rules(config->added_rules, json_get(checked, "permissions"));
+        append_rules(config->permissions, json_get(checked, "permissions"));
+    }
+    return true;
+}
+
 bool config_reload(struct config *config, struct error *err)
 {
     struct config *fresh = config_load(&config->flags, err);
     if (!fresh)
         return false;
+    fresh->added_rules = json_ref(config->added_rules);
+    append_rules(fresh->permissions, fresh->added_rules);
     struct config old = *config;
     *config = *fresh;
     *fresh = old;
@@ -262,6 +291,7 @@ void config_free(struct config *config)
         free(texts[i]);
     json_decref(config->providers);
     json_decref(config->permissions);
+    json_decref(config->added_rules);
     json_decref(config->mcp_servers);
     free(config);
 }

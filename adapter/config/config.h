@@ -1,6 +1,7 @@
 /* Settings: flags win over the environment, which wins over the configuration file. */
 #pragma once
 #include "base/json.h"
+#include "base/string_list.h"
 
 enum mode { MODE_ASK, MODE_EDIT, MODE_PLAN, MODE_AUTO, MODE_COUNT };
 
@@ -9,7 +10,7 @@ bool mode_parse(const char *name, enum mode *mode); /* in any case; false for NU
 
 /* The text of each flag, or NULL. It must outlive the configuration. */
 struct config_flags {
-    const char *db, *provider, *base_url, *model, *context_window, *mode, *script, *log;
+    const char *db, *provider, *base_url, *model, *context_window, *mode, *script, *log, *effort;
 };
 
 struct config {
@@ -32,6 +33,7 @@ struct config {
     /* Checked against schema/config.schema.json, and never NULL. */
     json_t *providers;   /* {name: {...}} */
     json_t *permissions; /* {allow?: [rule], deny?: [rule]} */
+    json_t *added_rules; /* the same, of those that flags gave; may be NULL */
     json_t *mcp_servers; /* {name: {command, args?, env?: {}} or {url, headers?: {}}} */
 };
 
@@ -39,6 +41,9 @@ struct config {
 struct config *config_load(const struct config_flags *flags, struct error *err);
 /* Reads the files again in place, as after `stet setup`. On failure nothing changes. */
 bool config_reload(struct config *config, struct error *err);
+/* Adds the rules of --allow or --deny to the list of that name, also for after a reload. */
+bool config_add_rules(struct config *config, const char *list, const struct string_list *rules,
+                      struct error *err);
 void config_free(struct config *config); /* accepts NULL */
 
 /* For values that people type or paste. */

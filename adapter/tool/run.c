@@ -125,6 +125,12 @@ void run_fail(struct tool_run *run, const char *format, ...)
     run_finish_text(run, json_text(text), true, NULL);
 }
 
+/* The mark lets a script tell a refusal from a failure. Takes the reference. */
+static void refuse(struct tool_run *run, json_t *reason)
+{
+    run_finish_text(run, reason, true, json_pack("{s:b}", "refused", true));
+}
+
 void run_finish_with_answer(struct tool_run *run, const json_t *answer, const struct error *err)
 {
     if (!answer) {
@@ -192,16 +198,18 @@ static void on_permission(struct tool_run *run, const json_t *answer, const stru
 {
     struct error why;
     if (!answer)
-        run_fail(run, "This needs permission, and nobody gave an answer, so nothing was done. %s%s",
-                 err->text, run->must_ask ? " Read all of the file first, or use edit." : "");
+        refuse(run, json_textf("This needs permission, and nobody gave an answer, so nothing was done. %s%s",
+                               err->text, run->must_ask ? " Read all of the file first, or use edit." : ""));
     else if (json_get_string(answer, "words"))
-        run_fail(run, "The user refused permission, so nothing was done. They said: %s",
-                 json_get_string(answer, "words"));
+        refuse(run, json_textf("The user refused permission, so nothing was done. They said: %s",
+                               json_get_string(answer, "words")));
     else if (!json_is_true(answer))
-        run_fail(run,
-                 "The user refused permission, so nothing was done. Do not try another way to do the same.");
+        refuse(
+            run,
+            json_textf(
+                "The user refused permission, so nothing was done. Do not try another way to do the same."));
     else if (!is_still_permitted(run, &why))
-        run_fail(run, "%s", why.text);
+        refuse(run, json_text(why.text));
     else
         proceed(run, NULL);
 }
@@ -243,7 +251,7 @@ void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *ne
         verdict = VERDICT_ASK_EACH_TIME;
     run->next = next;
     if (verdict == VERDICT_DENY)
-        run_fail(run, "%s", why.text);
+        refuse(run, json_text(why.text));
     else if (verdict == VERDICT_ALLOW)
         proceed(run, display);
     else

@@ -83,6 +83,7 @@ bool command_run(const struct command *command, struct command_args *args, struc
         return false;
     buf_clear(&args->reply);
     buf_puts(&args->reply, err->text);
+    args->has_failed = true;
     return true;
 }
 

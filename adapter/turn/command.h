@@ -25,6 +25,7 @@ struct command_args {
     struct buf reply;               /* Markdown */
     json_t *prompt;                 /* content to send as a prompt once the reply is shown, as after /retry */
     struct restore_request restore; /* has a `session` if files must follow the transcript */
+    bool has_failed;                /* and the reply says why */
     bool compacts;                  /* the turn goes on as a compaction, with the argument as its focus */
 };
 

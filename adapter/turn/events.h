@@ -35,7 +35,8 @@ enum event_kind {
 struct outcome {
     const char *stop_reason; /* NULL after an error */
     const struct error *error;
-    json_t *usage; /* token counts, or NULL */
+    json_t *usage;       /* token counts, or NULL */
+    bool command_failed; /* the prompt was a slash command, and its reply tells the user's mistake */
     /* An engine that has a JSON-RPC answer of its own gives one of these, which is passed on as it is. */
     json_t *rpc_result, *rpc_error;
 };

@@ -269,6 +269,7 @@ static void finish_with_outcome(struct runner *runner)
 {
     struct outcome outcome = runner->turn.outcome;
     struct error error = runner->turn.error;
+    outcome.command_failed = runner->turn.command.has_failed;
     outcome.error = outcome.error ? &error : NULL;
     finish(runner, (struct event){EVENT_STOP, .outcome = &outcome});
     json_decref(outcome.usage);

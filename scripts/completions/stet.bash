@@ -4,7 +4,7 @@ _stet_options_of() {
     local selection='--cwd --agent --older-than --newer-than'
     case $1 in
     '') echo --version ;;
-    run) echo --session ;;
+    run) echo --session --continue --cwd --file --allow --deny --effort --json ;;
     export) echo --all --format ;;
     import | 'sessions delete') echo --yes --json ;;
     migrate) echo --keep-size --json ;;
@@ -13,6 +13,7 @@ _stet_options_of() {
     recover) echo --from --json ;;
     'sessions list') echo "$selection" --file --archived --all --limit --json ;;
     'sessions show') echo --view --revision --revisions --json ;;
+    'sessions diff') echo --turn ;;
     'sessions search') echo "$selection" --match --session --file --after --before --limit --json ;;
     'mcp serve') echo --all --session ;;
     'sessions redact') echo --dry-run --yes --json ;;
@@ -28,11 +29,13 @@ _stet_values_of() {
     --mode) echo ask edit plan auto ;;
     --log) echo off error warn info debug ;;
     --format) echo jsonl markdown html ;;
+    --effort) echo default none minimal low medium high xhigh max ;;
+    --allow | --deny) ;;
     --view) echo transcript model audit ;;
     --match) echo all best ;;
     --older-than | --newer-than | --after | --before) echo 1d 7d 30d 1y ;;
     --db | --script | --from | --backup | --cwd | --file) ;;
-    --base-url | --model | --context-window | --session | --agent | --limit | --revision) ;;
+    --base-url | --model | --context-window | --session | --agent | --limit | --revision | --turn) ;;
     *) return 1 ;;
     esac
 }
@@ -61,7 +64,7 @@ _stet() {
     elif [[ ! $command ]]; then
         words='run setup wrap sessions mcp export import backup check migrate recover'
     elif [[ $command == sessions ]]; then
-        words='list show search rename delete prune redact stats'
+        words='list show diff search rename delete prune redact stats'
     elif [[ $command == mcp ]]; then
         words='serve list login logout'
     fi

@@ -1,7 +1,7 @@
 # Completions of stet for fish.
 
 set -l commands run setup wrap sessions mcp export import backup check migrate recover
-set -l session_commands list show search rename delete prune redact stats
+set -l session_commands list show diff search rename delete prune redact stats
 set -l mcp_commands serve list login logout
 set -l in __fish_seen_subcommand_from
 set -l first "not $in $commands"
@@ -36,6 +36,7 @@ complete -c stet -n $first -a recover -d 'Salvage a damaged store'
 complete -c stet -n $second -a list -d 'List sessions'
 complete -c stet -n $second -a show -d 'Print a session'
 complete -c stet -n $second -a search -d 'Find messages'
+complete -c stet -n $second -a diff -d 'Print what a session changed'
 complete -c stet -n $second -a rename -d 'Give a session a title'
 complete -c stet -n $second -a delete -d 'Delete a session'
 complete -c stet -n $second -a prune -d 'Delete old sessions'
@@ -75,3 +76,11 @@ complete -c stet -n "$in prune redact" -l dry-run -d 'Only show them'
 complete -c stet -n "$in prune" -l backup -rF -d 'Where the backup goes'
 complete -c stet -n "$in prune" -l no-backup -d 'Take no backup'
 complete -c stet -n "$in prune" -l space-only -d 'Only give space back'
+complete -c stet -n "$in run" -l continue -d 'Continue the latest session here'
+complete -c stet -n "$in run" -l cwd -x -a '(__fish_complete_directories)' -d 'Work in this folder'
+complete -c stet -n "$in run" -l file -rF -d 'Attach text or an image'
+complete -c stet -n "$in run" -l allow -x -d 'Allow by this rule'
+complete -c stet -n "$in run" -l deny -x -d 'Deny by this rule'
+complete -c stet -n "$in run" -l effort -x -a 'default none minimal low medium high xhigh max' -d 'Of reasoning'
+complete -c stet -n "$in run" -l json -d 'Print one JSON object a line'
+complete -c stet -n "$in diff" -l turn -x -d 'Only this prompt'

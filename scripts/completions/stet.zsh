@@ -40,6 +40,7 @@ local -a session_commands=(
     'list:list sessions'
     'show:print a session'
     'search:find messages'
+    'diff:print what a session changed'
     'rename:give a session a title'
     'delete:delete a session'
     'prune:delete old sessions'
@@ -65,7 +66,12 @@ if [[ $command == (sessions|mcp) ]]; then
 fi
 
 case $command in
-run) _arguments $common '--session=[continue this session]:id:' '*:prompt:' ;;
+run)
+    _arguments $common $json '--session=[continue this session]:id:' '--continue[continue the latest session here]' \
+        '--cwd=[work in this folder]:folder:_files -/' '*--file=[attach text or an image]:file:_files' \
+        '*--allow=[allow by this rule]:rule:' '*--deny=[deny by this rule]:rule:' \
+        '--effort=[of reasoning]:effort:(default none minimal low medium high xhigh max)' '*:prompt:'
+    ;;
 setup) _arguments $common ;;
 wrap) _arguments -S $common '*:: :_normal' ;;
 export) _arguments $common '--all[the whole store]' '--format=[the format]:format:(jsonl markdown html)' ':id:' ;;
@@ -87,6 +93,7 @@ recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_fil
         '--match=[every word as typed, or the best matches]:match:(all best)' \
         '--after=[only messages since this]:age:(1d 7d 30d 1y)' \
         '--before=[only messages before this]:age:(1d 7d 30d 1y)' '*:word:' ;;
+'sessions diff') _arguments $common '--turn=[only this prompt]:number:' ':id:' ;;
 'sessions rename') _arguments $common $json ':id:' '*:title:' ;;
 'sessions delete') _arguments $common $json $yes '*:id:' ;;
 'sessions prune')

@@ -19,7 +19,7 @@ async function onTerminal(t, box, line, answers) {
   let answered = 0;
   terminal.stdout.on('data', (bytes) => {
     shown += bytes;
-    if (shown.split('[y/N]').length - 1 > answered) terminal.stdin.write(answers[answered++]);
+    if (shown.split(/\[y\/N\]|your own words:/).length - 1 > answered) terminal.stdin.write(answers[answered++]);
   });
   await once(terminal, 'close');
   return shown.replaceAll('\r\n', '\n');
@@ -59,4 +59,40 @@ test('a piped prompt reads the same with a BOM or as UTF-16', async (t) => {
     await box.run(['run', '-'], { input: Buffer.from('\ufeffcafé', encoding) });
     assert.equal(box.model.requests.at(-1).messages.at(-1).text, 'café');
   }
+});
+
+const lastResults = (box) =>
+  box.model.requests
+    .at(-1)
+    .messages.filter(({ role }) => role === 'tool')
+    .map(({ text }) => text);
+
+test('"always" settles later questions, and other words go to the model', async (t) => {
+  const box = await sandbox(t);
+  box.say({ toolCalls: [shell('touch a'), shell('touch a'), shell('git reset --hard')] });
+  await onTerminal(t, box, '"$STET" run go', ['a\n', 'no, use git status\n']);
+  assert.ok(existsSync(join(box.cwd, 'a')));
+  const [, second, third] = lastResults(box);
+  assert.doesNotMatch(second, /refused/);
+  assert.match(third, /They said: no, use git status/);
+});
+
+test('on a terminal a command is named as it starts, and its output is shown safely', async (t) => {
+  const box = await sandbox(t);
+  const turn = () => box.say({ toolCalls: [shell("printf 'o%s\\033]0;x\\007' ut")] }, 'Done.');
+  turn();
+  const shown = await onTerminal(t, box, '"$STET" run --mode auto go', []);
+  assert.match(shown, /\[running\] .*printf.*\nout.*\n?\[done\] .*\nDone\.\n/);
+  assert.ok(!shown.includes('\x1b]'));
+  turn();
+  assert.doesNotMatch((await box.run(['run', '--mode', 'auto', 'go'])).stderr, /running|^out/m);
+});
+
+test('a plan is shown, and approved by the number of a mode', async (t) => {
+  const box = await sandbox(t);
+  const write = call('write', { path: 'made', content: 'x' });
+  box.say({ toolCalls: [call('propose_plan', { plan: 'Make a file.' })] }, { toolCalls: [write] });
+  const shown = await onTerminal(t, box, '"$STET" run --mode plan go', ['y\n', '2\n']);
+  assert.match(shown, /Make a file\.\n {3}1 {2}Yes/);
+  assert.equal(box.read('made'), 'x');
 });

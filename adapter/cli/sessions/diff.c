@@ -8,8 +8,8 @@
 
 static const char help[] =
     "Usage: stet sessions diff [--turn N] ID\n\n"
-    "Prints what a session changed in its folder, as a patch that `git apply` takes there, also with\n"
-    "--reverse. What could not be recorded is named on stderr.\n\n"
+    "Prints what a session changed in its folder, as a patch that `git apply` takes there, also in\n"
+    "reverse. What could not be recorded is named on stderr.\n\n"
     "  --turn N   only what prompt N led to, counted from 1\n";
 
 static char *find_prompt(struct session *session, int64_t number, struct error *err)

@@ -6,6 +6,7 @@
 #include "cli/input.h"
 #include "cli/sessions/sessions.h"
 #include "cli/sessions/traces.h"
+#include "session/ingest.h"
 #include "store/upkeep/batches.h"
 #include "store/upkeep/daily_backup.h"
 #include "store/upkeep/redact.h"
@@ -175,7 +176,10 @@ static bool carry_out(struct redact_command *command, const json_t *found, struc
 
 static bool run(struct redact_command *command, struct error *err)
 {
-    json_auto_t *found = store_find_text(command->store, command->redaction, console_progress, err);
+    /* A crash may have left what a command changed in a journal beside the store. */
+    json_auto_t *found = ingest_all(command->store, err)
+                             ? store_find_text(command->store, command->redaction, console_progress, err)
+                             : NULL;
     if (!found)
         return false;
     print_places(command, found);

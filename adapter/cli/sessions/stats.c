@@ -1,4 +1,6 @@
 /* stet sessions stats */
+#include <stdio.h>
+
 #include "cli/sessions/sessions.h"
 #include "store/browse.h"
 
@@ -20,6 +22,24 @@ static long long number(const json_t *object, const char *key)
     return json_get_int(object, key, 0);
 }
 
+/* A reply of a model without a known price is stored with a cost of 0. */
+static struct console_phrase price(double cost, bool is_partial)
+{
+    struct console_phrase phrase = {"unknown"};
+    if (cost > 0)
+        snprintf(phrase.text, sizeof phrase.text, "%s$%.*f", is_partial ? "at least " : "",
+                 cost < 0.01 ? 4 : 2, cost);
+    return phrase;
+}
+
+static bool is_cost_known(const json_t *stats)
+{
+    json_each(json_get(stats, "models"), i, model)
+        if (json_number_value(json_get(model, "cost")) <= 0)
+            return false;
+    return json_number_value(json_get(stats, "cost")) > 0 || !number(stats, "messages");
+}
+
 static void print_stats(const json_t *stats)
 {
     console_printf("Sessions  %lld, and %s\n", number(stats, "sessions"),
@@ -27,7 +47,10 @@ static void print_stats(const json_t *stats)
     console_printf("Messages  %lld\n", number(stats, "messages"));
     console_printf("Tokens    %lld in, %lld out\n", number(stats, "inputTokens"),
                    number(stats, "outputTokens"));
-    console_printf("Cost      $%.2f\n", json_number_value(json_get(stats, "cost")));
+    console_printf("Cost      %s\n",
+                   number(stats, "messages")
+                       ? price(json_number_value(json_get(stats, "cost")), !is_cost_known(stats)).text
+                       : "$0.00");
     console_printf("Disk      %s in %s\n", console_size(number(stats, "diskBytes")).text,
                    json_get_string(stats, "file"));
     json_each(json_get(stats, "models"), i, model) {
@@ -36,9 +59,9 @@ static void print_stats(const json_t *stats)
                            "TOKENS OUT", "COST");
         const char *name = json_get_string(model, "model");
         sessions_print_cell(name ? name : "(not named)", MODEL_WIDTH);
-        console_printf("  %8lld  %12lld  %12lld  %9.2f\n", number(model, "replies"),
+        console_printf("  %8lld  %12lld  %12lld  %9s\n", number(model, "replies"),
                        number(model, "inputTokens"), number(model, "outputTokens"),
-                       json_number_value(json_get(model, "cost")));
+                       price(json_number_value(json_get(model, "cost")), false).text);
     }
 }
 
@@ -65,6 +88,7 @@ enum exit_code sessions_stats(struct invocation *args)
                           "inputTokens", 0, "outputTokens", 0, "cost", 0.0, "models");
     if (!stats)
         return cli_fail(&err);
+    json_put(stats, "costIsKnown", is_cost_known(stats) ? NULL : json_false());
     json_put(stats, "diskBytes", json_integer(store ? store_disk_bytes(store) : 0));
     json_put(stats, "file", json_text(store ? store_path(store) : args->config->db));
     (json ? console_json : print_stats)(stats);
