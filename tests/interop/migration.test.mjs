@@ -83,7 +83,7 @@ test('release 1, with the store still open, fails openly and loses nothing', { s
   for (const attempt of attempts) await assert.rejects(attempt, /Saving or reading failed/, `${attempt}`);
   await assert.rejects(old.newSession(), /restart stet/);
   await old.close();
-  assert.doesNotMatch(JSON.stringify(old.log), /is damaged/);
+  assert.doesNotMatch(JSON.stringify(old.updates), /is damaged/);
   assert.equal(box.model.requests.length, 1);
   assert.equal((await box.run(['export', '--all'])).stdout, exported);
   assert.equal((await box.run(['check'])).code, 0);
