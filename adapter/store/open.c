@@ -123,6 +123,10 @@ static bool choose_journal(struct store *store, struct error *err)
     store->uses_wal = is_in_wal_mode(&setup, "PRAGMA journal_mode");
     if (store->uses_wal != wants_wal && store->write_lock >= 0 && !setup.failed) {
         setup.failed = !txn_take_write_lock(store, err);
+        /* The change is itself journalled. That journal must be gone for good before a log is begun, or a
+         * power cut could leave a header that denies the log. */
+        txn_script(&setup, "PRAGMA synchronous = EXTRA");
+        store->sync = SYNC_UNKNOWN;
         store->uses_wal =
             is_in_wal_mode(&setup, wants_wal ? "PRAGMA journal_mode = WAL" : "PRAGMA journal_mode = DELETE");
         txn_drop_write_lock(store);
