@@ -31,14 +31,6 @@ bool store_keep_change(struct store *store, const struct kept_file *file, struct
     return txn_end(&txn);
 }
 
-bool store_keep_file(struct store *store, const char *message_id, int64_t call, const char *path,
-                     struct span before, struct span after, struct error *err)
-{
-    const struct kept_file file = {
-        .message_id = message_id, .call = call, .path = path, .before = before, .after = after};
-    return store_keep_change(store, &file, err);
-}
-
 static sqlite3_stmt *query_changes(struct txn *txn, const char *message_id)
 {
     return txn_query(

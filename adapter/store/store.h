@@ -235,9 +235,6 @@ struct kept_file {
 };
 /* Keeping one again leaves the first state before, and takes the last state after. */
 bool store_keep_change(struct store *store, const struct kept_file *file, struct error *err);
-/* The same for a regular file whose permissions do not matter. */
-bool store_keep_file(struct store *store, const char *message_id, int64_t call, const char *path,
-                     struct span before, struct span after, struct error *err);
 /* [{call, path, before?, after?, beforeMode?, afterMode?, root?}] in the order of the calls, with the hash
  * of each content. */
 json_t *store_read_file_changes(struct store *store, const char *message_id, struct error *err);

@@ -16,7 +16,7 @@ static void make_old_store(void)
 {
     vfs_install();
     old_store_from_fixture(sample_path(), 1);
-    old_store_add_session(sample_path(), (int)seeded_rounds(4, 250));
+    old_store_add_session(sample_path(), (int)seeded_rounds(4, 12));
     original = json_incref(everything_in(sample_path()));
     old_disk = disk_read();
 }
@@ -118,7 +118,7 @@ Test(migration_faults, any_io_call_may_fail_once_or_for_good)
     make_old_store();
     size_t runs = 0;
     seeded_start(0);
-    for (size_t number = 1; !runs || has_struck; number += 1 + seeded_below(seeded_rounds(100, 6)), runs++) {
+    for (size_t number = 1; !runs || has_struck; number += 1 + seeded_below(seeded_rounds(100, 1)), runs++) {
         disk_write(&old_disk);
         unlink(backup_path());
         calls_left = number, has_struck = false, persists = runs % 2;

@@ -37,6 +37,13 @@ test('commands read format 1 as it is, and `stet migrate` changes nothing that t
   assert.equal((await box.run(['export', '--all', '--db', backup])).stdout, before[0]);
 });
 
+test("release 1's export of that store is imported whole", async (t) => {
+  const box = await sandbox(t);
+  const path = join(repository, 'tests/fixtures/format-1.jsonl');
+  assert.equal((await box.run(['import', path])).code, 0);
+  assert.equal((await box.run(['export', '--all'])).stdout, readFileSync(path, 'utf8'));
+});
+
 test('during the backup of a large store an editor reads, is told why it cannot save, and then can', async (t) => {
   const box = await withFixture(t, 'CREATE TABLE ballast AS SELECT zeroblob(17000000);');
   const holder = spawn('flock', [`${box.db}-migration`, '-c', 'echo; cat']);

@@ -81,6 +81,14 @@ json_t *sample_save(const json_t *messages)
     return ids;
 }
 
+bool sample_keep_file(const char *message_id, int64_t call, const char *path, struct span before,
+                      struct span after)
+{
+    const struct kept_file file = {
+        .message_id = message_id, .call = call, .path = path, .before = before, .after = after};
+    return store_keep_change(the.store, &file, &the.err);
+}
+
 const char *id_at(const json_t *ids, size_t index)
 {
     return json_string_value(json_array_get(ids, index));

@@ -37,6 +37,9 @@ const char *noise_of(int seed, size_t length);
 /* Both must succeed, and return the ids. */
 json_t *sample_append(const json_t *messages);
 json_t *sample_save(const json_t *messages);
+/* store_keep_change, for a regular file whose permissions do not matter. */
+bool sample_keep_file(const char *message_id, int64_t call, const char *path, struct span before,
+                      struct span after);
 const char *id_at(const json_t *ids, size_t index);
 
 /* All the messages of a view. */

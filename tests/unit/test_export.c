@@ -29,10 +29,8 @@ static void make_a_session_with_everything(void)
                                             "'providerData':[1.0,1e-7]},{'role':'summary','content':'gist','"
                                             "keepFrom':'x'},{'role':'user','content':'late'}]",
                                             0));
-    must(store_keep_file(the.store, id_at(ids, 1), 0, "/new", (struct span){0}, (struct span){"\xff\0", 2},
-                         &the.err));
-    must(store_keep_file(the.store, id_at(ids, 1), 0, "/empty", (struct span){"", 0},
-                         (struct span){"\xff\0", 2}, &the.err));
+    must(sample_keep_file(id_at(ids, 1), 0, "/new", (struct span){0}, (struct span){"\xff\0", 2}));
+    must(sample_keep_file(id_at(ids, 1), 0, "/empty", (struct span){"", 0}, (struct span){"\xff\0", 2}));
     must(store_keep_change(
         the.store, &(struct kept_file){id_at(ids, 1), -1, "/work/folder", .after_mode = 040755, .root = 5},
         &the.err));

@@ -126,8 +126,7 @@ static const char *turn_that_writes(const char *name, const char *before, const 
         pooled_json("[{'role':'user','content':'go'},{'role':'assistant','toolCalls':"
                     "[{'id':'1','name':'write','arguments':''},"
                     "{'id':'2','name':'shell','arguments':'','display':{'kind':'execute'}}]}]"));
-    must(store_keep_file(the.store, id_at(ids, 1), 0, scratch_write(name, after), span_of(before),
-                         span_of(after), &the.err));
+    must(sample_keep_file(id_at(ids, 1), 0, scratch_write(name, after), span_of(before), span_of(after)));
     return id_at(ids, 0);
 }
 
@@ -225,9 +224,8 @@ Test(history, a_call_that_writes_twice_keeps_the_first_before_and_the_last_after
 {
     const char *prompt = turn_that_writes("a", "old", "guess"), *path = scratch_write("a", "formatted");
     const char *reply = message_id(json_array_last(sample_transcript()));
-    must(store_keep_file(the.store, reply, 0, path, span_of("unused"), span_of("formatted"), &the.err));
-    expect_failure(store_keep_file(the.store, "unknown", 0, path, span_of(""), span_of(""), &the.err),
-                   ERR_NOT_FOUND);
+    must(sample_keep_file(reply, 0, path, span_of("unused"), span_of("formatted")));
+    expect_failure(sample_keep_file("unknown", 0, path, span_of(""), span_of("")), ERR_NOT_FOUND);
     assert_store_is_sound();
     must(undo(prompt));
     follow(false);
@@ -276,8 +274,7 @@ Test(history, the_edits_and_commands_of_a_delegate_follow_the_call_that_began_it
     json_t *child_ids = sample_append(
         pooled_json("[{'role':'assistant','toolCalls':[{'id':'1','name':'write','arguments':''},"
                     "{'id':'2','name':'shell','arguments':'','display':{'kind':'execute'}}]}]"));
-    must(store_keep_file(the.store, id_at(child_ids, 0), 0, scratch_write("a", "new"), span_of("old"),
-                         span_of("new"), &the.err));
+    must(sample_keep_file(id_at(child_ids, 0), 0, scratch_write("a", "new"), span_of("old"), span_of("new")));
     session_close(the.session);
     the.session = parent;
 

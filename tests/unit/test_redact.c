@@ -61,8 +61,8 @@ static void spread_the_secret(void)
         "toolCallId", "a", "content", long_file(SECRET), "_meta", SECRET, SECRET, "role", "user", "content",
         "type", "resource", "resource", "uri", "file:///key", "blob", attached.data)));
     /* The clean version is stored as a difference from the one with the secret. */
-    must(store_keep_file(the.store, id_at(ids, 1), 0, "/work/.env", span_of_text(long_file(SECRET)),
-                         span_of_text(long_file("clean")), &the.err));
+    must(sample_keep_file(id_at(ids, 1), 0, "/work/.env", span_of_text(long_file(SECRET)),
+                          span_of_text(long_file("clean"))));
     must(store_set_pin(the.store, "s", pooled(json_pack("{s:s}", "system", "Use " SECRET)), &the.err));
     must(session_change_settings(the.session, pooled(json_pack("{s:s}", "systemPrompt", SECRET)), &the.err));
     must(store_put_native(the.store, "s",

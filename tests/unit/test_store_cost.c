@@ -28,7 +28,7 @@ static void take_turn(void)
         the.session,
         pooled_json("{'role':'assistant','id':'%s','content':'text','display':{'entries':[]}}", reply),
         "turn", &the.err));
-    must(store_keep_file(the.store, reply, 0, "/a", (struct span){0}, (struct span){reply, 7}, &the.err));
+    must(sample_keep_file(reply, 0, "/a", (struct span){0}, (struct span){reply, 7}));
     must(pooled(session_react(the.session, &(struct reaction){reply, "user", "+", 1}, &the.err)));
     must(pooled(store_read_new_reactions(the.store, "s", &the.err)) &&
          store_mark_reaction(the.store, "s", reply, 1, &the.err));

@@ -27,8 +27,7 @@ static void edit_in(struct session *session, int from, int to)
 {
     const json_t *ids = pooled(history_append(session, chat_of("edit"), CURRENT_REVISION, &the.err));
     for (int number = from; number < to; number++)
-        must(store_keep_file(the.store, id_at(ids, 0), number, "/a", version(number), version(number + 1),
-                             &the.err));
+        must(sample_keep_file(id_at(ids, 0), number, "/a", version(number), version(number + 1)));
 }
 
 static bool can_read(struct store *store, int number)

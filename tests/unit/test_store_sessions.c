@@ -170,7 +170,7 @@ Test(session_rows, a_delete_takes_delegates_and_whatever_nothing_else_refers_to)
     must(store_set_pin(the.store, "s", pooled_json("['pin']"), &the.err));
     AUTO_SESSION struct session *fork = history_fork(the.session, NULL, NULL, &the.err);
     const char *id = id_at(sample_append(pooled_json(image, 2)), 0);
-    must(store_keep_file(the.store, id, 0, "/a", (struct span){"x", 1}, (struct span){"y", 1}, &the.err));
+    must(sample_keep_file(id, 0, "/a", (struct span){"x", 1}, (struct span){"y", 1}));
     react(id, "user", "👍");
     add_session((struct session_info){.id = "child", .parent = "s", .parent_kind = "delegate"}, 1);
     add_session((struct session_info){.id = "grandchild", .parent = "child", .parent_kind = "delegate"}, 1);

@@ -61,7 +61,7 @@ void varied_turn(struct session *session)
         must(pooled(session_react(session, &(struct reaction){reply_id, "user", "👍", 0}, &the.err)));
     if (has_call) {
         struct span before = {seeded_one_in(2) ? prompt_id : NULL, 20}, after = {reply_id, 20};
-        must(store_keep_file(the.store, reply_id, 0, "/work/a.c", before, after, &the.err));
+        must(sample_keep_file(reply_id, 0, "/work/a.c", before, after));
         json_t *result = words(ROLE_TOOL, seeded_one_in(3) ? 5000 : 50);
         json_put(result, "toolCallId", json_string("c"));
         add(session, result);
