@@ -25,7 +25,7 @@ _stet_options_of() {
 # Fails for an option that takes no value.
 _stet_values_of() {
     case $1 in
-    --provider) echo anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script ;;
+    --provider) echo anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm groq xai mistral cerebras moonshot zai azure bedrock script ;;
     --mode) echo ask edit plan auto ;;
     --log) echo off error warn info debug ;;
     --format) echo jsonl markdown html ;;

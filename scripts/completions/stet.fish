@@ -11,7 +11,7 @@ set -l mcp "$in mcp; and not $in $mcp_commands"
 complete -c stet -n "not $in import backup recover wrap" -f
 complete -c stet -l db -rF -d 'The store'
 complete -c stet -l provider -x -d 'The model provider' \
-    -a 'anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script'
+    -a 'anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm groq xai mistral cerebras moonshot zai azure bedrock script'
 complete -c stet -l base-url -x -d 'The root of its API'
 complete -c stet -l model -x -d 'The model'
 complete -c stet -l context-window -x -d 'The size of its context, in tokens'

@@ -14,7 +14,7 @@ local -a selection=(
 )
 local -a common=(
     '--db=[the store]:file:_files'
-    '--provider=[the model provider]:provider:(anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm script)'
+    '--provider=[the model provider]:provider:(anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm groq xai mistral cerebras moonshot zai azure bedrock script)'
     '--base-url=[the root of its API]:URL:'
     '--model=[the model]:model:'
     '--context-window=[the size of its context]:tokens:'

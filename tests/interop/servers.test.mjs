@@ -80,6 +80,14 @@ describe('a request that is refused', () => {
     assert.equal(last().prompt, words('kappa'));
   });
 
+  test('as too long is compacted in `stet run` too, which says so', async (t) => {
+    const { box, sessionId, prompt } = await converse(t);
+    for (const word of ['alpha', 'bravo']) await prompt(words(word));
+    box.say({ status: 400, error: 'prompt token count of 9 exceeds the limit of 8' });
+    const { stdout, stderr } = await box.run(['run', '--session', sessionId, 'next']);
+    assert.deepEqual([stdout, /Earlier turns were summarised/.test(stderr)], ['ok\n', true]);
+  });
+
   test('for a reason that no compaction would mend is not compacted', async (t) => {
     const { prompt, refuse, requests } = await converse(t);
     for (const word of ['alpha', 'bravo', 'delta']) await prompt(words(word));

@@ -1,5 +1,6 @@
 #include "cli/run/report.h"
 
+#include <string.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
@@ -189,8 +190,22 @@ void run_report_begin(struct run_report *report, struct session *session)
         print_object(json_pack("{s:s,s:o}", "type", "session", "sessionId", json_text(session_id(session))));
 }
 
+static struct event notice_of_compaction(const json_t *summary)
+{
+    const char *text =
+        json_get(summary, "keepFrom")
+            ? "Earlier turns were summarised to free the model's window."
+            : "All of the conversation, its last message too, was summarised to fit the model's window.";
+    return (struct event){EVENT_NOTICE, .text = {text, strlen(text)}};
+}
+
 void run_report_event(struct run_report *report, const struct event *event)
 {
+    struct event notice;
+    if (event->kind == EVENT_COMPACTION && event->value) {
+        notice = notice_of_compaction(event->value);
+        event = &notice;
+    }
     if (!report->as_json) {
         print_event(report, event);
         return;
