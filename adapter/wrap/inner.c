@@ -223,7 +223,7 @@ void inner_forget(struct inner *inner, const void *ctx)
         next = TAILQ_NEXT(pending, link);
         if (pending->ctx != ctx)
             continue;
-        if (pending->id > 0)
+        if (pending->id > 0 && inner->rpc) /* it is gone while `ended` runs */
             rpc_forget(inner->rpc, pending->id);
         TAILQ_REMOVE(&inner->pending, pending, link);
         pending_free(pending);

@@ -28,7 +28,7 @@ export function isAlive(pid) {
 
 /**
  * Makes a box for the test `t`, and removes it afterwards. The test also fails if stet wrote a line that breaks the
- * protocol's schema, if a sanitizer spoke, or if the mock got a request that a real API would refuse.
+ * protocol's schema, if it crashed or a sanitizer spoke, or if the mock got a request that a real API would refuse.
  *
  * `env` adds to stet's environment, and undefined removes a variable. It is also accepted by each method below.
  *   home, cwd, db, model      paths, and the mock (see model.mjs)
@@ -140,7 +140,8 @@ export async function sandbox(t, { env: baseEnv } = {}) {
     await Promise.all(
       clients.map(async (client) => {
         client.child.kill('SIGTERM');
-        await client.close(5000);
+        const { signal } = await client.close(5000);
+        if (['SIGSEGV', 'SIGABRT', 'SIGBUS'].includes(signal)) problems.push(`${signal}: ${client.stderr}`);
         if (/Sanitizer|runtime error:/.test(client.stderr)) problems.push(client.stderr);
       }),
     );
