@@ -192,7 +192,7 @@ const strangers = {
     /newer stet/,
     async (box) => {
       await box.run(['run', 'hello']);
-      box.sql('PRAGMA user_version = 2');
+      box.sql('PRAGMA user_version = 99');
     },
   ],
 };

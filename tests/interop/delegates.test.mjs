@@ -44,7 +44,7 @@ test("a delegate works in a hidden session under its parent's permissions, and i
     'progress is shown',
   );
   assert.equal((await client.request('session/list', {})).sessions.length, 1);
-  assert.match((await client.prompt(sessionId, '/undo')).text, /put back:\n- .*a\.txt/);
+  assert.match((await client.prompt(sessionId, '/undo')).text, /removed:\n- .*a\.txt/);
   await client.request('session/delete', { sessionId });
   assert.equal(
     box.sql('SELECT (SELECT count(*) FROM sessions) + (SELECT count(*) FROM messages) + (SELECT count(*) FROM blobs)'),
@@ -134,7 +134,7 @@ test("an undo, in a fork too, counts a delegate's commands and spares a change b
   const fork = (await client.request('session/fork', { sessionId, cwd: box.cwd })).sessionId;
   assert.match(
     (await client.prompt(fork, '/undo')).text,
-    /put back:\n- .*b\.txt\s+Files left alone:\n- .*a\.txt[^]*ran 1 command,/,
+    /removed:\n- .*b\.txt\s+Files left alone:\n- .*a\.txt[^]*ran 1 command,/,
   );
   assert.equal(box.read('a.txt'), 'three mine');
   await client.prompt(fork, '/redo');

@@ -110,21 +110,39 @@ test('an edit and then a formatter are undone together, with the folders that a 
   assert.deepEqual(box.tree(), before);
 });
 
+test('the caches of a test run go with it, but a build folder that has grown large is left', async (t) => {
+  const box = await own(t);
+  box.sh('printf "__pycache__/\\nbuild/\\n" > .gitignore');
+  const before = box.tree();
+  await box.begin();
+  await box.turn("mkdir __pycache__; printf '\\0' > __pycache__/a.pyc");
+  await box.send('/undo');
+  assert.deepEqual(box.tree(), before);
+  await box.turn('mkdir build');
+  await box.turn('cd build; seq 300 | xargs touch');
+  assert.match(await box.send('/undo 2'), /left alone:\n- .*build \(git ignores it, so no copy was kept\)\n\n/);
+  assert.equal(readdirSync(join(box.cwd, 'build')).length, 300);
+});
+
 test('what could not be recorded is named and never deleted, and no secret is stored', async (t) => {
   const box = await own(t);
-  box.sh(
-    'printf "build/\\n*.o\\nlocal.txt\\n" > .gitignore; echo mine > local.txt; mkdir build; echo kept > build/old',
-  );
+  box.sh('printf "build/\\n*.o\\nlocal.txt\\n" > .gitignore; echo mine > local.txt');
+  box.sh('mkdir build; echo kept > build/old; (cd build; seq 200 | xargs touch)');
   box.commitAll();
   await box.begin();
-  const first = await box.turn(`truncate -s 10G huge; echo PASSWORD=hunter$((1+1)) > .env; printf '\\0' > a.o
-    rm local.txt .gitignore; mkdir many; (cd many; seq 2001 | xargs touch)`);
+  const first = await box.turn(`truncate -s 10G huge; echo PASSWORD=hunter$((1+1)) > .env; truncate -s 2M a.o
+    rm local.txt; mkdir many; (cd many; seq 2001 | xargs touch)`);
   assert.match(first, /Undo does not cover 1 file here that is too large/);
-  const second = await box.turn('git -c user.name=t -c user.email=t@t commit -qm x --allow-empty');
+  const second = await box.turn('rm .gitignore; git -c user.name=t -c user.email=t@t commit -qm x --allow-empty');
   assert.doesNotMatch(second, /Undo does not cover/);
   assert.match(await box.send('/diff'), /not shown:[^]*\.env \(it is a protected file/);
   const reply = await box.send('/undo 2');
-  for (const named of [/huge \(it is over 16 MiB/, /many \(there were too many/, /\.git \(commits and checkouts/])
+  for (const named of [
+    /huge \(it is over 16 MiB/,
+    /a\.o \(git ignores it/,
+    /many \(there were too many/,
+    /\.git \(commits and checkouts/,
+  ])
     assert.match(reply, named);
   assert.equal(
     box.sh('cat local.txt build/old .env; ls many | wc -l; ls huge'),

@@ -1,5 +1,7 @@
 #include "turn/files/watch.h"
 
+#include <math.h>
+
 #include "base/log.h"
 #include "session/files.h"
 #include "session/ingest.h"
@@ -10,6 +12,9 @@
 
 /* Between two batches, so that other processes get the store. */
 static const double breath_seconds = 0.002;
+/* An idle helper holds memory and disk, so it stays only for about a thousand times what it costs to start.
+ */
+static const double stay_per_start = 1000, shortest_stay_seconds = 1, longest_stay_seconds = 30 * 60;
 
 struct watch {
     struct ev_loop *loop;
@@ -19,6 +24,8 @@ struct watch {
 
     struct helper *helper;
     enum { WATCH_IDLE, WATCH_OPEN, WATCH_OFF } state;
+    struct delay leaving;
+    double stay_seconds;
     bool has_noticed;
     size_t unanswered;
     struct ingest *ingest;
@@ -35,11 +42,19 @@ struct watch *watch_new(struct ev_loop *loop, struct session *session, watch_not
     return watch;
 }
 
+static void dismiss_helper(void *ctx)
+{
+    struct watch *watch = ctx;
+    delay_stop(&watch->leaving);
+    helper_dismiss(watch->helper);
+    watch->helper = NULL;
+}
+
 void watch_free(struct watch *watch)
 {
     if (!watch)
         return;
-    helper_dismiss(watch->helper);
+    dismiss_helper(watch);
     ingest_free(watch->ingest);
     retry_stop(&watch->retry);
     free(watch);
@@ -59,8 +74,7 @@ static void give_up(struct watch *watch, const char *reason)
         watch->notify(watch->notice_ctx, text);
     watch->state = WATCH_OFF;
     watch->unanswered = 0;
-    helper_dismiss(watch->helper);
-    watch->helper = NULL;
+    dismiss_helper(watch);
 }
 
 static void go_on(void *ctx)
@@ -99,6 +113,12 @@ static void on_scanned(void *ctx, const json_t *result, const json_t *error)
     if (error)
         give_up(watch, json_get_string(error, "message"));
     notice_once(watch, json_get_string(result, "uncovered"));
+    if (json_get(result, "startSeconds"))
+        watch->stay_seconds = stay_per_start * json_number_value(json_get(result, "startSeconds"));
+    if (watch->state == WATCH_IDLE && !watch->unanswered)
+        delay_start(&watch->leaving, watch->loop,
+                    fmin(fmax(watch->stay_seconds, shortest_stay_seconds), longest_stay_seconds),
+                    dismiss_helper, watch);
     watch->owes_ingest |= json_get_bool(result, "changed");
     go_on(watch);
 }
@@ -142,6 +162,7 @@ bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, i
         return false;
     }
     AUTO_FREE char *journal = ingest_journal_path(session_store(watch->session), message_id, call);
+    delay_stop(&watch->leaving);
     watch->state = WATCH_OPEN;
     watch->done = done;
     watch->ctx = ctx;

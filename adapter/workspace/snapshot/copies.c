@@ -38,18 +38,18 @@ off_t copies_size(const struct copies *copies)
     return copies->size;
 }
 
-struct copy copies_add(struct copies *copies, int mode, const struct buf *content)
+struct file_copy copies_add(struct copies *copies, int mode, const struct buf *content)
 {
-    const struct copy copy = {.mode = mode, .size = content->length, .offset = copies->size};
+    const struct file_copy copy = {.mode = mode, .size = content->length, .offset = copies->size};
     if (mode <= 0)
-        return (struct copy){.mode = mode};
+        return (struct file_copy){.mode = mode};
     if (pwrite(copies->fd, buf_text(content), copy.size, copy.offset) != (ssize_t)copy.size)
-        return (struct copy){.mode = UNRECORDED_UNREADABLE};
+        return (struct file_copy){.mode = UNRECORDED_UNREADABLE};
     copies->size += (off_t)copy.size;
     return copy;
 }
 
-int copies_read(const struct copies *copies, const struct copy *copy, struct buf *content)
+int copies_read(const struct copies *copies, const struct file_copy *copy, struct buf *content)
 {
     if (copy->mode <= 0 || !copy->size)
         return copy->mode;

@@ -8,7 +8,7 @@
 struct copies;
 
 /* One version of one path. */
-struct copy {
+struct file_copy {
     int mode;
     size_t size;
     off_t offset;    /* among the copies, unless it has an `object` */
@@ -21,6 +21,6 @@ void copies_free(struct copies *copies);
 off_t copies_size(const struct copies *copies);
 
 /* If it cannot be written, the result's mode says so. */
-struct copy copies_add(struct copies *copies, int mode, const struct buf *content);
+struct file_copy copies_add(struct copies *copies, int mode, const struct buf *content);
 /* Appends its content, and returns its mode, or UNRECORDED_UNREADABLE. */
-int copies_read(const struct copies *copies, const struct copy *copy, struct buf *content);
+int copies_read(const struct copies *copies, const struct file_copy *copy, struct buf *content);

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -44,9 +45,13 @@ static json_t *on_begin(struct helper_state *state, const json_t *params, struct
         scanner_free(state->scanner);
         state->scanner = NULL;
     }
-    if (!state->scanner)
+    const bool is_first = !state->scanner;
+    const clock_t began = clock();
+    if (is_first)
         state->scanner = scanner_new(&state->options, err);
     json_auto_t *result = state->scanner ? scan(state, NULL, err) : NULL;
+    if (is_first)
+        json_put(result, "startSeconds", json_real((double)(clock() - began) / CLOCKS_PER_SEC));
     AUTO_BUF struct buf path = {0};
     if (result)
         state->journal = journal_create(wire_take_bytes(json_get(params, "journal"), &path).start,

@@ -25,6 +25,11 @@ enum {
     MOST_PATHS_IN_NEW_FOLDER = 2000, /* a larger one is an installation or a build */
     SMALL_REPOSITORY = 2000,         /* files */
     SMALL_FILE = 256 * 1024,
+    /* Of what git ignores, a little is recorded, such as the caches of a test run or an editor's settings. */
+    SMALL_IGNORED_FOLDER = 200, /* paths */
+    MOST_IGNORED_PATHS = 2000,  /* in such folders */
+    LARGEST_IGNORED_FILE = 1024 * 1024,
+    MOST_IGNORED_BYTES = 8 * 1024 * 1024, /* in the first scan, and again in all others together */
 };
 
 static const double longest_walk_seconds = 10;
@@ -37,9 +42,10 @@ struct stamp {
 struct path_node {
     char *name;
     struct stamp stamp;
-    struct copy copy;
+    struct file_copy copy;
     bool is_tracked;             /* by git, or holds something that is: ignore rules do not apply */
     bool is_recent;              /* it could change again and keep its stamp, so the next scan looks again */
+    bool is_ignored;             /* a folder that is walked only while it is small */
     bool is_listed;              /* a folder whose entries are known */
     struct path_node **children; /* by name */
     size_t count;
@@ -52,12 +58,13 @@ struct scanner {
     struct git **repositories;
     size_t repository_count;
     bool has_scanned;
+    size_t ignored_bytes;
 };
 
 struct difference {
     char *path;
     size_t depth, root_length;
-    struct copy before;
+    struct file_copy before;
     struct path_node *node; /* NULL if the path has gone */
     int after_mode;         /* as the walk saw it */
     bool is_ignored;
@@ -69,7 +76,8 @@ struct scan {
     int64_t began_at;
     double deadline;
     struct buf path;
-    size_t depth, root_length, paths;
+    size_t depth, root_length, paths, ignored_paths;
+    bool is_in_ignored;
     struct ignore_rules ignores;
     struct difference *differences;
     size_t count, room;
@@ -150,7 +158,7 @@ static void add_tracked(void *ctx, const struct git_entry *entry)
     if (!entry->object)
         return;
     node->stamp = (struct stamp){entry->mtime, entry->ctime, entry->inode, entry->size};
-    node->copy = (struct copy){.mode = S_IFREG, .size = entry->size};
+    node->copy = (struct file_copy){.mode = S_IFREG, .size = entry->size};
     snprintf(node->copy.object, sizeof node->copy.object, "%s", entry->object);
 }
 
@@ -160,7 +168,7 @@ static void adopt_objects(struct path_node *node, struct git *git, bool is_small
     if (*node->copy.object && !node->copy.git) {
         node->copy.git = git;
         if (is_small && node->copy.size <= SMALL_FILE)
-            node->copy = (struct copy){0};
+            node->copy = (struct file_copy){0};
     }
     for (size_t i = 0; i < node->count; i++)
         adopt_objects(node->children[i], git, is_small);
@@ -193,7 +201,7 @@ static struct difference *note(struct scan *scan, struct path_node *node, int af
                                                          .node = after_mode ? node : NULL,
                                                          .after_mode = after_mode,
                                                          .is_quiet = is_quiet};
-    node->copy = (struct copy){.mode = after_mode};
+    node->copy = (struct file_copy){.mode = after_mode};
     return &scan->differences[scan->count++];
 }
 
@@ -306,15 +314,41 @@ static void limit_new_folder(struct scan *scan, size_t first)
         scan->differences[i].is_quiet = true;
 }
 
+/* Counts the paths below a folder, but not far past `limit`. */
+static size_t count_paths(int parent_fd, const char *name, size_t limit)
+{
+    const int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    size_t count = 0;
+    for (const struct dirent *entry; entries && count <= limit && (entry = readdir(entries));)
+        if (!str_equal(entry->d_name, ".") && !str_equal(entry->d_name, "..") && ++count <= limit)
+            count += entry->d_type == DT_REG ? 0 : count_paths(fd, entry->d_name, limit - count);
+    if (entries)
+        closedir(entries);
+    return count;
+}
+
+static bool admits_ignored(struct scan *scan, const struct path_node *node, int parent_fd)
+{
+    const size_t count = scan->ignored_paths < MOST_IGNORED_PATHS
+                             ? count_paths(parent_fd, node->name, SMALL_IGNORED_FOLDER)
+                             : SIZE_MAX;
+    scan->ignored_paths += count <= SMALL_IGNORED_FOLDER ? count + 1 : 0;
+    return count <= SMALL_IGNORED_FOLDER;
+}
+
 static void visit_folder(struct scan *scan, struct path_node *node, int parent_fd, const struct stat *info,
                          bool is_quiet)
 {
     const bool was_ignored = node->copy.mode == UNRECORDED_IGNORED && !node->stamp.inode;
     const bool is_new = !was_ignored && version_kind(node->copy.mode) != S_IFDIR;
-    if ((is_new || was_ignored) && scan->depth && !node->is_tracked &&
-        ignore_matches(&scan->ignores, scan->path.data, true)) {
+    if (is_new || was_ignored)
+        node->is_ignored = scan->depth && !scan->is_in_ignored && !node->is_tracked &&
+                           ignore_matches(&scan->ignores, scan->path.data, true);
+    if (node->is_ignored && (was_ignored || !admits_ignored(scan, node, parent_fd))) {
+        drop_children(node);
         node->stamp = (struct stamp){0};
-        if (is_new)
+        if (!was_ignored)
             note(scan, node, UNRECORDED_IGNORED, is_quiet);
         return;
     }
@@ -332,7 +366,9 @@ static void visit_folder(struct scan *scan, struct path_node *node, int parent_f
     const bool has_new_entries = restamp(scan, node, info) || was_recent || !node->is_listed;
     if (has_new_entries && !list_entries(scan, node, fd))
         return;
+    scan->is_in_ignored |= node->is_ignored;
     visit_entries(scan, node, fd, is_quiet);
+    scan->is_in_ignored &= !node->is_ignored;
     if (is_new)
         limit_new_folder(scan, first);
 }
@@ -354,7 +390,8 @@ static void visit_file(struct scan *scan, struct path_node *node, const struct s
         node->copy.mode = (int)info->st_mode;
     else if (differs || (was_recent && node->copy.mode > 0))
         note(scan, node, (int)info->st_mode, is_quiet)->is_ignored =
-            !node->is_tracked && ignore_matches(&scan->ignores, scan->path.data, false);
+            scan->is_in_ignored ||
+            (!node->is_tracked && ignore_matches(&scan->ignores, scan->path.data, false));
 }
 
 /* False if the path has gone. */
@@ -413,8 +450,12 @@ static int read_now(const struct scan *scan, const struct difference *d, struct 
     const bool is_spent = budget->files >= MOST_COPIES || budget->bytes >= MOST_COPIED_BYTES ||
                           clock_monotonic() > scan->deadline;
     int mode = is_spent ? UNRECORDED_TOO_MANY
-                        : version_read(d->path, d->is_ignored ? SMALL_FILE : LARGEST_RECORDED_FILE, content);
-    if (d->is_ignored && (mode < 0 || memchr(buf_text(content), '\0', content->length)))
+                        : version_read(d->path, d->is_ignored ? LARGEST_IGNORED_FILE : LARGEST_RECORDED_FILE,
+                                       content);
+    const bool is_built =
+        d->is_ignored && (content->length > SMALL_FILE || memchr(buf_text(content), '\0', content->length));
+    scan->scanner->ignored_bytes += is_built ? content->length : 0;
+    if (d->is_ignored && (mode < 0 || (is_built && scan->scanner->ignored_bytes > MOST_IGNORED_BYTES)))
         return UNRECORDED_IGNORED;
     if ((mode == UNRECORDED_TOO_MANY || mode == UNRECORDED_LARGE) && !budget->uncovered++)
         budget->example = d->path;
@@ -465,7 +506,7 @@ bool scanner_scan(struct scanner *scanner, struct journal *journal, struct buf *
         scan.root_length = i ? 0 : strlen(scanner->roots[0].name);
         walk_root(&scan, &scanner->roots[i]);
     }
-    scanner->has_scanned = true;
+
     const bool is_whole = !is_overdue(&scan);
 
     struct copy_budget budget = {0};
@@ -474,6 +515,9 @@ bool scanner_scan(struct scanner *scanner, struct journal *journal, struct buf *
         qsort(scan.differences, scan.count, sizeof *scan.differences, by_depth);
     for (size_t i = 0; is_whole && i < scan.count; i++)
         copy_and_record(&scan, &scan.differences[i], &budget, journal);
+    if (!scanner->has_scanned)
+        scanner->ignored_bytes = 0;
+    scanner->has_scanned = true;
     if (budget.uncovered)
         buf_printf(uncovered,
                    "Undo does not cover %zu file%s here that %s too large or too many to copy, such as %s.",
