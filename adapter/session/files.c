@@ -98,9 +98,10 @@ static json_t *parse_member(struct span message, const char *key)
 
 static void count_command(json_t *commands, const char *call_id, int step)
 {
-    const int64_t count = json_get_int(commands, call_id, 0) + step;
-    if (call_id && count >= 0)
-        json_put(commands, call_id, json_integer(count));
+    const char *key = call_id ? call_id : "";
+    const int64_t count = json_get_int(commands, key, 0) + step;
+    if (count >= 0)
+        json_put(commands, key, json_integer(count));
 }
 
 static bool see_message(void *ctx, int64_t position, struct span text)

@@ -344,6 +344,8 @@ static void finish(struct runner *runner, struct event last)
     retry_stop(&turn->retry);
     restore_abort(turn->restore);
     watch_end(runner->watch, false, NULL, NULL);
+    if (!runner->options.engine->may_have_changed_files) /* else the next turn begins with a scan */
+        watch_rest(runner->watch);
     command_args_free(&turn->command);
     json_decref(turn->stored);
     if (turn->has_begun)

@@ -251,6 +251,7 @@ describe('shell', { timeout: 120_000 }, () => {
     const bench = await openBench(t);
     const descriptors = () => readdirSync(`/proc/${bench.agent.child.pid}/fd`).length;
     await bench.run(shell('true'));
+    await bench.until(() => bench.agent.usage().processes === 1);
     const before = descriptors();
     await bench.run(...Array.from({ length: 40 }, (_, i) => (i % 2 ? shell('true') : call('grep', { pattern: 'a' }))));
     await bench.until(() => bench.agent.usage().processes === 1);

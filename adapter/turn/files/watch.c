@@ -15,6 +15,7 @@ static const double breath_seconds = 0.002;
 /* An idle helper holds memory and disk, so it stays only for about a thousand times what it costs to start.
  */
 static const double stay_per_start = 1000, shortest_stay_seconds = 1, longest_stay_seconds = 30 * 60;
+static const double cheap_start_seconds = 0.01;
 
 struct watch {
     struct ev_loop *loop;
@@ -179,6 +180,13 @@ bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx)
         return false;
     watch->state = WATCH_IDLE;
     return ask(watch, "end", json_pack("{s:b}", "records", records)) && records;
+}
+
+void watch_rest(struct watch *watch)
+{
+    if (watch && delay_is_waiting(&watch->leaving) &&
+        watch->stay_seconds < cheap_start_seconds * stay_per_start)
+        dismiss_helper(watch);
 }
 
 void watch_collect(struct watch *watch)

@@ -18,5 +18,7 @@ bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, i
 /* Without `records`, what changed since the beginning is taken to be the user's. */
 bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx);
 
+/* When no command will follow for a while. In a small folder the helper process then ends at once. */
+void watch_rest(struct watch *watch);
 /* Begins to store what an earlier process left in its journals. */
 void watch_collect(struct watch *watch);
