@@ -58,5 +58,10 @@ size_t content_words_start(const json_t *content);
 void message_mark_words_start(json_t *message);
 /* A one-line title from the words of a prompt, or NULL if it has none. The caller frees it. */
 char *message_title(const json_t *message);
+/* About as much of a title as a list shows. */
+enum { MESSAGE_TITLE_SHARED_BYTES = 40 };
+/* The same, but if the prompt `other` opens with at least that much of the same words, from where they
+ * differ. */
+char *message_title_beside(const json_t *message, const json_t *other);
 /* A rough count of the tokens that a model would be sent for it. */
 int64_t message_estimate_tokens(const json_t *message);

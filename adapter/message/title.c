@@ -80,25 +80,59 @@ static const char *skip_boilerplate(const char *text)
     return text;
 }
 
-char *message_title(const json_t *message)
+/* Returns where the words start in `words`, after any boilerplate. */
+static const char *read_words(struct buf *words, const json_t *message)
 {
     const json_t *content = json_get(message, "content");
-    AUTO_BUF struct buf words = {0};
     const int64_t first = json_get_int(json_get(json_get(message, "_meta"), "stet"), "wordsStart", 0);
     for (size_t i = (size_t)first; i < json_array_size(content); i++) {
         const json_t *block = json_array_get(content, i), *text = json_get(block, "text");
         if (json_member_is(block, "type", "text") && json_is_string(text)) {
             const char *bytes = json_string_value(text);
-            buf_add(&words, bytes, utf8_head(bytes, json_string_length(text), LONGEST_OPENING));
-            buf_putc(&words, ' ');
+            buf_add(words, bytes, utf8_head(bytes, json_string_length(text), LONGEST_OPENING));
+            buf_putc(words, ' ');
         }
     }
-    const char *start = skip_boilerplate(buf_text(&words)), *end = buf_text(&words) + words.length;
+    return skip_boilerplate(buf_text(words));
+}
+
+/* The sentence or line in which `own` first differs from `other`, or in a long one the word before that
+ * place. `own` itself if they differ early, or not at all. */
+static const char *skip_shared_opening(const char *own, const char *other, bool *is_in_sentence)
+{
+    const char *at = own, *sentence = own, *word = own, *word_before = own;
+    for (; *at && *at == other[at - own]; at++) {
+        if (!isspace((unsigned char)*at))
+            continue;
+        word_before = word;
+        word = at + 1;
+        if (*at == '\n' || (at > own && strchr(".?!:", at[-1])))
+            sentence = word;
+    }
+    if (!*skip_space(at) || at - own < MESSAGE_TITLE_SHARED_BYTES)
+        return own;
+    *is_in_sentence = at - sentence >= MESSAGE_TITLE_SHARED_BYTES && word_before > sentence;
+    return skip_space(*is_in_sentence ? word_before : sentence);
+}
+
+char *message_title_beside(const json_t *message, const json_t *other)
+{
+    AUTO_BUF struct buf words = {0};
+    AUTO_BUF struct buf other_words = {0};
+    bool is_in_sentence = false;
+    const char *start = read_words(&words, message), *end = buf_text(&words) + words.length;
+    start = skip_shared_opening(start, read_words(&other_words, other), &is_in_sentence);
     if (is_heading(start) && *skip_space(start + strspn(start, "#"))) { /* it is a title already */
         start = skip_space(start + strspn(start, "#"));
         end = start + strcspn(start, "\n");
     }
     AUTO_BUF struct buf title = {0};
-    utf8_append_line(&title, start, (size_t)(end - start), TITLE_BYTES - strlen("…"));
-    return title.length ? buf_take(&title) : NULL;
+    utf8_append_line(&title, start, (size_t)(end - start),
+                     TITLE_BYTES - strlen("…") * (1 + (size_t)is_in_sentence));
+    return title.length ? xasprintf("%s%s", is_in_sentence ? "…" : "", title.data) : NULL;
+}
+
+char *message_title(const json_t *message)
+{
+    return message_title_beside(message, NULL);
 }

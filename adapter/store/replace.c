@@ -5,6 +5,7 @@
 #include "base/digest.h"
 #include "message/message.h"
 #include "store/rows.h"
+#include "store/titles.h"
 #include "store/upkeep/batches.h"
 
 /* The tail, ready to be written. An item that names a stored message has no `message`. */
@@ -149,12 +150,12 @@ static void add_entry(struct save *save, const struct tail *tail, size_t index)
     txn_run(txn, "DELETE FROM drafts WHERE session = ? AND message_id = ?", "is", save->session, id);
 }
 
-static char *title_from(const struct tail *tail)
+static char *title_from(struct store *store, const struct session_info *session, const struct tail *tail)
 {
     char *title = NULL;
     for (size_t i = 0; i < tail->count && !title; i++)
         if (message_is_prompt(tail->items[i].message))
-            title = message_title(tail->items[i].message);
+            title = store_choose_title(store, session->id, session->cwd, tail->items[i].message);
     return title;
 }
 
@@ -182,7 +183,7 @@ static void write_revision(struct save *save, const struct replacement *change, 
     for (size_t i = first; i < tail->count; i++)
         body_index(txn, &tail->items[i]);
 
-    AUTO_FREE char *title = before->title ? NULL : title_from(tail);
+    AUTO_FREE char *title = before->title ? NULL : title_from(txn->store, before, tail);
     txn_run(txn,
             "INSERT INTO revisions VALUES (?, ?, ?, ?, ?, ?)"
             " ON CONFLICT DO UPDATE SET message_count = excluded.message_count",

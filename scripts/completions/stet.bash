@@ -6,7 +6,8 @@ _stet_options_of() {
     '') echo --version ;;
     run) echo --session --continue --cwd --file --allow --deny --effort --json ;;
     export) echo --all --format ;;
-    import | 'sessions delete') echo --yes --json ;;
+    import) echo --yes --json --automatic ;;
+    'sessions delete') echo --yes --json ;;
     migrate) echo --keep-size --json ;;
     backup) echo --automatic --json ;;
     check | 'sessions rename' | 'mcp list') echo --json ;;

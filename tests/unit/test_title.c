@@ -1,10 +1,7 @@
 /* Titles that tell sessions apart. */
-#include <criterion/criterion.h>
+#include "sample_store.h"
 
-#include "message/message.h"
-#include "pool.h"
-
-TestSuite(title, .fini = pool_drain);
+TestSuite(title, .init = sample_open, .fini = sample_remove);
 
 static const char *title_of(const char *prompt)
 {
@@ -33,4 +30,25 @@ Test(title, words_that_only_look_like_one_stay)
     for (size_t i = 0; i < COUNT_OF(prompts); i++)
         expect_text(title_of(prompts[i]), prompts[i]);
     expect_text(title_of("This fails:\nmake test"), "This fails: make test");
+}
+
+static const char *title_of_new_session(const char *cwd, const char *prompt)
+{
+    static int count;
+    AUTO_SESSION struct session *session = sample_new_session(pooled_text("t%d", count++), cwd);
+    must(session_add(session, pooled(message_new(ROLE_USER, prompt)), "prompt", &the.err));
+    return pooled_text("%s", session_info(session)->title);
+}
+
+Test(title, sessions_of_a_folder_that_open_alike_are_named_by_where_they_differ)
+{
+    const char *rules = "Follow the rules in the handbook, and keep every change small.";
+    const char *first = pooled_text("%s Fix the cart.", rules),
+               *second = pooled_text("%s Fix the prices.", rules);
+    expect_text(title_of_new_session("/shop", first), first);
+    expect_text(title_of_new_session("/shop", second), "Fix the prices.");
+    expect_text(title_of_new_session("/shop", "Follow the rules in the handbook, and keep the tests."),
+                "…keep the tests.");
+    expect_text(title_of_new_session("/shop", first), first);
+    cr_expect(str_starts(title_of_new_session("/blog", second), rules));
 }

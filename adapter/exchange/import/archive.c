@@ -21,7 +21,6 @@ void archive_free(struct archive *archive)
     session_info_free(&archive->info);
     archive_drop_revisions(&archive->revisions, NULL);
     json_decref(archive->source_keys);
-    free(archive->first_words);
     free(archive->native_parent);
     json_decref(archive->pin);
     json_decref(archive->reactions);

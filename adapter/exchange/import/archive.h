@@ -23,8 +23,8 @@ struct archive {
     bool is_foreign;
     const char *native_id; /* that program's own id for it */
     char *native_parent;
-    json_t *source_keys;  /* an object with the key of each record of a message, also of those left out */
-    char *first_words;    /* its title if it has no other, or NULL */
+    json_t *source_keys; /* an object with the key of each record of a message, also of those left out */
+    const json_t *first_prompt; /* one of its messages, which gives the title if there is no other */
     bool has_usage_total; /* the source counts tokens only for the whole session; they are shared among the
                              replies */
     struct archive_revisions revisions;

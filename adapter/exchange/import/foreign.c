@@ -254,20 +254,21 @@ static void complete_info(struct foreign *foreign, const char *source_id)
         info->created_at = info->updated_at;
 }
 
-/* From the first prompt, but not from a command such as /clear that the model never answered. */
-static char *first_words(const json_t *messages)
+/* The first with words, but not a command such as /clear that the model never answered. */
+static const json_t *find_first_prompt(const json_t *messages)
 {
-    char *title = NULL;
+    const json_t *found = NULL;
+    bool is_command = false;
     json_each(messages, i, message) {
-        if (title && (!strchr("/!", *title) || message_role(message) == ROLE_ASSISTANT))
+        if (found && (!is_command || message_role(message) == ROLE_ASSISTANT))
             break;
-        char *next = message_is_prompt(message) ? message_title(message) : NULL;
-        if (next) {
-            free(title);
-            title = next;
+        AUTO_FREE char *title = message_is_prompt(message) ? message_title(message) : NULL;
+        if (title) {
+            found = message;
+            is_command = *title == '/' || *title == '!';
         }
     }
-    return title;
+    return found;
 }
 
 bool foreign_deliver(struct foreign *foreign, const char *source_id, const struct import_sink *sink,
@@ -297,7 +298,7 @@ bool foreign_deliver(struct foreign *foreign, const char *source_id, const struc
         json_array_set(foreign->messages, i, json_null()); /* a large session need not be in memory twice */
     }
     json_object_clear(ids);
-    archive->first_words = first_words(finished);
+    archive->first_prompt = find_first_prompt(finished);
     return !is_visible || sink->session(sink->ctx, archive, err);
 }
 

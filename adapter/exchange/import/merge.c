@@ -3,6 +3,7 @@
 #include "exchange/import/batch_writer.h"
 #include "exchange/import/merge_plan.h"
 #include "session/session.h"
+#include "store/titles.h"
 
 enum { MOST_ATTEMPTS = 4 };
 
@@ -49,6 +50,14 @@ static bool find_target(struct merger *m)
     return true;
 }
 
+static char *choose_title(const struct merger *m)
+{
+    const struct session_info *given = &m->archive->info;
+    if (given->title || !m->archive->first_prompt)
+        return xstrdup(given->title);
+    return store_choose_title(m->store, m->result->id, given->cwd, m->archive->first_prompt);
+}
+
 static bool create_session(struct merger *m)
 {
     CLEANUP(session_info_free) struct session_info rival = {0};
@@ -56,7 +65,8 @@ static bool create_session(struct merger *m)
         return store_fail_conflict(m->err, rival.revision);
     struct session_info seed = m->archive->info;
     seed.id = m->result->id;
-    seed.title = seed.title ? seed.title : m->archive->first_words;
+    AUTO_FREE char *title = choose_title(m);
+    seed.title = title;
     if (m->diverged_from) {
         seed.parent = m->diverged_from;
         seed.parent_kind = "import";
@@ -223,7 +233,7 @@ static bool carry_out(struct merger *m)
 static bool finish_repair(struct merger *m)
 {
     const struct session_info *given = &m->archive->info, *stored = &m->plan.stored;
-    const char *title = given->title ? given->title : m->archive->first_words;
+    AUTO_FREE char *title = choose_title(m);
     const bool renames = title && !stored->title_is_fixed && !str_equal(title, stored->title);
     m->result->repaired |= renames || m->plan.step == MERGE_STEP_EXTEND;
     return (!renames || store_set_title(m->store, stored->id, title, given->title_is_fixed, m->err)) &&
