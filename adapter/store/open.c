@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -187,6 +188,13 @@ static void make_logs_writable(const struct store *store)
     }
 }
 
+/* SQLite does not pass ENOSPC on: it tries again to open the file that it could not create. */
+static bool is_disk_full(const struct store *store)
+{
+    struct statvfs disk;
+    return statvfs(store->path, &disk) == 0 && (!disk.f_bavail || (disk.f_files && !disk.f_favail));
+}
+
 static bool log_is_empty(const struct store *store)
 {
     AUTO_FREE char *path = beside(store, "-wal");
@@ -202,10 +210,10 @@ static bool connect_and_read(struct store *store, bool *is_empty, struct error *
     struct txn txn = {.store = store, .err = err};
     txn_run(&txn, "BEGIN", "");
     *is_empty = check_format(&txn);
-    const int code = sqlite3_extended_errcode(store->db), cause = sqlite3_system_errno(store->db);
+    const int code = sqlite3_extended_errcode(store->db);
     if (txn.failed && (code == SQLITE_IOERR_SHMSIZE || code == SQLITE_IOERR_SHMOPEN))
         store->access = ACCESS_FULL_DISK;
-    else if (txn.failed && (cause == ENOSPC || cause == EDQUOT) && log_is_empty(store))
+    else if (txn.failed && (code & 0xff) == SQLITE_CANTOPEN && is_disk_full(store) && log_is_empty(store))
         store->access = ACCESS_UNLOCKED; /* not even an empty file can be made */
     store->uses_wal = is_in_wal_mode(&txn, "PRAGMA journal_mode");
     txn_run(&txn, "COMMIT", "");
