@@ -143,7 +143,7 @@ static void print_outcome(const struct redact_command *command, const json_t *do
     for (size_t i = 0; i < backups->count; i++) {
         json_array_append_new(json_get(summary, "backups"), json_text(backups->items[i]));
         if (!command->json)
-            console_printf("The backup %s still holds the text: remove it, or redact it with --db.\n",
+            console_printf("The backup %s still holds the text: remove it when you can.\n",
                            backups->items[i]);
     }
     if (command->json)
