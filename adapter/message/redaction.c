@@ -27,7 +27,7 @@ static void add_forms(struct redaction *redaction, const char *text)
     AUTO_BUF struct buf slashed = {0}; /* some encoders escape slashes too */
     for (const char *at = quoted.data + 1; *at; at++)
         buf_add(&slashed, *at == '/' ? "\\/" : at, *at == '/' ? 2 : 1);
-    const char *const forms[] = {slashed.data, quoted.data + 1, text};
+    const char *const forms[] = {buf_text(&slashed), quoted.data + 1, text};
     for (size_t i = 0; i < COUNT_OF(forms); i++)
         if (strlen(forms[i]) >= REDACTION_SHORTEST && !string_list_has(&redaction->forms, forms[i]))
             string_list_add(&redaction->forms, forms[i]);
