@@ -1,6 +1,5 @@
 #include "base/digest.h"
 
-#include <inttypes.h>
 #include <nettle/base16.h>
 #include <nettle/base64.h>
 #include <nettle/sha2.h>
@@ -55,12 +54,22 @@ struct id id_random(void)
     return id;
 }
 
+/* In base 32, with digits that sort as their values do. */
+static char *put_digits(char *at, uint64_t value, int count)
+{
+    while (count--)
+        *at++ = "0123456789abcdefghijklmnopqrstuv"[value >> 5 * count & 31];
+    return at;
+}
+
+/* Short, since the store holds each one three times. */
 struct id id_ordered(void)
 {
+    enum { TIME_DIGITS = 9, RANDOM_DIGITS = 12 };
     uint64_t random;
     fill_randomly(&random, sizeof random);
-    struct id id;
-    snprintf(id.text, sizeof id.text, "m%011" PRIx64 "%016" PRIx64, (uint64_t)clock_now(), random);
+    struct id id = {"m"};
+    put_digits(put_digits(id.text + 1, (uint64_t)clock_now(), TIME_DIGITS), random, RANDOM_DIGITS);
     return id;
 }
 

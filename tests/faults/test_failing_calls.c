@@ -242,7 +242,7 @@ static void expect_saving_to_resume(void)
 
 Test(failing_calls, a_full_disk_is_reported_and_saving_resumes_when_there_is_room)
 {
-    if (!system_mount_small_disk(scratch_dir(), 600))
+    if (!system_mount_small_disk(scratch_dir(), 1500))
         cr_skip("this user may not mount a disk");
     sample_open();
     fill_the_disk();
@@ -256,7 +256,7 @@ Test(failing_calls, so_is_a_limit_on_the_size_of_files)
     cr_assert_eq(getrlimit(RLIMIT_FSIZE, &old), 0);
     signal(SIGXFSZ, SIG_IGN);
     sample_open();
-    cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){600 * 1024, old.rlim_max}), 0);
+    cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){1500 * 1024, old.rlim_max}), 0);
     fill_the_disk();
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &old), 0);
     expect_saving_to_resume();

@@ -15,7 +15,7 @@
 #include "store/retry.h"
 #include "store/upkeep/batches.h"
 
-enum { MESSAGES = 250 }; /* more than one batch */
+enum { MESSAGES = 130 }; /* more than one batch */
 static json_t *original;
 
 static void open_old_store(void)

@@ -1,8 +1,8 @@
 /* Step 3 of the migration: the rows that format 1 wrote. */
 #include "store/migration/migration.h"
 
-/* About 30 ms of work. A row counts for some bytes beyond its own. */
-enum { BATCH_BYTES = 512 * 1024, BYTES_PER_ROW = 512 };
+/* About 15 ms of work. A row counts for some bytes beyond its own. */
+enum { BATCH_BYTES = 256 * 1024, BYTES_PER_ROW = 512 };
 
 /* Each converts a batch of the rows up to the key `last`, past `done` keys, and returns how many are done
  * then. */
