@@ -61,9 +61,9 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
     question->answer(question, answer, answer ? NULL : &err);
 }
 
-static void add_option(json_t *options, const char *kind, const char *verb, const char *scope)
+static void add_option(json_t *options, const char *id, const char *kind, const char *verb, const char *scope)
 {
-    json_array_append_new(options, json_pack("{s:s,s:o,s:s}", "optionId", kind, "name",
+    json_array_append_new(options, json_pack("{s:s,s:o,s:s}", "optionId", id, "name",
                                              scope ? json_textf("%s %s", verb, scope) : json_text(verb),
                                              "kind", kind));
 }
@@ -79,13 +79,16 @@ static json_t *options_of(const json_t *details, const struct client *client)
     if (json_array_size(options))
         return options;
     const char *scope = json_get_string(json_get(details, "always"), "label");
-    /* One option of each kind: CodeCompanion shows only the kinds. */
-    add_option(options, "allow_once", "Allow", NULL);
+    const char *wider = json_get_string(json_get(details, "project"), "label");
+    add_option(options, "allow_once", "allow_once", "Allow", NULL);
     if (scope)
-        add_option(options, "allow_always", "Always allow", scope);
-    add_option(options, "reject_once", "Reject", NULL);
+        add_option(options, "allow_always", "allow_always", "Always allow", scope);
+    /* CodeCompanion shows only the kinds, so it gets one option of each. */
+    if (wider && !client->hides_option_names)
+        add_option(options, "allow_project", "allow_always", "Always allow", wider);
+    add_option(options, "reject_once", "reject_once", "Reject", NULL);
     if (scope)
-        add_option(options, "reject_always", "Always reject", scope);
+        add_option(options, "reject_always", "reject_always", "Always reject", scope);
     return options;
 }
 

@@ -168,6 +168,11 @@ static void on_output(void *ctx, const char *text, size_t length)
     draft_add(runner_draft(run->c->runner), run->result_id.text, DRAFT_TEXT, text, length);
 }
 
+static void notify(void *ctx, const char *text)
+{
+    runner_notify(root_of(ctx)->runner, "%s", text);
+}
+
 static void on_done(void *ctx, const json_t *result)
 {
     struct call_run *run = ctx;
@@ -216,7 +221,7 @@ static void on_answer(struct question *question, const json_t *answer, const str
     json_auto_t *picked = json_ref(find_choice(json_get(question->details, "choices"), choice));
     close_question(run);
     bool allowed = str_starts(choice, "allow_");
-    if (question->kind != QUESTION_PERMISSION || !choice)
+    if (question->kind != QUESTION_PERMISSION || !choice || str_equal(choice, "allow_project"))
         give_answer(run, answer, err);
     else if (picked)
         give_answer(run,
@@ -411,6 +416,7 @@ static const struct tool_host host = {
     .policy = policy,
     .started = on_started,
     .output = on_output,
+    .notify = notify,
     .done = on_done,
     .ask_permission = ask_permission,
     .elicit = elicit,

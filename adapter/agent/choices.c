@@ -20,10 +20,14 @@ static const struct {
     int freedom;
     const char *description;
 } modes[] = {
-    [MODE_PLAN] = {0, "Read and plan only; nothing may be changed."},
+    [MODE_PLAN] = {0,
+                   "Read and plan only; nothing may be changed. Commands run only in a read-only sandbox."},
     [MODE_ASK] = {1, "Reads in the workspace are free; everything else asks first."},
     [MODE_EDIT] = {2, "Reads and edits in the workspace are free; everything else asks first."},
-    [MODE_AUTO] = {3, "Everything runs without asking."},
+    [MODE_SANDBOX] =
+        {3, "Edits in the workspace are free, and so are commands, in a sandbox: it has no network and "
+            "a /tmp of its own, hides secrets, and writes only in the workspace, but not in .git."},
+    [MODE_AUTO] = {4, "Everything runs without asking."},
 };
 
 const char *choices_describe_mode(enum mode mode)
@@ -236,8 +240,8 @@ bool choices_pick_mode(struct choices *choices, const char *name, struct error *
 {
     enum mode mode;
     if (!mode_parse(name, &mode))
-        return fail(err, ERR_INVALID, "There is no mode \"%.60s\"; the modes are ask, edit, plan and auto.",
-                    name);
+        return fail(err, ERR_INVALID,
+                    "There is no mode \"%.60s\"; the modes are ask, edit, plan, auto and sandbox.", name);
     if (!store_pick(choices, "mode", mode_name(mode), err))
         return false;
     choices->mode = mode;

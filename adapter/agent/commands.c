@@ -8,7 +8,9 @@
 #include "agent/project/skills.h"
 #include "agent/servers.h"
 #include "base/utf8.h"
+#include "config/project_rules.h"
 #include "message/message.h"
+#include "workspace/repository.h"
 
 enum { LISTED_MODELS = 40, TOOL_LINE_BYTES = 100 };
 
@@ -51,6 +53,27 @@ static bool mode(struct command_args *args, struct error *err)
     buf_printf(&args->reply, "The mode is %s. %s", mode_name(current), choices_describe_mode(current));
     if (*args->argument)
         runner_emit(c->runner, (struct event){.kind = EVENT_OPTIONS});
+    return true;
+}
+
+static bool rules(struct command_args *args, struct error *err)
+{
+    static const char verb[] = "remove ";
+    const struct config *config = ((const struct conversation *)args->engine)->agent->config;
+    AUTO_FREE char *project = repository_project(args->cwd);
+    AUTO_FREE char *removed =
+        str_starts(args->argument, verb) ? config_trim(args->argument + sizeof verb - 1) : NULL;
+    if (*args->argument && !removed)
+        return fail(err, ERR_INVALID, "Say `/rules` to list them, or `/rules remove RULE`.");
+    json_auto_t *all = !removed || project_rules_remove(config, project, removed, err)
+                           ? project_rules_read(config, err)
+                           : NULL;
+    const json_t *allowed = json_get(json_get(all, project), "allow");
+    if (!all)
+        return false;
+    buf_printf(&args->reply, allowed ? "Always allowed in %s:\n" : "%s has no rules of its own.", project);
+    json_each(allowed, i, rule)
+        buf_printf(&args->reply, "\n- `%s`", json_string_value(rule));
     return true;
 }
 
@@ -118,7 +141,10 @@ static bool compact(struct command_args *args, struct error *err)
 static const struct command own_commands[] = {
     {"help", NULL, "List the commands", help, COMMAND_READS},
     {"model", "[name]", "Show or change the model", model, COMMAND_READS},
-    {"mode", "[ask|edit|plan|auto]", "Show or change what may run without asking", mode, COMMAND_READS},
+    {"mode", "[ask|edit|sandbox|plan|auto]", "Show or change what may run without asking", mode,
+     COMMAND_READS},
+    {"rules", "[remove rule]", "List what is always allowed in this project, or take a rule back", rules,
+     COMMAND_READS},
     {"tools", NULL, "List the tools", tools, COMMAND_READS},
     {"mcp", "[login|logout name]", "List the MCP servers, or sign in to one", servers_command, COMMAND_READS},
     {"context", NULL, "Show how full the model's window is", context, COMMAND_READS},

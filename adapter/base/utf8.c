@@ -155,3 +155,9 @@ bool utf8_convert(struct buf *text, const char *encoding)
         *text = converted;
     return whole;
 }
+
+char *utf8_compose(const char *text)
+{
+    char *composed = (char *)utf8proc_NFC((const utf8proc_uint8_t *)text);
+    return composed ? composed : xstrdup(text);
+}

@@ -16,6 +16,9 @@ void utf8_append_printable(struct buf *out, const char *text, size_t length);
 /* Converts `text` in place from another encoding. On failure it is left as it was. */
 bool utf8_convert(struct buf *text, const char *encoding);
 
+/* A copy in NFC, or as it is if it is not valid. The caller frees it. */
+char *utf8_compose(const char *text);
+
 /* The length of the longest start of `text` within `limit` bytes that ends between characters. */
 size_t utf8_head(const char *text, size_t length, size_t limit);
 /* The offset of the longest end of `text` within `limit` bytes that starts between characters. */

@@ -72,6 +72,7 @@ struct subcommand {
     X(setup, "", "choose a provider, a key and a model")                                                     \
     X(sessions, "COMMAND", "list, show, diff, search, rename, delete, prune, redact, stats")                 \
     X(mcp, "COMMAND", "serve the history; list servers, and sign in")                                        \
+    X(rules, "", "list or remove what is always allowed in a project")                                       \
     X(export, "ID", "write a session as JSONL, Markdown or HTML")                                            \
     X(import, "[PATH...]", "bring in sessions from stet or another agent")                                   \
     X(backup, "FILE", "make a consistent copy of the store")                                                 \

@@ -7,6 +7,7 @@
 
 #include "base/child.h"
 #include "cli/sessions/sessions.h"
+#include "workspace/sandbox/kernel.h"
 
 #define ROW(name, arguments, summary) {#name, arguments, summary, cli_##name},
 static const struct subcommand subcommands[] = {CLI_SUBCOMMANDS(ROW){0}};
@@ -28,7 +29,7 @@ static void print_help(void)
          "  --model NAME                STET_MODEL: the model; its key is in STET_API_KEY or the usual "
          "variable\n"
          "  --context-window TOKENS     STET_CONTEXT_WINDOW: wins over what the provider tells\n"
-         "  --mode MODE                 STET_MODE: ask (default), edit, plan or auto\n"
+         "  --mode MODE                 STET_MODE: ask (default), edit, sandbox, plan or auto\n"
          "  --script FILE               STET_SCRIPT: the replies of the script provider\n"
          "  --log LEVEL                 STET_LOG: off, error (default), warn, info or debug, on stderr\n"
          "  --help, --version\n\n"
@@ -87,6 +88,8 @@ static enum exit_code dispatch(struct invocation *args)
 
 int main(int argc, char **argv)
 {
+    if (argc > 1 && str_equal(argv[1], KERNEL_CONFINE_WORD))
+        return kernel_confine_main(argv + 2);
     open_standard_descriptors();
     child_raise_own_descriptor_limit();
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a failed save, not a crash */

@@ -240,6 +240,11 @@ static bool save(const struct wizard *wizard, struct error *err)
         return false;
     console_printf("It works. Saved in %s%s.\n", config->file,
                    wizard->typed_key ? ", and the key beside it in keys.json" : "");
+    if (config->mode == MODE_ASK)
+        console_printf(
+            "stet asks before each edit and command. We recommend \"mode\": \"sandbox\" in that file: it "
+            "then\n"
+            "works without asking, kept to the workspace and off the network, and /undo takes it back.\n");
     return true;
 }
 

@@ -19,7 +19,7 @@ enum {
     LARGEST_COUNT = 1000000000
 };
 
-static const char *const mode_names[MODE_COUNT] = {"ask", "edit", "plan", "auto"};
+static const char *const mode_names[MODE_COUNT] = {"ask", "edit", "plan", "auto", "sandbox"};
 
 const char *mode_name(enum mode mode)
 {
@@ -190,7 +190,8 @@ static bool read_mode_and_log(struct config *config, const json_t *file, struct 
 {
     struct setting mode = pick(config->flags.mode, "--mode", "STET_MODE", file, "mode");
     if (mode.text && !mode_parse(mode.text, &config->mode))
-        return fail(err, ERR_INVALID, "%s must be ask, edit, plan or auto, not '%s'.", mode.name, mode.text);
+        return fail(err, ERR_INVALID, "%s must be ask, edit, plan, auto or sandbox, not '%s'.", mode.name,
+                    mode.text);
     struct setting log = pick(config->flags.log, "--log", "STET_LOG", file, "log");
     if (log.text && !log_set_level(log.text))
         return fail(err, ERR_INVALID, "%s must be off, error, warn, info or debug, not '%s'.", log.name,
@@ -214,6 +215,10 @@ static bool read_settings(struct config *config, struct error *err)
     config->backup = !json_is_false(json_get(file, "backup"));
     config->providers = section(file, "providers");
     config->permissions = section(file, "permissions");
+    const json_t *sandbox = json_get(file, "sandbox");
+    config->sandbox = json_is_object(sandbox)  ? json_ref(sandbox)
+                      : json_is_false(sandbox) ? NULL
+                                               : json_object();
     config->mcp_servers = section(file, "mcpServers");
     config->db = path_of(config, pick(config->flags.db, "--db", "STET_DB", file, "db"));
     if (!config->db)
@@ -292,6 +297,7 @@ void config_free(struct config *config)
     json_decref(config->providers);
     json_decref(config->permissions);
     json_decref(config->added_rules);
+    json_decref(config->sandbox);
     json_decref(config->mcp_servers);
     free(config);
 }

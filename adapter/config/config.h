@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "base/string_list.h"
 
-enum mode { MODE_ASK, MODE_EDIT, MODE_PLAN, MODE_AUTO, MODE_COUNT };
+enum mode { MODE_ASK, MODE_EDIT, MODE_PLAN, MODE_AUTO, MODE_SANDBOX, MODE_COUNT };
 
 const char *mode_name(enum mode mode);
 bool mode_parse(const char *name, enum mode *mode); /* in any case; false for NULL */
@@ -34,6 +34,7 @@ struct config {
     json_t *providers;   /* {name: {...}} */
     json_t *permissions; /* {allow?: [rule], deny?: [rule]} */
     json_t *added_rules; /* the same, of those that flags gave; may be NULL */
+    json_t *sandbox;     /* {writable?: [path], readable?: [glob]}; the exception: NULL if it is turned off */
     json_t *mcp_servers; /* {name: {command, args?, env?: {}} or {url, headers?: {}}} */
 };
 

@@ -7,6 +7,7 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/output.h"
+#include "tool/sandboxing.h"
 
 enum { SHOWN_COMMAND = 120 };
 /* No event tells that the last process of a group is gone. */
@@ -14,12 +15,12 @@ static const double poll_seconds = 0.02;
 
 struct background {
     LIST_ENTRY(background) link;
-    int64_t number;
+    int64_t number; /* or 0, until it is listed */
     struct job *job;
     struct buf command;
     struct tool_output output;
     bool is_leftover; /* of a foreground command, whose end the model has heard of */
-    bool has_exited;
+    bool has_exited, is_sandboxed;
     struct job_end end;
 };
 
@@ -61,23 +62,26 @@ void background_free_all(struct toolbox *toolbox)
     }
 }
 
-struct background *background_adopt(struct toolbox *toolbox, struct job *job, const char *command,
-                                    const struct job_end *end)
+struct background *background_adopt(const struct tool_run *run, struct job *job, const struct job_end *end)
 {
     static const struct job_events events = {on_output, on_ended};
+    struct toolbox *toolbox = run->toolbox;
     for (struct background *each = LIST_FIRST(&toolbox->backgrounds), *next; each; each = next) {
         next = LIST_NEXT(each, link);
         if (each->is_leftover && !is_running(each))
             background_free(each);
     }
     struct background *background = xmalloc(sizeof *background);
-    *background = (struct background){.number = ++toolbox->last_background,
+    /* A sandbox takes a moment to go after its command, which makes no job. */
+    const bool is_unsure = end && run->action.is_sandboxed;
+    *background = (struct background){.number = is_unsure ? 0 : ++toolbox->last_background,
+                                      .is_sandboxed = run->action.is_sandboxed,
                                       .job = job,
                                       .output = {toolbox->spill_folder, .is_terminal = true},
                                       .is_leftover = end != NULL,
                                       .has_exited = end != NULL};
     AUTO_BUF struct buf whole = {0};
-    buf_puts(&whole, command);
+    buf_puts(&whole, run->action.text);
     secret_redact(&whole); /* before the cut, which could split a key */
     utf8_append_line(&background->command, whole.data, whole.length, SHOWN_COMMAND);
     job_listen(job, &events, background);
@@ -89,7 +93,7 @@ struct background *background_find(const struct toolbox *toolbox, int64_t number
 {
     struct background *each;
     LIST_FOREACH(each, &toolbox->backgrounds, link)
-        if (each->number == number)
+        if (number && each->number == number)
             break;
     return each;
 }
@@ -119,10 +123,16 @@ static void append_state(const struct background *background, struct buf *out)
         buf_printf(out, "ended with exit code %" PRId64, json_get_int(exit, "exitCode", 0));
 }
 
-void background_append_list(const struct toolbox *toolbox, struct buf *out)
+void background_append_list(struct toolbox *toolbox, struct buf *out)
 {
-    const struct background *each;
-    LIST_FOREACH(each, &toolbox->backgrounds, link) {
+    for (struct background *each = LIST_FIRST(&toolbox->backgrounds), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        if (!each->number && !is_running(each)) {
+            background_free(each);
+            continue;
+        }
+        if (!each->number)
+            each->number = ++toolbox->last_background;
         append_state(each, out);
         buf_printf(out, ": %s\n", buf_text(&each->command));
     }
@@ -148,6 +158,8 @@ static void report(void *ctx)
         append_state(background, &text);
     buf_puts(&text, goes_on ? "; the job tool reads or stops it.]" : ".]");
     bool failed = !runs && (background->end.timed_out || background->end.status);
+    if (background->is_sandboxed)
+        sandboxing_explain_output(wait->run, text.data, failed);
     wait->background = NULL;
     if (!goes_on)
         background_free(background);

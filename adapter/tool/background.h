@@ -5,13 +5,12 @@
 
 struct background;
 
-/* Takes the job. `end` is how its shell has ended, or NULL if that still runs. */
-struct background *background_adopt(struct toolbox *toolbox, struct job *job, const char *command,
-                                    const struct job_end *end);
+/* Takes the job of a command's run. `end` is how its shell has ended, or NULL if that still runs. */
+struct background *background_adopt(const struct tool_run *run, struct job *job, const struct job_end *end);
 struct background *background_find(const struct toolbox *toolbox, int64_t number); /* or NULL */
 size_t background_count_running(const struct toolbox *toolbox);
 /* A line for each. */
-void background_append_list(const struct toolbox *toolbox, struct buf *out);
+void background_append_list(struct toolbox *toolbox, struct buf *out);
 /* Stops and frees. The first accepts NULL. */
 void background_free(struct background *background);
 void background_free_all(struct toolbox *toolbox);

@@ -4,10 +4,12 @@
 
 #include "base/secret.h"
 #include "base/utf8.h"
+#include "config/project_rules.h"
 #include "message/message.h"
 #include "tool/arguments.h"
 #include "tool/output.h"
 #include "workspace/near.h"
+#include "workspace/repository.h"
 
 enum { LIVE_LIMIT = 256 * 1024 };
 
@@ -46,10 +48,12 @@ static void run_free(struct tool_run *run)
     delay_stop(&run->flush);
     buf_free(&run->live);
     buf_free(&run->note);
+    buf_free(&run->remark);
     workspace_path_free(&run->path);
     json_decref(run->arguments);
     json_decref(run->call);
     json_decref(run->result);
+    json_decref(run->project_offer);
     free(run);
 }
 
@@ -148,11 +152,46 @@ struct tool_policy run_policy(const struct tool_run *run)
     return run->host->policy(run->ctx);
 }
 
+/* Read at each use, since another window or `stet rules` may have changed them. A damaged file allows
+ * nothing. */
+static json_t *project_rules(const struct toolbox *toolbox, const struct tool_action *action)
+{
+    if (action->effect != EFFECT_COMMAND || action->is_sandboxed)
+        return NULL;
+    struct error ignored;
+    json_auto_t *all = project_rules_read(toolbox->config, &ignored);
+    AUTO_FREE char *project =
+        json_object_size(all) ? repository_project(workspace_cwd(&toolbox->workspace)) : NULL;
+    return project ? json_ref(json_get(all, project)) : NULL;
+}
+
 enum verdict run_judge(const struct tool_run *run, const struct tool_action *action, struct error *why)
 {
     const struct toolbox *toolbox = run->toolbox;
-    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, run_policy(run)};
+    json_auto_t *project = project_rules(toolbox, action);
+    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, run_policy(run),
+                                         project};
     return permission_judge(&context, action, why);
+}
+
+static json_t *offer_for_project(const struct tool_run *run)
+{
+    const struct toolbox *toolbox = run->toolbox;
+    json_auto_t *project = project_rules(toolbox, &run->action);
+    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, run_policy(run),
+                                         project};
+    return permission_for_project(&context, &run->action);
+}
+
+static void keep_for_project(const struct tool_run *run)
+{
+    struct error err;
+    AUTO_FREE char *project = repository_project(workspace_cwd(&run->toolbox->workspace));
+    if (project_rules_add(run->toolbox->config, project, json_get(run->project_offer, "rules"), &err))
+        return;
+    AUTO_FREE char *notice =
+        xasprintf("The rule could not be kept, so this is allowed only this once. %s", err.text);
+    run->host->notify(run->ctx, notice);
 }
 
 static void take_next_step(void *ctx)
@@ -197,6 +236,10 @@ static bool is_still_permitted(const struct tool_run *run, struct error *err)
 static void on_permission(struct tool_run *run, const json_t *answer, const struct error *err)
 {
     struct error why;
+    if (run->project_offer && str_equal(json_string_value(answer), "allow_project")) {
+        keep_for_project(run);
+        answer = json_true();
+    }
     if (!answer)
         refuse(run, json_textf("This needs permission, and nobody gave an answer, so nothing was done. %s%s",
                                err->text, run->must_ask ? " Read all of the file first, or use edit." : ""));
@@ -227,8 +270,16 @@ static void ask(struct tool_run *run, const json_t *display, bool offer_always)
         json_put(shown, "locations", json_pack("[{s:o}]", "path", json_text(run->path.shown)));
     }
     json_object_update(shown, (json_t *)display);
-    json_auto_t *request = json_pack("{s:o, s:o*}", "display", shown, "always",
-                                     offer_always ? permission_always(&run->action) : NULL);
+    if (run->remark.length)
+        json_put(shown, "content",
+                 json_pack("[{s:s, s:o}]", "type", "content", "content",
+                           content_text_block(json_text_of(&run->remark))));
+    run->toolbox->has_asked_about_command |= run->action.effect == EFFECT_COMMAND;
+    json_decref(run->project_offer);
+    run->project_offer = offer_always ? offer_for_project(run) : NULL;
+    json_auto_t *request =
+        json_pack("{s:o, s:o*, s:O*}", "display", shown, "always",
+                  offer_always ? permission_always(&run->action) : NULL, "project", run->project_offer);
     json_auto_t *clean = redacted(request);
     run->user_was_asked = true;
     run->host->ask_permission(run->ctx, clean, on_permission);
@@ -249,6 +300,8 @@ void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *ne
     enum verdict verdict = run_judge(run, &run->action, &why);
     if (verdict == VERDICT_ALLOW && run->must_ask && run_policy(run).mode != MODE_AUTO)
         verdict = VERDICT_ASK_EACH_TIME;
+    if (verdict == VERDICT_ASK_EACH_TIME && run->action.effect == EFFECT_COMMAND)
+        buf_printf(&run->remark, "%s%s", run->remark.length ? " " : "", why.text);
     run->next = next;
     if (verdict == VERDICT_DENY)
         refuse(run, json_text(why.text));

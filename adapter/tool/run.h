@@ -69,6 +69,8 @@ struct toolbox {
     LIST_HEAD(, background) backgrounds;
     int64_t last_background;
     char *spill_folder; /* or NULL */
+    struct sandbox *sandbox;
+    bool has_explained_sandbox, has_asked_about_command;
 };
 
 struct tool_run {
@@ -82,10 +84,12 @@ struct tool_run {
     void *state;                /* the tool's own: `state_size` zeroed bytes */
     bool must_ask;              /* outside auto mode, no rule can settle the action */
     bool user_was_asked;
-    struct buf note; /* goes after the result */
+    struct buf note;   /* goes after the result */
+    struct buf remark; /* for the user, should they be asked */
 
     /* The rest belongs to run.c. */
     json_t *call, *result;
+    json_t *project_offer; /* of the open question, or NULL */
     tool_step_fn *next;
     struct delay step, flush;
     struct buf live;

@@ -37,6 +37,8 @@ struct tool_host {
     void (*started)(void *ctx, const json_t *display);
     /* Live output: whole characters, keys redacted, and at most 256 KiB in one run. */
     void (*output)(void *ctx, const char *text, size_t length);
+    /* A notice for the user, which is no part of the history. */
+    void (*notify)(void *ctx, const char *text);
     /* The last event; the run is freed when it returns. `result` is {content: [block], isError, display?}.
      * The editor shows `display.content` if there is one, else `content`. A command's display also has
      * `exit`: {exitCode} or {signal: "SIGKILL"}. */
@@ -45,7 +47,8 @@ struct tool_host {
     /* `request` is {display, always?: {label, rules: [rule]}}. The host offers "always" only where it is
      * given, and remembers those rules as allowed or denied. The answer is true, false, or {words} for a
      * refusal with words for the model. There is none if nobody decided. With `choices`, [{id, name, kind}]
-     * in ACP's kinds, the id of the one that was picked stands for true. */
+     * in ACP's kinds, the id of the one that was picked stands for true. A `project`, {label, rules}, offers
+     * one more answer, "allow_project", whose rules the tool keeps itself. */
     void (*ask_permission)(void *ctx, const json_t *request, tool_answer_fn *answer);
     /* `request` is a form, {mode, message, requestedSchema}; the answer is {action, content?}. */
     void (*elicit)(void *ctx, const json_t *request, tool_answer_fn *answer);

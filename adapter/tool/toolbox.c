@@ -51,6 +51,7 @@ struct toolbox *toolbox_new(const struct toolbox_options *options)
     toolbox->spill_folder = spill_folder(options->session_id);
     workspace_add(&toolbox->workspace, toolbox->spill_folder, WORKSPACE_READABLE);
     workspace_add(&toolbox->workspace, options->config->dir, WORKSPACE_SETTINGS);
+    toolbox->sandbox = sandbox_new(options->loop, &toolbox->workspace, options->config);
     return toolbox;
 }
 
@@ -59,6 +60,7 @@ void toolbox_free(struct toolbox *toolbox)
     if (!toolbox)
         return;
     background_free_all(toolbox);
+    sandbox_free(toolbox->sandbox);
     free(toolbox->spill_folder);
     workspace_free(&toolbox->workspace);
     for (struct known_file *file = LIST_FIRST(&toolbox->known_files), *next; file; file = next) {
@@ -81,7 +83,7 @@ bool toolbox_denies(const struct toolbox *toolbox, const char *name)
 enum verdict toolbox_judge_read(const struct toolbox *toolbox, struct tool_policy policy,
                                 const struct workspace_path *path)
 {
-    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, policy};
+    struct permission_context context = {&toolbox->workspace, toolbox->config->permissions, .policy = policy};
     struct tool_action action = {.tool = builtin_read.name, .effect = EFFECT_READ, .path = path};
     struct error ignored;
     return permission_judge(&context, &action, &ignored);

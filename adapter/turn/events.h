@@ -57,6 +57,7 @@ struct event {
 
 enum question_kind {
     /* {display, always?: {label}} -> "allow_once", "allow_always", "reject_once" or "reject_always".
+     * With project: {label} beside `always`, the answer may also be "allow_project".
      * {display, choices: [{id, name, kind}]} -> an id, or a kind for the first choice of that kind.
      * Either -> {words}: a refusal, with the user's words for the model. Where nobody decides, the error says
      * why. */

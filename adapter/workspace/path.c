@@ -76,15 +76,3 @@ char *path_resolve(const char *absolute)
     }
     return done.length ? buf_take(&done) : xstrdup("/");
 }
-
-char *path_find_program(const char *name)
-{
-    AUTO_FREE char *folders = xstrdup(getenv("PATH"));
-    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
-        char *candidate = path_join(folder, name);
-        if (*folder == '/' && access(candidate, X_OK) == 0)
-            return candidate;
-        free(candidate);
-    }
-    return NULL;
-}

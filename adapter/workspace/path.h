@@ -10,5 +10,3 @@ char *path_parent(const char *absolute);
 char *path_absolute(const char *cwd, const char *path);
 /* Resolves links and `..`, whether or not the file exists. NULL for a loop of links, or past PATH_MAX. */
 char *path_resolve(const char *absolute);
-/* Looks in the absolute folders of PATH. NULL if it is in none. */
-char *path_find_program(const char *name);

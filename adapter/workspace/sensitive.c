@@ -1,22 +1,34 @@
 #include "workspace/sensitive.h"
 
-#include <fnmatch.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/mem.h"
 
+/* A pattern has at most one star, at its start or its end. This is much quicker than fnmatch, and a sandbox
+ * asks about every name in the workspace. Some file systems ignore case, so `.ENV` may open `.env`. */
 static bool matches_any(const char *const *patterns, const char *name)
 {
-    /* Some file systems ignore case, so `.ENV` may open `.env`. */
-    for (; *patterns; patterns++)
-        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
+    const size_t length = strlen(name);
+    for (; *patterns; patterns++) {
+        const char *pattern = *patterns;
+        const size_t fixed = strlen(pattern) - 1;
+        if (*pattern == '*'         ? length >= fixed && strcasecmp(name + length - fixed, pattern + 1) == 0
+            : pattern[fixed] == '*' ? strncasecmp(name, pattern, fixed) == 0
+                                    : strcasecmp(name, pattern) == 0)
             return true;
+    }
     return false;
+}
+
+bool sensitive_is_folder_name(const char *name)
+{
+    static const char *const folders[] = {".git", ".ssh", ".gnupg", ".aws", ".kube", NULL};
+    return *name == '.' && matches_any(folders, name);
 }
 
 bool sensitive_name_in(const char *path)
 {
-    static const char *const folders[] = {".git", ".ssh", ".gnupg", ".aws", ".kube", NULL};
     /* clang-format off */
     static const char *const files[] = {
         ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
@@ -30,7 +42,7 @@ bool sensitive_name_in(const char *path)
     const char *last = "";
     for (char *rest = names; rest;) {
         last = strsep(&rest, "/");
-        if (matches_any(folders, last))
+        if (sensitive_is_folder_name(last))
             return true;
     }
     return matches_any(files, last) && !matches_any(harmless, last);

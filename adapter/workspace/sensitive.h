@@ -4,3 +4,5 @@
 
 /* Judges by the spelling of `path` alone. */
 bool sensitive_name_in(const char *path);
+/* Whether all that a folder of this name holds is such a file. */
+bool sensitive_is_folder_name(const char *name);

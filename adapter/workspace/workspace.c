@@ -1,5 +1,8 @@
 #include "workspace/workspace.h"
 
+#include <string.h>
+#include <unistd.h>
+
 #include "workspace/sensitive.h"
 
 void workspace_add(struct workspace *workspace, const char *folder, enum workspace_role role)
@@ -49,6 +52,31 @@ const char *workspace_name(const struct workspace *workspace, const char *path)
 {
     const char *inside = path_below(workspace_cwd(workspace), path);
     return !inside ? path : *inside ? inside : ".";
+}
+
+/* A workspace that holds the home folder has no sandbox, and may hold every program. */
+static bool is_in_project(const struct workspace *workspace, const char *path)
+{
+    AUTO_FREE char *home = path_absolute("/", "~");
+    for (size_t i = 0; i < workspace->count; i++) {
+        const struct workspace_folder *root = &workspace->folders[i];
+        if (root->role == WORKSPACE_ROOT && !path_below(root->given, home) &&
+            (path_below(root->real, path) || path_below(root->given, path)))
+            return true;
+    }
+    return false;
+}
+
+char *workspace_find_program(const struct workspace *workspace, const char *name)
+{
+    AUTO_FREE char *folders = xstrdup(getenv("PATH"));
+    for (char *rest = folders, *folder; (folder = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = path_join(folder, name);
+        AUTO_FREE char *real = *folder == '/' && access(candidate, X_OK) == 0 ? path_resolve(folder) : NULL;
+        if (real && !is_in_project(workspace, real) && !is_in_project(workspace, folder))
+            return xstrdup(candidate);
+    }
+    return NULL;
 }
 
 bool workspace_locate(const struct workspace *workspace, const char *given, struct workspace_path *path,

@@ -41,6 +41,10 @@ const struct workspace_folder *workspace_find(const struct workspace *workspace,
 /* A short name for an absolute path: relative if it is under the working folder. Borrowed from it. */
 const char *workspace_name(const struct workspace *workspace, const char *path);
 
+/* Looks in the absolute folders of PATH, but not in the workspace: a sandboxed command could put a program of
+ * that name there, for stet to run outside. NULL if it is in none. The caller frees it. */
+char *workspace_find_program(const struct workspace *workspace, const char *name);
+
 /* `given` may be relative, or start with `~/`. Fails on a loop of links. */
 bool workspace_locate(const struct workspace *workspace, const char *given, struct workspace_path *path,
                       struct error *err);

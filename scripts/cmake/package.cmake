@@ -39,7 +39,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # dpkg-shlibdeps sees only what is linked, and these are loaded on first use.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcurl4t64 | libcurl4, libzstd1, zlib1g, libgumbo3 | libgumbo2 | libgumbo1, libpcre2-8-0, cmark-gfm")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "ca-certificates, ripgrep")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates, ripgrep")
 # The same modes whatever the umask of the one who builds.
 set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
   OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

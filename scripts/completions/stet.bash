@@ -16,6 +16,7 @@ _stet_options_of() {
     'sessions show') echo --view --revision --revisions --json ;;
     'sessions diff') echo --turn ;;
     'sessions search') echo "$selection" --match --session --file --after --before --limit --json ;;
+    rules) echo --cwd --json ;;
     'mcp serve') echo --all --session ;;
     'sessions redact') echo --dry-run --yes --json ;;
     'sessions prune') echo "$selection" --archived --empty --dry-run --yes --backup --no-backup --space-only --json ;;
@@ -27,7 +28,7 @@ _stet_options_of() {
 _stet_values_of() {
     case $1 in
     --provider) echo anthropic openai openai-compatible openrouter gemini deepseek ollama llama.cpp lmstudio vllm groq xai mistral cerebras moonshot zai azure bedrock script ;;
-    --mode) echo ask edit plan auto ;;
+    --mode) echo ask edit sandbox plan auto ;;
     --log) echo off error warn info debug ;;
     --format) echo jsonl markdown html ;;
     --effort) echo default none minimal low medium high xhigh max ;;
@@ -63,9 +64,11 @@ _stet() {
         words="$(_stet_options_of "$command") --db --provider --base-url --model --context-window --mode
             --script --log --help"
     elif [[ ! $command ]]; then
-        words='run setup wrap sessions mcp export import backup check migrate recover'
+        words='run setup wrap sessions mcp rules export import backup check migrate recover'
     elif [[ $command == sessions ]]; then
         words='list show diff search rename delete prune redact stats'
+    elif [[ $command == rules ]]; then
+        words='list remove clear'
     elif [[ $command == mcp ]]; then
         words='serve list login logout'
     fi

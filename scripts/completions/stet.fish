@@ -1,6 +1,6 @@
 # Completions of stet for fish.
 
-set -l commands run setup wrap sessions mcp export import backup check migrate recover
+set -l commands run setup wrap sessions mcp rules export import backup check migrate recover
 set -l session_commands list show diff search rename delete prune redact stats
 set -l mcp_commands serve list login logout
 set -l in __fish_seen_subcommand_from
@@ -15,7 +15,7 @@ complete -c stet -l provider -x -d 'The model provider' \
 complete -c stet -l base-url -x -d 'The root of its API'
 complete -c stet -l model -x -d 'The model'
 complete -c stet -l context-window -x -d 'The size of its context, in tokens'
-complete -c stet -l mode -x -a 'ask edit plan auto' -d 'What the agent may do unasked'
+complete -c stet -l mode -x -a 'ask edit sandbox plan auto' -d 'What the agent may do unasked'
 complete -c stet -l script -rF -d 'The replies of the script provider'
 complete -c stet -l log -x -a 'off error warn info debug' -d 'What to log'
 complete -c stet -l help -s h -d 'Describe the command'
@@ -26,6 +26,7 @@ complete -c stet -n $first -a setup -d 'Choose a provider, a key and a model'
 complete -c stet -n $first -a wrap -d 'Record another ACP agent'
 complete -c stet -n $first -a sessions -d 'Browse the history'
 complete -c stet -n $first -a mcp -d 'Work with MCP servers'
+complete -c stet -n $first -a rules -d 'List or remove what a project always allows'
 complete -c stet -n $first -a export -d 'Write a session to stdout'
 complete -c stet -n $first -a import -d 'Read sessions from files or folders'
 complete -c stet -n $first -a migrate -d 'Bring an earlier store up to date'
@@ -43,6 +44,9 @@ complete -c stet -n $second -a prune -d 'Delete old sessions'
 complete -c stet -n $second -a redact -d 'Take a pasted secret back'
 complete -c stet -n $second -a stats -d 'Count sessions, tokens, cost and disk'
 
+complete -c stet -n "$in rules" -a 'list remove clear'
+complete -c stet -n "$in rules" -l json -d 'Print JSON'
+complete -c stet -n "$in rules" -l cwd -x -a '(__fish_complete_directories)' -d 'A folder of the project'
 complete -c stet -n $mcp -a serve -d 'Let another agent search the history'
 complete -c stet -n $mcp -a list -d 'Show each server and its tools'
 complete -c stet -n $mcp -a login -d 'Sign in to a server'

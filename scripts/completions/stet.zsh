@@ -18,7 +18,7 @@ local -a common=(
     '--base-url=[the root of its API]:URL:'
     '--model=[the model]:model:'
     '--context-window=[the size of its context]:tokens:'
-    '--mode=[what the agent may do unasked]:mode:(ask edit plan auto)'
+    '--mode=[what the agent may do unasked]:mode:(ask edit sandbox plan auto)'
     '--script=[the replies of the script provider]:file:_files'
     '--log=[what to log]:level:(off error warn info debug)'
     '(- *)--help[describe the command]'
@@ -29,6 +29,7 @@ local -a commands=(
     'wrap:record another ACP agent'
     'sessions:browse the history'
     'mcp:work with MCP servers'
+    'rules:list or remove what a project always allows'
     'export:write a session to stdout'
     'import:read sessions from files or folders'
     'migrate:bring an earlier store up to date'
@@ -81,6 +82,7 @@ check) _arguments $common $json ;;
 migrate) _arguments $common $json '--keep-size[do not shrink the file]' ;;
 recover) _arguments $common $json '--from=[fill gaps from this backup]:file:_files' ':file:_files' ;;
 'mcp serve') _arguments $common '--all[the sessions of every folder]' '--session=[only this session]:id:' ;;
+rules) _arguments $common $json '--cwd=[a folder of the project]:folder:_files -/' ':command:(list remove clear)' ':rule:' ;;
 'mcp list') _arguments $common $json ;;
 'mcp login' | 'mcp logout') _arguments $common ':server:' ;;
 'sessions list') _arguments $common $json $selection $changed $archived $limit '--all[hidden sessions too]' ;;

@@ -26,7 +26,8 @@ test('LOAD-001 002 003: a load replays everything before it answers, under the s
 test('MODES-001 002, ERROR-004 007: modes', async (t) => {
   const { client, session } = await opened(t);
   const { currentModeId, availableModes } = session.result.modes;
-  assert.deepEqual([currentModeId, availableModes.map(({ id }) => id)], ['ask', ['ask', 'edit', 'plan', 'auto']]);
+  const ids = availableModes.map(({ id }) => id);
+  assert.deepEqual([currentModeId, ids], ['ask', ['ask', 'edit', 'plan', 'auto', 'sandbox']]);
   assert.deepEqual(await session.ask('session/set_mode', { modeId: 'plan' }), {});
   assert.deepEqual(client.seen('current_mode_update'), [
     { sessionUpdate: 'current_mode_update', currentModeId: 'plan' },

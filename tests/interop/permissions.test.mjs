@@ -89,7 +89,7 @@ describe('permissions', { timeout: 60_000 }, () => {
     await bench.run(shell('echo yes; touch chained'), write('../outside'), write('.env'));
     assert.deepEqual(
       bench.asked().map(({ options }) => options.length),
-      [4, 4, 2],
+      [5, 4, 2],
     );
   });
 

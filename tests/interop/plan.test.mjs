@@ -17,7 +17,7 @@ test('an approved plan is carried out in the same turn, in the mode that the use
   assert.deepEqual([toolCall.kind, toolCall.content[0].content.text, others], ['switch_mode', '1. Write f', []]);
   assert.deepEqual(
     options.map(({ optionId }) => optionId),
-    ['ask', 'edit', 'auto', 'reject_once'],
+    ['ask', 'edit', 'sandbox', 'auto', 'reject_once'],
   );
   assert.equal(bench.read('f'), 'new');
   assert.ok(bench.updates().some((update) => update.currentModeId === 'edit'));

@@ -27,6 +27,7 @@ export async function openBench(
   const { client, sessionId } = await box.open({ name, capabilities, params });
   const bench = {
     ...box,
+    cli: box.run,
     sessionId,
     handlers,
     agent: Object.assign(client, { handlers }),

@@ -123,6 +123,11 @@ static void keep_file(void *ctx, const char *path, struct file_state before, str
     answer_later("keep", answer, fake.keep_fails ? NULL : json_true());
 }
 
+static void notify(void *ctx, const char *text)
+{
+    (void)ctx, (void)text;
+}
+
 static void set_mode(void *ctx, enum mode mode, tool_answer_fn *answer)
 {
     (void)ctx;
@@ -198,6 +203,7 @@ void fake_add_rule(const char *kind, const char *rule)
 const char *fake_call_raw(const char *name, const char *arguments)
 {
     static const struct tool_host host = {.policy = policy,
+                                          .notify = notify,
                                           .started = started,
                                           .output = output,
                                           .done = done,

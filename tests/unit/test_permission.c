@@ -3,52 +3,24 @@
 #include "fake_host.h"
 #include "scratch.h"
 #include "tool/permission/cmdline.h"
+#include "verdicts.h"
 
-static void open_asking(void)
-{
-    fake_open();
-    fake.policy.mode = MODE_ASK;
-}
-
-TestSuite(permission, .init = open_asking, .fini = fake_close, .timeout = 60);
-
-/* "free", "asks", "asks each time" or "denied". Commands go to the fake terminal, so none is run. */
-static const char *outcome(const char *tool, const char *subject)
-{
-    fake.policy.editor_terminal = true;
-    const char *key = str_equal(tool, "shell") ? "command" : str_equal(tool, "fetch") ? "url" : "path";
-    fake_call(tool, "{s:s, s:s*, s:s*}", key, subject, "content", str_equal(tool, "write") ? "x" : NULL,
-              "pattern", *tool == 'g' ? "x" : NULL);
-    if (fake.request)
-        return json_get(fake.request, "always") ? "asks" : "asks each time";
-    return str_starts(buf_text(&fake.events), "started") ? "free" : "denied";
-}
-
-static void expect_all(const char *expected, const char *tool, const char *const *subjects)
-{
-    for (; *subjects; subjects++) {
-        const char *actual = outcome(tool, *subjects);
-        cr_expect_str_eq(actual, expected, "%s %s in %s: %s, not %s", tool, *subjects,
-                         mode_name(fake.policy.mode), actual, expected);
-    }
-}
-
-#define expect(expected, tool, ...) expect_all(expected, tool, (const char *[]){__VA_ARGS__, NULL})
+TestSuite(permission, .init = verdicts_open, .fini = fake_close, .timeout = 60);
 
 Test(permission, each_mode_frees_what_it_says)
 {
-    static const char *const table[][6] = {
-        /* tool, subject, ask, edit, plan, auto */
-        {"read", "a", "free", "free", "free", "free"},
-        {"grep", "../more/a", "free", "free", "free", "free"},
-        {"read", "../settings/skills/a", "free", "free", "free", "free"},
-        {"glob", "../work2", "asks", "asks", "asks", "free"},
-        {"read", ".env", "asks each time", "asks each time", "asks each time", "free"},
-        {"write", "a", "asks", "free", "denied", "free"},
-        {"write", "../settings/skills/a", "asks", "asks", "denied", "free"},
-        {"write", "~/a", "asks", "asks", "denied", "free"},
-        {"write", ".git/hooks/x", "asks each time", "asks each time", "denied", "free"},
-        {"shell", "ls", "asks", "asks", "denied", "free"},
+    static const char *const table[][7] = {
+        /* tool, subject, ask, edit, plan, auto, and sandbox where none can be made */
+        {"read", "a", "free", "free", "free", "free", "free"},
+        {"grep", "../more/a", "free", "free", "free", "free", "free"},
+        {"read", "../settings/skills/a", "free", "free", "free", "free", "free"},
+        {"glob", "../work2", "asks", "asks", "asks", "free", "asks"},
+        {"read", ".env", "asks each time", "asks each time", "asks each time", "free", "asks each time"},
+        {"write", "a", "asks", "free", "denied", "free", "free"},
+        {"write", "../settings/skills/a", "asks", "asks", "denied", "free", "asks"},
+        {"write", "~/a", "asks", "asks", "denied", "free", "asks"},
+        {"write", ".git/hooks/x", "asks each time", "asks each time", "denied", "free", "asks each time"},
+        {"shell", "ls", "asks", "asks", "denied", "free", "asks"},
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)
         for (fake.policy.mode = 0; fake.policy.mode < MODE_COUNT; fake.policy.mode++)
@@ -100,14 +72,14 @@ static void redirect_the_path(void)
 Test(permission, only_a_yes_that_still_holds_lets_a_call_run)
 {
     fake.user = USER_IS_GONE;
-    outcome("write", "a");
+    verdict_of("write", "a");
     expect_events("ask done");
     fake.user = USER_ALLOWS;
     fake.while_asking = redirect_the_path;
-    outcome("write", "a");
+    verdict_of("write", "a");
     expect_events("ask done");
     fake.while_asking = switch_to_plan;
-    outcome("shell", "ls");
+    verdict_of("shell", "ls");
     expect_events("ask done");
 }
 

@@ -6,8 +6,8 @@
 #include "scratch.h"
 #include "tool/output.h"
 #include "workspace/glob.h"
-#include "workspace/path.h"
 #include "workspace/repository.h"
+#include "workspace/workspace.h"
 
 TestSuite(tool_search, .init = fake_open, .fini = fake_close, .timeout = 60);
 
@@ -168,7 +168,7 @@ Test(tool_search, many_matches_and_long_lines_are_cut)
 
 Test(tool_search, ripgrep_and_the_fallback_agree_on_random_trees)
 {
-    AUTO_FREE char *ripgrep = path_find_program("rg");
+    AUTO_FREE char *ripgrep = workspace_find_program(&(struct workspace){0}, "rg");
     if (!ripgrep)
         cr_skip_test("ripgrep is not installed");
     static const char *const folders[] = {"a/", "b/", ".c/", "a b/"}, *const files[] = {"x.c", "y.h", "a.c",

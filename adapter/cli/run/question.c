@@ -16,12 +16,16 @@ static void show_request(const json_t *call, const json_t *choices)
 {
     CLEANUP(document_call_free) struct document_call view;
     document_call_init(&view, call);
-    AUTO_BUF struct buf text = {0};
-    buf_printf(&text, "%s\n%s", run_report_title(call),
-               choices || str_equal(view.kind, "execute") ? "" : buf_text(&view.input));
+    AUTO_BUF struct buf text = {0}, said = {0};
+    content_append_text(&said, view.blocks);
+    /* A remark on a command goes first, so that it cannot be taken for a line of it. */
+    const bool is_command = str_equal(view.kind, "execute");
+    if (is_command && said.length)
+        console_note("%s", said.data);
+    buf_printf(&text, "%s\n%s", run_report_title(call), choices || is_command ? "" : buf_text(&view.input));
     json_each(view.diffs, i, diff)
         buf_add_json_text(&text, json_get(diff, "hunks"));
-    content_append_text(&text, view.blocks);
+    buf_add(&text, buf_text(&said), is_command ? 0 : said.length);
     buf_truncate(&text, text.length - (text.data[text.length - 1] == '\n'));
     json_each(choices, i, choice)
         buf_printf(&text, "\n%4zu  %s", i + 1, json_get_string(choice, "name"));
@@ -50,6 +54,8 @@ static json_t *understand(const char *typed, const json_t *details)
         return choices ? NULL : json_string("allow_once");
     if (!choices && is_word(typed, "a", "always"))
         return json_get(details, "always") ? json_string("allow_always") : NULL;
+    if (!choices && is_word(typed, "p", "project"))
+        return json_get(details, "project") ? json_string("allow_project") : NULL;
     return json_pack("{s:o}", "words", json_text(typed));
 }
 
@@ -71,11 +77,13 @@ json_t *run_question_ask(const struct question *question, struct error *err)
     const json_t *choices = json_get(question->details, "choices");
     show_request(call, choices);
     const char *scope = json_get_string(json_get(question->details, "always"), "label");
+    const char *wider = json_get_string(json_get(question->details, "project"), "label");
+    AUTO_FREE char *for_project = wider ? xasprintf("; p: always allow %s", wider) : xstrdup("");
     AUTO_FREE char *prompt =
         choices ? xstrdup("A number, or your own words:")
-        : scope
-            ? xasprintf("Allow? (a: always allow %s; other words refuse, and go to the model) [y/N]", scope)
-            : xstrdup("Allow? (other words refuse, and go to the model) [y/N]");
+        : scope ? xasprintf("Allow? (a: always allow %s%s; other words refuse, and go to the model) [y/N]",
+                            scope, for_project)
+                : xstrdup("Allow? (other words refuse, and go to the model) [y/N]");
     json_t *answer = NULL;
     while (!answer) {
         AUTO_FREE char *typed = console_ask(prompt);

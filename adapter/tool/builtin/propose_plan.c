@@ -48,6 +48,7 @@ static void start(struct tool_run *run)
     static const char *const choices[][3] = {
         {"ask", "allow_once", "Yes, and ask before each change"},
         {"edit", "allow_always", "Yes, and edit files without asking"},
+        {"sandbox", "allow_always", "Yes, and also run commands in the sandbox"},
         {"auto", "allow_always", "Yes, and run anything without asking"},
         {"reject_once", "reject_once", "No, keep planning"},
     };

@@ -8,6 +8,7 @@
 #include "tool/environment.h"
 #include "tool/output.h"
 #include "tool/permission/cmdline.h"
+#include "tool/sandboxing.h"
 
 enum { DEFAULT_SECONDS = 120, MOST_SECONDS = 3600, LONGEST_COMMAND = 128 * 1024 - 1, MOST_BACKGROUND = 32 };
 /* Long enough to hear of a background command that fails at once. */
@@ -16,12 +17,14 @@ static const double first_report_seconds = 0.5;
  * on. */
 static const char vim_warning[] = "Vim: Warning: Input is not from a terminal\n";
 static const double vim_seconds = 10;
+static const double trial_poll_seconds = 0.002;
 
 struct shell_state {
     struct workspace_path workdir;
     struct job *job;
     struct tool_output output;
     struct background_wait wait;
+    struct delay trial; /* of the sandbox */
     bool wants_terminal;
 };
 
@@ -55,6 +58,8 @@ static void finish(struct tool_run *run, struct buf *text, bool timed_out, json_
         buf_printf(text, "[Ended by %s.]", signal);
     else if (code)
         buf_printf(text, "[Exit code %d.]", code);
+    if (run->action.is_sandboxed)
+        sandboxing_explain_output(run, text->data, failed);
     run_finish_text(run, json_text_of(text), failed, json_pack("{s:o}", "exit", exit));
 }
 
@@ -77,7 +82,7 @@ static void on_ended(void *ctx, struct job_end end)
     struct tool_run *run = ctx;
     struct shell_state *shell = run->state;
     if (job_is_running(shell->job)) {
-        background_adopt(run->toolbox, shell->job, run->action.text, &end);
+        background_adopt(run, shell->job, &end);
         shell->job = NULL;
     }
     AUTO_BUF struct buf text = {0};
@@ -127,12 +132,18 @@ static void run_here(struct tool_run *run, const char *program)
     struct shell_state *shell = run->state;
     struct child_options options = {.argv = (const char *[]){program, "-c", run->action.text, NULL},
                                     .cwd = shell->workdir.shown};
+    CLEANUP(sandboxing_release) struct sandbox_command command = {0};
+    if (run->action.is_sandboxed) {
+        command = sandboxing_command(run, program, shell->workdir.shown);
+        options.function = sandbox_main;
+        options.argument = &command;
+    }
     struct error err;
     struct job *job = job_start(run->toolbox->loop, options, timeout_of(run), &events, run, &err);
     if (!job) {
         run_fail(run, "%s", err.text);
     } else if (json_get_bool(run->arguments, "background")) {
-        shell->wait.background = background_adopt(run->toolbox, job, run->action.text, NULL);
+        shell->wait.background = background_adopt(run, job, NULL);
         background_report(run, &shell->wait, first_report_seconds);
     } else {
         shell->job = job;
@@ -143,8 +154,9 @@ static void execute(struct tool_run *run)
 {
     struct shell_state *shell = run->state;
     shell->output = (struct tool_output){run->toolbox->spill_folder, .is_terminal = true};
-    AUTO_FREE char *bash = path_find_program("bash");
-    bool uses_editor = run_policy(run).editor_terminal && !json_get_bool(run->arguments, "background");
+    AUTO_FREE char *bash = workspace_find_program(&run->toolbox->workspace, "bash");
+    bool uses_editor = run_policy(run).editor_terminal && !run->action.is_sandboxed &&
+                       !json_get_bool(run->arguments, "background");
     (uses_editor ? run_in_editor : run_here)(run, bash ? bash : "/bin/sh");
 }
 
@@ -179,6 +191,23 @@ static bool check(struct tool_run *run, struct error *err)
                 shell->workdir.shown);
 }
 
+static void authorize(void *ctx)
+{
+    struct tool_run *run = ctx;
+    struct shell_state *shell = run->state;
+    if (!sandboxing_decide(run)) {
+        delay_start(&shell->trial, run->toolbox->loop, trial_poll_seconds, authorize, run);
+        return;
+    }
+    /* The usual title is one short line, but the user must see all that is to run, and where that really is.
+     */
+    AUTO_BUF struct buf line = {0}, title = {0};
+    append_title(&line, run->arguments);
+    utf8_append_printable(&title, line.data, line.length);
+    json_auto_t *display = json_pack("{s:o}", "title", json_text_of(&title));
+    run_authorize(run, display, execute);
+}
+
 static void start(struct tool_run *run)
 {
     struct shell_state *shell = run->state;
@@ -193,19 +222,14 @@ static void start(struct tool_run *run)
         json_put(run->arguments, "workdir",
                  json_text(workspace_name(&run->toolbox->workspace, shell->workdir.shown)));
     }
-    /* The usual title is one short line, but the user must see all that is to run, and where that really is.
-     */
-    AUTO_BUF struct buf line = {0}, title = {0};
-    append_title(&line, run->arguments);
-    utf8_append_printable(&title, line.data, line.length);
-    json_auto_t *display = json_pack("{s:o}", "title", json_text_of(&title));
-    run_authorize(run, display, execute);
+    authorize(run);
 }
 
 static void stop(struct tool_run *run)
 {
     struct shell_state *shell = run->state;
     job_stop(shell->job);
+    delay_stop(&shell->trial);
     delay_stop(&shell->wait.poll);
     background_free(shell->wait.background); /* cancelled before the model heard its number */
     output_free(&shell->output);
@@ -218,6 +242,10 @@ static bool adapt(json_t *arguments, struct error *err)
 {
     double bare = json_number_value(json_get(arguments, "timeout"));
     double milliseconds = json_number_value(json_get(arguments, "timeout_ms"));
+    const char *rights = json_get_string(arguments, "sandbox_permissions"); /* Codex's */
+    if (rights && !str_equal(rights, "use_default") &&
+        !arguments_set(arguments, "unsandboxed", json_true(), err))
+        return false;
     if (bare >= 1000 && bare <= MOST_SECONDS)
         return fail(err, ERR_INVALID,
                     "A `timeout` of %g may be seconds or milliseconds, so nothing was run. Use `timeout_s`.",
@@ -239,9 +267,12 @@ const struct tool builtin_shell = {
                     .aliases = "timeout_sec timeout_secs timeout_seconds"},
                    {"background", PARAMETER_FLAG, false, "For a server or long work: see job",
                     .aliases = "run_in_background is_background"},
+                   {"unsandboxed", PARAMETER_FLAG, false, "Asks the user to let it out of the sandbox",
+                    .aliases = "dangerously_disable_sandbox with_escalated_permissions"},
+                   {"sandbox_permissions", PARAMETER_STRING, .is_unlisted = true},
                    {"timeout", PARAMETER_SECONDS, .is_unlisted = true},
                    {"timeout_ms", PARAMETER_SECONDS, .is_unlisted = true}},
-    .ignored = "tty=false login=false shell=bash sandbox_permissions=use_default",
+    .ignored = "tty=false login=false shell=bash",
     .adapt = adapt,
     .kind = "execute",
     .append_title = append_title,

@@ -205,7 +205,7 @@ static struct job *start_child(struct tool_run *run, const struct walk_request *
     static const struct job_events events = {on_output, on_ended};
     /* ripgrep can stop its climb for ignore files at a repository's root or at once, but nowhere else. */
     bool suits_ripgrep = in_repository || request->file || str_equal(request->top, request->folder);
-    AUTO_FREE char *ripgrep = suits_ripgrep ? path_find_program("rg") : NULL;
+    AUTO_FREE char *ripgrep = suits_ripgrep ? workspace_find_program(&run->toolbox->workspace, "rg") : NULL;
     AUTO_FREE char *target = xasprintf("./%s", request->file ? request->file : "");
     AUTO_FREE char *regex = request->regex ? xasprintf("--regexp=%s", request->regex) : NULL;
     AUTO_FREE char *before = xasprintf("-B%d", request->before), *after = xasprintf("-A%d", request->after);

@@ -2,21 +2,21 @@
 
 #include <string.h>
 
+#include "workspace/wildcard.h"
+
 /* Bounds the candidates of a long line that may be data, such as a here-document. */
 enum { MOST_WRAPPER_WORDS = 32 };
 
 struct cmdline_lexer {
     struct cmdline line;
-    struct string_list words;
+    struct cmdline_command command;
     struct buf word, source;
-    bool in_word;
+    struct buf redirection; /* the operator whose target is the next word */
+    bool starts_redirected;
 };
 
 static void add_source(struct cmdline_lexer *s, const char *text, size_t length)
 {
-    if (!s->in_word && s->source.length)
-        buf_putc(&s->source, ' ');
-    s->in_word = true;
     buf_add(&s->source, text, length);
 }
 
@@ -26,23 +26,72 @@ static void add_literal(struct cmdline_lexer *s, const char *at)
     buf_putc(&s->word, *at);
 }
 
+static bool is_number(const char *text)
+{
+    return *text && !text[strspn(text, "0123456789")];
+}
+
+static void end_redirection(struct cmdline_lexer *s)
+{
+    const char *operator= buf_text(&s->redirection), *target = buf_text(&s->source);
+    if (str_equal(operator, ">&") && is_number(target))
+        return;
+    if (!cmdline_is_among(operator, " > >> < >& ") || !str_equal(target, "/dev/null"))
+        s->line.is_plain = false;
+    string_list_add(&s->command.targets, buf_text(&s->word));
+}
+
+static void keep_word(struct cmdline_lexer *s, bool is_operand)
+{
+    string_list_add(&s->command.words, buf_text(&s->word));
+    if (is_operand) {
+        string_list_add(&s->command.operands, buf_text(&s->word));
+        string_list_add(&s->command.written, buf_text(&s->source));
+    }
+    buf_truncate(&s->word, 0);
+    buf_truncate(&s->source, 0);
+}
+
 static void end_word(struct cmdline_lexer *s)
 {
-    if (s->in_word)
-        string_list_add(&s->words, buf_text(&s->word));
-    buf_truncate(&s->word, 0);
-    s->in_word = false;
+    if (!s->source.length)
+        return;
+    if (s->redirection.length)
+        end_redirection(s);
+    keep_word(s, !s->redirection.length);
+    buf_truncate(&s->redirection, 0);
 }
 
 static void end_command(struct cmdline_lexer *s)
 {
     end_word(s);
-    if (!s->words.count)
+    /* In `a &>/dev/null b`, bash takes `b` for an argument and sh for a command. */
+    if (s->redirection.length || (s->starts_redirected && s->command.operands.count))
+        s->line.is_plain = false;
+    buf_truncate(&s->redirection, 0);
+    s->starts_redirected = false;
+    if (!s->command.words.count)
         return;
     struct cmdline *line = &s->line;
     line->commands = xrealloc(line->commands, (line->count + 1) * sizeof *line->commands);
-    line->commands[line->count++] = (struct cmdline_command){buf_take(&s->source), s->words};
-    s->words = (struct string_list){0};
+    line->commands[line->count++] = s->command;
+    s->command = (struct cmdline_command){0};
+}
+
+static void add_operator(struct cmdline_lexer *s, const char *at)
+{
+    if (is_number(buf_text(&s->source)) && !s->redirection.length)
+        keep_word(s, false); /* a descriptor */
+    end_word(s);
+    s->starts_redirected = s->starts_redirected || !s->command.operands.count;
+    buf_putc(&s->redirection, *at);
+    add_literal(s, at);
+    keep_word(s, false);
+}
+
+static bool is_expansion(const char *at)
+{
+    return *at == '`' || (*at == '$' && at[1] != '?');
 }
 
 /* These take the position of a special character, and return that of the last one they used. */
@@ -62,7 +111,7 @@ static const char *take_quoted(struct cmdline_lexer *s, const char *at)
     const char quote = *at;
     add_source(s, at, 1);
     for (at++; *at && *at != quote; at++) {
-        if (quote == '"' && (*at == '$' || *at == '`'))
+        if (quote == '"' && is_expansion(at))
             s->line.is_plain = false;
         if (quote == '"' && *at == '\\' && at[1] && strchr("$`\"\\\n", at[1]))
             at = take_escape(s, at);
@@ -81,9 +130,16 @@ struct cmdline cmdline_split(const char *text)
 {
     struct cmdline_lexer s = {.line.is_plain = true};
     for (const char *at = text; *at; at++) {
-        if (strchr("$`(){}<>", *at) || (*at == '#' && !s.in_word))
+        const bool is_comment = *at == '#' && !s.source.length;
+        if (is_comment && s.line.is_plain && !s.command.words.count) {
+            at += strcspn(at, "\n") - 1;
+            continue;
+        }
+        if (is_comment || is_expansion(at) || strchr("(){}", *at))
             s.line.is_plain = false;
-        if (*at == '\\') {
+        if (*at == '<' || *at == '>' || (*at == '&' && s.redirection.length && !s.source.length)) {
+            add_operator(&s, at);
+        } else if (*at == '\\') {
             at = take_escape(&s, at);
         } else if (*at == '\'' || *at == '"') {
             at = take_quoted(&s, at);
@@ -91,10 +147,6 @@ struct cmdline cmdline_split(const char *text)
             end_word(&s);
         } else if (strchr(";&|\n()`", *at)) {
             end_command(&s);
-        } else if (*at == '<' || *at == '>') {
-            end_word(&s);
-            add_literal(&s, at);
-            end_word(&s);
         } else {
             add_literal(&s, at);
         }
@@ -102,14 +154,17 @@ struct cmdline cmdline_split(const char *text)
     end_command(&s);
     buf_free(&s.word);
     buf_free(&s.source);
+    buf_free(&s.redirection);
     return s.line;
 }
 
 void cmdline_free(struct cmdline *line)
 {
     for (size_t i = 0; i < line->count; i++) {
-        free(line->commands[i].source);
         string_list_free(&line->commands[i].words);
+        string_list_free(&line->commands[i].operands);
+        string_list_free(&line->commands[i].written);
+        string_list_free(&line->commands[i].targets);
     }
     free(line->commands);
 }
@@ -124,22 +179,32 @@ void cmdline_append_word(struct buf *out, const char *word)
     buf_puts(out, quote);
 }
 
-static const char *program_name(const char *word)
+bool cmdline_matches(const char *pattern, const char *command)
+{
+    AUTO_FREE char *with_space = xasprintf("%s ", command);
+    return wildcard_match(pattern, command) || wildcard_match(pattern, with_space);
+}
+
+const char *cmdline_program(const char *word)
 {
     const char *slash = strrchr(word, '/');
     return slash ? slash + 1 : word;
 }
 
-/* Whether a later word may be the real command. */
-static bool is_wrapper(const char *word)
+bool cmdline_is_among(const char *word, const char *list)
+{
+    AUTO_FREE char *padded = xasprintf(" %s ", word);
+    return !strchr(word, ' ') && strstr(list, padded);
+}
+
+bool cmdline_is_wrapper(const char *word)
 {
     static const char wrappers[] =
         " ! { < > if then elif else while until do time coproc command builtin exec "
         "eval trap env sudo doas su nice ionice nohup setsid stdbuf timeout watch flock "
         "xargs find parallel busybox sh bash dash ksh zsh fish ";
-    AUTO_FREE char *padded = xasprintf(" %s ", program_name(word));
-    bool is_descriptor = !word[strspn(word, "0123456789")];
-    return is_descriptor || strchr(word, '=') || strstr(wrappers, padded);
+    return !*word || is_number(word) || strchr(word, '=') ||
+           cmdline_is_among(cmdline_program(word), wrappers);
 }
 
 static void add_candidate(struct string_list *candidates, const char *program,
@@ -152,21 +217,41 @@ static void add_candidate(struct string_list *candidates, const char *program,
     string_list_add(candidates, buf_text(&text));
 }
 
+/* `git -C . push` is also `git push`. Any word after an option may be that option's value. */
+static void add_subcommands(struct string_list *candidates, const struct string_list *words, size_t program)
+{
+    for (size_t at = program + 2; at < words->count && at <= program + MOST_WRAPPER_WORDS; at++) {
+        if (*words->items[at - 1] != '-' && (at == program + 2 || *words->items[at - 2] != '-'))
+            break;
+        if (*words->items[at] != '-')
+            add_candidate(candidates, cmdline_program(words->items[program]), words, at);
+    }
+}
+
+/* False if it is behind a wrapper. */
+static bool add_readings(struct string_list *candidates, const struct string_list *words)
+{
+    bool wrapped = words->count && cmdline_is_wrapper(words->items[0]);
+    for (size_t at = 0; at < words->count && at <= (wrapped ? MOST_WRAPPER_WORDS : 0); at++) {
+        const char *word = words->items[at];
+        add_candidate(candidates, word, words, at + 1);
+        if (cmdline_program(word) != word)
+            add_candidate(candidates, cmdline_program(word), words, at + 1);
+        add_subcommands(candidates, words, at);
+    }
+    return !wrapped;
+}
+
 /* False if a command may still hide inside quotes. */
 static bool add_candidates(struct string_list *candidates, const char *text)
 {
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
     bool is_complete = line.is_plain;
     for (size_t i = 0; i < line.count; i++) {
-        const struct string_list *words = &line.commands[i].words;
-        bool wrapped = is_wrapper(words->items[0]);
-        is_complete = is_complete && !wrapped;
-        for (size_t at = 0; at < words->count && at <= (wrapped ? MOST_WRAPPER_WORDS : 0); at++) {
-            const char *word = words->items[at];
-            add_candidate(candidates, word, words, at + 1);
-            if (program_name(word) != word)
-                add_candidate(candidates, program_name(word), words, at + 1);
-        }
+        const struct cmdline_command *command = &line.commands[i];
+        is_complete = add_readings(candidates, &command->words) && is_complete;
+        if (command->operands.count < command->words.count)
+            add_readings(candidates, &command->operands);
     }
     return is_complete;
 }

@@ -5,14 +5,17 @@
 
 /* One command of a chain or pipeline. */
 struct cmdline_command {
-    char *source;             /* its text, quotes included, with one space between words */
-    struct string_list words; /* without quotes; at least one */
+    struct string_list words;    /* without quotes; at least one */
+    struct string_list operands; /* those of them that are no part of a redirection */
+    struct string_list written;  /* the operands as they stand in the line, quotes included */
+    struct string_list targets;  /* the files that it is redirected to or from */
 };
 
 struct cmdline {
     struct cmdline_command *commands;
     size_t count;
-    /* False once there is anything else: a substitution, a variable, a redirection, a group, a comment. */
+    /* False once there is anything else: a substitution, a variable other than `$?`, a group, a comment after
+     * a command, or a redirection other than to a descriptor or /dev/null. */
     bool is_plain;
 };
 
@@ -21,8 +24,18 @@ void cmdline_free(struct cmdline *line);
 /* Appends `word`, in quotes if a shell would read anything into it. */
 void cmdline_append_word(struct buf *out, const char *word);
 
+/* By a rule's pattern. `git status *` also covers `git status` alone. */
+bool cmdline_matches(const char *pattern, const char *command);
+/* The last name of a program's path. */
+const char *cmdline_program(const char *word);
+/* Whether `word` is one of `list`, which has a space before and after each. */
+bool cmdline_is_among(const char *word, const char *list);
+/* Whether a later word may be the real command, as after `sudo`. */
+bool cmdline_is_wrapper(const char *word);
+
 /* Every command that `text` may run, each as its words with spaces between them: also those inside
- * substitutions or behind `sudo`, `env`, `sh -c` and their like. It errs towards too many. */
+ * substitutions or behind `sudo`, `env`, `sh -c` and their like, and without their redirections or the
+ * options before a subcommand. It errs towards too many. */
 struct string_list cmdline_candidates(const char *text);
 /* The commands of a line as it stands, each spelled as a candidate is. */
 struct string_list cmdline_parts(const char *text);

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "workspace/path.h"
 #include "workspace/snapshot/version.h"
+#include "workspace/workspace.h"
 
 struct git_process {
     pid_t pid;
@@ -155,7 +156,10 @@ static void list_files(const struct git *git, int64_t written, git_entry_fn *vis
 struct git *git_open(const char *folder, git_entry_fn *visit, void *ctx)
 {
     struct git *git = xmalloc(sizeof *git);
-    *git = (struct git){.program = path_find_program("git"), .folder = xstrdup(folder)};
+    CLEANUP(workspace_free) struct workspace workspace = {0};
+    workspace_add(&workspace, folder, WORKSPACE_ROOT);
+    workspace_prepare(&workspace);
+    *git = (struct git){.program = workspace_find_program(&workspace, "git"), .folder = xstrdup(folder)};
     const int64_t written = git->program ? index_time(git) : 0;
     if (!written) {
         git_free(git);

@@ -10,12 +10,17 @@
 /* A rule is matched against a command's source, so that must be the command and nothing more. */
 static void require_source_is_one_command(const struct cmdline_command *command)
 {
-    CLEANUP(cmdline_free) struct cmdline alone = cmdline_split(command->source);
-    require_or_show(alone.is_plain && alone.count == 1, command->source);
-    require_or_show(alone.commands[0].words.count == command->words.count, command->source);
-    for (size_t i = 0; i < command->words.count; i++)
-        require_or_show(str_equal(alone.commands[0].words.items[i], command->words.items[i]),
-                        command->source);
+    if (!command->operands.count)
+        return;
+    AUTO_BUF struct buf source = {0};
+    for (size_t i = 0; i < command->written.count; i++)
+        buf_printf(&source, "%s%s", i ? " " : "", command->written.items[i]);
+    CLEANUP(cmdline_free) struct cmdline alone = cmdline_split(source.data);
+    require_or_show(alone.is_plain && alone.count == 1, source.data);
+    require_or_show(alone.commands[0].operands.count == command->operands.count, source.data);
+    for (size_t i = 0; i < command->operands.count; i++)
+        require_or_show(str_equal(alone.commands[0].operands.items[i], command->operands.items[i]),
+                        source.data);
 }
 
 static void split(const char *text)

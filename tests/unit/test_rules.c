@@ -1,0 +1,134 @@
+/* Rules, against commands as models write them and patterns as people write them. */
+#include <unistd.h>
+
+#include "fake_host.h"
+#include "scratch.h"
+#include "tool/permission/cmdline.h"
+#include "verdicts.h"
+
+TestSuite(rules, .init = verdicts_open, .fini = fake_close, .timeout = 60);
+
+Test(rules, what_changes_nothing_needs_no_rule_of_its_own)
+{
+    fake_add_rule("allow", "shell(pytest *)");
+    fake_add_rule("allow", "shell(tail *)");
+    fake_add_rule("allow", "shell(git status)");
+    scratch_write("work/sub/a", "");
+    cr_assert_eq(symlink("..", scratch_path("work/door")), 0);
+    AUTO_FREE char *from_root = xasprintf("cd %s && pytest", scratch_path("work"));
+    expect("free", "shell", "pytest -q 2>&1 | tail -20", "pytest 2>/dev/null", "pytest > /dev/null 2>&1",
+           "pytest &>/dev/null", "pytest </dev/null >&2", from_root, "cd sub; pytest || true", "CI=1 pytest",
+           "timeout 60 pytest", "pytest; echo \"exit: $?\"", "# it's quick\npytest",
+           "git -C sub --no-pager status", "git status 2>&1");
+    expect("asks", "shell", "LD_PRELOAD=x pytest", "PATH=. pytest", "CI=1 PYTHONPATH=x pytest",
+           "CI=$(b) pytest", "pytest >f", "pytest 2>/dev/null/../f", "pytest >&f", "pytest &>f", "pytest <<E",
+           "pytest >|f", "git status &>/dev/null echo", "cd .. && pytest", "cd door && pytest",
+           "cd && pytest", "cd - && pytest", "cd d* && pytest", "cd sub; cd door; pytest",
+           "git -C door status", "git -c a=b status", "cd sub", "echo a", "pytest; echo a >f", "timeout 60 b",
+           "env -i pytest", "pytest 2>&1 & b", "pytest 2>&1b");
+}
+
+Test(rules, a_word_is_a_secret_only_where_it_names_such_a_file)
+{
+    fake_add_rule("allow", "shell");
+    const char *const files[] = {"work/.git/HEAD", "work/.env", "work/prod.env", "work/sub/tls.pem"};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        scratch_write(files[i], "");
+    expect("free", "shell", "grep -r process.env .", "grep x --exclude-dir=.git", "grep -rn .env sub",
+           "grep -r --exclude-dir .git credentials", "find . -not -path '*/.git/*'",
+           "find . -name .git -prune", "rg x -g '!.git'", "jq .api.key a.json", "pytest -k credentials",
+           "cat tls.pem");
+    expect("asks each time", "shell", "grep x prod.env", "grep -e x .env", "grep -f .env a",
+           "grep --regexp x .env", "cat *.env", "cd sub && cat tls.pem", "cd $D && cat a.key",
+           "echo x > new.key", "cp a .envrc", "cp a .git/hooks/pre-commit", "grep --exclude=a x .env");
+    expect_dug(fake.request, "display.content.0.content.text", ".env is protected, so no rule allows this.");
+}
+
+Test(rules, a_denied_command_stays_denied_with_redirections_and_options)
+{
+    fake.policy.mode = MODE_AUTO;
+    fake_add_rule("deny", "shell(touch a)");
+    fake_add_rule("deny", "shell(git push *)");
+    fake_add_rule("deny", "shell(mkdir:*)");
+    fake_add_rule("deny", "shell(\"rmdir *\")");
+    fake_add_rule("deny", "shell(* > /etc/*)");
+    expect("denied", "shell", "touch a 2>&1", "touch a >f", "touch 2>/dev/null a", "touch a &>f",
+           "git -C . push", "git -c a=b --no-pager push -f", "sudo git --git-dir=x push",
+           "sh -c 'git -C . push 2>&1'", "mkdir", "mkdir -p a", "rmdir a", "a >>/etc/b", "# c\ngit push");
+    expect("free", "shell", "touch a b", "touch 2", "git -C . log push", "git log --grep push", "mkdirs",
+           "a >f");
+}
+
+Test(rules, a_path_is_read_as_it_was_meant)
+{
+    fake.policy.mode = MODE_AUTO;
+    const char *const denied[] = {"edit(app/[id]/**)", "read(\"private/s\")", "read(/no-such-root/**)",
+                                  "read(caf\xc3\xa9)", "read(the\xcc\x81)",   "read(logs/[ab])"};
+    for (size_t i = 0; i < COUNT_OF(denied); i++)
+        fake_add_rule("deny", denied[i]);
+    expect("denied", "write", "app/[id]/page.tsx", "private/s", "no-such-root/a");
+    expect("denied", "read", "private/s", "no-such-root/a", "/no-such-root/a", "cafe\xcc\x81/a", "th\xc3\xa9",
+           "logs/a");
+    expect("free", "read", "app/[id]/page.tsx", "private/t", "sub/no-such-root/a", "cafe");
+}
+
+Test(rules, the_offer_for_a_project_never_stands_for_any_program)
+{
+    static const char *const offers[][2] = {
+        {"cd sub && CI=1 pytest -q 2>&1 | tail -5", "`pytest *` and `tail *`"},
+        {"python3.12 -m pytest a", "`python3.12 -m pytest *`"},
+        {"python manage.py test", "`python manage.py *`"},
+        {"npm run build -- -w", "`npm run build *`"},
+        {"uv run ruff check", "`uv run ruff *`"},
+        {"npx tsc -p .", "`npx tsc *`"},
+        {"git --no-pager diff a", "`git diff *`"},
+        {"gh pr view 1", "`gh pr view *`"},
+        {"./scripts/test -v", "`./scripts/test *`"},
+    };
+    /* clang-format off */
+    static const char *const none[] = {
+        "bash", "bash -c a", "/bin/sh -c a", "python -c a", "python3 -", "node -e a", "perl -e a", "sudo ls",
+        "env A=1 ls", "A=1 ls", "xargs ls", "find . -name a", "awk 1", "ssh a b", "npx -y a", "npx node a",
+        "uv run python -c a", "uv run bash", "npm exec sh", "docker run a", "docker compose exec a b", "git",
+        "git -c a=b log", "git config a b", "go run a.go", "make -f a", "rm a", "'ls' a", "l* a", "ls >f",
+        "ls $(a)", "ls | sh", "a; b; c; d", "eval a", ". a.sh", "python -m pdb a.py"};
+    /* clang-format on */
+    for (size_t i = 0; i < COUNT_OF(offers); i++) {
+        expect("asks", "shell", offers[i][0]);
+        AUTO_FREE char *label = xasprintf("%s in this project", offers[i][1]);
+        expect_dug(fake.request, "project.label", label);
+        json_auto_t *allow = json_pack("{s:O}", "allow", fake_dig(fake.request, "project.rules"));
+        fake.policy.remembered = allow;
+        expect("free", "shell", offers[i][0]);
+        fake.policy.remembered = NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(none); i++) {
+        expect("asks", "shell", none[i]);
+        cr_expect_null(json_get(fake.request, "project"), "%s", none[i]);
+    }
+}
+
+/* Bash is the judge. The only commands that these lines can name are functions, and `b` has no rule. */
+Test(rules, a_line_that_is_allowed_runs_nothing_else_and_writes_no_file)
+{
+    static const char *const pieces[] = {"a ", "a ", "; a ", " b ",   " 2>&1", " >/dev/null", ">",
+                                         "&",  "|",  "2",    ";",     "\n",    "#",           "'",
+                                         "\"", "\\", "$?",   "echo ", "CI=1 ", "<",           "f"};
+    fake_add_rule("allow", "shell(a *)");
+    AUTO_BUF struct buf script = {0};
+    buf_puts(&script, "PATH=/nothing; exec 2>&-; a() { :; }; b() { : > ran-b; }\n");
+    for (int allowed = 0; allowed < 300;) {
+        AUTO_BUF struct buf line = {0};
+        buf_puts(&line, "a ");
+        fake_random_text(&line, pieces, COUNT_OF(pieces), 7);
+        if (!str_equal(verdict_of("shell", line.data), "free"))
+            continue;
+        allowed++;
+        buf_puts(&script, "eval ");
+        cmdline_append_word(&script, line.data);
+        buf_puts(&script, " >/dev/null\n");
+    }
+    buf_puts(&script, "wait; echo *");
+    fake.policy = (struct tool_policy){.mode = MODE_AUTO};
+    cr_expect_str_eq(fake_call("shell", "{s:s}", "command", script.data), "*\n");
+}
