@@ -28,7 +28,7 @@ static void on_exit_of_import(void *ctx, int status)
 static void start(struct auto_import *state, const struct server *server)
 {
     const char *argv[] = {server->program, "import", "--automatic", "--db", server->config->db, NULL};
-    const struct child_options options = {.argv = argv};
+    const struct child_options options = {.argv = argv, .stderr_to = CHILD_STDERR_TO_STDOUT};
     struct child_pipes pipes;
     struct error err;
     state->started_at = clock_monotonic();

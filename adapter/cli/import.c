@@ -208,13 +208,17 @@ static bool offer_usual_places(struct import_places *wanted, bool take_all, bool
 {
     CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
     import_add_usual_places(&places);
-    bool wants_all = true;
+    bool wants_all = true, is_wanted = false;
     const bool can_ask = isatty(STDIN_FILENO) && !as_json;
     const struct import_place *place;
     STAILQ_FOREACH(place, &places, next) {
         const char *agent = place->agent, *path = place->path;
-        AUTO_FREE char *question = xasprintf("Import the %s history in %s?", agent, path);
-        const bool is_wanted = take_all || (can_ask && console_confirm(question));
+        const struct import_place *following = STAILQ_NEXT(place, next);
+        AUTO_FREE char *question =
+            xasprintf("Import the %s history in %s%s?", agent, path,
+                      following && following->is_further_project ? " and of its other projects" : "");
+        if (!place->is_further_project)
+            is_wanted = take_all || (can_ask && console_confirm(question));
         wants_all &= is_wanted;
         if (is_wanted)
             import_add_place(wanted, agent, path);
@@ -242,8 +246,10 @@ enum exit_code cli_import(struct invocation *args)
     struct error err;
     if (automatic && (args->argc || as_json))
         return cli_usage("--automatic takes no PATH, and prints nothing. See `stet import --help`.");
-    if (automatic)
+    if (automatic) {
+        signal(SIGPIPE, SIG_IGN); /* when stet starts it, nobody reads its log */
         return console_finish(import_automatically(args, &err), &err);
+    }
 
     CLEANUP(import_free_places) struct import_places places = STAILQ_HEAD_INITIALIZER(places);
     for (int i = 0; i < args->argc; i++)

@@ -281,6 +281,14 @@ Test(command_line, import_turns_automatic_imports_on_only_if_the_user_says_yes)
     cr_expect_null(strstr(on_terminal("stet import", "y\ny\n"), "From now on"));
 }
 
+Test(command_line, import_asks_once_about_an_agent_that_has_a_folder_for_each_project)
+{
+    hide_real_histories();
+    scratch_write(".cursor/projects/a/agent-transcripts/1.jsonl", import_fixture("cursor.jsonl"));
+    scratch_write(".cursor/projects/b/agent-transcripts/2.jsonl", import_fixture("cursor.jsonl"));
+    expect_in(on_terminal("stet import", "y\nn\n"), "2 sessions added");
+}
+
 Test(command_line, import_draws_a_bar_for_one_file_and_ends_at_one_ctrl_d)
 {
     keep_two_foreign_histories();

@@ -257,7 +257,7 @@ Test(import_agents, cursor_gives_the_typed_words_their_time_and_the_folder_that_
     AUTO_BUF struct buf name = {0};
     for (const char *c = scratch_path("my_shop/.web-app") + 1; *c; c++)
         if (!strchr("/._-", *c) || (name.length && name.data[name.length - 1] != '-'))
-            buf_putc(&name, strchr("/._", *c) ? '-' : *c);
+            buf_add(&name, strchr("/._", *c) ? "-" : c, 1);
     const char *folder = pooled_text("projects/%s/agent-transcripts/c1", name.data);
     scratch_write(pooled_text("%s/c1.jsonl", folder), import_fixture("cursor.jsonl"));
     scratch_write(pooled_text("%s/subagents/c2.jsonl", folder),

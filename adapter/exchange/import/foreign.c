@@ -81,9 +81,11 @@ static const char *skip_injected(const char *text, const struct foreign_injectio
     for (const char *words = text;;) {
         const char *start = words + strspn(words, " \t\r\n"), *end = NULL;
         for (const struct foreign_injection *kind = injected; kind->opening && !end; kind++) {
-            if (str_starts(start, kind->opening) && !kind->ending)
+            if (!str_starts(start, kind->opening))
+                continue;
+            if (!kind->ending)
                 end = start + strlen(start);
-            else if (str_starts(start, kind->opening) && (end = strstr(start, kind->ending)))
+            else if ((end = strstr(start, kind->ending)))
                 end += strlen(kind->ending);
         }
         if (!end)

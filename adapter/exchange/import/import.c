@@ -126,16 +126,17 @@ bool import_knows_agent(const char *agent)
     return false;
 }
 
-void import_add_place(struct import_places *places, const char *agent, const char *path)
+struct import_place *import_add_place(struct import_places *places, const char *agent, const char *path)
 {
     struct import_place *place;
     STAILQ_FOREACH(place, places, next)
         if (agent && str_equal(place->path, path))
-            return;
-    place = xmalloc(sizeof *place + strlen(path) + 1);
+            return place;
+    place = xzalloc(sizeof *place + strlen(path) + 1);
     place->agent = agent;
     memcpy(place->path, path, strlen(path) + 1);
     STAILQ_INSERT_TAIL(places, place, next);
+    return place;
 }
 
 void import_free_places(struct import_places *places)
@@ -147,9 +148,10 @@ void import_free_places(struct import_places *places)
 static void add_matches(struct import_places *places, const char *agent, const struct import_glob *usual)
 {
     const char *chosen = getenv(usual->variable), *home = getenv("HOME");
-    AUTO_FREE char *root = chosen && *chosen           ? xstrdup(chosen)
-                           : home && usual->under_home ? xasprintf("%s/%s", home, usual->under_home)
-                                                       : NULL;
+    AUTO_FREE char *root = chosen && *chosen ? xstrdup(chosen)
+                           : home && usual->under_home
+                               ? xasprintf("%s%s%s", home, *usual->under_home ? "/" : "", usual->under_home)
+                               : NULL;
     if (!root)
         return;
     AUTO_BUF struct buf pattern = {0};
@@ -159,7 +161,7 @@ static void add_matches(struct import_places *places, const char *agent, const s
     glob_t found = {0};
     glob(buf_text(&pattern), 0, NULL, &found);
     for (size_t i = 0; i < found.gl_pathc; i++)
-        import_add_place(places, agent, found.gl_pathv[i]);
+        import_add_place(places, agent, found.gl_pathv[i])->is_further_project = i && usual->is_by_project;
     globfree(&found);
 }
 

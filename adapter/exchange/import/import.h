@@ -27,12 +27,14 @@ bool import_knows_agent(const char *agent);
 
 struct import_place {
     STAILQ_ENTRY(import_place) next;
-    const char *agent; /* whose usual place it is, or NULL */
+    const char *agent;       /* whose usual place it is, or NULL */
+    bool is_further_project; /* of the same history as the place before it */
     char path[];
 };
 STAILQ_HEAD(import_places, import_place);
 
-void import_add_place(struct import_places *places, const char *agent, const char *path);
+/* Returns it, or the usual place with that path if there is one already. */
+struct import_place *import_add_place(struct import_places *places, const char *agent, const char *path);
 /* Adds the histories of other agents that exist in their usual places. */
 void import_add_usual_places(struct import_places *places);
 void import_free_places(struct import_places *places);

@@ -18,7 +18,7 @@ void tree_add(struct tree *tree, const char *id, const char *parent, int64_t tim
         json_decref(record);
         return;
     }
-    if (tree->count == tree->capacity) {
+    if (!tree->nodes || tree->count == tree->capacity) {
         tree->capacity = tree->capacity * 2 + 64;
         tree->nodes = xrealloc(tree->nodes, tree->capacity * sizeof *tree->nodes);
     }

@@ -363,5 +363,5 @@ const struct import_format claude_format = {
     .name = "Claude Code",
     .recognizes_line = recognizes,
     .read_text = read_source,
-    .places = {{"CLAUDE_CONFIG_DIR", ".claude", "/projects"}},
+    .places = {{"CLAUDE_CONFIG_DIR", ".claude", "/projects", false}},
 };

@@ -101,7 +101,8 @@ static bool reports_failure(const json_t *output)
         if (marker)
             return marker[strlen(markers[i])] != '0';
     }
-    json_auto_t *wrapped = str_starts(text, "{\"output\":") ? json_parse(text, strlen(text), NULL) : NULL;
+    json_auto_t *wrapped =
+        str_starts(text, "{\"output\":") ? json_parse(text, json_string_length(output), NULL) : NULL;
     return json_get_int(json_get(wrapped, "metadata"), "exit_code", 0) != 0;
 }
 
@@ -350,5 +351,6 @@ const struct import_format codex_format = {
     .recognizes_line = recognizes,
     .read_text = read_source,
     .find_title = find_title,
-    .places = {{"CODEX_HOME", ".codex", "/sessions"}, {"CODEX_HOME", ".codex", "/archived_sessions"}},
+    .places = {{"CODEX_HOME", ".codex", "/sessions", false},
+               {"CODEX_HOME", ".codex", "/archived_sessions", false}},
 };

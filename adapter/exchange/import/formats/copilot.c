@@ -258,5 +258,5 @@ const struct import_format copilot_format = {
     .recognizes_line = recognizes,
     .read_text = read_source,
     .find_title = find_title,
-    .places = {{"COPILOT_HOME", ".copilot", "/session-state"}},
+    .places = {{"COPILOT_HOME", ".copilot", "/session-state", false}},
 };

@@ -187,5 +187,5 @@ const struct import_format cursor_format = {
     .name = "Cursor",
     .recognizes_line = recognizes,
     .read_text = read_source,
-    .places = {{"CURSOR_DATA_DIR", ".cursor", "/projects/*/agent-transcripts"}},
+    .places = {{"CURSOR_DATA_DIR", ".cursor", "/projects/*/agent-transcripts", true}},
 };

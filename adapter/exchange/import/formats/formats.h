@@ -33,6 +33,7 @@ struct import_format {
     /* Its usual places: a glob `pattern` that follows $`variable`, or else ~/`under_home`. */
     struct import_glob {
         const char *variable, *under_home, *pattern;
+        bool is_by_project; /* the matches are one history, with a folder for each project */
     } places[2];
 };
 

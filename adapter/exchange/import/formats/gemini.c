@@ -245,5 +245,5 @@ const struct import_format gemini_format = {
     .recognizes_line = recognizes,
     .recognizes_head = recognizes,
     .read_text = read_source,
-    .places = {{"GEMINI_CLI_HOME", "", "/.gemini/tmp"}},
+    .places = {{"GEMINI_CLI_HOME", "", "/.gemini/tmp/*/chats", true}},
 };

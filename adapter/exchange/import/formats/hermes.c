@@ -452,5 +452,6 @@ const struct import_format hermes_format = {
     .name = "Hermes Agent",
     .recognizes_database = recognizes,
     .read_database = read_source,
-    .places = {{"HERMES_HOME", ".hermes", "/state.db"}, {"HERMES_HOME", ".hermes", "/profiles/*/state.db"}},
+    .places = {{"HERMES_HOME", ".hermes", "/state.db", false},
+               {"HERMES_HOME", ".hermes", "/profiles/*/state.db", false}},
 };

@@ -234,5 +234,6 @@ const struct import_format opencode_format = {
     .name = "opencode",
     .recognizes_database = recognizes,
     .read_database = read_source,
-    .places = {{"OPENCODE_DB", NULL, ""}, {"XDG_DATA_HOME", ".local/share", "/opencode/opencode*.db"}},
+    .places = {{"OPENCODE_DB", NULL, "", false},
+               {"XDG_DATA_HOME", ".local/share", "/opencode/opencode*.db", false}},
 };

@@ -147,5 +147,5 @@ const struct import_format pi_format = {
     .name = "pi",
     .recognizes_line = recognizes,
     .read_text = read_source,
-    .places = {{"PI_CODING_AGENT_DIR", ".pi/agent", "/sessions"}},
+    .places = {{"PI_CODING_AGENT_DIR", ".pi/agent", "/sessions", false}},
 };

@@ -102,5 +102,5 @@ const struct import_format qwen_format = {
     .name = "Qwen Code",
     .recognizes_line = recognizes,
     .read_text = read_source,
-    .places = {{"QWEN_HOME", ".qwen", "/projects"}, {"QWEN_RUNTIME_DIR", NULL, "/projects"}},
+    .places = {{"QWEN_HOME", ".qwen", "/projects", false}, {"QWEN_RUNTIME_DIR", NULL, "/projects", false}},
 };
