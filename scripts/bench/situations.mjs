@@ -170,7 +170,8 @@ const situations = {
     await (await user.begin(['W'])).client.close();
     user.stet('import', '--yes');
     const sessions = user.stet('sessions', 'list', '--json').trim().split('\n');
-    return [...(await user.turn((await user.reopen(own)).client, own, 'B')), `2 sessions are ${sessions.length}`];
+    if (sessions.length !== 2) throw new Error(`2 sessions became ${sessions.length}`);
+    return user.turn((await user.reopen(own)).client, own, 'B');
   },
   async 'a turn in the terminal'(user) {
     const { client: first, sessionId } = await user.begin(['A']);
