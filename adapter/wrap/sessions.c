@@ -189,12 +189,14 @@ bool wrap_sessions_reopen(const struct call *call, struct error *err)
 bool wrap_sessions_change(const struct call *call, struct error *err)
 {
     const struct wrap *wrap = call->server->backend_state;
-    const char *capability = str_equal(call->method, "session/delete")      ? "delete"
+    const bool forks = str_equal(call->method, "session/fork");
+    const char *capability = forks                                          ? "fork"
+                             : str_equal(call->method, "session/delete")    ? "delete"
                              : str_equal(call->method, "session/set_title") ? "title"
                                                                             : "archive";
     if (!inner_offers(wrap->inner, capability) ||
         !json_get(wrap->titles, json_get_string(call->params, "sessionId")) || !is_stranger(call))
-        return call_shared(session_methods, call, err);
+        return call_shared(forks ? opening_methods : session_methods, call, err);
     relay_pass(call);
     return true;
 }

@@ -5,7 +5,7 @@
 bool wrap_sessions_list(const struct call *call, struct error *err);
 /* session/load and session/resume. One of the agent's own becomes a session of stet's under the same id. */
 bool wrap_sessions_reopen(const struct call *call, struct error *err);
-/* Deleting, archiving or renaming one that only the agent has is left to the agent. */
+/* Forking, deleting, archiving or renaming one that only the agent has is left to the agent. */
 bool wrap_sessions_change(const struct call *call, struct error *err);
 
 /* Qwen Code's own way back, which the transcript follows once the agent has answered with `result`. */

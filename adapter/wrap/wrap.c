@@ -109,19 +109,13 @@ static bool on_compact(const struct call *call, struct error *err)
 }
 
 static const struct method methods[] = {
-    {"initialize", wrap_handshake_initialize, V1},
-    {"session/list", wrap_sessions_list, V1},
-    {"session/load", wrap_sessions_reopen, V1},
-    {"session/resume", wrap_sessions_reopen, V1},
-    {"session/delete", wrap_sessions_change, V1},
-    {"session/archive", wrap_sessions_change, V1},
-    {"session/unarchive", wrap_sessions_change, V1},
-    {"session/set_title", wrap_sessions_change, V1},
-    {wrap_sessions_rewind_method, wrap_sessions_rewind, V1},
-    {"_session/steering", relay_steering, V1},
-    {"$/cancel_request", on_cancel_request, V1},
-    {"_stet/session/compact", on_compact, V1},
-    {0},
+    {"initialize", wrap_handshake_initialize, V1},   {"session/list", wrap_sessions_list, V1},
+    {"session/load", wrap_sessions_reopen, V1},      {"session/resume", wrap_sessions_reopen, V1},
+    {"session/fork", wrap_sessions_change, V1},      {"session/delete", wrap_sessions_change, V1},
+    {"session/archive", wrap_sessions_change, V1},   {"session/unarchive", wrap_sessions_change, V1},
+    {"session/set_title", wrap_sessions_change, V1}, {wrap_sessions_rewind_method, wrap_sessions_rewind, V1},
+    {"_session/steering", relay_steering, V1},       {"$/cancel_request", on_cancel_request, V1},
+    {"_stet/session/compact", on_compact, V1},       {0},
 };
 
 static bool is_working(const struct server *server)

@@ -81,6 +81,17 @@ describe("the agent's own sessions", { concurrency: 4 }, () => {
     });
   }
 
+  test('one that was only listed is forked by the agent', async (t) => {
+    const box = await keeping(t, { fork: 'whole' });
+    await inTerminal(box, null, 'one');
+    const client = await box.start(box.wrapped);
+    const [listedId] = await listed(client);
+    const { sessionId } = await client.request('session/fork', { sessionId: listedId, cwd: box.cwd });
+    await client.load(sessionId);
+    assert.deepEqual(await contextOf(client, sessionId, 'two'), ['one', 'two']);
+    assert.deepEqual(await listed(client), [listedId, sessionId].sort());
+  });
+
   test('one that is resumed is recorded and not shown, and one that cannot be opened leaves nothing', async (t) => {
     const box = await keeping(t, { exclusive: true });
     const { client: terminal, sessionId } = await box.open(box.bare);
