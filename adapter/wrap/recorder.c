@@ -379,8 +379,7 @@ static void take_call(struct recorder *recorder, json_t *update, enum recorder_m
     struct tool_call *call = known_id ? LIST_FIRST(&recorder->calls) : NULL;
     while (call && !str_equal(call->id, known_id))
         call = LIST_NEXT(call, link);
-    /* Claude can announce a call twice, and opencode passes on a model's ids, which local models use again.
-     */
+    /* A call may be announced again while it runs. opencode passes on a model's ids, which can repeat. */
     bool is_running = call && call->status == CALL_OPEN && (call->announcement || mention == ASKS);
     bool is_new = !known_id || (mention != UPDATES && !is_running);
     if (is_new)

@@ -106,7 +106,7 @@ json_t *tool_call_stored(const struct tool_call *call)
                      arguments, "display", display);
 }
 
-/* Codex shows nothing of what an MCP tool returned, and puts it only here. NULL if there is none. */
+/* For a result that is not shown. Zed's codex-acp and opencode use these keys. NULL if there is none. */
 static json_t *raw_output_block(const json_t *raw)
 {
     static const char *const usual_keys[] = {"formatted_output", "output", "stdout"};

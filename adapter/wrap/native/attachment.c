@@ -11,8 +11,8 @@
 /* After this many routes for one prompt, a new session it is. */
 enum { MOST_ATTEMPTS = 4 };
 
-/* Gemini CLI goes on with its replay after it has answered a load. This much silence ends it. Agents that are
- * recent enough to resume need no such wait. */
+/* An agent too old to resume may go on with its replay after it has answered a load. This much silence ends
+ * it. Gemini CLI 0.72 and pi-acp 0.0.34 finish first. */
 static const double quiet_seconds = 0.15;
 /* How long the agent has to open a session again, before another route is tried. */
 static const double reopening_seconds = 60;
