@@ -59,6 +59,7 @@ static bool run_move(const struct call *call, move_fn *move, struct error *err)
     AUTO_FREE char *cwd = xstrdup(cwd_of(call, session));
     struct restore_request request = {session, cwd,
                                       .manner = restores_files ? RESTORE_CAREFULLY : RESTORE_NOTHING};
+    request.restored_revision = json_get_int(call->params, "revision", 0);
     if (!restore_begin_move(&request, err))
         return false;
     json_auto_t *result = move(session, call->params, expected, err);

@@ -60,6 +60,14 @@ struct string_list files_roots(const struct session *session, const char *cwd)
     return roots;
 }
 
+#define FIRST_FORCED_CALL (INT64_C(1) << 32)
+
+/* It names the session, since a fork shares the message that it is filed under. */
+int64_t files_forced_call(const struct session *session, int64_t revision)
+{
+    return FIRST_FORCED_CALL * session_info(session)->key + revision;
+}
+
 /* Stretches */
 
 /* The changes that are filed under one message, for a range of its calls. */
@@ -180,13 +188,14 @@ void files_stretch_free(struct files_stretch *stretch)
 
 struct file_step {
     struct file_route route;
-    int64_t order;
+    int64_t order, call;
 };
 
 struct step_list {
     const struct string_list *roots;
     const struct files_source *source; /* that is being read */
-    bool goes_back, is_for_review;
+    int64_t forced_call;
+    bool goes_back;
     struct file_step *steps;
     size_t count, room;
 };
@@ -227,7 +236,7 @@ static void add_step(void *ctx, const struct stored_change *change)
 {
     struct step_list *list = ctx;
     if (change->call < list->source->first_call || change->call > list->source->last_call ||
-        (list->is_for_review && change->call >= CALL_FORCED))
+        (change->call >= FIRST_FORCED_CALL && change->call != list->forced_call))
         return;
     if (list->count == list->room) {
         list->room = 2 * list->room + 16;
@@ -239,7 +248,27 @@ static void add_step(void *ctx, const struct stored_change *change)
     list->steps[list->count++] = (struct file_step){{.path = relocate(list->roots, change),
                                                      .from = list->goes_back ? after : before,
                                                      .to = list->goes_back ? before : after},
-                                                    list->goes_back ? -order : order};
+                                                    list->goes_back ? -order : order,
+                                                    change->call};
+}
+
+static bool cannot_come_back(const struct file_route *step)
+{
+    return step->to.mode == UNRECORDED_INTERRUPTED ||
+           (!step->from.mode && step->to.mode < 0 && step->to.mode != UNRECORDED_REPOSITORY);
+}
+
+/* As after `gzip` of a huge file, or `mv` of a protected one. The steps from `first` on are in order of call.
+ */
+static void guard_only_copies(struct step_list *list, size_t first)
+{
+    for (size_t end = first; first < list->count; first = end) {
+        bool has_loss = false;
+        for (; end < list->count && list->steps[end].call == list->steps[first].call; end++)
+            has_loss |= cannot_come_back(&list->steps[end].route);
+        for (size_t i = first; has_loss && i < end; i++)
+            list->steps[i].route.may_be_only_copy = !list->steps[i].route.to.mode;
+    }
 }
 
 static bool add_steps(struct store *store, const struct files_stretch *stretch, struct step_list *list,
@@ -247,8 +276,11 @@ static bool add_steps(struct store *store, const struct files_stretch *stretch, 
 {
     for (size_t i = 0; stretch && i < stretch->count; i++) {
         list->source = &stretch->sources[i];
+        list->forced_call = stretch->forced_call;
+        const size_t first = list->count;
         if (!store_visit_file_changes(store, list->source->message_id, add_step, list, err))
             return false;
+        guard_only_copies(list, first);
     }
     return true;
 }
@@ -269,6 +301,7 @@ static void extend(struct file_route *route, const struct file_step *step)
     if (to.mode > 0 && to.mode & ANY_PERMISSIONS && version_kind(to.mode) == version_kind(route->to.mode))
         to.mode = route->to.mode;
     route->to = to;
+    route->may_be_only_copy |= step->route.may_be_only_copy;
 }
 
 static bool leaves_its_place(const char *path)
@@ -281,7 +314,7 @@ bool files_find_routes(struct store *store, const struct files_stretch *undone,
                        const struct files_stretch *done, const struct string_list *roots,
                        struct file_routes *routes, struct error *err)
 {
-    struct step_list list = {.roots = roots, .goes_back = true, .is_for_review = !undone};
+    struct step_list list = {.roots = roots, .goes_back = true};
     bool ok = add_steps(store, undone, &list, err);
     list.goes_back = false;
     ok = ok && add_steps(store, done, &list, err);

@@ -4,9 +4,10 @@
 #include "session/session.h"
 #include "workspace/snapshot/version.h"
 
-/* A change is filed under a message and the index of one of its calls, or else under one of these. */
-#define CALL_WHOLE_TURN INT64_C(-1)    /* under a prompt: what a wrapped agent did */
-#define CALL_FORCED (INT64_C(1) << 32) /* plus a revision: what a forced undo replaced, for a redo */
+/* A change is filed under a message and the index of one of its calls, or else under one of these two. */
+#define CALL_WHOLE_TURN INT64_C(-1) /* under a prompt: what a wrapped agent did */
+/* What an undo by force replaced, when it left this revision. It counts only on the way back to that. */
+int64_t files_forced_call(const struct session *session, int64_t revision);
 
 /* Keeps a file's states around an edit that is about to be made, with the folders that it will create. Of
  * a file that holds one of stet's keys, only that fact is kept. */
@@ -23,7 +24,8 @@ struct files_stretch {
     size_t count;
     json_t *message_ids; /* the set of them */
     char *last_id;
-    int64_t commands; /* that were run */
+    int64_t commands;    /* that were run */
+    int64_t forced_call; /* the one that counts, or 0; the caller sets it */
 };
 
 /* From a position up to `end`, which may be INT64_MAX. */
@@ -36,6 +38,8 @@ struct file_route {
     struct file_version from, to;
     /* Someone else changed the file between two calls, and going all the way back would drop that change. */
     bool has_gap;
+    /* It was made by a step that also deleted something unrecorded, so it may be that under a new name. */
+    bool may_be_only_copy;
     bool is_outside; /* of the roots */
 };
 
@@ -46,7 +50,7 @@ struct file_routes {
 
 /* Where the files go if `undone` is taken back and then `done` is carried out. A change that was made in
  * another working folder, as before a copy or a move, applies to the same name in the first of `roots`.
- * Without `undone` these are the changes to review, in which a forced undo has no part. */
+ * Either stretch may be NULL. */
 bool files_find_routes(struct store *store, const struct files_stretch *undone,
                        const struct files_stretch *done, const struct string_list *roots,
                        struct file_routes *routes, struct error *err);

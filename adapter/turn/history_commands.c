@@ -144,8 +144,10 @@ static bool restore_to(struct command_args *args, int64_t revision, const char *
                        enum restore_manner manner, struct error *err)
 {
     int64_t from = session_info(args->session)->revision;
-    if (!begin_move(args, manner, err) ||
-        !restore_end_move(&args->restore, history_restore(args->session, revision, cause, from, err), err))
+    if (!begin_move(args, manner, err))
+        return false;
+    args->restore.restored_revision = revision;
+    if (!restore_end_move(&args->restore, history_restore(args->session, revision, cause, from, err), err))
         return false;
     int64_t count = session_info(args->session)->message_count;
     buf_printf(&args->reply, "Restored revision %" PRId64 ", with %" PRId64 " message%s.", revision, count,

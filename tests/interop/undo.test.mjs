@@ -178,6 +178,52 @@ test('undo does not follow a folder that has become a link, and leaves files out
   assert.equal(box.sh('cat ../outside/*'), 'new\nnew');
 });
 
+test('undo keeps what may be the only copy of an unrecorded file, and writes through no hard link', async (t) => {
+  const box = await own(t);
+  box.sh('echo secret > .env; echo old > a; echo theirs > ../outside');
+  await box.begin();
+  await box.turn('mv .env settings; ln -f ../outside a');
+  assert.match(
+    await box.send('/undo'),
+    /\.env \(it is gone, and cannot be put back[^]*settings \(it may be the only copy/,
+  );
+  assert.equal(box.sh('cat settings a ../outside'), 'secret\nold\ntheirs\n');
+});
+
+test('--force puts back a folder that a link had replaced, and counts for one session and one undo', async (t) => {
+  const box = await own(t);
+  box.sh('mkdir src; echo old > src/a; echo old > b');
+  const before = box.tree();
+  await box.begin();
+  await box.turn('mv src real; ln -s real src; echo agent > b');
+  box.sh('cp -a . ../copy; echo mine > ../copy/b');
+  const cwd = join(box.root, 'copy');
+  const { sessionId: fork } = await box.client.request('session/fork', { sessionId: box.sessionId, cwd });
+  await box.client.prompt(fork, '/undo --force');
+  assert.deepEqual(treeOf(cwd), before);
+  for (const move of ['/redo', '/undo']) await box.client.prompt(fork, move);
+  assert.equal(box.read('../copy/b'), 'mine\n');
+  await box.send('/undo');
+  assert.deepEqual(box.tree(), before);
+  await box.send('/redo');
+  assert.equal(box.read('b'), 'agent\n');
+});
+
+test('below the top of a repository the patch still applies, and a commit in a worktree is named', async (t) => {
+  const box = await own(t);
+  box.write('sub/a', 'old\n');
+  box.commitAll();
+  box.sh('git worktree add -q ../other');
+  await box.begin();
+  await box.restart({ cwd: join(box.cwd, 'sub') });
+  await box.turn('echo new > a');
+  box.sh(`cd sub; "${stetBin}" sessions diff ${box.sessionId} | git apply --reverse`);
+  assert.equal(box.read('sub/a'), 'old\n');
+  await box.restart({ cwd: join(box.root, 'other') });
+  await box.turn('git -c user.name=t -c user.email=t@t commit -qm x --allow-empty');
+  assert.match(await box.send('/undo'), /other\/\.git \(commits and checkouts/);
+});
+
 test('what a command did is recorded though it is cancelled, or stet is killed', async (t) => {
   const box = await own(t);
   await box.begin();

@@ -40,33 +40,39 @@ static void hold_store(bool holds)
 
 static bool begin(void *self, struct error *err)
 {
+    (void)self, (void)err;
     trace("begin");
     return true;
 }
 
 static const struct command *find_command(void *self, const struct slash_line *line)
 {
+    (void)self;
     static const struct command steer = {.name = "steer"};
     return str_equal(line->name, "steer") ? &steer : command_find(history_commands, line->name);
 }
 
 static bool prepare(void *self, const struct prompt *prompt, struct intake *intake, struct error *err)
 {
+    (void)self, (void)prompt, (void)intake, (void)err;
     return !fake.is_unready || runner_wait(fake.runner);
 }
 
 static void run(void *self, const struct prompt *prompt, const json_t *stored)
 {
+    (void)self, (void)prompt, (void)stored;
     trace("run");
 }
 
 static bool may_have_changed_files(void *self)
 {
+    (void)self;
     return true;
 }
 
 static bool save(void *self, struct outcome *outcome, struct error *err)
 {
+    (void)self, (void)outcome;
     if (!pooled(runner_append(fake.runner, pooled(message_new(ROLE_ASSISTANT, "reply")), "reply", err)))
         return false;
     trace("save");
@@ -75,11 +81,13 @@ static bool save(void *self, struct outcome *outcome, struct error *err)
 
 static void end(void *self)
 {
+    (void)self;
     trace("end");
 }
 
 static void cancel(void *self, const json_t *rpc_params)
 {
+    (void)self, (void)rpc_params;
     trace("cancel");
     if (!fake.ignores_cancel && runner_state(fake.runner) == TURN_RUNNING)
         runner_end(fake.runner, "cancelled", NULL);
@@ -87,19 +95,23 @@ static void cancel(void *self, const json_t *rpc_params)
 
 static void pause_engine(void *self, bool paused)
 {
+    (void)self, (void)paused;
 }
 
 static void show(void *self, const struct error *err)
 {
+    (void)self, (void)err;
 }
 
 static void close_engine(void *self)
 {
+    (void)self;
     trace("close");
 }
 
 static void on_event(void *ctx, const struct event *event)
 {
+    (void)ctx;
     if (event->kind == EVENT_TEXT && memmem(event->text.start, event->text.length, "not sent", 8))
         trace(pooled_text("unsent(%.*s)", (int)strcspn(strchr(event->text.start, '>') + 2, "\n"),
                           strchr(event->text.start, '>') + 2));

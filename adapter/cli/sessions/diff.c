@@ -3,6 +3,7 @@
 #include "exchange/export/patch.h"
 #include "message/message.h"
 #include "session/ingest.h"
+#include "workspace/repository.h"
 
 #include <unistd.h>
 
@@ -33,13 +34,16 @@ static bool print_patch(struct session *session, const char *prompt_id, struct e
         console_note("What a command changed just before a crash is left out. %s", err->text);
     if (!files_review(session, roots.items[0], prompt_id, &routes, err))
         return false;
+    /* Wherever in a repository it runs, `git apply` takes paths to start at the top. */
+    AUTO_FREE char *top = repository_root(roots.items[0]);
+    const char *root = top ? top : roots.items[0];
     const bool is_read = isatty(STDOUT_FILENO); /* a pipe must get the bytes as they are */
     for (size_t i = 0; i < routes.count && !console_has_failed(); i++) {
-        const char *obstacle = patch_obstacle(&routes.items[i], roots.items[0]);
+        const char *obstacle = patch_obstacle(&routes.items[i], root);
         AUTO_BUF struct buf patch = {0};
         if (obstacle)
             console_note("Left out: %s (%s)", routes.items[i].path, obstacle);
-        else if (!patch_append(&patch, session_store(session), &routes.items[i], roots.items[0],
+        else if (!patch_append(&patch, session_store(session), &routes.items[i], root,
                                is_read ? PATCH_TO_READ : PATCH_TO_APPLY, err))
             return false;
         (is_read ? console_text : console_write)(buf_text(&patch), patch.length);

@@ -62,8 +62,9 @@ bool restore_begin_move(struct restore_request *request, struct error *err)
 
 bool restore_end_move(const struct restore_request *request, bool has_moved, struct error *err)
 {
-    json_auto_t *note = json_pack("{s:{s:I,s:o}}", "restoring", "from", (json_int_t)request->from_revision,
-                                  "place", place_of(request));
+    json_auto_t *note =
+        json_pack("{s:{s:I,s:I,s:o}}", "restoring", "from", (json_int_t)request->from_revision, "restored",
+                  (json_int_t)request->restored_revision, "place", place_of(request));
     const bool files_follow = request->manner != RESTORE_NOTHING &&
                               session_info(request->session)->revision != request->from_revision;
     return store_end(session_store(request->session),
@@ -77,6 +78,7 @@ bool restore_is_unfinished(struct restore_request *request)
     const json_t *note = json_get(info->settings, "restoring");
     json_auto_t *place = note ? place_of(request) : NULL;
     request->from_revision = json_get_int(note, "from", 0);
+    request->restored_revision = json_get_int(note, "restored", 0);
     request->manner = RESTORE_CAREFULLY;
     return json_equal(place, json_get(note, "place")) && info->revision == request->from_revision + 1;
 }
@@ -105,6 +107,7 @@ static bool read_stretches(struct restore *restore, struct error *err)
                             &restore->undone, err) ||
         !files_read_stretch(session, CURRENT_REVISION, since.common, INT64_MAX, &restore->redone, err))
         return false;
+    restore->redone.forced_call = files_forced_call(session, restore->request.restored_revision);
     restore->ingest = ingest_new(store_of(restore), restore->undone.message_ids);
     return next_phase(restore);
 }
@@ -119,6 +122,20 @@ static bool forces(const struct restore *restore)
     return restore->request.manner == RESTORE_BY_FORCE && restore->undone.last_id;
 }
 
+static char *obstacle_of(const struct restore *restore, const struct file_route *route)
+{
+    const char *obstacle = files_route_obstacle(route);
+    if (obstacle)
+        return xasprintf(
+            "%s%s", !route->from.mode && route->to.mode < 0 ? "it is gone, and cannot be put back: " : "",
+            obstacle);
+    if (forces(restore))
+        return NULL;
+    if (route->may_be_only_copy && version_kind(route->from.mode) == S_IFREG)
+        return xstrdup("it may be the only copy of something that cannot be put back; --force removes it");
+    return route->has_gap ? xstrdup(report_changed_reason) : NULL;
+}
+
 static bool plan(struct restore *restore, struct error *err)
 {
     static const struct string_list no_roots;
@@ -131,10 +148,8 @@ static bool plan(struct restore *restore, struct error *err)
         return false;
     restore->results = xzalloc((restore->routes.count + 1) * sizeof *restore->results);
     for (size_t i = 0; i < restore->routes.count; i++) {
-        const struct file_route *route = &restore->routes.items[i];
-        const char *obstacle = has_work ? files_route_obstacle(route) : report_kept_reason;
         restore->results[i].obstacle =
-            xstrdup(!obstacle && route->has_gap && !forces(restore) ? report_changed_reason : obstacle);
+            has_work ? obstacle_of(restore, &restore->routes.items[i]) : xstrdup(report_kept_reason);
     }
     return next_phase(restore);
 }
@@ -159,7 +174,7 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
         restore->phase = PHASE_FINISH;
     } else if (error) {
         outcome->obstacle = xstrdup(json_get_string(error, "message"));
-    } else if (restore->phase == PHASE_LOOK) {
+    } else if (json_get(result, "version")) {
         restore->found = json_ref(result);
     } else {
         restore->visited++;
@@ -178,7 +193,7 @@ static bool keep_found(struct restore *restore, struct file_route *route, struct
             return false;
         const struct kept_file file = {
             .message_id = restore->undone.last_id,
-            .call = CALL_FORCED + restore->request.from_revision,
+            .call = files_forced_call(restore->request.session, restore->request.from_revision),
             .path = route->path,
             .before = {*route->from.hash.hex ? buf_text(&left) : NULL, left.length},
             .after = wire_take_bytes(json_get(restore->found, "content"), &content),

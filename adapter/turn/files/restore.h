@@ -18,6 +18,7 @@ struct restore_request {
     const char *cwd;
     int64_t from_revision; /* the one before the move */
     enum restore_manner manner;
+    int64_t restored_revision; /* whose transcript the move brought back, or 0 */
 };
 
 /* Around the call that moves the transcript, so that the same commit notes that files are still to follow.

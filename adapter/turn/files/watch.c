@@ -179,7 +179,8 @@ bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx)
     if (watch->state != WATCH_OPEN)
         return false;
     watch->state = WATCH_IDLE;
-    return ask(watch, "end", json_pack("{s:b}", "records", records)) && records;
+    return ask(watch, "end", json_pack("{s:b,s:b}", "records", records, "waits", records && !done)) &&
+           records;
 }
 
 void watch_rest(struct watch *watch)

@@ -15,7 +15,8 @@ void watch_free(struct watch *watch); /* accepts NULL; what is being recorded is
  * the two is called first. `done` may be NULL, and so may `watch`, which then does nothing. */
 bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, int64_t call, delay_fn *done,
                  void *ctx);
-/* Without `records`, what changed since the beginning is taken to be the user's. */
+/* Without `records`, what changed since the beginning is taken to be the user's. Without `done`, the work is
+ * taken to have been stopped, and gets a moment to end. */
 bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx);
 
 /* When no command will follow for a while. In a small folder the helper process then ends at once. */

@@ -10,8 +10,8 @@
 #include "workspace/snapshot/swap.h"
 #include "workspace/snapshot/wire.h"
 
-/* After stet's death, the time for a command's watchdog to end it. */
-static const double command_death_seconds = 0.2;
+/* After a cancel or stet's death, the time for a command to clean up and end. */
+static const double command_death_seconds = 0.3;
 
 struct helper {
     struct child *child;
@@ -65,6 +65,8 @@ static json_t *on_end(struct helper_state *state, const json_t *params, struct e
     state->journal = NULL;
     if (!journal)
         return json_object();
+    if (json_get_bool(params, "waits"))
+        ev_sleep(command_death_seconds);
     json_t *result = json_get_bool(params, "records") ? scan(state, journal, err) : json_object();
     if (!result) {
         const char *root = state->options.roots->items[0];
@@ -81,8 +83,9 @@ static json_t *on_look(struct helper_state *state, const json_t *params, struct 
     (void)state;
     AUTO_BUF struct buf path = {0}, content = {0};
     wire_take_bytes(json_get(params, "path"), &path);
-    if (!swap_is_direct(buf_text(&path), err))
-        return NULL;
+    if (!swap_is_direct(buf_text(&path),
+                        err)) /* the restore may yet remove that link, and each swap looks again */
+        return json_object();
     const struct file_version version = swap_look(buf_text(&path), LARGEST_RECORDED_FILE, &content);
     const int mode = version_withhold(buf_text(&path), version.mode, &content);
     if (mode >= 0)
@@ -137,8 +140,7 @@ static int helper_main(const void *options)
         serve(&state, request);
     if (state.journal) {
         struct error ignored;
-        json_auto_t *params = json_pack("{s:b}", "records", true);
-        ev_sleep(command_death_seconds);
+        json_auto_t *params = json_pack("{s:b,s:b}", "records", true, "waits", true);
         json_decref(on_end(&state, params, &ignored));
     }
     return 0;

@@ -2,10 +2,10 @@
  * takes one request at a time. Paths and contents are as in wire.h.
  *
  *   begin {journal}   scans, and creates that journal            -> {uncovered?: a sentence, startSeconds?:
- * the CPU time of a first scan} end   {records}   scans again into the journal, or drops it  -> {changed:
- * whether it holds anything, uncovered?} look  {path}      -> {version, content?}, unless the file must stay
- * out of the store swap {path, expected, wanted, content?, final}              -> {changed}; a path that
- * holds `wanted` or `final` stays
+ * the CPU time of a first scan} end   {records, waits}   scans again into the journal, or drops it  ->
+ * {changed: whether it holds anything, uncovered?} look  {path}      -> {version?, content?}, unless the file
+ * must stay out of the store swap {path, expected, wanted, content?, final}              -> {changed}; a path
+ * that holds `wanted` or `final` stays
  *
  * It ends when its input does. If that comes between a begin and its end, stet has died during a command, and
  * it still finishes the journal. */

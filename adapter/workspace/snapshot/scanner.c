@@ -6,6 +6,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -377,7 +378,14 @@ static void visit_folder(struct scan *scan, struct path_node *node, int parent_f
 static void visit_repository(struct scan *scan, struct path_node *node, int folder_fd, bool is_quiet)
 {
     struct stat log = {0};
-    fstatat(folder_fd, ".git/logs/HEAD", &log, AT_SYMLINK_NOFOLLOW);
+    AUTO_BUF struct buf pointer = {0};
+    struct error ignored;
+    /* In a worktree or a submodule it is a file, which says where the repository is. */
+    const bool points = file_read_text(scan->path.data, PATH_MAX, &pointer, &ignored) &&
+                        str_starts(buf_text(&pointer), "gitdir: ");
+    const char *repository = points ? pointer.data + strlen("gitdir: ") : ".git";
+    AUTO_FREE char *log_path = xasprintf("%.*s/logs/HEAD", (int)strcspn(repository, "\n"), repository);
+    fstatat(folder_fd, log_path, &log, AT_SYMLINK_NOFOLLOW);
     if (!node->copy.mode || node->stamp.size != (uint32_t)log.st_size)
         note(scan, node, UNRECORDED_REPOSITORY, is_quiet);
     node->stamp.size = (uint32_t)log.st_size;

@@ -40,6 +40,20 @@ static bool create_file(const char *path, struct span content, mode_t permission
     return false;
 }
 
+/* A file with other names gets an inode of its own, since those may lie anywhere and must not change. */
+static bool replace_shared(const char *path, struct span content, mode_t permissions, struct error *err)
+{
+    AUTO_FREE char *folder = path_parent(path);
+    AUTO_FREE char *temporary = xasprintf("%s/.stet-%s", folder, id_random().text);
+    if (!create_file(temporary, content, 0600, err))
+        return false;
+    if (chmod(temporary, permissions) == 0 && rename(temporary, path) == 0)
+        return true;
+    fail_with_cause(err);
+    unlink(temporary);
+    return false;
+}
+
 static bool put(const char *path, const struct file_version *found, const struct file_version *wanted,
                 struct span content, struct error *err)
 {
@@ -54,6 +68,10 @@ static bool put(const char *path, const struct file_version *found, const struct
         return ((!found->mode || unlink(path) == 0) && symlink(content.start, path) == 0) ||
                fail_with_cause(err);
 
+    struct stat info;
+    if (kind == S_IFREG && lstat(path, &info) == 0 && info.st_nlink > 1)
+        return replace_shared(path, content, sets_permissions ? permissions : info.st_mode & PERMISSION_BITS,
+                              err);
     bool is_there = true;
     if (!found->mode && kind == S_IFDIR)
         is_there = mkdir(path, 0777) == 0 || fail_with_cause(err);
