@@ -192,7 +192,10 @@ static struct view *reopen(const struct call *call, enum opening_kind kind, stru
     if (!session || !store_settings(session, opening.settings, err))
         return NULL;
     struct view *view = view_find(call->server, session_id(session));
-    if (view && (view_is_replaying(view) || opening_request(view))) {
+    /* Work goes on in the folder that it began in, so a move waits for the turn, and ends background work. */
+    const bool moves = view && !view->is_hidden && !str_equal(runner_cwd(view->runner), opening.cwd);
+    if (view &&
+        (view_is_replaying(view) || opening_request(view) || (moves && runner_is_working(view->runner)))) {
         server_postpone(call, err);
         return NULL;
     }
@@ -202,7 +205,8 @@ static struct view *reopen(const struct call *call, enum opening_kind kind, stru
                   view->id);
         return NULL;
     }
-    if (has_same_name && (call->server->backend->keeps(view, &opening) || runner_is_working(view->runner)))
+    if (has_same_name && !moves &&
+        (call->server->backend->keeps(view, &opening) || runner_is_working(view->runner)))
         return session_refresh(view->session, err) ? view : NULL;
     if (view)
         view_close(view);

@@ -304,6 +304,32 @@ static void extend(struct file_route *route, const struct file_step *step)
     route->may_be_only_copy |= step->route.may_be_only_copy;
 }
 
+/* A background delegate's changes are filed under the call that began it, however late they came. If the
+ * steps form one chain in some other order, its two ends are the route. */
+static void chain_in_any_order(struct file_route *route, const struct file_step *steps, size_t count)
+{
+    enum { MOST_STEPS = 64 };
+    bool is_led_to[MOST_STEPS] = {0};
+    size_t ends = 0, end = 0, start = 0;
+    for (size_t i = 0; count <= MOST_STEPS && i < count; i++) {
+        size_t next = 0;
+        while (next < count &&
+               (is_led_to[next] || !version_equal(&steps[i].route.to, &steps[next].route.from)))
+            next++;
+        if (next < count)
+            is_led_to[next] = true;
+        else
+            ends++, end = i;
+    }
+    if (ends != 1)
+        return;
+    while (is_led_to[start])
+        start++;
+    route->from = steps[start].route.from;
+    route->to = steps[end].route.to;
+    route->has_gap = false;
+}
+
 static bool leaves_its_place(const char *path)
 {
     AUTO_FREE char *ended = xasprintf("%s/", path);
@@ -324,11 +350,16 @@ bool files_find_routes(struct store *store, const struct files_stretch *undone,
     files_routes_free(routes);
     routes->items = xmalloc((list.count + 1) * sizeof *routes->items);
     for (size_t i = 0; i < list.count;) {
+        const size_t first = i;
         struct file_route route = list.steps[i++].route;
+        bool is_in_order = true;
         for (; i < list.count && str_equal(list.steps[i].route.path, route.path); i++) {
+            is_in_order &= version_equal(&route.to, &list.steps[i].route.from);
             extend(&route, &list.steps[i]);
             free(list.steps[i].route.path);
         }
+        if (!is_in_order)
+            chain_in_any_order(&route, list.steps + first, i - first);
         /* An imported session may name any path. */
         route.is_outside = !is_in_roots(roots, route.path) || leaves_its_place(route.path);
         if (version_equal(&route.from, &route.to))

@@ -81,6 +81,8 @@ bool command_run(const struct command *command, struct command_args *args, struc
         return true;
     if (err->kind != ERR_INVALID && err->kind != ERR_NOT_FOUND && err->kind != ERR_TOO_LARGE)
         return false;
+    json_decref(args->prompt);
+    args->prompt = NULL;
     buf_clear(&args->reply);
     buf_puts(&args->reply, err->text);
     args->has_failed = true;

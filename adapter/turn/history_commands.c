@@ -25,6 +25,8 @@ static bool parse_move(const char *argument, struct move *move, struct error *er
         bool is_number = move->number < 0 && strlen(word) < 10 && !word[strspn(word, "0123456789")];
         if (is_number)
             move->number = strtoll(word, NULL, 10);
+        else if (move->manner != RESTORE_CAREFULLY && *word == '-')
+            return fail(err, ERR_INVALID, "Give only one of --keep-files and --force. Nothing was changed.");
         else if (str_equal(word, "--keep-files"))
             move->manner = RESTORE_NOTHING;
         else if (str_equal(word, "--force"))
@@ -64,10 +66,25 @@ static json_t *read_prompts(const struct command_args *args, int64_t limit, stru
     return json_array_size(prompts) ? json_incref(prompts) : NULL;
 }
 
+/* What a wrapped agent did is known only for its whole turn, so words that steered one lead back to its
+ * start. */
+static json_t *start_of_turn(const struct command_args *args, const json_t *prompt)
+{
+    struct error ignored; /* then the prompt itself will do */
+    const json_t *message = json_get(prompt, "message");
+    const char *first_id = json_get_string(json_get(json_get(message, "_meta"), "stet"), "joins");
+    int64_t position = -1;
+    json_auto_t *first = first_id
+                             ? store_read_message(session_store(args->session), session_id(args->session),
+                                                  first_id, &position, &ignored)
+                             : NULL;
+    return json_ref(first && position >= 0 ? first : message);
+}
+
 static bool go_back(struct command_args *args, const json_t *prompt, const char *cause,
                     enum restore_manner manner, struct error *err)
 {
-    const json_t *message = json_get(prompt, "message");
+    json_auto_t *message = start_of_turn(args, prompt);
     int64_t revision = session_info(args->session)->revision;
     if (!begin_move(args, manner, err))
         return false;
@@ -105,10 +122,11 @@ static bool retry(struct command_args *args, struct error *err)
 {
     struct move move;
     json_auto_t *prompts = parse_step(args->argument, &move, err) ? read_prompts(args, 1, err) : NULL;
-    if (!prompts || !go_back(args, json_array_get(prompts, 0), "retry", move.manner, err))
+    if (!prompts)
         return false;
-    args->prompt = json_ref(json_get(json_get(json_array_get(prompts, 0), "message"), "content"));
-    return true;
+    json_auto_t *message = start_of_turn(args, json_array_get(prompts, 0));
+    args->prompt = json_ref(json_get(message, "content"));
+    return go_back(args, json_array_get(prompts, 0), "retry", move.manner, err);
 }
 
 /* Prompts are numbered from the first, so that a number keeps its meaning as the session grows. */
@@ -152,6 +170,8 @@ static bool restore_to(struct command_args *args, int64_t revision, const char *
     int64_t count = session_info(args->session)->message_count;
     buf_printf(&args->reply, "Restored revision %" PRId64 ", with %" PRId64 " message%s.", revision, count,
                plural(count));
+    if (manner == RESTORE_BY_FORCE)
+        buf_printf(&args->reply, " `/restore %" PRId64 "` reverses this.", from);
     return true;
 }
 

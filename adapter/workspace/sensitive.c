@@ -31,7 +31,7 @@ bool sensitive_name_in(const char *path)
 {
     /* clang-format off */
     static const char *const files[] = {
-        ".env", ".env.*", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
+        ".env", ".env.*", ".env~", "*.env", ".envrc", ".netrc", ".npmrc", ".pypirc", ".pgpass", ".git-credentials",
         "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore",
         "id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*",
         "credentials", "credentials.json", "secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", NULL};

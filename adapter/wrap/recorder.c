@@ -175,7 +175,10 @@ static void take_aside(struct recorder *recorder, json_t *message)
 
 void recorder_take_prompt(struct recorder *recorder, json_t *content)
 {
-    take_aside(recorder, json_pack("{s:s,s:o}", "role", "user", "content", content));
+    take_aside(
+        recorder,
+        json_pack("{s:s,s:o,s:o*}", "role", "user", "content", content, "_meta",
+                  recorder->prompt_id ? json_pack("{s:{s:s}}", "stet", "joins", recorder->prompt_id) : NULL));
 }
 
 static void add_storable_block(json_t *content, const json_t *block)

@@ -3,7 +3,7 @@
 #include "acp/params.h"
 #include "acp/prompt_methods.h"
 #include "acp/release.h"
-#include "turn/prompt.h"
+#include "turn/engine.h"
 #include "wrap/native/attachment.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
@@ -124,10 +124,21 @@ void relay_pass(const struct call *call)
                   NULL);
 }
 
+/* What the editor sent behind a prompt must not overtake it while that waits for its snapshot. */
+static bool waits_for_scan(const struct link *link, const struct call *call, struct error *err)
+{
+    if (!link || runner_state(link->view->runner) != TURN_SCANNING)
+        return false;
+    server_postpone(call, err);
+    return true;
+}
+
 bool relay_to_agent(const struct call *call, struct error *err)
 {
     struct wrap *wrap = call->server->backend_state;
     struct link *link = link_of(wrap, call->params);
+    if (waits_for_scan(link, call, err))
+        return false;
     if (str_starts(call->method, "_stet/"))
         return fail(err, ERR_NO_METHOD, "stet has no method %.100s.", call->method);
     /* The agent has never heard stet's id, and would refuse it in whatever way it likes. */
@@ -151,6 +162,8 @@ bool relay_to_agent(const struct call *call, struct error *err)
 bool relay_steering(const struct call *call, struct error *err)
 {
     const struct link *link = link_of(call->server->backend_state, call->params);
+    if (waits_for_scan(link, call, err))
+        return false;
     if (link && !link_is_running(link))
         return prompt_steer(call, err);
     return param_prompt(call->params, true, err) && relay_to_agent(call, err);

@@ -98,6 +98,18 @@ for (const [name, workspace] of Object.entries(workspaces)) {
   });
 }
 
+test('words that steered a wrapped agent are undone with their whole turn', async (t) => {
+  const box = await workspaces['a wrapped agent'](t);
+  await box.begin();
+  const { client, sessionId } = box;
+  client.handlers['_test/run'] = async ({ command }) => {
+    await client.request('_session/steering', { sessionId, prompt: [{ type: 'text', text: 'and this' }] });
+    return { output: box.sh(command) };
+  };
+  await box.turn('touch made');
+  assert.match(await box.send('/undo'), /before "work"[^]*removed:\n- .*made/);
+});
+
 test('an edit and then a formatter are undone together, with the folders that a write made', async (t) => {
   const box = await own(t);
   box.write('a.py', 'x=1\n');

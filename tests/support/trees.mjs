@@ -53,7 +53,7 @@ async function wrapped(t) {
     { request: '_test/run', params: { command } },
     chunk('ok'),
   ];
-  return withSession(box, box.wrap({ resume: true }), (command) => box.plan(steps(command)));
+  return withSession(box, box.wrap({ resume: true, steering: true }), (command) => box.plan(steps(command)));
 }
 
 /**

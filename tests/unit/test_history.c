@@ -202,6 +202,16 @@ Test(history, a_file_that_someone_changed_after_or_between_the_edits_is_left_alo
     expect_text(content_of("between"), "newer and mine");
 }
 
+Test(history, changes_that_were_filed_out_of_order_are_chained_by_their_contents)
+{
+    const char *first = turn_that_writes("a", "middle", "last");
+    turn_that_writes("a", "first", "middle");
+    scratch_write("a", "last");
+    must(undo(first));
+    follow(false);
+    expect_text(content_of("a"), "first");
+}
+
 Test(history, a_file_whose_folder_has_gone_for_good_is_named)
 {
     must(undo(turn_that_writes("folder/a", NULL, "new")));

@@ -341,20 +341,20 @@ static bool admits_ignored(struct scan *scan, const struct path_node *node, int 
 static void visit_folder(struct scan *scan, struct path_node *node, int parent_fd, const struct stat *info,
                          bool is_quiet)
 {
-    const bool was_ignored = node->copy.mode == UNRECORDED_IGNORED && !node->stamp.inode;
-    const bool is_new = !was_ignored && version_kind(node->copy.mode) != S_IFDIR;
-    if (is_new || was_ignored)
+    const bool was_unseen = node->copy.mode < 0 && !node->stamp.inode;
+    const bool is_new = !was_unseen && version_kind(node->copy.mode) != S_IFDIR;
+    if (is_new || was_unseen)
         node->is_ignored = scan->depth && !scan->is_in_ignored && !node->is_tracked &&
                            ignore_matches(&scan->ignores, scan->path.data, true);
-    if (node->is_ignored && (was_ignored || !admits_ignored(scan, node, parent_fd))) {
+    if (node->is_ignored && (was_unseen || !admits_ignored(scan, node, parent_fd))) {
         drop_children(node);
         node->stamp = (struct stamp){0};
-        if (!was_ignored)
+        if (!was_unseen)
             note(scan, node, UNRECORDED_IGNORED, is_quiet);
         return;
     }
     /* What was there all along, unseen, must not pass for new. */
-    is_quiet |= was_ignored;
+    is_quiet |= was_unseen;
     const size_t first = scan->count;
     if (node->copy.mode != (int)info->st_mode)
         note(scan, node, (int)info->st_mode, is_quiet);
@@ -407,8 +407,11 @@ static bool visit(struct scan *scan, struct path_node *node, int folder_fd, bool
 {
     struct stat info;
     const bool exists = fstatat(folder_fd, node->name, &info, AT_SYMLINK_NOFOLLOW) == 0;
-    if (!exists && errno != ENOENT)
+    if (!exists && errno != ENOENT) {
+        if (!node->copy.mode) /* or it would pass for new once its folder can be searched */
+            node->copy.mode = UNRECORDED_UNREADABLE;
         return true;
+    }
     const char *store = scan->scanner->options.store;
     const bool is_ours = str_starts(scan->path.data, store) && strchr("-.", scan->path.data[strlen(store)]);
     const bool counts =

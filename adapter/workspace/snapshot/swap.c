@@ -104,5 +104,13 @@ bool swap_version(const char *path, const struct swap *swap, bool *has_changed, 
         return true;
     if (!version_equal(&found, &swap->expected))
         return fail(err, ERR_CONFLICT, "it has changed since");
-    return *has_changed = put(path, &found, &swap->wanted, swap->content, err);
+    /* A folder that its owner has made read-only, as Go does with its cache, is opened for the moment. */
+    AUTO_FREE char *folder = path_parent(path);
+    struct stat info;
+    const bool is_locked = stat(folder, &info) == 0 && !(info.st_mode & S_IWUSR) &&
+                           chmod(folder, (info.st_mode & PERMISSION_BITS) | S_IWUSR) == 0;
+    *has_changed = put(path, &found, &swap->wanted, swap->content, err);
+    if (is_locked)
+        chmod(folder, info.st_mode & PERMISSION_BITS);
+    return *has_changed;
 }
