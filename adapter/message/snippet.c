@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "message/words.h"
 
-enum { SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140, LONGEST_ENDING = 5, SHORTEST_BEGINNING = 4 };
+enum { SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140, LONGEST_ENDING = 5 };
 
 struct match_finder {
     const struct snippet_query *query;
@@ -25,7 +25,7 @@ static bool is_form_of(const struct snippet_pattern *pattern, const char *word, 
 {
     if (!pattern->root || length < pattern->root || memcmp(word, pattern->words, pattern->root) != 0)
         return false;
-    return pattern->root >= SHORTEST_BEGINNING || length - pattern->root < LONGEST_ENDING;
+    return pattern->any_ending || length - pattern->root < LONGEST_ENDING;
 }
 
 /* Where the pattern ends if it starts with the word that was just read. Else 0. */

@@ -7,6 +7,7 @@ struct snippet_pattern {
     size_t root;       /* if not 0, other forms of the word match, which share this many bytes with it */
     double weight;     /* what it adds to the worth of a line */
     uint32_t bit;      /* patterns with the same bit count once */
+    bool any_ending;   /* after the root; else only a short one */
 };
 
 struct snippet_query {

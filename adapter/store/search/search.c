@@ -141,11 +141,14 @@ static json_t *describe(const struct search_scope *scope, const struct found_mes
 /* Another agent's fork repeats its parent's messages, which an import stores again. */
 static bool is_copy(const json_t *hits, const json_t *hit)
 {
-    json_each(hits, i, earlier)
-        if (json_equal(json_get(earlier, "createdAt"), json_get(hit, "createdAt")) &&
-            json_equal(json_get(earlier, "snippet"), json_get(hit, "snippet")) &&
-            !json_equal(json_get(earlier, "sessionId"), json_get(hit, "sessionId")))
+    static const char *const keys[] = {"createdAt", "snippet", "agent", "cwd"};
+    json_each(hits, i, earlier) {
+        size_t same = 0;
+        while (same < COUNT_OF(keys) && json_equal(json_get(earlier, keys[same]), json_get(hit, keys[same])))
+            same++;
+        if (same == COUNT_OF(keys) && !json_equal(json_get(earlier, "sessionId"), json_get(hit, "sessionId")))
             return true;
+    }
     return false;
 }
 

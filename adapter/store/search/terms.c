@@ -161,7 +161,8 @@ static void spell_loosely(struct search_term *term, const struct search_scope *s
     const bool is_rare =
         matches_of(term) < MOST_MATCHES_FOR_PREFIX &&
         (root == length || matches_estimate(scope, INDEX_EXACT, root_word) < MOST_MATCHES_FOR_PREFIX);
-    if (is_rare && (root >= SHORTEST_BEGINNING || !matches_of(term))) {
+    term->any_ending = is_rare && (root >= SHORTEST_BEGINNING || !matches_of(term));
+    if (term->any_ending) {
         add_spelling(exact, other_form_weight, term->words, root, "\"*");
         add_spelling(stems, beginning_weight, term->words, length, "\"*");
         stems->matches = matches_estimate(scope, INDEX_STEMS, stems->expression.data);
@@ -227,9 +228,10 @@ struct snippet_query terms_as_patterns(struct search_terms *terms)
     size_t count = 0;
     for (size_t i = 0; i < terms->count; i++) {
         const struct search_term *term = &terms->items[i];
-        terms->patterns[count++] = (struct snippet_pattern){term->words, term->root, term->weight, 1U << i};
+        terms->patterns[count++] =
+            (struct snippet_pattern){term->words, term->root, term->weight, 1U << i, term->any_ending};
         if (term->parts)
-            terms->patterns[count++] = (struct snippet_pattern){term->parts, 0, term->weight, 1U << i};
+            terms->patterns[count++] = (struct snippet_pattern){term->parts, 0, term->weight, 1U << i, false};
     }
     return (struct snippet_query){terms->patterns, count, true};
 }

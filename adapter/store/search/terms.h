@@ -22,7 +22,8 @@ struct search_term {
     enum term_kind kind;
     char *words; /* folded */
     char *parts; /* of a name such as getUserProfile, or NULL */
-    size_t root; /* see struct snippet_pattern */
+    size_t root; /* for these two, see struct snippet_pattern */
+    bool any_ending;
     struct term_spellings in[INDEX_COUNT];
     double weight; /* greater for a rare one */
 };
