@@ -5,7 +5,7 @@
 #include "base/utf8.h"
 #include "message/words.h"
 
-enum { SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140, LONGEST_ENDING = 5 };
+enum { SNIPPET_BEFORE = 60, SNIPPET_AFTER = 140, LONGEST_ENDING = 5, LONGEST_PLAIN = 256 };
 
 struct match_finder {
     const struct snippet_query *query;
@@ -81,8 +81,35 @@ static bool find_next(struct match_finder *finder)
     return false;
 }
 
+/* Folding changes nothing in such a text but the case. Dashes, quotes and "…" start with these two bytes. */
+static bool is_plain(const char *text, size_t length)
+{
+    for (size_t at = 0; at < length; at += text[at] & 0x80 ? 3 : 1)
+        if (text[at] & 0x80 && (length - at < 3 || memcmp(text + at, "\xe2\x80", 2) != 0))
+            return false;
+    return true;
+}
+
+/* Rules out most short texts several times faster than reading their words would. */
+static bool may_match(const char *text, size_t length, const struct snippet_query *query)
+{
+    char lower[LONGEST_PLAIN];
+    if (length > sizeof lower || !is_plain(text, length))
+        return true;
+    for (size_t at = 0; at < length; at++)
+        lower[at] = (char)(text[at] >= 'A' && text[at] <= 'Z' ? text[at] - 'A' + 'a' : text[at]);
+    for (const struct snippet_pattern *pattern = query->patterns; pattern < query->patterns + query->count;
+         pattern++)
+        if (memmem(lower, length, pattern->words,
+                   pattern->root ? pattern->root : strcspn(pattern->words, " ")))
+            return true;
+    return false;
+}
+
 uint32_t snippet_find_all(const char *text, size_t length, const struct snippet_query *query)
 {
+    if (!may_match(text, length, query))
+        return 0;
     CLEANUP(finder_free)
     struct match_finder finder = {.query = query, .reader = {.text = text, .length = length}};
     uint32_t bits = 0;

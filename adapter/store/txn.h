@@ -16,7 +16,7 @@ struct store {
     sqlite3 *db;
     int write_lock; /* the file whose flock every writer holds */
     double patience_seconds;
-    bool uses_wal, holds_write_lock, can_rank;
+    bool uses_wal, holds_write_lock, can_rank, can_mark;
     enum { SYNC_UNKNOWN, SYNC_COMMITS, SYNC_CHECKPOINTS } sync;
     bool doubts_index;                    /* see forget_index_totals */
     bool met_damage;                      /* then closing leaves the files as they are, for `stet recover` */

@@ -115,6 +115,10 @@ Test(best, puts_all_the_words_first_then_rare_ones_and_writing_above_output)
     expect_text(found_in("\"deploy filler\" zebra"), "");
     add_alone("question", by_user("what is it"));
     expect_text(found_in("what is"), "question");
+    expect_text(found_in("what is okapi"), "");
+    add_alone("mention", by_user(pooled_text("walrus %s", repeated("filler ", 100))));
+    add_alone("flood", by_tool(repeated("walrus ", 50)));
+    expect_text(found_in("walrus okapi"), "mention flood");
 }
 
 Test(best, looks_in_titles_arguments_and_the_changed_lines_of_diffs)

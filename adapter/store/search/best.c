@@ -1,19 +1,20 @@
-/* MATCH_BEST: BM25 over the candidates, with a bonus for words that stand together and for a message whose
- * neighbours match too. The indexes give a first ranking, and the rows of the leading messages settle it. */
+/* MATCH_BEST: BM25 over the candidates, with a bonus for words that stand together or in a neighbouring
+ * message. The indexes give a first ranking, and the rows of the leading messages settle it.
+ * scripts/bench/recall.mjs shows what a change of the weights does. */
 #include "store/search/candidates.h"
 #include "store/search/hits.h"
 
-enum { RANKED_AGAIN = 400, USUAL_WORDS = 100, SHORT_OUTPUT = 200, NEIGHBOURS = 2 };
+enum { RANKED_AGAIN = 400, USUAL_WRITING = 60, USUAL_OUTPUT = 200, NEIGHBOURS = 2 };
 enum tier { TIER_SOME_WORDS, TIER_OUTPUT_HAS_ALL, TIER_WRITING_HAS_ALL };
 
-static const double saturation = 1.2, length_effect = 0.5; /* BM25's k1 and b */
-static const double calls_weight = 0.6, output_weight = 0.4, title_weight = 1.4, passage_weight = 0.5;
+static const double saturation = 0.8, length_effect = 0.85; /* BM25's k1 and b */
+static const double calls_weight = 0.85, output_weight = 0.85, title_weight = 1.3, passage_weight = 0.8;
 static const double neighbour_share = 0.3, set_aside_weight = 0.7;
 
-static double bm25(uint8_t occurrences, int64_t words)
+static double bm25(uint8_t occurrences, int64_t words, int usual_words)
 {
     const double count = (double)occurrences / ONE_OCCURRENCE;
-    const double length = 1 - length_effect + length_effect * (double)words / USUAL_WORDS;
+    const double length = 1 - length_effect + length_effect * (double)words / usual_words;
     return count * (saturation + 1) / (count + saturation * length);
 }
 
@@ -22,14 +23,18 @@ static uint32_t terms_in(const struct candidate *candidate)
     return candidate->terms[FIELD_CONTENT] | candidate->terms[FIELD_CALLS] | candidate->in_title;
 }
 
+static uint32_t terms_together(const struct candidate *candidate, const struct found_message *found)
+{
+    const bool is_short = found->word_count + candidate->least_words[FIELD_CALLS] <= USUAL_OUTPUT;
+    return is_short ? terms_in(candidate) : candidate->passage;
+}
+
 /* Any large file has all of a few words somewhere, so in output and in calls they must stand together. */
 static enum tier tier_of(const struct search_terms *terms, const struct candidate *candidate,
                          const struct found_message *found)
 {
-    const bool is_short = found->word_count + candidate->least_words[FIELD_CALLS] <= SHORT_OUTPUT;
-    const uint32_t close = is_short ? terms_in(candidate) : candidate->passage;
     const uint32_t written = found->is_output ? 0 : candidate->terms[FIELD_CONTENT] | candidate->in_title;
-    if (terms->needed & ~(close | written))
+    if (terms->needed & ~(terms_together(candidate, found) | written))
         return TIER_SOME_WORDS;
     return found->is_output ? TIER_OUTPUT_HAS_ALL : TIER_WRITING_HAS_ALL;
 }
@@ -44,11 +49,12 @@ static void rank(const struct search_terms *terms, const struct candidate *candi
     for (uint32_t bits = terms_in(candidate); bits; bits &= bits - 1) {
         const int term = __builtin_ctz(bits);
         const uint32_t bit = 1U << term;
-        const double ways[] = {
-            content_weight * bm25(candidate->occurrences[FIELD_CONTENT][term], found->word_count),
-            calls_weight *
-                bm25(candidate->occurrences[FIELD_CALLS][term], candidate->least_words[FIELD_CALLS]),
-            candidate->in_title & bit ? title_weight : 0};
+        const double ways[] = {content_weight * bm25(candidate->occurrences[FIELD_CONTENT][term],
+                                                     found->word_count,
+                                                     found->is_output ? USUAL_OUTPUT : USUAL_WRITING),
+                               calls_weight * bm25(candidate->occurrences[FIELD_CALLS][term],
+                                                   candidate->least_words[FIELD_CALLS], USUAL_WRITING),
+                               candidate->in_title & bit ? title_weight : 0};
         double best = 0;
         for (size_t i = 0; i < COUNT_OF(ways); i++)
             best = ways[i] > best ? ways[i] : best;
@@ -56,6 +62,8 @@ static void rank(const struct search_terms *terms, const struct candidate *candi
             best += passage_weight * (candidate->terms[FIELD_CONTENT] & bit ? content_weight : calls_weight);
         found->score += terms->items[term].weight * best;
     }
+    /* So that one rare word, which may be misremembered, does not outweigh three that are right. */
+    found->score *= 1 + __builtin_popcount(terms->needed & terms_together(candidate, found));
 }
 
 /* A word that is rare in the store may be in every other message of one project. */
@@ -80,7 +88,7 @@ static void rank_by_index(const struct search_terms *terms, const struct candida
                                       .is_output = !candidate->is_prose && !candidate->terms[FIELD_CALLS],
                                       .index = i};
         rank(terms, candidate, &guess);
-        if (!(terms->required & ~terms_in(candidate)))
+        if (!(terms->required & ~terms_in(candidate)) && terms_in(candidate) & ~terms->fillers)
             buf_add(ranked, &guess, sizeof guess);
     }
     hits_sort(ranked);
@@ -96,9 +104,12 @@ static void rank_by_row(const struct search_scope *scope, const struct search_te
         const struct candidate *candidate = &candidates->items[guesses[i].index];
         /* A fork that was renamed is found under its own title. */
         const uint32_t only_in_title = candidate->in_title & ~candidate->terms[FIELD_CONTENT];
-        if (hits_locate(scope, candidate->message, only_in_title ? candidate->titled_session : ANY_SESSION,
-                        found))
-            rank(terms, candidate, (struct found_message *)(void *)found->data + taken++);
+        if (!hits_locate(scope, candidate->message, only_in_title ? candidate->titled_session : ANY_SESSION,
+                         found))
+            continue;
+        struct found_message *located = (struct found_message *)(void *)found->data + taken++;
+        located->index = guesses[i].index;
+        rank(terms, candidate, located);
     }
 }
 
@@ -110,26 +121,44 @@ static int in_session_order(const void *left, const void *right)
     return (a->position > b->position) - (a->position < b->position);
 }
 
-/* An answer seldom repeats the words of its question, so neighbours share their scores. */
-static void weigh_by_place(struct buf *found)
+/* The part of a neighbour's score that is for terms which the message itself lacks. */
+static double lent_by(const struct search_terms *terms, const struct candidates *candidates,
+                      const struct found_message *neighbour, const struct found_message *to)
 {
-    struct found_message *all = (void *)found->data;
-    const size_t count = found->length / sizeof *all;
-    if (!count)
-        return;
+    const uint32_t there = terms_in(&candidates->items[neighbour->index]);
+    const uint32_t lacking = there & ~terms_in(&candidates->items[to->index]);
+    return neighbour->score * terms_weight_of(terms, lacking) / terms_weight_of(terms, there);
+}
+
+/* An answer seldom repeats the words of its question. */
+static void weigh_by_place(const struct search_terms *terms, const struct candidates *candidates,
+                           struct found_message *all, size_t count)
+{
     qsort(all, count, sizeof *all, in_session_order);
     AUTO_FREE double *gains = xzalloc(count * sizeof *gains);
     for (size_t i = 0; i < count; i++) {
         for (size_t next = i + 1; next < count && all[next].session == all[i].session &&
                                   all[next].position - all[i].position <= NEIGHBOURS;
              next++) {
-            gains[i] += all[next].score;
-            gains[next] += all[i].score;
+            gains[i] += lent_by(terms, candidates, &all[next], &all[i]);
+            gains[next] += lent_by(terms, candidates, &all[i], &all[next]);
         }
     }
-    for (size_t i = 0; i < count; i++) {
-        all[i].score += neighbour_share * (all[i].is_output ? output_weight : 1) * gains[i];
-        all[i].score *= all[i].is_live ? 1 : set_aside_weight;
+    for (size_t i = 0; i < count; i++)
+        all[i].score = (all[i].score + neighbour_share * gains[i]) * (all[i].is_live ? 1 : set_aside_weight);
+}
+
+/* However often output repeats its words, it stays below a prompt or a reply that has them together. */
+static void keep_output_below_writing(const struct search_terms *terms, const struct candidates *candidates,
+                                      struct found_message *all, size_t count)
+{
+    for (const struct found_message *writing = all; writing < all + count; writing++) {
+        const struct candidate *candidate = &candidates->items[writing->index];
+        const uint32_t written = terms_together(candidate, writing) & candidate->terms[FIELD_CONTENT];
+        for (struct found_message *other = all; !writing->is_output && other < all + count; other++)
+            if (other->is_output && other->tier == writing->tier && other->score >= writing->score &&
+                !(terms_in(&candidates->items[other->index]) & ~(written | terms->fillers)))
+                other->score = writing->score - 1e-6 / (1 + other->score);
     }
 }
 
@@ -143,7 +172,11 @@ json_t *hits_that_match_best(struct search_scope *scope)
     weigh_within_scope(&terms, &candidates, scope->size);
     rank_by_index(&terms, &candidates, &ranked);
     rank_by_row(scope, &terms, &candidates, &ranked, &found);
-    weigh_by_place(&found);
+    const size_t count = found.length / sizeof(struct found_message);
+    if (count) {
+        weigh_by_place(&terms, &candidates, (void *)found.data, count);
+        keep_output_below_writing(&terms, &candidates, (void *)found.data, count);
+    }
     const struct snippet_query patterns = terms_as_patterns(&terms);
     return hits_describe(scope, &found, &patterns);
 }

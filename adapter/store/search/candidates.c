@@ -1,10 +1,10 @@
 #include "store/search/candidates.h"
 
 enum {
-    MATCHES_READ = 12000, /* from each index, for the rarest terms */
+    MATCHES_READ = 10000, /* from each index, for the rarest terms */
     NEWEST_READ = 2000,   /* for a term that is too common to read whole */
-    ENOUGH = 1000,
-    PASSAGE_WORDS = 40,
+    ENOUGH = 150,
+    PASSAGE_WORDS = 30,
     TITLES_TAKEN = 100,
 };
 
@@ -51,14 +51,6 @@ static void note_term(struct candidate *candidate, enum candidate_field field, i
     candidate->terms[field] |= 1U << term;
 }
 
-static double weight_of(const struct search_terms *terms, uint32_t bits)
-{
-    double weight = 0;
-    for (; bits; bits &= bits - 1)
-        weight += terms->items[__builtin_ctz(bits)].weight;
-    return weight;
-}
-
 /* Matches in one index */
 
 struct index_reader {
@@ -87,7 +79,7 @@ static void note_passage(const struct search_terms *terms, struct candidate *can
     qsort(places, count, sizeof *places, in_text_order);
     int inside[MOST_TERMS] = {0};
     uint32_t bits = 0;
-    double best = weight_of(terms, candidate->passage);
+    double best = terms_weight_of(terms, candidate->passage);
     for (size_t first = 0, last = 0; last < count; last++) {
         for (; places[first].column != places[last].column ||
                places[last].offset - places[first].offset > PASSAGE_WORDS;
@@ -97,7 +89,7 @@ static void note_passage(const struct search_terms *terms, struct candidate *can
         if (inside[places[last].phrase]++)
             continue;
         bits |= 1U << places[last].phrase;
-        const double weight = weight_of(terms, bits);
+        const double weight = terms_weight_of(terms, bits);
         if (weight > best) {
             best = weight;
             candidate->passage = bits;
@@ -118,8 +110,11 @@ static void note_match(void *ctx, int64_t message, struct match_place *places, s
             places[next].phrase = term;
         const enum candidate_field field =
             column == RECALL_CALLS || column == RECALL_FILES ? FIELD_CALLS : FIELD_CONTENT;
+        /* Where the content has the very word, the other index tells so. */
+        const float form =
+            reader->index == INDEX_STEMS && field == FIELD_CONTENT ? terms_other_form_weight : 1;
         note_term(candidate, field, term,
-                  (float)(next - first) * reader->phrases[phrase - reader->first_phrase].weight);
+                  form * (float)(next - first) * reader->phrases[phrase - reader->first_phrase].weight);
         if (places[next - 1].offset >= candidate->least_words[field])
             candidate->least_words[field] = places[next - 1].offset + 1;
         candidate->is_prose |= reader->index == INDEX_STEMS && column == RECALL_PROSE;
@@ -191,8 +186,9 @@ static uint32_t read_index(struct index_reader *reader)
             read_matches(reader, terms->required, " AND ", present, MATCHES_READ);
         return 0;
     }
-    for (int64_t room = MATCHES_READ; rare != present;) {
-        const int term = rarest_of(reader, present & ~rare);
+    const uint32_t telling = present & ~terms->fillers;
+    for (int64_t room = MATCHES_READ; rare != telling;) {
+        const int term = rarest_of(reader, telling & ~rare);
         if ((room -= matches_in(reader, term)) < 0)
             break;
         rare |= 1U << term;
@@ -204,9 +200,12 @@ static uint32_t read_index(struct index_reader *reader)
     const uint32_t needed = terms->needed;
     if (!(whole & needed) && (needed & (needed - 1)))
         read_matches(reader, needed, " AND ", present, NEWEST_READ);
-    for (uint32_t rest = present & ~rare; rest && reader->candidates->count - known < ENOUGH;) {
+    /* In a narrow scope a query starts again at each session, which is slow with many terms. */
+    const bool is_narrow =
+        reader->scope->size < reader->scope->last_key / 2 && reader->scope->last_key > MATCHES_READ;
+    for (uint32_t rest = telling & ~rare; rest && reader->candidates->count - known < ENOUGH;) {
         const uint32_t bit = 1U << rarest_of(reader, rest);
-        whole |= read_matches(reader, bit, " OR ", present, NEWEST_READ) ? bit : 0;
+        whole |= read_matches(reader, bit, " OR ", is_narrow ? bit : present, NEWEST_READ) ? bit : 0;
         rest &= ~bit;
     }
     return whole;
@@ -243,7 +242,7 @@ static void note_title(struct candidates *candidates, struct search_scope *scope
     candidate->in_title |= title->terms;
     candidate->titled_session = title->session;
     candidate->is_prose = true;
-    if (title->weight > weight_of(terms, candidate->passage))
+    if (title->weight > terms_weight_of(terms, candidate->passage))
         candidate->passage = title->terms;
 }
 
@@ -259,7 +258,7 @@ static void read_titles(struct candidates *candidates, struct search_scope *scop
             continue;
         const struct span title = txn_bytes(scope->txn, row, 1);
         match.terms = snippet_find_all(title.start, title.length, &patterns);
-        match.weight = weight_of(terms, match.terms);
+        match.weight = terms_weight_of(terms, match.terms);
         if (match.terms)
             buf_add(&found, &match, sizeof match);
     }

@@ -53,26 +53,50 @@ static size_t words_of_bits(const struct search_scope *scope)
     return (size_t)(scope->last_key / BITS) + 1;
 }
 
+static const char pointer_type[] = "stet_marks";
+
+struct key_marks {
+    const struct search_scope *scope;
+    uint64_t *bits;
+};
+
+static void mark_key(sqlite3_context *result, int argc, sqlite3_value **argv)
+{
+    (void)result, (void)argc;
+    const struct key_marks *marks = sqlite3_value_pointer(argv[0], pointer_type);
+    if (marks)
+        mark(marks->scope, marks->bits, sqlite3_value_int64(argv[1]));
+}
+
+/* Runs a query whose condition is mark_key(?3, a key). That is several times faster than taking each row. */
+static void mark_all(struct key_marks marks, const char *sql, int64_t first, int64_t second)
+{
+    struct txn *txn = marks.scope->txn;
+    if (!txn->store->can_mark && !txn->failed)
+        txn_check(txn, sqlite3_create_function(txn->store->db, "mark_key", 2, SQLITE_UTF8, NULL, mark_key,
+                                               NULL, NULL));
+    txn->store->can_mark |= !txn->failed;
+    sqlite3_stmt *query = txn_query(txn, sql, "ii", first, second);
+    if (!txn->failed)
+        txn_check(txn, sqlite3_bind_pointer(query, 3, &marks, pointer_type, NULL));
+    txn_row(txn, query);
+}
+
 static void mark_sessions(const struct search_scope *scope, uint64_t *bits)
 {
     const int64_t *keys = (const void *)scope->sessions.data;
-    for (size_t i = 0; i < scope->sessions.length / sizeof *keys; i++) {
-        sqlite3_stmt *row =
-            txn_query(scope->txn, "SELECT message FROM entries WHERE session = ?", "i", keys[i]);
-        while (txn_row(scope->txn, row))
-            mark(scope, bits, sqlite3_column_int64(row, 0));
-    }
+    for (size_t i = 0; i < scope->sessions.length / sizeof *keys; i++)
+        mark_all((struct key_marks){scope, bits},
+                 "SELECT 1 FROM entries WHERE session = ?1 AND mark_key(?3, message)", keys[i], 0);
 }
 
 static void mark_times(const struct search_scope *scope, uint64_t *bits)
 {
     struct txn *txn = scope->txn;
     const struct search_query *query = scope->query;
-    sqlite3_stmt *row =
-        txn_query(txn, "SELECT message FROM message_times WHERE time >= ? AND time < ?", "ii",
-                  query->after ? query->after : INT64_MIN, query->before ? query->before : INT64_MAX);
-    while (txn_row(txn, row))
-        mark(scope, bits, sqlite3_column_int64(row, 0));
+    mark_all((struct key_marks){scope, bits},
+             "SELECT 1 FROM message_times WHERE time >= ?1 AND time < ?2 AND mark_key(?3, message)",
+             query->after ? query->after : INT64_MIN, query->before ? query->before : INT64_MAX);
 
     /* A row of format 1 has its time only in its body. */
     const int64_t last_old =

@@ -12,8 +12,9 @@ enum {
     MOST_MATCHES_FOR_PREFIX = 20000,
     /* A word that more messages have says next to nothing, and takes the longest to look for. */
     MOST_MATCHES = 150000,
+    MOST_MATCHES_FOR_FILLER = 20000,
 };
-static const float other_form_weight = 0.6F, beginning_weight = 0.4F;
+static const float beginning_weight = 0.4F;
 static const double hint_weight = 0.4;
 
 /* The words that a question is built of, in English, with the ends of "it's" and "we've". In other languages
@@ -51,14 +52,14 @@ static bool is_stop_word(const char *words)
 /* Which terms a long text keeps: a long word is likely to be a rare one. */
 static size_t priority_of(enum term_kind kind, const char *words)
 {
-    return kind == TERM_REQUIRED ? SIZE_MAX : kind == TERM_HINT ? 0 : strlen(words);
+    return kind == TERM_REQUIRED ? SIZE_MAX : kind == TERM_WORD ? strlen(words) : kind == TERM_HINT;
 }
 
 static void add_term(const struct term_list *list, enum term_kind kind, const char *words, const char *parts)
 {
     struct search_terms *terms = list->terms;
     if (kind != TERM_REQUIRED && !list->takes_stop_words && is_stop_word(words))
-        return;
+        kind = TERM_FILLER;
     struct search_term *least = &terms->items[0];
     for (struct search_term *term = terms->items; term < terms->items + terms->count; term++) {
         if (str_equal(term->words, words)) {
@@ -163,12 +164,12 @@ static void spell_loosely(struct search_term *term, const struct search_scope *s
         (root == length || matches_estimate(scope, INDEX_EXACT, root_word) < MOST_MATCHES_FOR_PREFIX);
     term->any_ending = is_rare && (root >= SHORTEST_BEGINNING || !matches_of(term));
     if (term->any_ending) {
-        add_spelling(exact, other_form_weight, term->words, root, "\"*");
+        add_spelling(exact, terms_other_form_weight, term->words, root, "\"*");
         add_spelling(stems, beginning_weight, term->words, length, "\"*");
         stems->matches = matches_estimate(scope, INDEX_STEMS, stems->expression.data);
     } else {
         for (size_t i = 0; i < COUNT_OF(endings); i++)
-            add_spelling(exact, other_form_weight, term->words, root, endings[i]);
+            add_spelling(exact, terms_other_form_weight, term->words, root, endings[i]);
     }
     exact->matches = matches_estimate(scope, INDEX_EXACT, exact->expression.data);
 }
@@ -177,19 +178,22 @@ void terms_weigh(struct search_term *term, int64_t matches, int64_t total)
 {
     const double without = total > matches ? (double)(total - matches) : 0;
     term->weight =
-        (term->kind == TERM_HINT ? hint_weight : 1) * log(1 + (without + 0.5) / ((double)matches + 0.5));
+        (term->kind >= TERM_HINT ? hint_weight : 1) * log(1 + (without + 0.5) / ((double)matches + 0.5));
 }
 
 static void drop_commonest(struct search_terms *terms)
 {
     int64_t fewest = INT64_MAX;
     for (size_t i = 0; i < terms->count; i++)
-        if (matches_of(&terms->items[i]) && matches_of(&terms->items[i]) < fewest)
+        if (terms->items[i].kind < TERM_HINT && matches_of(&terms->items[i]) &&
+            matches_of(&terms->items[i]) < fewest)
             fewest = matches_of(&terms->items[i]);
     size_t kept = 0;
     for (size_t i = 0; i < terms->count; i++) {
         struct search_term *term = &terms->items[i];
-        if (term->kind != TERM_REQUIRED && matches_of(term) > MOST_MATCHES && matches_of(term) > fewest)
+        const int64_t most = term->kind == TERM_FILLER ? MOST_MATCHES_FOR_FILLER : MOST_MATCHES;
+        if (term->kind != TERM_REQUIRED && matches_of(term) > most &&
+            (term->kind != TERM_WORD || matches_of(term) > fewest))
             term_free(term);
         else
             terms->items[kept++] = *term;
@@ -197,10 +201,18 @@ static void drop_commonest(struct search_terms *terms)
     terms->count = kept;
 }
 
+static uint32_t bits_of(const struct search_terms *terms, enum term_kind kind)
+{
+    uint32_t bits = 0;
+    for (size_t i = 0; i < terms->count; i++)
+        bits |= (uint32_t)(terms->items[i].kind == kind) << i;
+    return bits;
+}
+
 void terms_read(struct search_terms *terms, const struct search_scope *scope)
 {
     add_runs(&(struct term_list){terms, false}, scope->query);
-    if (!terms->count)
+    if (!bits_of(terms, TERM_WORD) && !bits_of(terms, TERM_REQUIRED))
         add_runs(&(struct term_list){terms, true}, scope->query);
     for (struct search_term *term = terms->items; term < terms->items + terms->count; term++) {
         spell_exactly(term, scope, INDEX_EXACT);
@@ -211,10 +223,17 @@ void terms_read(struct search_terms *terms, const struct search_scope *scope)
         terms_weigh(term, matches_of(term), scope->last_key);
     }
     drop_commonest(terms);
-    for (size_t i = 0; i < terms->count; i++) {
-        terms->needed |= (uint32_t)(terms->items[i].kind != TERM_HINT) << i;
-        terms->required |= (uint32_t)(terms->items[i].kind == TERM_REQUIRED) << i;
-    }
+    terms->required = bits_of(terms, TERM_REQUIRED);
+    terms->needed = terms->required | bits_of(terms, TERM_WORD);
+    terms->fillers = bits_of(terms, TERM_FILLER);
+}
+
+double terms_weight_of(const struct search_terms *terms, uint32_t bits)
+{
+    double weight = 0;
+    for (; bits; bits &= bits - 1)
+        weight += terms->items[__builtin_ctz(bits)].weight;
+    return weight;
 }
 
 void terms_free(struct search_terms *terms)
@@ -228,6 +247,8 @@ struct snippet_query terms_as_patterns(struct search_terms *terms)
     size_t count = 0;
     for (size_t i = 0; i < terms->count; i++) {
         const struct search_term *term = &terms->items[i];
+        if (term->kind == TERM_FILLER)
+            continue;
         terms->patterns[count++] =
             (struct snippet_pattern){term->words, term->root, term->weight, 1U << i, term->any_ending};
         if (term->parts)
