@@ -9,6 +9,7 @@ import { dirname, join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { Client } from '../../tests/support/client.mjs';
+import { seeded } from '../../tests/support/random.mjs';
 import { median } from './harness.mjs';
 import { saveTimeChart } from './scale.chart.mjs';
 
@@ -81,6 +82,22 @@ async function replayPeakMegabytes(client) {
   return (/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1] * 1024) / 1e6;
 }
 
+async function medianSearch(client, params) {
+  const times = [];
+  for (let i = 0; i < 9; i++) times.push(await timed(() => client.request('_stet/search', params)));
+  return median(times);
+}
+
+/** Words as scale.c writes them, each about as often as it does. */
+function someWords(count, random) {
+  return Array.from({ length: count }, () => {
+    let word = '';
+    for (let rank = Math.floor(100_001 ** (random(1e6) / 1e6)) - 1; rank; rank = Math.floor(rank / 60))
+      word += 'bcdfghklmnpr'[rank % 12] + 'aeiou'[Math.floor(rank / 12) % 5];
+    return word || 'the';
+  }).join(' ');
+}
+
 async function reportSearches(client) {
   // The second is of rank 90,001 among the words of scale.c.
   const words = [
@@ -97,11 +114,42 @@ async function reportSearches(client) {
   ];
   for (const [name, query, limit] of words) {
     if (!(await client.request('_stet/search', { query })).hits.length) throw new Error(`${name} was not found`);
-    for (const [where, scope] of scopes) {
-      const times = [];
-      for (let i = 0; i < 9; i++) times.push(await timed(() => client.request('_stet/search', { query, ...scope })));
-      report(`search for ${name}${where}`, median(times), 'ms', limit);
-    }
+    for (const [where, scope] of scopes)
+      for (const match of ['all', 'best'])
+        report(
+          `search (${match}) for ${name}${where}`,
+          await medianSearch(client, { query, match, ...scope }),
+          'ms',
+          limit,
+        );
+  }
+  const random = seeded('questions');
+  const questions = Array.from({ length: 7 }, () => someWords(10, random));
+  for (const [where, scope] of scopes) {
+    const times = [];
+    for (const query of questions) times.push(await medianSearch(client, { query, match: 'best', ...scope }));
+    report(
+      `a ten-word question${where}`,
+      median(times),
+      'ms',
+      150,
+      ` (the slowest of seven: ${rounded(Math.max(...times))} ms)`,
+    );
+  }
+  const prose = someWords(1000, random).slice(0, 4000);
+  for (const match of ['all', 'best']) {
+    report(
+      `search (${match}) for 4,000 bytes of prose`,
+      await medianSearch(client, { query: prose, match }),
+      'ms',
+      200,
+    );
+    report(
+      `search (${match}) for one word 300 times`,
+      await medianSearch(client, { query: 'the '.repeat(300), match }),
+      'ms',
+      200,
+    );
   }
 }
 

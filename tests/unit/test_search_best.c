@@ -109,7 +109,7 @@ Test(best, puts_all_the_words_first_then_rare_ones_and_writing_above_output)
     add_alone("rare", by_user("zebra zebra"));
     add_alone("output", by_tool("zebra deploy zebra deploy"));
     add_alone("scattered", by_tool(pooled_text("zebra %s deploy", repeated("filler ", 500))));
-    cr_expect(str_starts(found_in("why is the zebra deploy"), "long output rare common4"), "%s",
+    cr_expect(str_starts(found_in("why is the zebra deploy"), "long output rare scattered common4"), "%s",
               found_in("why is the zebra deploy"));
     expect_text(found_in("\"zebra deploy\" filler"), "output");
     expect_text(found_in("\"deploy filler\" zebra"), "");
@@ -211,8 +211,7 @@ Test(best, a_file_was_changed_by_a_kept_version_or_by_an_edit_that_did_not_fail)
     add_alone("read", pooled_text(call, "read"));
     add_alone("deleted", pooled_text(call, "delete"));
     json_t *ids = sample_append(chat_of("one two"));
-    must(store_keep_file(the.store, id_at(ids, 1), 0, "/work/lock.c", (struct span){0}, (struct span){"x", 1},
-                         &the.err));
+    must(sample_keep_file(id_at(ids, 1), 0, "/work/lock.c", (struct span){0}, (struct span){"x", 1}));
 
     static const char *const cases[][2] = {{"/work/src/turn_lock.c", "edited"},
                                            {"./src/turn_lock.c", "edited"},

@@ -52,7 +52,7 @@ static bool is_stop_word(const char *words)
 /* Which terms a long text keeps: a long word is likely to be a rare one. */
 static size_t priority_of(enum term_kind kind, const char *words)
 {
-    return kind == TERM_REQUIRED ? SIZE_MAX : kind == TERM_WORD ? strlen(words) : kind == TERM_HINT;
+    return kind == TERM_REQUIRED ? SIZE_MAX : kind == TERM_WORD ? strlen(words) : (size_t)(kind == TERM_HINT);
 }
 
 static void add_term(const struct term_list *list, enum term_kind kind, const char *words, const char *parts)
