@@ -7,7 +7,7 @@ enum page_type { INDEX_INTERIOR = 2, TABLE_INTERIOR = 5, INDEX_LEAF = 10, TABLE_
 enum page_state { UNREAD, READ, BROKEN };
 
 /* A read past the end gives zeros, and clears `ok`. */
-struct cursor {
+struct byte_cursor {
     const unsigned char *at, *end;
     bool ok;
 };
@@ -17,7 +17,7 @@ struct btree_page {
     const unsigned char *start, *end; /* the end comes early in a cut file */
     enum page_type type;
     size_t cell_count;
-    struct cursor pointers;
+    struct byte_cursor pointers;
     uint64_t last_child;
 };
 
@@ -29,7 +29,7 @@ uint64_t btree_big_endian(const void *bytes, size_t length)
     return number;
 }
 
-static const unsigned char *take(struct cursor *cursor, uint64_t length)
+static const unsigned char *take(struct byte_cursor *cursor, uint64_t length)
 {
     cursor->ok = cursor->ok && length <= (uint64_t)(cursor->end - cursor->at);
     if (!cursor->ok)
@@ -38,13 +38,13 @@ static const unsigned char *take(struct cursor *cursor, uint64_t length)
     return cursor->at - length;
 }
 
-static uint64_t take_number(struct cursor *cursor, size_t length)
+static uint64_t take_number(struct byte_cursor *cursor, size_t length)
 {
     const unsigned char *bytes = take(cursor, length);
     return bytes ? btree_big_endian(bytes, length) : 0;
 }
 
-static uint64_t take_varint(struct cursor *cursor)
+static uint64_t take_varint(struct byte_cursor *cursor)
 {
     uint64_t number = 0;
     for (int i = 0; i < 8; i++) {
@@ -63,13 +63,13 @@ static size_t page_count(const struct btree_reader *reader)
     return (reader->file.length + reader->page_size - 1) / reader->page_size;
 }
 
-static struct cursor page_bytes(const struct btree_reader *reader, uint64_t number)
+static struct byte_cursor page_bytes(const struct btree_reader *reader, uint64_t number)
 {
     if (number < 1 || number > page_count(reader))
-        return (struct cursor){0};
+        return (struct byte_cursor){0};
     size_t offset = (size_t)(number - 1) * reader->page_size, rest = reader->file.length - offset;
     const unsigned char *start = (const unsigned char *)reader->file.start + offset;
-    return (struct cursor){start, start + (rest < reader->page_size ? rest : reader->page_size), true};
+    return (struct byte_cursor){start, start + (rest < reader->page_size ? rest : reader->page_size), true};
 }
 
 static unsigned char *state_of(struct btree_reader *reader, uint64_t number)
@@ -82,7 +82,7 @@ static unsigned char *state_of(struct btree_reader *reader, uint64_t number)
 /* False unless its header is that of a page of a tree. */
 static bool open_page(const struct btree_reader *reader, uint64_t number, struct btree_page *page)
 {
-    struct cursor header = page_bytes(reader, number);
+    struct byte_cursor header = page_bytes(reader, number);
     *page = (struct btree_page){.number = (uint32_t)number, .start = header.at, .end = header.end};
     take(&header, number == 1 ? FILE_HEADER_SIZE : 0);
     page->type = (enum page_type)take_number(&header, 1);
@@ -123,7 +123,7 @@ static uint64_t size_of_serial_type(uint64_t type)
     return type < COUNT_OF(sizes) ? sizes[type] : (type - COUNT_OF(sizes)) / 2;
 }
 
-static struct value take_value(struct cursor *body, uint64_t type)
+static struct value take_value(struct byte_cursor *body, uint64_t type)
 {
     size_t size = (size_t)size_of_serial_type(type);
     if (type >= 12)
@@ -140,7 +140,7 @@ static struct value take_value(struct cursor *body, uint64_t type)
 
 /* Reads the types of the values, and returns the header's size if they add up to `size`. Else 0. That test
  * is what tells a record from other bytes. */
-static uint64_t read_header(struct cursor local, uint64_t size, uint64_t *types, size_t *count)
+static uint64_t read_header(struct byte_cursor local, uint64_t size, uint64_t *types, size_t *count)
 {
     const unsigned char *start = local.at;
     uint64_t header_size = take_varint(&local), total = header_size;
@@ -168,7 +168,7 @@ static uint64_t local_size(uint64_t page_size, uint64_t size, bool in_table)
 static bool add_overflow(struct btree_reader *reader, uint64_t number, uint64_t size)
 {
     while (reader->payload.length < size) {
-        struct cursor page = page_bytes(reader, number);
+        struct byte_cursor page = page_bytes(reader, number);
         uint64_t next = take_number(&page, 4), wanted = size - reader->payload.length;
         size_t length = (size_t)(wanted < reader->page_size - 4 ? wanted : reader->page_size - 4);
         const unsigned char *bytes = take(&page, length);
@@ -183,7 +183,7 @@ static bool add_overflow(struct btree_reader *reader, uint64_t number, uint64_t 
     return true;
 }
 
-static bool read_record(struct btree_reader *reader, uint32_t page, struct cursor cell, bool in_table)
+static bool read_record(struct btree_reader *reader, uint32_t page, struct byte_cursor cell, bool in_table)
 {
     uint64_t size = take_varint(&cell), rowid = in_table ? take_varint(&cell) : 0;
     uint64_t local = local_size(reader->page_size, size, in_table), types[MOST_VALUES];
@@ -191,7 +191,7 @@ static bool read_record(struct btree_reader *reader, uint32_t page, struct curso
     if (!start || size > reader->file.length)
         return false;
     size_t count;
-    uint64_t header_size = read_header((struct cursor){start, start + local, true}, size, types, &count);
+    uint64_t header_size = read_header((struct byte_cursor){start, start + local, true}, size, types, &count);
     if (!header_size)
         return false;
     buf_clear(&reader->payload);
@@ -200,7 +200,7 @@ static bool read_record(struct btree_reader *reader, uint32_t page, struct curso
         return false;
 
     const unsigned char *payload = (const unsigned char *)reader->payload.data;
-    struct cursor body = {payload + header_size, payload + size, true};
+    struct byte_cursor body = {payload + header_size, payload + size, true};
     struct record record = {.has_rowid = in_table, .rowid = (int64_t)rowid, .count = count};
     for (size_t i = 0; i < count; i++)
         record.values[i] = take_value(&body, types[i]);
@@ -223,7 +223,7 @@ static bool read_page(struct btree_reader *reader, uint64_t number, int levels)
     bool is_interior = page.type == INDEX_INTERIOR || page.type == TABLE_INTERIOR;
     bool cells_ok = true, children_ok = true;
     for (size_t i = 0; i < page.cell_count; i++) {
-        struct cursor cell = {page.start, page.end, true};
+        struct byte_cursor cell = {page.start, page.end, true};
         take(&cell, take_number(&page.pointers, 2));
         uint64_t child = is_interior ? take_number(&cell, 4) : 0;
         if (is_interior)
@@ -248,7 +248,7 @@ bool btree_read_tree(struct btree_reader *reader, int64_t root)
 /* Without a header to say where the cells are, one may start at any byte. */
 static void carve_page(struct btree_reader *reader, uint32_t number)
 {
-    for (struct cursor cell = page_bytes(reader, number); cell.at < cell.end; cell.at++)
+    for (struct byte_cursor cell = page_bytes(reader, number); cell.at < cell.end; cell.at++)
         if (*cell.at)
             read_record(reader, number, cell, true);
 }
