@@ -59,6 +59,7 @@ complete -c stet -n "$in export" -l format -x -a 'jsonl markdown html' -d 'The f
 complete -c stet -n "$in backup" -l automatic -d 'Refresh the daily backup if due'
 complete -c stet -n "$in migrate" -l keep-size -d 'Do not shrink the file'
 complete -c stet -n "$in recover" -l from -rF -d 'Fill gaps from this backup'
+complete -c stet -n "$in import" -l automatic -d 'Import silently what is new'
 complete -c stet -n "$in import delete prune redact" -l yes -d 'Do not ask'
 complete -c stet -n "$in list search prune stats" -l cwd -x -a '(__fish_complete_directories)' -d 'Only this folder'
 complete -c stet -n "$in list search prune stats" -l agent -x -d 'Only this agent'

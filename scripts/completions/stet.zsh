@@ -76,7 +76,7 @@ run)
 setup) _arguments $common ;;
 wrap) _arguments -S $common '*:: :_normal' ;;
 export) _arguments $common '--all[the whole store]' '--format=[the format]:format:(jsonl markdown html)' ':id:' ;;
-import) _arguments $common $json $yes '*:path:_files' ;;
+import) _arguments $common $json $yes '--automatic[import silently what is new]' '*:path:_files' ;;
 backup) _arguments $common $json '--automatic[refresh the daily backup if due]' ':file:_files' ;;
 check) _arguments $common $json ;;
 migrate) _arguments $common $json '--keep-size[do not shrink the file]' ;;

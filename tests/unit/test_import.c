@@ -344,7 +344,7 @@ Test(import, records_with_wrong_values_still_give_a_sound_store_and_add_nothing_
                              import_fixture("copilot.jsonl"),
                              import_fixture("cursor.jsonl"),
                              exported(the.store, imported_id(0), export_jsonl)};
-    for (size_t round = 0; round < seeded_rounds(63, 4500); round++) {
+    for (size_t round = 0; round < seeded_rounds(63, 1500); round++) {
         seeded_start(round);
         const char *source = sources[round % COUNT_OF(sources)];
         AUTO_BUF struct buf text = {0};

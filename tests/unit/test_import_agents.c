@@ -99,6 +99,18 @@ Test(import_agents, a_subagent_among_its_parents_lines_becomes_a_delegate)
                 pooled_text("%s|delegate", imported_id(0)));
 }
 
+Test(import_agents, words_that_the_user_added_to_the_result_of_a_parallel_call_are_kept)
+{
+    import_text(lines_of("{'type':'assistant','uuid':'a','message':{'content':[{'type':'tool_use','id':'c'},{"
+                         "'type':'tool_use','id':'d'}]}},"
+                         "{'type':'user','uuid':'b','parentUuid':'a','message':{'content':[{'type':'tool_"
+                         "result','tool_use_id':'c','content':'one'},"
+                         "{'type':'text','text':'Carefully'}]}},"
+                         "{'type':'user','uuid':'e','parentUuid':'a','message':{'content':[{'type':'tool_"
+                         "result','tool_use_id':'d','content':'two'}]}}"));
+    expect_text(imported_outline(0), "a: t:one u:Carefully t:two");
+}
+
 Test(import_agents, records_that_share_a_line_are_all_read)
 {
     expect_text(

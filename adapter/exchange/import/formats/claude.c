@@ -237,16 +237,16 @@ static json_t *as_typed(const json_t *block)
 
 static void add_user_line(struct claude *c, const struct tree_node *node, struct foreign_origin origin)
 {
-    const bool on_branch = node->branch == c->branch;
     json_auto_t *parts = foreign_list(json_get(json_get(node->record, "message"), "content"));
+    /* The results of parallel calls hang off the branch, with whatever the user added when allowing them. */
+    bool is_kept = node->branch == c->branch;
+    json_each(parts, i, part)
+        is_kept |= is_live(c, json_get_string(part, "tool_use_id"));
     json_auto_t *rest = json_array();
-    json_each(parts, i, part) {
-        /* The results of parallel calls hang off the branch. */
-        if ((on_branch || is_live(c, json_get_string(part, "tool_use_id"))) &&
-            !foreign_add_result_part(&c->foreign, origin, part))
+    json_each(is_kept ? parts : NULL, i, part)
+        if (!foreign_add_result_part(&c->foreign, origin, part))
             json_array_append_new(rest, as_typed(part));
-    }
-    if (!on_branch || !json_array_size(rest))
+    if (!json_array_size(rest))
         return;
     str_assign(&c->reply_id, NULL);
     if (json_get(node->record, "isCompactSummary")) {
