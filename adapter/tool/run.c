@@ -240,6 +240,8 @@ static void on_permission(struct tool_run *run, const json_t *answer, const stru
         keep_for_project(run);
         answer = json_true();
     }
+    if (!answer && run_judge(run, &run->action, &why) == VERDICT_ASK_EACH_TIME)
+        buf_printf(&run->note, "[%s]", why.text);
     if (!answer)
         refuse(run, json_textf("This needs permission, and nobody gave an answer, so nothing was done. %s%s",
                                err->text, run->must_ask ? " Read all of the file first, or use edit." : ""));
@@ -298,7 +300,9 @@ void run_authorize(struct tool_run *run, const json_t *display, tool_step_fn *ne
 {
     struct error why;
     enum verdict verdict = run_judge(run, &run->action, &why);
-    if (verdict == VERDICT_ALLOW && run->must_ask && run_policy(run).mode != MODE_AUTO)
+    const enum mode mode = run_policy(run).mode;
+    if (verdict == VERDICT_ALLOW && run->must_ask && mode != MODE_AUTO &&
+        !(mode == MODE_SANDBOX && run->path.in_workspace))
         verdict = VERDICT_ASK_EACH_TIME;
     if (verdict == VERDICT_ASK_EACH_TIME && run->action.effect == EFFECT_COMMAND)
         buf_printf(&run->remark, "%s%s", run->remark.length ? " " : "", why.text);

@@ -82,7 +82,7 @@ struct tool_run {
     struct workspace_path path; /* of the `path` argument, for a tool that reads or edits */
     struct tool_action action;  /* a tool completes it before run_authorize */
     void *state;                /* the tool's own: `state_size` zeroed bytes */
-    bool must_ask;              /* outside auto mode, no rule can settle the action */
+    bool must_ask;              /* no rule can settle the action; only the freer modes do */
     bool user_was_asked;
     struct buf note;   /* goes after the result */
     struct buf remark; /* for the user, should they be asked */

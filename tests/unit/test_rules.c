@@ -44,6 +44,21 @@ Test(rules, a_word_is_a_secret_only_where_it_names_such_a_file)
     expect_dug(fake.request, "display.content.0.content.text", ".env is protected, so no rule allows this.");
 }
 
+Test(rules, the_model_hears_why_no_rule_could_allow_a_command)
+{
+    fake_add_rule("allow", "shell(cat *)");
+    fake.user = USER_IS_GONE;
+    verdict_of("shell", "cat .env");
+    expect_dug(fake.result, "content.1.text", "[.env is protected, so no rule allows this.]");
+}
+
+Test(rules, sandbox_mode_replaces_an_unread_file_without_a_question)
+{
+    fake.policy.mode = MODE_SANDBOX;
+    scratch_write("work/a", "old");
+    expect("free", "write", "a");
+}
+
 Test(rules, a_denied_command_stays_denied_with_redirections_and_options)
 {
     fake.policy.mode = MODE_AUTO;

@@ -216,8 +216,10 @@ static void hide_own_files(struct guarded_search *search, const struct config *c
     AUTO_FREE char *store = realpath(config->db, NULL);
     if (store)
         hide_store(search, store);
-    hide_among(search, config->dir, "config.json"); /* dotfile managers make these links */
-    hide_among(search, config->dir, "keys");
+    /* Dotfile managers make these links to somewhere else. */
+    static const char *const settings[] = {"config.json", "rules.json", "keys.json", "tokens"};
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        hide_among(search, config->dir, settings[i]);
     const char *const folders[] = {config->dir, config->cache_dir};
     for (size_t f = 0; f < COUNT_OF(folders); f++) {
         AUTO_FREE char *real = realpath(folders[f], NULL);
