@@ -48,6 +48,8 @@ enum exit_code cli_unknown(const char *what, const char *word, const char *const
 /* Opens the store, waiting for a busy one. Without a file, CLI_STORE_EXISTING fails with ERR_NOT_FOUND. */
 enum cli_store { CLI_STORE_EXISTING, CLI_STORE_CREATE };
 struct store *cli_open_store(const struct invocation *args, enum cli_store how, struct error *err);
+/* The same, but it leaves it to the agent which keys are secrets, since commands get the others. */
+struct store *cli_open_store_for_agent(const struct invocation *args, enum cli_store how, struct error *err);
 void cli_close_store(struct store **store);
 #define AUTO_STORE CLEANUP(cli_close_store)
 

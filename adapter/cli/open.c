@@ -10,13 +10,18 @@ enum { NAMED_CANDIDATES = 5 };
 
 struct store *cli_open_store(const struct invocation *args, enum cli_store how, struct error *err)
 {
+    providers_register_keys(args->config); /* so that no import or title brings one in */
+    return cli_open_store_for_agent(args, how, err);
+}
+
+struct store *cli_open_store_for_agent(const struct invocation *args, enum cli_store how, struct error *err)
+{
     const char *path = args->config->db;
     if (how != CLI_STORE_CREATE && access(path, F_OK) != 0 && errno == ENOENT) {
         error_set(err, ERR_NOT_FOUND, "There is no store at %s yet; name another with --db or STET_DB.",
                   path);
         return NULL;
     }
-    providers_register_keys(args->config); /* so that no import or title brings one in */
     struct store *store = store_open(path, STORE_BUSY_SECONDS, err);
     if (store)
         store_set_cache(store, CACHE_FOR_BULK);

@@ -85,6 +85,8 @@ struct model_call *model_call_start(struct providers *providers, const struct mo
                               .model = xstrdup(request->model),
                               .facts = providers_facts(providers, endpoint, model)};
     struct error *err = &base.reply.failure.error;
+    if (endpoint)
+        providers_claim_key(providers, endpoint);
     if (!endpoint)
         error_set(err, ERR_PROVIDER, "No provider has the model '%s'. Pick another.",
                   request->model ? request->model : "");

@@ -116,15 +116,19 @@ static void drop_credentials_for_another_url(struct endpoint *endpoint)
         json_object_del(endpoint->settings, credentials[i]);
 }
 
-static const char *variable_value(const struct endpoint_keys *keys, const char *variable)
+/* A key that stet has not used yet may still be in the environment. */
+static char *variable_value(const struct endpoint_keys *keys, const char *variable)
 {
-    return variable ? json_get_string(keys->environment, variable) : NULL;
+    if (!variable || !keys->environment)
+        return NULL;
+    return config_trim(first_of(json_get_string(keys->environment, variable), getenv(variable)));
 }
 
 static char *find_key(const struct endpoint *endpoint, const struct endpoint_keys *keys)
 {
     const json_t *stored = json_get(keys->stored, endpoint->name);
-    const char *key = first_of(keys->chosen, variable_value(keys, endpoint->key_variable));
+    AUTO_FREE char *inherited = variable_value(keys, endpoint->key_variable);
+    const char *key = first_of(keys->chosen, inherited);
     if (!key && json_member_is(stored, "baseUrl", endpoint->base_url))
         key = json_get_string(stored, "key");
     return config_trim(first_of(key, json_get_string(endpoint->settings, "apiKey")));
@@ -171,7 +175,8 @@ struct endpoint endpoint_new(const char *name, const json_t *settings, const cha
     endpoint.api = api_of(kind, endpoint.base_url);
     endpoint.dialect = dialect_of(kind, endpoint.base_url);
     endpoint.key_variable = first_of(json_get_string(endpoint.settings, "apiKeyEnv"), home->key_variable);
-    choose_key(&endpoint, keys, variable_value(keys, home->token_variable), gateway);
+    AUTO_FREE char *token = variable_value(keys, home->token_variable);
+    choose_key(&endpoint, keys, token, gateway);
     return endpoint;
 }
 

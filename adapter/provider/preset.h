@@ -11,6 +11,7 @@ struct preset {
     enum api_dialect dialect;
     bool is_local;
     bool has_plain_names;       /* no model's name starts with a vendor, as in "openai/gpt-oss-20b" */
+    bool leaves_unused_key;     /* the user's own programs get its key variable, until stet uses the key */
     const char *url_variable;   /* the variable from which its own SDK takes another address, or NULL */
     const char *token_variable; /* one with a Bearer token to use in place of a key, or NULL */
     const char *root_path;      /* where the API starts, if every customer has a host of their own */

@@ -146,10 +146,9 @@ static void discover_named(struct providers *providers)
 static void note_keys(json_t *found, const struct config *config)
 {
     keys_note_configured(found, config);
-    for (const struct preset *preset = preset_table; preset->name; preset++) {
-        keys_note_variable(found, preset->key_variable);
-        keys_note_variable(found, preset->token_variable);
-    }
+    for (const struct preset *preset = preset_table; preset->name; preset++)
+        if (!preset->leaves_unused_key)
+            keys_note_variable(found, preset->key_variable);
 }
 
 void providers_register_keys(const struct config *config)
@@ -157,6 +156,21 @@ void providers_register_keys(const struct config *config)
     json_auto_t *found = json_object();
     note_keys(found, config);
     json_decref(keys_read(config));
+    for (const struct preset *preset = preset_table; preset->name; preset++) {
+        keys_note_variable(found, preset->key_variable);
+        keys_note_variable(found, preset->token_variable);
+    }
+}
+
+void providers_claim_key(struct providers *providers, const struct endpoint *endpoint)
+{
+    const struct preset *namesake = preset_find(endpoint->name);
+    const size_t known = json_object_size(providers->inherited_keys);
+    keys_note_variable(providers->inherited_keys, endpoint->key_variable);
+    if (endpoint->key_is_token)
+        keys_note_variable(providers->inherited_keys, namesake->token_variable);
+    if (json_object_size(providers->inherited_keys) > known)
+        keys_erase_from_environment(providers->inherited_keys);
 }
 
 void providers_reload(struct providers *providers)
@@ -178,6 +192,9 @@ void providers_reload(struct providers *providers)
     for (const struct preset *preset = preset_table; preset->name; preset++)
         add_endpoint(providers, preset->name, NULL, stored);
     choose(providers);
+    for (size_t i = 0; i < providers->count; i++)
+        if (providers->endpoints[i].is_named)
+            providers_claim_key(providers, &providers->endpoints[i]);
     discover_named(providers);
 }
 

@@ -24,5 +24,7 @@ struct providers {
 /* The provider of a full name, with `*model` pointing to the rest. NULL if there is none. */
 const struct endpoint *providers_find(const struct providers *providers, const char *name,
                                       const char **model);
+/* Before a provider's key is used: makes it a secret, and takes its variable out of the environment. */
+void providers_claim_key(struct providers *providers, const struct endpoint *endpoint);
 struct facts providers_facts(const struct providers *providers, const struct endpoint *endpoint,
                              const char *model);

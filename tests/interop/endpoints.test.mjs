@@ -42,6 +42,31 @@ describe('addresses and keys', () => {
     });
   }
 
+  test("a key that stet has no use for reaches the user's own programs, until a session turns to it", async (t) => {
+    const box = await configured(t);
+    const shared = { GROQ_API_KEY: 'groq-0123456789', ANTHROPIC_AUTH_TOKEN: 'token-0123456789' };
+    const env = {
+      ...shared,
+      STET_MODE: 'auto',
+      OPENAI_API_KEY: 'openai-0123456789',
+      AWS_BEARER_TOKEN_BEDROCK: 'bedrock-0123456789',
+      AWS_BEDROCK_BASE_URL: `${box.model.url}/openai/v1`,
+    };
+    const command = 'env | grep 0123456789 | cut -d= -f1 | sort';
+    const listing = () => box.say({ toolCalls: [{ name: 'shell', arguments: { command } }] });
+    const listed = () => box.model.requests.at(-1).messages.at(-1).text.trim().split('\n');
+    listing();
+    await succeed(box, [], { env });
+    assert.deepEqual(listed(), ['ANTHROPIC_AUTH_TOKEN', 'AWS_BEARER_TOKEN_BEDROCK', 'GROQ_API_KEY']);
+
+    const { client, sessionId } = await box.open({ env });
+    await client.prompt(sessionId, '/model bedrock/m');
+    listing();
+    await client.prompt(sessionId, 'list');
+    assert.equal(box.model.requests.at(-1).headers.authorization, 'Bearer bedrock-0123456789');
+    assert.deepEqual(listed(), ['ANTHROPIC_AUTH_TOKEN', 'GROQ_API_KEY']);
+  });
+
   test('a session from behind a gateway is not sent elsewhere once the variable is gone', async (t) => {
     const box = await sandbox(t, { env: { ...BARE, OPENAI_API_KEY: 'k' } });
     const { client, sessionId } = await box.open({ env: { OPENAI_BASE_URL: `${box.model.url}/v1` } });

@@ -189,7 +189,7 @@ static enum exit_code carry_out(struct run *run, const struct invocation *args, 
     /* A stored session has a model of its own. */
     AUTO_STORE struct store *store =
         !is_new || agent_check_model(agent, &err)
-            ? cli_open_store(args, is_new ? CLI_STORE_CREATE : CLI_STORE_EXISTING, &err)
+            ? cli_open_store_for_agent(args, is_new ? CLI_STORE_CREATE : CLI_STORE_EXISTING, &err)
             : NULL;
     AUTO_SESSION struct session *session = store ? open_session(run, store, &err) : NULL;
     struct upkeep *upkeep = session ? upkeep_start(agent->loop, store, args->config, args->program) : NULL;
