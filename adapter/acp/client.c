@@ -53,8 +53,16 @@ bool client_from_initialize(struct client *client, const json_t *params, int hig
 
 json_t *client_error(const struct client *client, const struct error *err)
 {
-    json_t *error = rpc_error_from(err);
-    if (client->prints_error_data && err->kind != ERR_AUTH_REQUIRED) /* which Zed shows in its own way */
+    json_auto_t *error = rpc_error_from(err);
+    return client_relayed_error(client, error);
+}
+
+json_t *client_relayed_error(const struct client *client, const json_t *rpc_error)
+{
+    json_t *error = json_shallow_copy(rpc_error);
+    if (client->prints_error_data && rpc_error_is_own(error) &&
+        !json_member_is(json_get(error, "data"), "reason",
+                        "auth_required")) /* Zed shows that in its own way */
         json_object_del(error, "data");
     return error;
 }

@@ -27,3 +27,5 @@ struct client {
 bool client_from_initialize(struct client *client, const json_t *params, int highest, struct error *err);
 /* The JSON-RPC error object for `err`, as this client shows it best. */
 json_t *client_error(const struct client *client, const struct error *err);
+/* The same for an error object. A wrapped agent's keeps its `data`, which may be all that it says. */
+json_t *client_relayed_error(const struct client *client, const json_t *rpc_error);

@@ -132,7 +132,7 @@ static void show_idle(struct view *view, const struct outcome *outcome)
 static json_t *error_of(const struct view *view, const struct ticket *ticket, const struct outcome *outcome)
 {
     if (outcome->rpc_error || outcome->error)
-        return outcome->rpc_error ? json_ref(outcome->rpc_error)
+        return outcome->rpc_error ? client_relayed_error(&view->server->client, outcome->rpc_error)
                                   : client_error(&view->server->client, outcome->error);
     struct error cancelled;
     error_set(&cancelled, ERR_CANCELLED, "The request was cancelled, and nothing was changed.");

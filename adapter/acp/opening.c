@@ -95,7 +95,7 @@ void opening_refuse(struct view *view, const json_t *rpc_error)
     json_auto_t *id = view->opening.request_id;
     view->opening.request_id = NULL;
     if (id)
-        rpc_reply_error(view->server->rpc, id, json_ref(rpc_error));
+        rpc_reply_error(view->server->rpc, id, client_relayed_error(&view->server->client, rpc_error));
 }
 
 const json_t *opening_request(const struct view *view)

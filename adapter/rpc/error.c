@@ -34,3 +34,12 @@ json_t *rpc_error_from(const struct error *err)
         json_put(data, wire->name_key, json_text(err->name));
     return json_pack("{s:i,s:o,s:o}", "code", wire->code, "message", json_text(err->text), "data", data);
 }
+
+bool rpc_error_is_own(const json_t *error)
+{
+    for (size_t kind = ERR_INVALID; kind < COUNT_OF(wire_errors); kind++)
+        if (json_get_int(error, "code", 0) == wire_errors[kind].code &&
+            json_member_is(json_get(error, "data"), "reason", wire_errors[kind].reason))
+            return true;
+    return false;
+}

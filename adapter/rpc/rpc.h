@@ -66,3 +66,5 @@ void rpc_set_paused(struct rpc *rpc, bool paused);
 
 /* The JSON-RPC error object for `err`, with its code and `data.reason`. */
 json_t *rpc_error_from(const struct error *err);
+/* Whether `error` is one that rpc_error_from makes. */
+bool rpc_error_is_own(const json_t *error);

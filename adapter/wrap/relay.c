@@ -81,7 +81,7 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
     const bool has_rewound =
         link && str_equal(relay->method, wrap_sessions_rewind_method) && json_get_bool(result, "success");
     if (has_rewound && !wrap_sessions_follow_rewind(link, relay->params, result, &err)) {
-        rpc_reply_error(wrap->server->rpc, relay->id, rpc_error_from(&err));
+        rpc_reply_error(wrap->server->rpc, relay->id, client_error(&wrap->server->client, &err));
         relay_free(relay);
         return;
     }
@@ -94,7 +94,8 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
                                : NULL;
     if (renamed)
         json_put(renamed, "sessionId", json_text(link->view->id));
-    answer(wrap->server->rpc, relay->id, renamed ? renamed : result, error);
+    json_auto_t *shown = error ? client_relayed_error(&wrap->server->client, error) : NULL;
+    answer(wrap->server->rpc, relay->id, renamed ? renamed : result, shown);
     relay_free(relay);
 }
 

@@ -16,6 +16,7 @@ import {
   text,
   wired,
 } from '../support/wire.mjs';
+import { play, wrapping } from '../support/wrapping.mjs';
 
 const fs = { readTextFile: true, writeTextFile: true };
 const zed = {
@@ -112,6 +113,14 @@ test('Zed: a failure is an error that holds the advice, never a refusal', async 
   assert.match(message, /no such model/);
   assert.equal(data, undefined, 'Zed would print it as JSON');
   assert.deepEqual([await session.texts(), client.stderr], [['hi'], '']);
+});
+
+test("Zed: under wrap, stet's errors have no data either, and the agent's keep theirs", async (t) => {
+  const box = await wrapping(t);
+  const { client, sessionId } = await box.open({ ...box.wrap(), name: 'zed' });
+  const error = { code: -32603, message: 'Internal error', data: { details: 'out of credit' } };
+  assert.deepEqual((await refused(play(client, sessionId, [{ error }]), -32603)).data, error.data);
+  assert.equal((await refused(play(client, sessionId, [{ exit: 3 }]), -32603)).data, undefined);
 });
 
 test('Zed: a key that is refused during a prompt is explained in text, since Zed drops that error', async (t) => {
