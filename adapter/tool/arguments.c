@@ -162,10 +162,24 @@ static bool take_member(const struct tool *tool, json_t *arguments, const char *
     return arguments_set(arguments, p->name, json_ref(value), err);
 }
 
+/* json_parse would keep the last value, and so drop half of two calls that a model ran together. */
+static bool repeats_a_name(const json_t *text)
+{
+    json_error_t error;
+    json_auto_t *value = json_loadb(json_string_value(text), json_string_length(text),
+                                    JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, &error);
+    return !value && json_error_code(&error) == json_error_duplicate_key;
+}
+
 static json_t *parse_object(const json_t *text, struct error *err)
 {
     json_auto_t *value =
         json_parse(json_is_string(text) ? json_string_value(text) : "", json_string_length(text), err);
+    if (json_is_object(value) && repeats_a_name(text)) {
+        error_set(err, ERR_INVALID,
+                  "The arguments give one name twice, so nothing was run. Make a call for each.");
+        return NULL;
+    }
     if (json_is_object(value))
         return json_ref(value);
     if (json_is_string(value)) /* encoded twice */

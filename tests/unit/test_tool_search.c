@@ -144,6 +144,13 @@ Test(tool_search, grep_shows_nothing_of_secret_or_denied_files_unless_the_user_a
     expect_events("ask started done");
 }
 
+Test(tool_search, an_empty_answer_names_a_habit_that_could_not_match)
+{
+    scratch_write("work/a.c", "one\ntwo\n");
+    fake_expect_has(search("grep", "one\\ntwo", NULL, NULL), "cannot span lines");
+    fake_expect_has(search("grep", "one", NULL, "*.c,*.h"), "go in braces");
+}
+
 Test(tool_search, a_name_with_a_line_break_does_not_pose_as_another)
 {
     scratch_write("work/private/a\n./notes", "TOKEN=1\n");

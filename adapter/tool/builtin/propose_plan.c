@@ -76,6 +76,7 @@ const struct tool builtin_propose_plan = {
     .name = "propose_plan",
     .description = "In plan mode only: ask the user to approve your plan and let you carry it out.",
     .parameters = {{"plan", PARAMETER_STRING, true, "In Markdown", .aliases = "text content"}},
+    .ignored = "allowed_prompts=[]", /* Claude Code's */
     .kind = "switch_mode",
     .verb = "Carry out this plan?",
     .effect = EFFECT_NONE,

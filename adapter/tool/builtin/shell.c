@@ -272,7 +272,11 @@ const struct tool builtin_shell = {
                    {"sandbox_permissions", PARAMETER_STRING, .is_unlisted = true},
                    {"timeout", PARAMETER_SECONDS, .is_unlisted = true},
                    {"timeout_ms", PARAMETER_SECONDS, .is_unlisted = true}},
-    .ignored = "tty=false login=false shell=bash",
+    /* Codex's and Copilot's hints on how long to wait and how much to show: stet waits for the end, and keeps
+     * it all. A `prefix_rule` only suggests what "always" might cover. */
+    .ignored =
+        "yield_time_ms initial_wait mode=sync max_output_tokens max_output_length prefix_rule tty=false "
+        "login=false login=true shell=bash shell=/bin/bash shell=/usr/bin/bash requires_approval=false",
     .adapt = adapt,
     .kind = "execute",
     .append_title = append_title,

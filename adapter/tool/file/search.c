@@ -167,10 +167,17 @@ static bool on_output(void *ctx, const char *bytes, size_t length)
     return true;
 }
 
-static void explain_nothing(struct file_search *search)
+static void explain_nothing(const struct tool_run *run)
 {
+    struct file_search *search = run->state;
+    const char *pattern = json_get_string(run->arguments, "pattern");
     struct buf *out = &search->found;
     buf_puts(out, search->reads_files ? "No matches." : "No files match.");
+    if (search->reads_files && (strchr(pattern, '\n') || strstr(pattern, "\\n")))
+        buf_puts(out, " A match cannot span lines: look for one of them, with `context`.");
+    if (search->files_outside_glob && search->options.glob && strchr(search->options.glob, ',') &&
+        !strchr(search->options.glob, '{'))
+        buf_puts(out, " Several globs go in braces, as in {*.c,*.h}.");
     if (search->files_outside_glob)
         buf_printf(out, " The glob leaves out %" PRId64 " matching file%s.", search->files_outside_glob,
                    search->files_outside_glob == 1 ? "" : "s");
@@ -195,7 +202,7 @@ static void on_ended(void *ctx, struct job_end end)
     else if (!found->length && search->diagnostics.length)
         buf_puts(found, search->diagnostics.data);
     else if (!found->length)
-        explain_nothing(search);
+        explain_nothing(run);
     run_finish_text(run, json_text_of(found), failed, NULL);
 }
 
