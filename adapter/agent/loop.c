@@ -32,7 +32,7 @@ struct loop {
     int unusable_replies; /* in a row */
     struct buf note;      /* for the model, until it is saved */
     /* Since the last reply. */
-    struct recovery recovery;
+    struct recovery_attempts recovery;
     bool tried_compaction, awaited_facts;
     enum compaction_cause compaction_cause;
 
@@ -375,8 +375,13 @@ static bool take_news(void *ctx, struct error *err)
 {
     struct loop *loop = ctx;
     const struct conversation *c = loop->c;
-    if (loop->replies >= c->agent->config->max_turn_requests)
+    if (loop->replies >= c->agent->config->max_turn_requests) {
+        runner_notify(
+            c->runner, /* not every editor shows a stop reason */
+            "The turn was stopped at its limit on requests, `maxTurnRequests`. A new prompt goes on "
+            "from here.");
         return runner_end(c->runner, "max_turn_requests", NULL);
+    }
     while (runner_has_steering(c->runner)) {
         json_auto_t *stored = runner_take_steering(c->runner, err);
         if (!stored)

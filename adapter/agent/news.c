@@ -81,7 +81,19 @@ static bool gather_reactions(const struct conversation *c, json_t *tail, struct 
     return reactions != NULL;
 }
 
-/* A model cannot tell from its own words that they were cut short. */
+/* Of a turn that ended with results. One that outgrew the window can no longer be counted. */
+static const char *why_unanswered(const json_t *context, int64_t most_requests)
+{
+    int64_t replies = 0;
+    bool was_compacted = false;
+    for (size_t i = json_array_size(context); i-- && !message_is_prompt(json_array_get(context, i));) {
+        replies += message_role(json_array_get(context, i)) == ROLE_ASSISTANT;
+        was_compacted |= message_role(json_array_get(context, i)) == ROLE_SUMMARY;
+    }
+    return replies >= most_requests ? "at the limit on requests in one turn" : was_compacted ? "early" : NULL;
+}
+
+/* A model cannot tell from its own words that they were cut short, and never sees a refused turn. */
 static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct error *err)
 {
     static const char *const causes[][2] = {
@@ -96,10 +108,18 @@ static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct 
         if (json_member_is(reply, "stopReason", causes[i][0]) &&
             (i == 0 || json_array_size(json_get(reply, "content"))))
             cause = causes[i][1];
+    const char *stopped = json_member_is(reply, "role", "tool")
+                              ? why_unanswered(context, c->agent->config->max_turn_requests)
+                              : NULL;
     AUTO_BUF struct buf text = {0};
-    if (cause)
+    if (stopped)
+        buf_printf(&text, "[From stet: your last turn was stopped %s, before you had finished.]", stopped);
+    else if (cause)
         buf_printf(&text, "[From stet: your last reply was cut off, because %s.]", cause);
-    else if (detail && !json_member_is(reply, "stopReason", "refusal"))
+    else if (json_member_is(reply, "stopReason", "refusal"))
+        buf_puts(&text, "[From stet: the user's last request was declined, so that turn is left out here. "
+                        "Whatever its tool calls changed is still changed.]");
+    else if (detail)
         buf_printf(&text, "[From stet: the provider ended your last reply with the reason \"%s\".]", detail);
     if (text.length)
         json_array_append_new(tail, message_new_hidden(&text, NULL));

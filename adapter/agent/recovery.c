@@ -97,7 +97,7 @@ static const char *describe(const struct recovery_step *step, enum model_fault f
                       : "the request as too large with its images";
 }
 
-static bool leave_out(struct recovery *recovery, const struct refused_request *request,
+static bool leave_out(struct recovery_attempts *recovery, const struct refused_request *request,
                       const struct recovery_step *step)
 {
     json_auto_t *holders = find_holders(request, step->kind);
@@ -121,13 +121,13 @@ static bool leave_out(struct recovery *recovery, const struct refused_request *r
     return true;
 }
 
-static void put_back(struct recovery *recovery)
+static void put_back(struct recovery_attempts *recovery)
 {
     json_decref(recovery->left_out);
     recovery->left_out = NULL;
 }
 
-static enum remedy take_step(struct recovery *recovery, const struct refused_request *request,
+static enum remedy take_step(struct recovery_attempts *recovery, const struct refused_request *request,
                              const struct recovery_step *step)
 {
     const bool is_bytes = recovery->failure.fault == MODEL_TOO_MANY_BYTES;
@@ -185,7 +185,7 @@ static void append_way_back(struct buf *out, const struct refused_request *reque
     buf_puts(out, " takes it back; else use /reset or another model.");
 }
 
-static void explain(struct recovery *recovery, const struct refused_request *request)
+static void explain(struct recovery_attempts *recovery, const struct refused_request *request)
 {
     const struct model_failure *failure = &recovery->failure;
     const char *said = failure->error.text;
@@ -219,7 +219,7 @@ static bool speaks_of_tools(const struct model_failure *failure)
            (strcasestr(said, "tools") || strcasestr(said, "function"));
 }
 
-enum remedy recovery_next(struct recovery *recovery, const struct conversation *c, const char *model,
+enum remedy recovery_next(struct recovery_attempts *recovery, const struct conversation *c, const char *model,
                           const struct model_failure *failure, bool has_streamed)
 {
     struct error ignored; /* with nothing to leave out, the provider's own error is reported */
@@ -265,7 +265,7 @@ enum remedy recovery_next(struct recovery *recovery, const struct conversation *
     return REMEDY_COMPACT;
 }
 
-void recovery_finish(struct recovery *recovery, const struct conversation *c)
+void recovery_finish(struct recovery_attempts *recovery, const struct conversation *c)
 {
     if (recovery->left_out)
         runner_notify(
@@ -275,8 +275,8 @@ void recovery_finish(struct recovery *recovery, const struct conversation *c)
     recovery_clear(recovery);
 }
 
-void recovery_clear(struct recovery *recovery)
+void recovery_clear(struct recovery_attempts *recovery)
 {
     put_back(recovery);
-    *recovery = (struct recovery){0};
+    *recovery = (struct recovery_attempts){0};
 }

@@ -11,7 +11,7 @@ enum remedy {
 };
 
 /* What has been tried since the last reply. Zeroed, nothing has. */
-struct recovery {
+struct recovery_attempts {
     json_t *left_out; /* {message id: enum refusal} on trial, which is stored only if it helps */
     int overflows;
     bool keeps_prompt;  /* the next compaction must not summarise the prompt, whose image would be lost */
@@ -24,8 +24,8 @@ struct recovery {
 };
 
 /* `failure` is NULL after a probe that was refused. */
-enum remedy recovery_next(struct recovery *recovery, const struct conversation *c, const char *model,
+enum remedy recovery_next(struct recovery_attempts *recovery, const struct conversation *c, const char *model,
                           const struct model_failure *failure, bool has_streamed);
 /* After a reply: tells the user what was left out to get it, and clears `recovery`. */
-void recovery_finish(struct recovery *recovery, const struct conversation *c);
-void recovery_clear(struct recovery *recovery);
+void recovery_finish(struct recovery_attempts *recovery, const struct conversation *c);
+void recovery_clear(struct recovery_attempts *recovery);

@@ -107,6 +107,11 @@ static void fail_for(struct reply *reply, enum model_fault fault, const char *se
 
 void reply_set_stop(struct reply *reply, const char *reason)
 {
+    /* A server whose parser fails on the model's call drops it, and still gives it as the reason. */
+    if (reason && !reply->call_count && is_among(reason, "|tool_calls|function_call|tool_use|")) {
+        buf_clear(&reply->stop_detail);
+        buf_printf(&reply->stop_detail, "%s, but no call arrived", reason);
+    }
     if (!reason ||
         is_among(reason, "|stop|tool_calls|function_call|end_turn|tool_use|stop_sequence|eos|eos_token|"))
         return;

@@ -257,8 +257,8 @@ test('a turn that the model refused stays in the history, but is not sent again,
   assert.deepEqual(
     last(box)
       .messages.filter((m) => m.role !== 'system')
-      .map((m) => m.text),
-    ['one', 're one', 'three'],
+      .map((m) => m.text.replace(/^\[From stet: .*declined.*/, '(told)')),
+    ['one', 're one', '(told)', 'Noted.', 'three'],
   );
   await again.client.prompt(sessionId, '/compact');
   assert.match(last(box).prompt, /re one/);

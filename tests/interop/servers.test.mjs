@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { describe, test } from 'node:test';
 import { sandbox, textIn } from '../support/harness.mjs';
+import { TOO_LONG } from '../support/model/policy.mjs';
 
 const PNG = Buffer.from('\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\0\x01\0\0\0\x01', 'latin1');
 const image = (fill, bytes) => ({
@@ -71,14 +72,16 @@ describe('roles alternate, which the mock insists on', () => {
 });
 
 describe('a request that is refused', () => {
-  test('as too long, in words that stet has never seen, is compacted', async (t) => {
-    const { prompt, refuse, stored, last } = await converse(t);
-    refuse((request) => request.raw.length > 36_000, { status: 400, error: 'E4117: no can do' });
-    for (const word of ['alpha', 'bravo', 'delta', 'gamma', 'kappa'])
-      assert.equal((await prompt(words(word))).stopReason, 'end_turn');
-    assert.ok((await stored()).some(({ role }) => role === 'summary'));
-    assert.equal(last().prompt, words('kappa'));
-  });
+  for (const [service, tooLong] of Object.entries(TOO_LONG)) {
+    test(`as too long, in the words of ${service}, is compacted`, async (t) => {
+      const { box, prompt, stored, last } = await converse(t);
+      box.model.policy = { window: 36_000, tooLong };
+      for (const word of ['alpha', 'bravo', 'delta', 'gamma', 'kappa'])
+        assert.equal((await prompt(words(word))).stopReason, 'end_turn');
+      assert.ok((await stored()).some(({ role }) => role === 'summary'));
+      assert.equal(last().prompt, words('kappa'));
+    });
+  }
 
   test('as too long is compacted in `stet run` too, which says so', async (t) => {
     const { box, sessionId, prompt } = await converse(t);
@@ -99,16 +102,16 @@ describe('a request that is refused', () => {
   test('by a content filter names the turn, and the way back works', async (t) => {
     const { box, prompt } = await converse(t);
     box.write('story.txt', 'FORBIDDEN');
-    const filter = { status: 400, error: { code: 'content_filter', message: 'The prompt was filtered.' } };
+    box.model.policy = { forbidden: 'FORBIDDEN' };
     await prompt('harmless');
     await assert.rejects(
-      prompt('read the story', calling('read', { path: 'story.txt' }), filter),
+      prompt('read the story', calling('read', { path: 'story.txt' })),
       /content filter.*result in the turn "read the story".*\/undo takes/,
     );
-    await assert.rejects(prompt('hello?', filter), /turn "read the story".*\/undo 2 takes/);
+    await assert.rejects(prompt('hello?'), /turn "read the story".*\/undo 2 takes/);
     await prompt('/undo 2');
-    await prompt('again', (request) => (request.raw.includes('FORBIDDEN') ? filter : 'ok'));
-    await assert.rejects(prompt('FORBIDDEN', filter), /with the turn "FORBIDDEN".*\/undo takes/);
+    await prompt('again');
+    await assert.rejects(prompt('FORBIDDEN'), /with the turn "FORBIDDEN".*\/undo takes/);
   });
 
   const [old, older, fresh, huge] = [image('a', 30_000), image('b', 30_000), image('c', 30_000), image('d', 90_000)];
@@ -117,8 +120,8 @@ describe('a request that is refused', () => {
     ['only the new image, if that can never fit', huge, huge],
   ]) {
     test(`with a 413 loses ${what}, and the user is told`, async (t) => {
-      const { prompt, refuse, last, requests } = await converse(t);
-      refuse((request) => request.raw.length > 110_000, { status: 413, error: '' });
+      const { box, prompt, last, requests } = await converse(t);
+      box.model.policy = { bytes: 110_000 };
       await prompt([older]);
       await prompt([old]);
       const { text } = await prompt([{ type: 'text', text: 'What is wrong here?' }, newest]);
@@ -130,17 +133,16 @@ describe('a request that is refused', () => {
   }
 
   test('with a 413 keeps a new screenshot where old text can make room for it', async (t) => {
-    const { prompt, refuse, last } = await converse(t);
-    refuse((request) => request.raw.length > 70_000, { status: 413, error: '' });
+    const { box, prompt, last } = await converse(t);
+    box.model.policy = { bytes: 70_000 };
     for (const word of ['alpha', 'bravo', 'delta', 'gamma']) await prompt(words(word));
     await prompt([fresh]);
     assert.ok(last().raw.includes(fresh.data));
   });
 
   test('for an optional field goes again without it, in later processes too', async (t) => {
-    const { box, prompt, refuse, requests } = await converse(t, { STET_PROVIDER: 'openai', STET_MODEL: 'gpt-5' });
-    const message = 'Your organization must be verified to generate reasoning summaries.';
-    refuse(({ body }) => body.reasoning?.summary, { status: 400, error: { message, param: 'reasoning.summary' } });
+    const { box, prompt, requests } = await converse(t, { STET_PROVIDER: 'openai', STET_MODEL: 'gpt-5' });
+    box.model.policy = { isUnverified: true };
     assert.equal((await prompt('one')).text, 'ok');
     assert.equal((await box.run(['run', 'two'])).code, 0);
     assert.equal(requests.length, 3);
@@ -200,6 +202,7 @@ describe('a reply that leads nowhere', () => {
 
   for (const [reply, told] of [
     [{ text: 'half', finish: 'never_heard_of' }, /never_heard_of/],
+    [{ text: 'Let me look.', finish: 'tool_calls' }, /no call arrived/],
     [{ ...calling('write', '{"path": "b'), finish: 'length' }, /limit on output tokens/],
   ]) {
     test(`${JSON.stringify(reply)} ends the turn, and both sides hear why`, async (t) => {
@@ -224,6 +227,15 @@ describe('a reply that leads nowhere', () => {
     assert.deepEqual([stopReason, requests.length], ['max_turn_requests', 11]);
     assert.match(text, /repeated the same call 6 times/);
     assert.match(requests[5].prompt, /repeated the same call 3 times/);
+  });
+
+  test('both sides hear of a stop at maxTurnRequests, and the model in a later process too', async (t) => {
+    const { box, client, sessionId, prompt, last } = await converse(t, { STET_MAX_TURN_REQUESTS: '2' });
+    const look = (pattern) => calling('glob', { pattern });
+    assert.match((await prompt('go', look('a*'), look('b*'))).text, /limit on requests, `maxTurnRequests`/);
+    await client.close();
+    await box.run(['run', '--session', sessionId, 'go on']);
+    assert.match(last().raw, /stopped at the limit on requests.*go on/);
   });
 
   test('a test that keeps failing between edits is no repetition', async (t) => {

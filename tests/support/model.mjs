@@ -6,15 +6,17 @@ import { anthropic } from './model/anthropic.mjs';
 import { chat } from './model/chat.mjs';
 import { END_OF_TEXT, Refusal, data, need } from './model/common.mjs';
 import { gemini } from './model/gemini.mjs';
+import { refusalByPolicy } from './model/policy.mjs';
 import { responses } from './model/responses.mjs';
 
 const apis = { chat, responses, anthropic, gemini };
 
 /**
- * Starts the server and resolves to { url, requests, rejected, reply, models, routes, gets, close }.
+ * Starts the server and resolves to { url, requests, rejected, reply, policy, models, routes, gets, close }.
  *   requests  every valid model request so far
  *   rejected  [{ api, reason, raw }] for each request that a real API would have refused; it got a 400
  *   reply     may be reassigned at any time
+ *   policy    what this service refuses although it is valid: see model/policy.mjs
  *   models    ids or objects for GET /models, which is a 404 while this is unset
  *   routes    { path: body } for other GETs; `gets` lists each GET as { path, headers }
  *
@@ -57,6 +59,7 @@ export async function startModel(reply = () => 'ok', { isLenient = false } = {})
     rejected: [],
     gets: [],
     routes: {},
+    policy: {},
     models: undefined,
     reply,
     isLenient,
@@ -109,7 +112,7 @@ async function serve(model, issued, req, res) {
   };
   model.requests.push(request);
 
-  const answer = await model.reply(request);
+  const answer = refusalByPolicy(model.policy, request) ?? (await model.reply(request));
   const plan = typeof answer === 'string' ? { text: answer } : answer;
   if (plan.delayMs) await sleep(plan.delayMs, null, { ref: false });
   if (plan.status) return sendError(res, plan.status, plan.error ?? 'scripted error', plan.headers);
