@@ -81,23 +81,19 @@ static bool find_next(struct match_finder *finder)
     return false;
 }
 
-/* Folding changes nothing in such a text but the case. Dashes, quotes and "…" start with these two bytes. */
-static bool is_plain(const char *text, size_t length)
-{
-    for (size_t at = 0; at < length; at += text[at] & 0x80 ? 3 : 1)
-        if (text[at] & 0x80 && (length - at < 3 || memcmp(text + at, "\xe2\x80", 2) != 0))
-            return false;
-    return true;
-}
-
-/* Rules out most short texts several times faster than reading their words would. */
+/* Rules out most short texts several times faster than reading their words would. Folding only lowers the
+ * case of ASCII, and dashes, quotes and "…", which start with the two bytes below, are no part of a word. */
 static bool may_match(const char *text, size_t length, const struct snippet_query *query)
 {
     char lower[LONGEST_PLAIN];
-    if (length > sizeof lower || !is_plain(text, length))
+    if (length > sizeof lower)
         return true;
-    for (size_t at = 0; at < length; at++)
-        lower[at] = (char)(text[at] >= 'A' && text[at] <= 'Z' ? text[at] - 'A' + 'a' : text[at]);
+    for (size_t at = 0; at < length; at++) {
+        const unsigned char byte = (unsigned char)text[at];
+        if (byte >= 0xc0 && (length - at < 2 || memcmp(text + at, "\xe2\x80", 2) != 0))
+            return true;
+        lower[at] = (char)(byte | 0x20);
+    }
     for (const struct snippet_pattern *pattern = query->patterns; pattern < query->patterns + query->count;
          pattern++)
         if (memmem(lower, length, pattern->words,

@@ -246,22 +246,30 @@ static void note_title(struct candidates *candidates, struct search_scope *scope
         candidate->passage = title->terms;
 }
 
+static void match_titles(struct txn *txn, sqlite3_stmt *row, const struct search_terms *terms,
+                         const struct snippet_query *patterns, struct buf *found)
+{
+    while (txn_row(txn, row)) {
+        const struct span title = txn_bytes(txn, row, 0);
+        const uint32_t bits = title.start ? snippet_find_all(title.start, title.length, patterns) : 0;
+        if (bits)
+            buf_add(found,
+                    &(struct title_match){sqlite3_column_int64(row, 1), bits, terms_weight_of(terms, bits)},
+                    sizeof(struct title_match));
+    }
+}
+
 static void read_titles(struct candidates *candidates, struct search_scope *scope, struct search_terms *terms)
 {
+    struct txn *txn = scope->txn;
     const struct snippet_query patterns = terms_as_patterns(terms);
     AUTO_BUF struct buf found = {0};
-    sqlite3_stmt *row =
-        txn_query(scope->txn, "SELECT key, title FROM sessions WHERE title NOT NULL AND NOT state", "");
-    while (txn_row(scope->txn, row)) {
-        struct title_match match = {.session = sqlite3_column_int64(row, 0)};
-        if (!scope_has_session(scope, match.session))
-            continue;
-        const struct span title = txn_bytes(scope->txn, row, 1);
-        match.terms = snippet_find_all(title.start, title.length, &patterns);
-        match.weight = terms_weight_of(terms, match.terms);
-        if (match.terms)
-            buf_add(&found, &match, sizeof match);
-    }
+    const int64_t *keys = (const void *)scope->sessions.data;
+    for (size_t i = 0; i < scope->sessions.length / sizeof *keys; i++)
+        match_titles(txn, txn_query(txn, "SELECT title, key FROM sessions WHERE key = ?", "i", keys[i]),
+                     terms, &patterns, &found);
+    if (!scope->limits_sessions)
+        match_titles(txn, txn_query(txn, "SELECT title, key FROM sessions", ""), terms, &patterns, &found);
     struct title_match *matches = (void *)found.data;
     const size_t count = found.length / sizeof *matches;
     if (count)

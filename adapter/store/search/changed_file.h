@@ -3,6 +3,6 @@
 #pragma once
 #include "store/rows.h"
 
-/* Their ids. What a delegate changed, the session that began it changed too. `file` is an absolute path, or
+/* Their ids. What a delegate changed, the session that began it changed too. `path` is an absolute path, or
  * the end of one. A new reference. */
-json_t *changed_file_sessions(struct txn *txn, const char *file);
+json_t *changed_file_sessions(struct txn *txn, const char *path);

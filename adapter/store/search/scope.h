@@ -8,10 +8,10 @@ struct search_scope {
     const struct search_query *query;
     int64_t last_key; /* of all messages */
     int64_t size;     /* about how many messages it holds */
-    /* The rest is private. */
     bool limits_sessions;
-    struct buf sessions; /* their keys, in order */
-    uint64_t *messages;  /* a bit for each key, or NULL until that is worth its cost */
+    struct buf sessions; /* then their keys, in order */
+    /* The rest is private. */
+    uint64_t *messages; /* a bit for each key, or NULL until that is worth its cost */
     int64_t probes;
 };
 
