@@ -1,17 +1,22 @@
 #include "workspace/sensitive.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/mem.h"
 
-/* A pattern has at most one star, at its start or its end. This is much quicker than fnmatch, and a sandbox
- * asks about every name in the workspace. Some file systems ignore case, so `.ENV` may open `.env`. */
+/* A pattern is in lower case, with at most one star, at its start or its end. This is much quicker than
+ * fnmatch, and a sandbox asks about every name in the workspace. Some file systems ignore case, so `.ENV` may
+ * open `.env`. */
 static bool matches_any(const char *const *patterns, const char *name)
 {
     const size_t length = strlen(name);
+    const int first = tolower((unsigned char)*name);
     for (; *patterns; patterns++) {
         const char *pattern = *patterns;
+        if (*pattern != '*' && *pattern != first)
+            continue;
         const size_t fixed = strlen(pattern) - 1;
         if (*pattern == '*'         ? length >= fixed && strcasecmp(name + length - fixed, pattern + 1) == 0
             : pattern[fixed] == '*' ? strncasecmp(name, pattern, fixed) == 0

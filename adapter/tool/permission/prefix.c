@@ -9,7 +9,8 @@ static const char open_ended[] =
     " awk gawk mawk nawk sed tar rsync ssh scp script strace ltrace gdb lldb valgrind perf hyperfine entr fd "
     "chroot unshare nsenter bwrap pkexec runuser sg taskset chrt systemd-run at crontab tmux screen expect "
     "xvfb-run caffeinate open xdg-open osascript vi vim nvim ex ed emacs less man sqlite psql mysql pwsh "
-    "powershell cmd wsl csh tcsh ash nu nix nix-shell direnv dotenv cross-env concurrently nodemon rtk launchctl "
+    "powershell cmd wsl csh tcsh ash nu nix nix-shell direnv dotenv cross-env concurrently nodemon rtk "
+    "launchctl "
     "pdb timeit runpy code cProfile trace ipython "
     "rm rmdir mv cp ln tee dd shred truncate install chmod chown chgrp mkfs mount kill pkill killall "
     "curl wget nc ncat socat telnet ";
