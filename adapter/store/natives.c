@@ -47,3 +47,17 @@ json_t *store_read_natives(struct store *store, const char *id, struct error *er
     sqlite3_stmt *rows = txn_query(&txn, NATIVES_WHERE("session = ?"), "i", row_session_key(&txn, id));
     return txn_end_with(&txn, read_natives(&txn, rows));
 }
+
+json_t *natives_in_settings(const struct session_info *info)
+{
+    const json_t *inner = json_get(info->settings, "inner"), *revision = json_get(inner, "revision");
+    const char *imported = json_get_string(json_get(info->settings, "source"), "id");
+    const char *wrapped = json_get_string(inner, "sessionId"), *agent = json_get_string(inner, "agent");
+    json_t *natives = json_array();
+    if (imported)
+        json_array_append_new(natives, json_pack("{s:s,s:s}", "nativeId", imported, "agent", info->agent));
+    if (wrapped && agent)
+        json_array_append_new(natives, json_pack("{s:s,s:s,s:O*}", "nativeId", wrapped, "agent", agent,
+                                                 "revision", json_is_integer(revision) ? revision : NULL));
+    return natives;
+}

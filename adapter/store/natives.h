@@ -18,3 +18,6 @@ bool store_put_native(struct store *store, const char *id, const struct native *
  * `sessionId` was deleted. An id is found without its agent, which importers and agents spell differently. */
 json_t *store_find_native(struct store *store, const char *native_id, struct error *err);
 json_t *store_read_natives(struct store *store, const char *id, struct error *err);
+
+/* [{nativeId, agent, revision?}]: those that a session's settings name, which is where format 1 kept them. */
+json_t *natives_in_settings(const struct session_info *info);

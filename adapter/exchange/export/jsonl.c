@@ -7,6 +7,7 @@
 #include "base/digest.h"
 #include "exchange/export/export.h"
 #include "session/session.h"
+#include "store/natives.h"
 
 enum { BYTES_PER_WRITE = 256 * 1024 };
 
@@ -52,13 +53,39 @@ static json_t *time_text(int64_t time)
     return json_string(clock_format(time).text);
 }
 
+static bool says_no_more(const json_t *row, const json_t *named)
+{
+    return json_member_is(row, "nativeId", json_get_string(named, "nativeId")) &&
+           json_member_is(row, "agent", json_get_string(named, "agent")) &&
+           json_get_int(row, "revision", -1) == json_get_int(named, "revision", -1) &&
+           !json_object_size(json_get(row, "state"));
+}
+
+/* Without those that the settings tell in full, so that a migration does not change the export. */
+static json_t *read_natives(struct jsonl_writer *w, const struct session_info *info)
+{
+    json_auto_t *rows = store_read_natives(w->store, w->session, w->err);
+    json_auto_t *in_settings = natives_in_settings(info);
+    json_t *natives = rows ? json_array() : NULL;
+    json_each(rows, i, row) {
+        bool is_told = false;
+        json_each(in_settings, j, named)
+            is_told |= says_no_more(row, named);
+        json_object_del(row, "sessionId");
+        if (!is_told)
+            json_array_insert(natives, 0, row);
+    }
+    return natives;
+}
+
 static bool write_row(struct jsonl_writer *w)
 {
     CLEANUP(session_info_free) struct session_info info = {0};
     json_auto_t *pin = store_read_session(w->store, w->session, &info, w->err)
                            ? store_read_pin(w->store, w->session, w->err)
                            : NULL;
-    if (!pin)
+    json_auto_t *natives = pin ? read_natives(w, &info) : NULL;
+    if (!natives)
         return false;
     json_t *row = json_pack("{s:s}", "type", "session");
     json_put(row, "id", json_text(info.id));
@@ -76,6 +103,8 @@ static bool write_row(struct jsonl_writer *w)
     json_put(row, "compactionRetryAt", info.compaction_retry_at ? time_text(info.compaction_retry_at) : NULL);
     json_put(row, "settings", json_ref(info.settings));
     json_put(row, "pin", json_is_null(pin) ? NULL : json_ref(pin));
+    /* Not records of their own, which release 1 would report as skipped. */
+    json_put(row, "natives", json_array_size(natives) ? json_ref(natives) : NULL);
     write_record(w, row);
     return true;
 }

@@ -13,6 +13,7 @@ void archive_init(struct archive *archive)
         .refusals = json_array(),
         .files = json_array(),
         .blobs = json_object(),
+        .natives = json_array(),
     };
 }
 
@@ -27,6 +28,7 @@ void archive_free(struct archive *archive)
     json_decref(archive->refusals);
     json_decref(archive->files);
     json_decref(archive->blobs);
+    json_decref(archive->natives);
     *archive = (struct archive){0};
 }
 

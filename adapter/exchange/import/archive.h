@@ -34,6 +34,8 @@ struct archive {
     json_t *refusals;  /* [{messageId, model?, kinds}] */
     json_t *files;     /* [{messageId, call, path, before?, after?}], with the hash of each content */
     json_t *blobs;     /* {hash: base64} */
+    json_t
+        *natives; /* [{nativeId, agent, revision?, state?}], where revision 1 is the first of `revisions` */
 };
 
 void archive_init(struct archive *archive);

@@ -3,6 +3,7 @@
 #include "exchange/import/batch_writer.h"
 #include "exchange/import/merge_plan.h"
 #include "session/session.h"
+#include "store/natives.h"
 #include "store/titles.h"
 
 enum { MOST_ATTEMPTS = 4 };
@@ -101,6 +102,21 @@ static bool restore_row(struct merger *m)
            (!m->archive->pin || store_set_pin(m->store, row.id, m->archive->pin, m->err));
 }
 
+/* Two sessions that went on in one of the agent's would mix their turns there, so an id stays with its
+ * holder. */
+static bool restore_native(struct merger *m, const json_t *given)
+{
+    const struct native native = {json_get_string(given, "agent"), json_get_string(given, "nativeId"),
+                                  json_get_int(given, "revision", NATIVE_UNKNOWN_REVISION),
+                                  json_get(given, "state")};
+    json_auto_t *rows = store_find_native(m->store, native.id, m->err);
+    const bool is_bare_id = !native.state && native.revision == NATIVE_UNKNOWN_REVISION;
+    json_each(rows, i, row)
+        if (json_get(row, "sessionId") && (is_bare_id || !json_member_is(row, "sessionId", m->result->id)))
+            return true;
+    return rows && store_put_native(m->store, m->result->id, &native, m->err);
+}
+
 static struct span decode_blob(const struct archive *archive, const char *hash, struct buf *bytes)
 {
     if (!hash)
@@ -182,6 +198,9 @@ static bool restore_history(struct merger *m, struct batch_writer *writer)
         if (!store_add_refusals(m->store, m->result->id, json_get_string(refusal, "model"), one, m->err))
             return false;
     }
+    json_each(m->archive->natives, i, native)
+        if (m->plan.keeps_numbers && !restore_native(m, native))
+            return false;
     return true;
 }
 

@@ -232,8 +232,10 @@ bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *i
                         .err = err,
                         .by_external = json_object(),
                         .in_source = json_object()};
-    if (!store_read_session(store, id, &plan->stored, err))
+    if (!store_read_session(store, id, &plan->stored, err)) {
+        plan->keeps_numbers = true;
         return err->kind == ERR_NOT_FOUND && resolve_all(&p);
+    }
     json_auto_t *stored = store_read_revisions(store, id, INT64_MAX, INT64_MAX, err);
     if (!stored || !read_held(&p) || !merge_plan_repair(plan, store, archive, stored, p.entries, err))
         return false;
@@ -241,7 +243,8 @@ bool merge_plan_make(struct merge_plan *plan, struct store *store, const char *i
         return true;
     if (!resolve_all(&p))
         return false;
-    if (drop_stored_revisions(&p, stored))
+    plan->keeps_numbers = drop_stored_revisions(&p, stored);
+    if (plan->keeps_numbers)
         plan->step = STAILQ_EMPTY(&plan->revisions) ? MERGE_STEP_NOTHING : MERGE_STEP_EXTEND;
     else if (!compare_transcripts(&p))
         return false;

@@ -6,7 +6,8 @@ enum merge_step { MERGE_STEP_CREATE, MERGE_STEP_EXTEND, MERGE_STEP_NOTHING, MERG
 
 struct merge_plan {
     enum merge_step step;
-    bool is_repair;             /* it mends what an older reader made; afterwards, plan again */
+    bool is_repair;     /* it mends what an older reader made; afterwards, plan again */
+    bool keeps_numbers; /* each revision of the archive is, or will be, the stored one of its number */
     struct session_info stored; /* zeroed for MERGE_STEP_CREATE */
     json_t *renamed;            /* an id in the archive -> its id in the store, where the two differ */
     json_t *held;               /* a set: the ids that the stored session has held */

@@ -64,11 +64,12 @@ bool holding_read(const struct link *link, const char *id, struct holding *holdi
             (!found || (json_member_is(row, "sessionId", own) && !json_member_is(found, "sessionId", own))))
             found = row;
     const json_t *state = json_get(found, "state");
+    const int64_t length = json_get_int(state, "length", HOLDING_ALL); /* an import may have brought any */
     holding_free(holding);
     *holding = (struct holding){.id = xstrdup(id),
                                 .owner = xstrdup(json_get_string(found, "sessionId")),
                                 .revision = json_get_int(found, "revision", HOLDING_UNKNOWN),
-                                .length = json_get_int(state, "length", HOLDING_ALL),
+                                .length = length < 0 ? HOLDING_ALL : length,
                                 .has_more = json_get_bool(state, "hasMore"),
                                 .awaits_reply = json_get_bool(state, "awaitsReply"),
                                 .was_handed_over = json_get_bool(state, "handedOver"),

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "exchange/export/export.h"
 #include "exchange/import/formats/formats.h"
+#include "store/natives.h"
 
 struct jsonl_reader {
     struct lines *lines;
@@ -12,6 +13,7 @@ struct jsonl_reader {
     json_t *transcript;     /* [{position, id}], with the positions that the file gives */
     json_t *live;           /* an id that the session has held -> whether it is in `transcript` */
     int64_t revision, time, expected_count;
+    json_t *numbers; /* the file's number for each revision of the archive; null for one that is not whole */
 };
 
 /* Each returns why the record is skipped, or NULL. */
@@ -22,6 +24,7 @@ static void reader_free(struct jsonl_reader *r)
     archive_free(&r->archive);
     json_decref(r->transcript);
     json_decref(r->live);
+    json_decref(r->numbers);
 }
 
 static bool recognizes(struct span line)
@@ -41,8 +44,31 @@ static int64_t next_position(const struct jsonl_reader *r)
     return json_get_int(json_array_last(r->transcript), "position", -1) + 1;
 }
 
+static void end_revision(struct jsonl_reader *r)
+{
+    if (r->added && (int64_t)json_array_size(r->transcript) != r->expected_count)
+        json_array_set_new(r->numbers, json_array_size(r->numbers) - 1, json_null());
+}
+
+/* Whether the revision that the agent's session holds was read whole. If so, it gets the archive's number. */
+static bool renumber_native(const struct jsonl_reader *r, json_t *native)
+{
+    if (!json_get_int(native, "revision", 0))
+        return true;
+    json_each(r->numbers, i, number)
+        if (json_equal(number, json_get(native, "revision"))) {
+            json_put(native, "revision", json_integer((json_int_t)i + 1));
+            return true;
+        }
+    return false;
+}
+
 static bool end_session(struct jsonl_reader *r, struct error *err)
 {
+    end_revision(r);
+    for (size_t i = json_array_size(r->archive.natives); i--;)
+        if (!renumber_native(r, json_array_get(r->archive.natives, i)))
+            json_array_remove(r->archive.natives, i);
     if (next_position(r) < r->expected_count) {
         AUTO_FREE char *reason =
             xasprintf("the last messages of session %.64s are missing", r->archive.info.id);
@@ -52,9 +78,34 @@ static bool end_session(struct jsonl_reader *r, struct error *err)
     archive_free(&r->archive);
     json_array_clear(r->transcript);
     json_object_clear(r->live);
+    json_array_clear(r->numbers);
     r->added = NULL;
     r->revision = r->expected_count = 0;
     return ok;
+}
+
+static bool is_native(const json_t *native)
+{
+    const json_t *revision = json_get(native, "revision");
+    return json_get_string(native, "nativeId") && json_get_string(native, "agent") &&
+           (!revision || json_is_integer(revision)) && json_is_object(json_get(native, "state"));
+}
+
+/* What the record lists is later than what its settings say of the same id. */
+static void take_natives(struct jsonl_reader *r, const json_t *listed)
+{
+    json_auto_t *in_settings = natives_in_settings(&r->archive.info);
+    json_each(in_settings, i, named) {
+        const json_t *later = json_array_find(listed, "nativeId", json_get_string(named, "nativeId"));
+        if (!json_member_is(later, "agent", json_get_string(named, "agent")))
+            json_array_append(r->archive.natives, named);
+    }
+    json_each(listed, i, native) {
+        if (is_native(native))
+            json_array_append(r->archive.natives, native);
+        else
+            lines_skip(r->lines, "one of `natives` needs a nativeId, an agent, a state and a whole revision");
+    }
 }
 
 static const char *take_session(struct jsonl_reader *r, const json_t *record)
@@ -83,15 +134,18 @@ static const char *take_session(struct jsonl_reader *r, const json_t *record)
         .compaction_retry_at = time_of(record, "compactionRetryAt"),
         .settings = json_is_object(settings) ? json_ref(settings) : json_object(),
     };
+    take_natives(r, json_get(record, "natives"));
     return NULL;
 }
 
-static void begin_revision(struct jsonl_reader *r, const char *cause, int64_t kept)
+/* Takes the reference to `number`. */
+static void begin_revision(struct jsonl_reader *r, json_t *number, const char *cause, int64_t kept)
 {
     while (json_array_size(r->transcript) && next_position(r) > kept) {
         json_put(r->live, json_get_string(json_array_last(r->transcript), "id"), json_false());
         json_array_remove(r->transcript, json_array_size(r->transcript) - 1);
     }
+    json_array_append_new(r->numbers, number);
     r->added =
         archive_add_revision(&r->archive.revisions, cause, r->time, (int64_t)json_array_size(r->transcript));
 }
@@ -102,10 +156,11 @@ static const char *take_revision(struct jsonl_reader *r, const json_t *record)
     int64_t kept = json_get_int(record, "kept", -1);
     if (!cause || kept < 0 || !json_get(record, "revision"))
         return "a revision needs a number, a cause and the count that it kept";
+    end_revision(r);
     r->revision = json_get_int(record, "revision", 0);
     r->time = time_of(record, "createdAt");
     r->expected_count = json_get_int(record, "messageCount", 0);
-    begin_revision(r, cause, kept);
+    begin_revision(r, json_integer(r->revision), cause, kept);
     return NULL;
 }
 
@@ -126,8 +181,10 @@ static const char *take_message(struct jsonl_reader *r, const json_t *record)
         return "it names a message that is not in the file";
     if (json_get_bool(r->live, id) && position >= next_position(r))
         return "the message is already in the transcript";
-    if (!r->added || position < next_position(r)) /* the line of its revision is lost */
-        begin_revision(r, "import", position);
+    if (!r->added || position < next_position(r)) { /* the line of its revision is lost */
+        end_revision(r);
+        begin_revision(r, json_null(), "import", position);
+    }
     if (json_get_bool(r->live, id))
         return "the message is already in the transcript";
 
@@ -228,7 +285,11 @@ static bool ends_session(const struct jsonl_reader *r, const json_t *record)
 static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
     CLEANUP(reader_free)
-    struct jsonl_reader r = {.lines = lines, .sink = sink, .transcript = json_array(), .live = json_object()};
+    struct jsonl_reader r = {.lines = lines,
+                             .sink = sink,
+                             .transcript = json_array(),
+                             .live = json_object(),
+                             .numbers = json_array()};
     for (;;) {
         json_auto_t *record = lines_next_record(lines);
         if (!record)
