@@ -1,11 +1,15 @@
 // A wrapped session that moves to another store goes on in the agent's own session.
 import assert from 'node:assert/strict';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, test } from 'node:test';
+import Ajv from 'ajv/dist/2020.js';
+import { repository } from '../support/harness.mjs';
 import { contextOf, keeping } from '../support/wrapping.mjs';
 
 const recordsOf = (text) => text.trim().split('\n').map((line) => JSON.parse(line));
 const linesOf = (records) => records.map((record) => `${JSON.stringify(record)}\n`).join('');
+const schema = (name) => JSON.parse(readFileSync(join(repository, 'schema', name), 'utf8'));
 
 /** A wrapped session with these prompts, and a second store beside its own. */
 async function begin(t, ...prompts) {
@@ -44,6 +48,9 @@ describe("the agent's own ids", { concurrency: 4 }, () => {
     const { sessionId, exportHere, exportThere, importThere, sayThere } = await begin(t, ...prompts);
     const exported = await exportHere();
     assert.equal(recordsOf(exported)[1].natives.length, 2);
+    const ajv = new Ajv({ strict: false, validateFormats: false });
+    ajv.addSchema(schema('message.schema.json'), 'message.schema.json');
+    assert.ok(ajv.validate(schema('export.schema.json'), recordsOf(exported)[1]), ajv.errorsText());
     await importThere(exported);
     assert.equal(await exportThere(), exported);
     assert.deepEqual(await sayThere(sessionId, 'four'), ['one', 'three', 'four']);
