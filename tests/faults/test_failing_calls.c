@@ -154,9 +154,12 @@ static void fail_every_call(const char *what, size_t widest_stride)
         sample_close();
         CLEANUP(disk_free) struct disk next = disk_read();
 
+        /* SQLite reads the schema again after each ALTER, so creating a store allocates more than all the
+         * rest. */
+        const size_t stride = fails_memory && step == workload ? seeded_rounds(10 * widest_stride, 200)
+                                                               : seeded_rounds(widest_stride, 1);
         for (int persists = 0; persists < 2; persists++)
-            for (size_t number = 0; run_with_fault(
-                     &trial, number += 1 + seeded_below(seeded_rounds(widest_stride, 1)), persists);)
+            for (size_t number = 0; run_with_fault(&trial, number += 1 + seeded_below(stride), persists);)
                 runs++;
         disk_write(&next);
         disk_free(&trial.disk);
