@@ -26,7 +26,7 @@ static const struct {
     [MODE_EDIT] = {2, "Reads and edits in the workspace are free; everything else asks first."},
     [MODE_SANDBOX] =
         {3, "Edits in the workspace are free, and so are commands, in a sandbox: it has no network and "
-            "a /tmp of its own, hides secrets, and writes only in the workspace, but not in .git."},
+            "a /tmp of its own, hides keys, and writes only in the workspace, but not in .git."},
     [MODE_AUTO] = {4, "Everything runs without asking."},
 };
 
