@@ -141,9 +141,10 @@ test('files go back with undo and forward with redo, in another process too', as
 });
 
 test('a command that was not allowed is not said to have run', async (t) => {
-  const { box, send } = await withTurns(t, []);
+  const { box, client, send } = await withTurns(t, []);
+  client.handlers['session/request_permission'] = () => ({ outcome: { outcome: 'selected', optionId: 'reject_once' } });
   box.say(call('shell', { command: 'false' }), 'ok', call('shell', { command: 'true' }));
-  for (const prompt of ['fails', '/mode plan', 'is refused']) await send(prompt);
+  for (const prompt of ['fails', '/mode ask', 'is refused']) await send(prompt);
   assert.match(await send('/undo 2'), /ran 1 command,/);
 });
 
