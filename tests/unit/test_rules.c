@@ -74,6 +74,26 @@ Test(rules, a_denied_command_stays_denied_with_redirections_and_options)
            "a >f");
 }
 
+Test(rules, a_denied_program_stays_denied_behind_a_runner)
+{
+    fake.policy.mode = MODE_AUTO;
+    fake_add_rule("deny", "shell(alpha *)");
+    fake_add_rule("deny", "shell(beta push *)");
+    expect("denied", "shell", "npx alpha", "npx -y beta push", "uv run alpha -q", "uv run --with a alpha",
+           "python3.12 -m alpha", "uv run -m alpha", ".venv/bin/python -m alpha",
+           "poetry run python -m alpha", "bundle exec beta -C . push", "pnpm exec sh -c 'beta push'");
+    expect("free", "shell", "npx", "npx a alpha", "uv add alpha", "python -m a alpha", "uv run a -k alpha",
+           "npm exec a alpha", "- alpha");
+}
+
+Test(rules, a_dollar_or_braces_that_a_shell_leaves_alone_are_text)
+{
+    fake_add_rule("allow", "shell(a *)");
+    expect("free", "shell", "a \"b$\"", "a \"(b$|c$)\" .", "a stash@{0}", "a @{u}..HEAD", "a @{-1}");
+    expect("asks", "shell", "a \"$b\"", "a \"$$(b)\"", "a \"b$\"$(b)", "a $\"b\"", "a @{b,c}", "a @{1..3}",
+           "a $@{0}", "a @{0};b", "a @{0");
+}
+
 Test(rules, a_path_is_read_as_it_was_meant)
 {
     fake.policy.mode = MODE_AUTO;
@@ -106,7 +126,7 @@ Test(rules, the_offer_for_a_project_never_stands_for_any_program)
         "env A=1 ls", "A=1 ls", "xargs ls", "find . -name a", "awk 1", "ssh a b", "npx -y a", "npx node a",
         "uv run python -c a", "uv run bash", "npm exec sh", "docker run a", "docker compose exec a b", "git",
         "git -c a=b log", "git config a b", "go run a.go", "make -f a", "rm a", "'ls' a", "l* a", "ls >f",
-        "ls $(a)", "ls | sh", "a; b; c; d", "eval a", ". a.sh", "python -m pdb a.py"};
+        "ls $(a)", "ls | sh", "a; b; c; d", "eval a", ". a.sh", "python -m pdb a.py", "npx", "uv run"};
     /* clang-format on */
     for (size_t i = 0; i < COUNT_OF(offers); i++) {
         expect("asks", "shell", offers[i][0]);
@@ -126,9 +146,9 @@ Test(rules, the_offer_for_a_project_never_stands_for_any_program)
 /* Bash is the judge. The only commands that these lines can name are functions, and `b` has no rule. */
 Test(rules, a_line_that_is_allowed_runs_nothing_else_and_writes_no_file)
 {
-    static const char *const pieces[] = {"a ", "a ", "; a ", " b ",   " 2>&1", " >/dev/null", ">",
-                                         "&",  "|",  "2",    ";",     "\n",    "#",           "'",
-                                         "\"", "\\", "$?",   "echo ", "CI=1 ", "<",           "f"};
+    static const char *const pieces[] = {"a ", "a ",    "; a ",  " b ", " 2>&1", " >/dev/null", ">",  "&",
+                                         "|",  "2",     ";",     "\n",  "#",     "'",           "\"", "\\",
+                                         "$?", "echo ", "CI=1 ", "<",   "f",     "$\"",         "$|", "@{0}"};
     fake_add_rule("allow", "shell(a *)");
     AUTO_BUF struct buf script = {0};
     buf_puts(&script, "PATH=/nothing; exec 2>&-; a() { :; }; b() { : > ran-b; }\n");

@@ -94,6 +94,19 @@ static bool is_expansion(const char *at)
     return *at == '`' || (*at == '$' && at[1] != '?');
 }
 
+/* As in `grep "a$|b$"`, where a shell leaves it alone. */
+static bool is_quoted_anchor(const char *at)
+{
+    return *at == '$' && at[1] && strchr("\"|)", at[1]);
+}
+
+/* git's `stash@{0}` and `@{u}`: a shell expands only braces that hold a comma or `..`. */
+static size_t measure_reflog_suffix(const char *at)
+{
+    const size_t inner = str_starts(at, "@{") ? strspn(at + 2, "abcdefghijklmnopqrstuvwxyz0123456789-") : 0;
+    return inner && at[2 + inner] == '}' ? inner + 3 : 0;
+}
+
 /* These take the position of a special character, and return that of the last one they used. */
 
 static const char *take_escape(struct cmdline_lexer *s, const char *at)
@@ -111,7 +124,7 @@ static const char *take_quoted(struct cmdline_lexer *s, const char *at)
     const char quote = *at;
     add_source(s, at, 1);
     for (at++; *at && *at != quote; at++) {
-        if (quote == '"' && is_expansion(at))
+        if (quote == '"' && is_expansion(at) && !is_quoted_anchor(at))
             s->line.is_plain = false;
         if (quote == '"' && *at == '\\' && at[1] && strchr("$`\"\\\n", at[1]))
             at = take_escape(s, at);
@@ -148,6 +161,8 @@ struct cmdline cmdline_split(const char *text)
         } else if (strchr(";&|\n()`", *at)) {
             end_command(&s);
         } else {
+            for (size_t left = measure_reflog_suffix(at); left > 1; left--)
+                add_literal(&s, at++);
             add_literal(&s, at);
         }
     }
@@ -207,6 +222,20 @@ bool cmdline_is_wrapper(const char *word)
            cmdline_is_among(cmdline_program(word), wrappers);
 }
 
+size_t cmdline_count_runner(char *const *words)
+{
+    static const char runners[] = " npm/exec npm/x pnpm/exec pnpm/dlx yarn/exec yarn/dlx bun/x uv/run "
+                                  "poetry/run pdm/run hatch/run pipenv/run pipx/run pixi/run bundle/exec "
+                                  "py/-m python/-m pypy/-m ";
+    const char *program = cmdline_program(words[0]);
+    if (cmdline_is_among(program, " npx pnpx bunx uvx "))
+        return 1;
+    if (!words[1])
+        return 0;
+    AUTO_FREE char *pair = xasprintf("%.*s/%s", (int)strcspn(program, "0123456789"), program, words[1]);
+    return cmdline_is_among(pair, runners) ? 2 : 0;
+}
+
 static void add_candidate(struct string_list *candidates, const char *program,
                           const struct string_list *words, size_t next)
 {
@@ -231,13 +260,21 @@ static void add_subcommands(struct string_list *candidates, const struct string_
 /* False if it is behind a wrapper. */
 static bool add_readings(struct string_list *candidates, const struct string_list *words)
 {
-    bool wrapped = words->count && cmdline_is_wrapper(words->items[0]);
-    for (size_t at = 0; at < words->count && at <= (wrapped ? MOST_WRAPPER_WORDS : 0); at++) {
+    bool wrapped = false;
+    size_t last = 0; /* the last word that may be the program, which a runner and its options put off */
+    for (size_t at = 0; at < words->count && at <= MOST_WRAPPER_WORDS && (wrapped || at <= last); at++) {
         const char *word = words->items[at];
+        const bool is_option = at && *word == '-';
+        const size_t runner = cmdline_count_runner(words->items + at);
+        if (is_option || runner)
+            last = at + (is_option ? 2 : runner);
+        wrapped = wrapped || (!is_option && cmdline_is_wrapper(word));
         add_candidate(candidates, word, words, at + 1);
         if (cmdline_program(word) != word)
             add_candidate(candidates, cmdline_program(word), words, at + 1);
         add_subcommands(candidates, words, at);
+        if (runner && !wrapped)
+            at += runner - 1;
     }
     return !wrapped;
 }

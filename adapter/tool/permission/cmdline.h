@@ -32,6 +32,8 @@ const char *cmdline_program(const char *word);
 bool cmdline_is_among(const char *word, const char *list);
 /* Whether a later word may be the real command, as after `sudo`. */
 bool cmdline_is_wrapper(const char *word);
+/* How many of `words`, which end in NULL, only start the program named next: `npx`, `uv run`, `python -m`. */
+size_t cmdline_count_runner(char *const *words);
 
 /* Every command that `text` may run, each as its words with spaces between them: also those inside
  * substitutions or behind `sudo`, `env`, `sh -c` and their like, and without their redirections or the

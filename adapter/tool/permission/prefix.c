@@ -27,8 +27,6 @@ static const char with_subcommands[] = " git gh glab hg jj svn npm pnpm yarn bun
                                        "composer rails coverage mise docker podman kubectl helm terraform "
                                        "aws gcloud az apt apt-get brew systemctl ";
 /* Each of these is a program and its subcommand. */
-static const char runners[] = " npm/exec npm/x pnpm/exec pnpm/dlx yarn/exec yarn/dlx bun/x uv/run poetry/run "
-                              "pdm/run hatch/run pipenv/run pipx/run pixi/run bundle/exec ";
 static const char named_by_next[] =
     " npm/run npm/run-script pnpm/run yarn/run bun/run deno/task go/tool uv/pip "
     "docker/compose podman/compose git/stash git/remote git/worktree ";
@@ -53,8 +51,6 @@ static size_t after(size_t skipped, char *const *words)
 
 static size_t count_for_interpreter(const char *name, char *const *words)
 {
-    if (str_equal(words[1], "-m") && str_starts(name, "py"))
-        return after(2, words);
     if (str_equal(words[1], "--test") && str_equal(name, "node"))
         return 2;
     return is_plain_word(words[1]) && *words[1] != '/' && strpbrk(words[1], "./") ? 2 : 0;
@@ -67,8 +63,6 @@ static size_t count_with_subcommand(const char *name, char *const *words)
     if (!is_plain_word(words[1]))
         return 0;
     AUTO_FREE char *pair = xasprintf("%s/%s", name, words[1]);
-    if (cmdline_is_among(pair, runners))
-        return after(2, words);
     if (str_equal(pair, "cargo/run"))
         return 2;
     const size_t last =
@@ -84,6 +78,9 @@ static size_t count_words(char *const *words)
 {
     if (!is_plain_word(words[0]))
         return 0;
+    const size_t runner = cmdline_count_runner(words);
+    if (runner)
+        return after(runner, words);
     AUTO_FREE char *name = xstrdup(cmdline_program(words[0]));
     for (size_t end = strlen(name); end > 1 && strchr("0123456789.", name[end - 1]); end--)
         name[end - 1] = '\0'; /* as in python3.12 */
@@ -92,8 +89,6 @@ static size_t count_words(char *const *words)
     if (cmdline_is_wrapper(name) || cmdline_is_among(name, open_ended) ||
         cmdline_is_among(words[0], builtins))
         return 0;
-    if (cmdline_is_among(name, " npx pnpx bunx uvx "))
-        return after(1, words);
     return cmdline_is_among(name, with_subcommands) ? count_with_subcommand(name, words) : 1;
 }
 
