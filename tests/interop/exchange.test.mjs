@@ -151,3 +151,10 @@ test("with autoImport an editor finds other agents' sessions, and never waits lo
   box.write(join(box.home, '.qwen/projects/b.jsonl'), readFileSync(fixture('qwen.jsonl')));
   await until(async () => (await client.request('_stet/search', { query: 'counting' })).hits.length === 1);
 });
+
+test('with autoImport, /search in `stet run` finds what is new', async (t) => {
+  const box = await sandbox(t);
+  box.write(join(box.home, '.qwen/projects/b.jsonl'), readFileSync(fixture('qwen.jsonl')));
+  box.write(join(box.home, '.config/stet/config.json'), '{"autoImport": true}');
+  assert.match((await box.run(['run', '/search counting'])).stdout, /qwen/);
+});

@@ -2,7 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { existsSync, mkdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { test } from 'node:test';
 import { promisify } from 'node:util';
 import { sandbox, stetBin } from '../support/harness.mjs';
@@ -155,4 +155,15 @@ test('stats do not take an unknown price for none', async (t) => {
   const { stdout } = await box.run(['sessions', 'stats']);
   assert.match(stdout, /^Cost +unknown$/m);
   assert.doesNotMatch(stdout, /0\.00/);
+});
+
+test('--file finds the session whose command deleted a file, also by a path with ..', async (t) => {
+  const box = await sandbox(t);
+  box.write(join(box.cwd, 'gone.txt'), 'x');
+  box.say({ toolCalls: [shell('rm gone.txt')] }, 'Done.');
+  const { result } = await runJson(box, ['--mode', 'auto', 'go']);
+  for (const path of ['gone.txt', `../${basename(box.cwd)}/gone.txt`]) {
+    const { stdout } = await box.run(['sessions', 'list', '--json', '--file', path]);
+    assert.ok(stdout.includes(result.sessionId), path);
+  }
 });

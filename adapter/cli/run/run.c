@@ -6,6 +6,7 @@
 #include "agent/conversation.h"
 #include "base/delay.h"
 #include "cli/console.h"
+#include "cli/import.h"
 #include "cli/run/prompt.h"
 #include "cli/run/question.h"
 #include "cli/run/report.h"
@@ -249,5 +250,7 @@ enum exit_code cli_run(struct invocation *args)
     }
     if (!json_array_size(content))
         return cli_usage("run needs a prompt, as in: stet run 'What does main.c do?'");
+    if (str_starts(json_get_string(json_array_get(content, 0), "text"), "/search "))
+        cli_import_if_automatic(args);
     return carry_out(&run, args, content);
 }

@@ -26,10 +26,12 @@ char *selection_locate_file(const char *typed)
 {
     AUTO_FREE char *cwd = typed ? getcwd(NULL, 0) : NULL;
     char *here = cwd ? path_absolute(cwd, typed) : NULL;
-    if (here && (access(here, F_OK) == 0 || str_starts(typed, "~/") || str_starts(typed, "../")))
+    if (here && (access(here, F_OK) == 0 || str_starts(typed, "~/")))
         return here;
+    /* A file that is gone has no real path for the store to compare. */
+    char *resolved = here && str_starts(typed, "../") ? path_resolve(here) : NULL;
     free(here);
-    return xstrdup(typed);
+    return resolved ? resolved : xstrdup(typed);
 }
 
 bool selection_resolve(struct selection *selection, struct error *err)
