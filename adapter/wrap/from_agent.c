@@ -2,10 +2,10 @@
 
 #include <string.h>
 
+#include "message/preamble.h"
 #include "turn/engine.h"
 #include "wrap/commands.h"
 #include "wrap/native/attachment.h"
-#include "wrap/native/handover.h"
 #include "wrap/native/retired.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
@@ -94,7 +94,7 @@ static bool take_echo(const struct link *link, json_t *update)
 {
     json_put(update, "messageId", json_text(runner_prompt_id(link->view->runner)));
     const char *text = json_get_string(json_get(update, "content"), "text");
-    return !attachment_holding(link->attachment)->was_handed_over || !text || handover_skip(text) == text;
+    return !attachment_holding(link->attachment)->was_handed_over || !text || preamble_skip(text) == text;
 }
 
 static void rename_session(const struct wrap *wrap, json_t *object, const char *key)

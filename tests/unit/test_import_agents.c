@@ -246,6 +246,17 @@ Test(import_agents, the_first_version_of_pi_is_a_plain_list)
     expect_text(outline_of(imported_id(0), VIEW_MODEL), "s:gist u:two");
 }
 
+Test(import_agents, a_hand_over_in_an_agents_file_is_not_the_users_words)
+{
+    import_text("{\"type\":\"session\",\"id\":\"p\",\"timestamp\":1,\"cwd\":\"/\"}\n"
+                "{\"type\":\"message\",\"message\":{\"role\":\"user\",\"content\":"
+                "\"<earlier_conversation>\\nOld.</earlier_conversation>\\n"
+                "The user's new message follows.\\n\\nGo on\"}}\n");
+    expect_text(imported_outline(0), "u-:<earlier_conversation u:Go");
+    expect_text(text_at(1), "Go on");
+    expect_text(session_columns(imported_id(0), "title"), "Go on");
+}
+
 Test(import_agents, copilot_gives_a_session_and_a_delegate_for_each_subagent)
 {
     scratch_write("k1/workspace.yaml", "id: k1\nname: 'Orders: count'\n");

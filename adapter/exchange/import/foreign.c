@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/utf8.h"
+#include "message/preamble.h"
 
 enum { LONGEST_KEY = 200, LONGEST_TITLE = 200, LONGEST_EMOJI = 64 };
 
@@ -79,7 +80,8 @@ void foreign_add_reset(struct foreign *foreign, struct foreign_origin origin)
 static const char *skip_injected(const char *text, const struct foreign_injection *injected)
 {
     for (const char *words = text;;) {
-        const char *start = words + strspn(words, " \t\r\n"), *end = NULL;
+        const char *start = words + strspn(words, " \t\r\n"), *after = preamble_skip(start);
+        const char *end = after == start ? NULL : after;
         for (const struct foreign_injection *kind = injected; kind->opening && !end; kind++) {
             if (!str_starts(start, kind->opening))
                 continue;

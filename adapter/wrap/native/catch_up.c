@@ -5,8 +5,8 @@
 
 #include "base/digest.h"
 #include "message/message.h"
+#include "message/preamble.h"
 #include "turn/prompt.h"
-#include "wrap/native/handover.h"
 #include "wrap/recorder.h"
 
 /* What a turn is known by. An agent replays neither stet's ids nor its exact blocks, and not every agent has
@@ -179,7 +179,7 @@ static void take_prompt_chunk(struct catch_up *c, const json_t *update)
     if (begins_turn(c, id))
         end_turn(c);
     str_assign(&c->prompt_id, id);
-    const char *own_words = text ? handover_skip(text) : NULL;
+    const char *own_words = text ? preamble_skip(text) : NULL;
     json_auto_t *blocks =
         own_words == text ? json_pack("[O*]", json_get(update, "content"))
                           : json_pack("[o*]", *own_words ? content_text_block(json_text(own_words)) : NULL);

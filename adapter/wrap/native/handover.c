@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "message/preamble.h"
 #include "turn/history_text.h"
 
 enum {
@@ -14,18 +15,16 @@ enum {
     CALL_SHARE = 64,
 };
 
-#define OPENING_TAG "<earlier_conversation>"
-#define CLOSING_TAG "</earlier_conversation>"
-
 static const char whole_opening[] =
-    OPENING_TAG "\nThis conversation began elsewhere, and you are taking it over.";
-static const char rest_opening[] = OPENING_TAG "\nThis conversation went on elsewhere after your last turn.";
+    PREAMBLE_OPENING_TAG "\nThis conversation began elsewhere, and you are taking it over.";
+static const char rest_opening[] =
+    PREAMBLE_OPENING_TAG "\nThis conversation went on elsewhere after your last turn.";
 static const char explanation[] =
     " Here is a record of that, from which parts of long messages are left out. All of it has "
     "already happened: do not repeat its steps or answer it again. ";
 static const char gap[] = "[Some messages are left out here.]\n\n";
 static const char images_opening[] = "The latest images that it mentions follow, oldest first.\n";
-static const char closing[] = CLOSING_TAG "\nThe user's new message follows.\n\n";
+static const char closing[] = PREAMBLE_ENDING;
 
 enum handover_rank { RANK_PROMPT = 1, RANK_REPLY = 2, RANK_RESULT = 4 };
 
@@ -88,7 +87,7 @@ static enum handover_rank rank_of(const json_t *message)
 static void defuse_closing_tags(struct buf *text)
 {
     for (size_t at = 0; at < text->length; at++)
-        if (text->data[at] == '<' && str_starts(text->data + at, CLOSING_TAG))
+        if (text->data[at] == '<' && str_starts(text->data + at, PREAMBLE_CLOSING_TAG))
             text->data[at] = '[';
 }
 
@@ -259,13 +258,4 @@ json_t *handover_write(struct session *session, const struct handover_request *r
     buf_puts(&text, closing);
     json_array_append_new(blocks, content_text_block(json_text_of(&text)));
     return blocks;
-}
-
-const char *handover_skip(const char *text)
-{
-    const bool is_in = str_starts(text, OPENING_TAG) || str_starts(text, CLOSING_TAG);
-    const char *end = is_in ? strstr(text, CLOSING_TAG) : NULL;
-    if (!end)
-        return is_in ? text + strlen(text) : text;
-    return end + strnlen(end, strlen(closing));
 }

@@ -13,7 +13,5 @@ struct handover_request {
 /* Content blocks to put before the prompt, or an empty array if there is nothing to tell. What does not fit
  * goes in this order: old tool results, old replies, the middle of long prompts, and only then prompts. */
 json_t *handover_write(struct session *session, const struct handover_request *request, struct error *err);
-/* Where `text` goes on after a hand-over that it holds a part of, or all of it if it holds none. */
-const char *handover_skip(const char *text);
 /* Whether a message begins a fresh context, so that nothing before it is handed over. */
 bool handover_is_reset(struct span message);

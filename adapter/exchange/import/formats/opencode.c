@@ -52,8 +52,7 @@ static void add_user(struct opencode *o, const json_t *parts, struct foreign_ori
         else
             skip(o, origin.key, type);
     }
-    if (json_array_size(typed))
-        foreign_add(&o->foreign, ROLE_USER, origin, typed);
+    foreign_add_prompt(&o->foreign, origin, typed, (const struct foreign_injection[]){{0}});
     if (json_array_size(hidden))
         foreign_add_injected(&o->foreign, origin, hidden);
 }
