@@ -37,7 +37,7 @@ Test(daily_backup, is_due_once_the_store_is_a_day_old_and_then_once_a_day)
 
     succeed(AGE_THE_BACKUP " && stet backup --automatic");
     cr_expect_eq(messages_in_backup(), 3);
-    cr_expect_eq(count_files("*partial*"), 0);
+    cr_expect_eq(count_files(pooled_text("%s*partial*", sample_path())), 0);
 }
 
 Test(daily_backup, an_imported_session_does_not_make_a_new_store_old)
@@ -90,6 +90,22 @@ Test(daily_backup, recover_brings_back_a_store_that_is_gone)
     expect_in(succeed("rm \"$STET_DB\" && stet recover new.db"), "Recovered 2 messages");
 }
 
+Test(daily_backup, that_of_a_store_that_was_emptied_is_kept_aside)
+{
+    age_the_store();
+    succeed("stet backup --automatic && " AGE_THE_BACKUP);
+    sample_close();
+    const char *take_a_turn_and_refresh =
+        TAKE_A_TURN " && touch -t 202001010000 \"$STET_DB\" && stet backup --automatic && " AGE_THE_BACKUP;
+    succeed("mkdir -p config/stet && echo '{\"backup\": false}' >config/stet/config.json && : >\"$STET_DB\"");
+    succeed(take_a_turn_and_refresh);
+    expect_in(succeed("stet export --all --db \"$STET_DB\".former-backup-* | grep early"), "early");
+
+    succeed(take_a_turn_and_refresh);
+    cr_expect_eq(messages_in_backup(), 4);
+    cr_expect_eq(count_files(pooled_text("%s*former-backup*", sample_path())), 1);
+}
+
 Test(daily_backup, recover_does_without_one_that_is_unreadable)
 {
     age_the_store();
@@ -103,7 +119,7 @@ Test(daily_backup, a_copy_that_cannot_be_finished_leaves_the_old_one)
     sample_append(chat_of("later"));
     expect_refusal("ulimit -f 16 && stet backup --automatic", 1, "Cannot write the backup");
     cr_expect_eq(messages_in_backup(), 2);
-    cr_expect_eq(count_files("*partial*"), 0);
+    cr_expect_eq(count_files(pooled_text("%s*partial*", sample_path())), 0);
 }
 
 Test(daily_backup, is_skipped_when_space_is_short)
@@ -113,5 +129,5 @@ Test(daily_backup, is_skipped_when_space_is_short)
     if (truncate(pooled_text("%s-wal", sample_path()), INT64_C(1) << 43) != 0)
         cr_skip_test("this file system has no files of 8 TiB");
     expect_refusal("stet backup --automatic", 1, "Space is short");
-    cr_expect_eq(count_files("*-backup"), 0);
+    cr_expect_eq(count_files(pooled_text("%s*-backup", sample_path())), 0);
 }

@@ -130,6 +130,37 @@ static void remove_sidecars(const char *path)
     }
 }
 
+/* A store gives no key out twice. One that has not reached the backup's newest message, or has another under
+ * its key, was emptied, removed or replaced since. An unreadable backup tells nothing. */
+static bool is_of_former_store(struct store *store, const char *backup)
+{
+    struct error ignored;
+    struct store *old = access(backup, F_OK) == 0 ? store_open(backup, 0, &ignored) : NULL;
+    if (!old)
+        return false;
+    struct txn txn = txn_begin(old, TXN_READ, &ignored);
+    sqlite3_stmt *newest = txn_query(&txn, "SELECT key, id FROM messages ORDER BY key DESC LIMIT 1", "");
+    struct txn outside = {.store = store, .err = &ignored};
+    const bool is_former =
+        txn_row(&txn, newest) &&
+        txn_int(&outside,
+                "SELECT 1 FROM sqlite_sequence WHERE name = 'messages' AND seq >= ?1"
+                " AND NOT EXISTS (SELECT 1 FROM messages WHERE key = ?1 AND id != ?2)",
+                "is", (int64_t)sqlite3_column_int64(newest, 0), txn_text(&txn, newest, 1)) < 0;
+    txn_end(&txn);
+    store_close(old);
+    return is_former;
+}
+
+/* It may be all that is left of that store. */
+static bool keep_former_backup(struct store *store, const char *backup, struct error *err)
+{
+    if (!is_of_former_store(store, backup))
+        return true;
+    AUTO_FREE char *kept = store_name_copy(store, "former-backup");
+    return rename(backup, kept) == 0 || fail_errno(err, "Cannot write %s", kept);
+}
+
 static bool replace_backup(struct store *store, const char *partial, const char *backup, struct error *err)
 {
     if (!check_space(store, err) || !check_pages(store, err))
@@ -137,7 +168,8 @@ static bool replace_backup(struct store *store, const char *partial, const char 
     CLEANUP(fd_close) int fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return fail_errno(err, "Cannot write %s", partial);
-    if (!store_backup(store, partial, no_progress, err) || !check_copy(store, partial, err))
+    if (!store_backup(store, partial, no_progress, err) || !check_copy(store, partial, err) ||
+        !keep_former_backup(store, backup, err))
         return false;
     if (fsync(fd) != 0 || rename(partial, backup) != 0)
         return fail_errno(err, "Cannot write %s", backup);
