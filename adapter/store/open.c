@@ -286,7 +286,8 @@ bool store_prepare_for(struct store *store, enum txn_mode mode, struct error *er
     }
     if (!writes)
         return true;
-    if (store->access == ACCESS_AS_FOUND && !make_writable(store, err))
+    if (store->access == ACCESS_AS_FOUND &&
+        !(migration_spare_backup(store, err) && make_writable(store, err)))
         return false;
     store->access = ACCESS_READY;
     follow_write_lock(store);

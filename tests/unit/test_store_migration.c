@@ -75,6 +75,17 @@ Test(migration, the_first_write_takes_a_backup_and_converts_every_row)
     cr_expect(json_equal(everything_in(backup_path()), original));
 }
 
+Test(migration, its_backup_is_never_migrated_too)
+{
+    must(write_something(the.store));
+    struct store *backup = store_open(backup_path(), 0, &the.err);
+    expect_failure(write_something(backup), ERR_STORAGE);
+    cr_expect(strstr(the.err.text, "stays as it is"));
+    store_close(backup);
+    cr_expect_eq(old_store_format_of(backup_path()), 1);
+    cr_expect_neq(access(pooled_text("%s-lock", backup_path()), F_OK), 0);
+}
+
 Test(migration, a_reader_goes_on_when_another_process_has_migrated)
 {
     const char *before = texts_of(view_of("long", VIEW_TRANSCRIPT, CURRENT_REVISION));

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -42,14 +43,25 @@ static void no_progress(const char *label, int64_t done, int64_t total)
     (void)label, (void)done, (void)total;
 }
 
+#define BACKUP_SUFFIX "-format-1"
+
 char *store_migration_backup_path(const char *path)
 {
-    return xasprintf("%s-format-1", path);
+    return xasprintf("%s" BACKUP_SUFFIX, path);
+}
+
+bool migration_spare_backup(const struct store *store, struct error *err)
+{
+    return store->format != 1 || fnmatch("*" BACKUP_SUFFIX, store->path, 0) != 0 ||
+           fail(err, ERR_STORAGE,
+                "%s is the backup from before the upgrade, and stays as it is; to change it, copy it to "
+                "another name.",
+                store->path);
 }
 
 static char *partial_backup_path(const struct store *store)
 {
-    return xasprintf("%s-format-1.partial", store->path);
+    return xasprintf("%s" BACKUP_SUFFIX ".partial", store->path);
 }
 
 /* The schema */

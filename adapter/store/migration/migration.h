@@ -11,6 +11,8 @@ void migration_create_tables(struct txn *txn);
 /* For txn_begin, until `is_migrated`: lets the queries of format 2 read format 1, notices another process's
  * step 2, and before a write sees to all three. */
 bool migration_prepare(struct store *store, enum txn_mode mode, struct error *err);
+/* Fails if the store is itself the backup of step 1, which any write would migrate too. */
+bool migration_spare_backup(const struct store *store, struct error *err);
 
 /* Converts some old rows. Returns whether any are left. */
 bool migration_convert_batch(struct txn *txn, progress_fn *progress);
