@@ -194,6 +194,8 @@ bool redaction_apply_to_message(const struct redaction *redaction, json_t *messa
     static const char *const free_form[] = {"_meta", "annotations", "rawInput", "rawOutput", NULL};
     if (!json_is_object(message) && !json_is_array(message))
         return redaction_apply_to_json(redaction, message);
+    const bool is_media =
+        json_member_is(message, "type", "image") || json_member_is(message, "type", "audio");
     bool changed = drop_provider_data(redaction, message);
     json_each(message, i, item)
         changed |= redaction_apply_to_message(redaction, item);
@@ -204,7 +206,7 @@ bool redaction_apply_to_message(const struct redaction *redaction, json_t *messa
             changed |= apply_to_base64(redaction, value);
         else if (json_is_string(value) && str_equal(key, "arguments"))
             changed |= apply_to_arguments(redaction, value);
-        else if (is_among(free_form, key))
+        else if (is_among(free_form, key) || (str_equal(key, "data") && !is_media))
             changed |= redaction_apply_to_json(redaction, value);
         else if (!is_among(structural, key))
             changed |= redaction_apply_to_message(redaction, value);

@@ -205,3 +205,13 @@ Test(redact, any_text_leaves_a_valid_message_that_no_longer_holds_it)
         redaction_free(redaction);
     }
 }
+
+Test(redact, a_field_named_data_is_spared_only_in_an_image_or_a_sound)
+{
+    const char *blocks = "[{'type':'text','text':'a','data':{'id':'%s'}},{'type':'image','data':'QUJD'}]";
+    struct redaction *redaction = redaction_new((struct span){"QUJD", 4}, &the.err);
+    json_t *content = pooled_json(blocks, "QUJD");
+    cr_expect(redaction_apply_to_message(redaction, content));
+    cr_expect(json_equal(content, pooled_json(blocks, "[redacted]")));
+    redaction_free(redaction);
+}
