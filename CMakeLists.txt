@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(stet VERSION 0.1.0 LANGUAGES C
+project(stet VERSION 0.2.0 LANGUAGES C
   DESCRIPTION "An Agent Client Protocol agent that never loses a conversation")
 
 option(STET_TESTS "Build the tests (needs Criterion)" OFF)
