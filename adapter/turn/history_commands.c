@@ -296,15 +296,16 @@ static bool react(struct command_args *args, struct error *err)
 }
 
 const struct command history_commands[] = {
-    {"undo", "[N] [--keep-files] [--force]", "Set the last N turns aside, and put their files back", undo,
+    {"undo", "[N] [--keep-files|--force]", "Set the last N turns aside, and put their files back", undo,
      COMMAND_WRITES},
-    {"redo", "[--keep-files]", "Reverse the last undo or rewind", redo, COMMAND_WRITES},
-    {"retry", "[--keep-files]", "Undo the last turn and send its prompt again", retry, COMMAND_WRITES},
-    {"rewind", "[N] [--keep-files]", "List the prompts, or go back to before prompt N", rewind_to,
+    {"redo", "[--keep-files|--force]", "Reverse the last undo or rewind", redo, COMMAND_WRITES},
+    {"retry", "[--keep-files|--force]", "Undo the last turn and send its prompt again", retry,
+     COMMAND_WRITES},
+    {"rewind", "[N] [--keep-files|--force]", "List the prompts, or go back to before prompt N", rewind_to,
      COMMAND_READS_WITHOUT_ARGUMENT},
     {"diff", "[N]", "Show what this session changed, or what prompt N did", diff, COMMAND_READS},
     {"history", NULL, "List this session's turns and revisions", history, COMMAND_READS},
-    {"restore", "N [--keep-files]", "Bring back revision N", restore, COMMAND_WRITES},
+    {"restore", "N [--keep-files|--force]", "Bring back revision N", restore, COMMAND_WRITES},
     {"reset", NULL, "Give the model a clean context in this session", reset, COMMAND_WRITES},
     {"fork", "[N]", "Copy this session, or its part before prompt N", fork_session, COMMAND_READS},
     {"title", "[text]", "Show or set the title", title, COMMAND_READS},

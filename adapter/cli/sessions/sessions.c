@@ -8,12 +8,12 @@ const struct subcommand sessions_subcommands[] = {SESSIONS_SUBCOMMANDS(ROW){0}};
 
 static const char purpose[] =
     "The history, from the shell. It needs no model, and works beside running editors.";
-static const char more_help[] =
-    "Each takes --help, --json and --db FILE. Any unique prefix of an id will do.\n\n"
-    "Examples:\n"
-    "  stet sessions list --cwd .\n"
-    "  stet sessions search flaky test\n"
-    "  stet sessions show 3f2a\n";
+static const char more_help[] = "Each takes --help and --db FILE, and all but diff take --json.\n"
+                                "Any unique prefix of an id will do.\n\n"
+                                "Examples:\n"
+                                "  stet sessions list --cwd .\n"
+                                "  stet sessions search flaky test\n"
+                                "  stet sessions show 3f2a\n";
 
 enum exit_code cli_sessions(struct invocation *args)
 {
