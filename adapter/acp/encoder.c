@@ -92,11 +92,6 @@ void encode_update(struct encoder *e, const char *kind, json_t *update)
 
 /* Messages */
 
-static struct span span_of(const struct buf *text)
-{
-    return (struct span){buf_text(text), text->length};
-}
-
 static void write_content(struct encoder *e, const char *kind, struct span id, const char *id_suffix,
                           struct span content)
 {
@@ -152,7 +147,7 @@ void encode_text(struct encoder *e, enum speaker speaker, const char *message_id
     json_append_string(&block, text.start, text.length);
     buf_putc(&block, '}');
     encode_raw_content(e, speaker == SPEAKER_THOUGHT ? "agent_thought_chunk" : "agent_message_chunk", speaker,
-                       span_of(&e->last_streamed), span_of(&block));
+                       span_of_buf(&e->last_streamed), span_of_buf(&block));
 }
 
 void encode_prompt(struct encoder *e, const char *message_id, const json_t *content)
@@ -161,7 +156,7 @@ void encode_prompt(struct encoder *e, const char *message_id, const json_t *cont
     AUTO_BUF struct buf blocks = {0};
     json_append_string(&id, message_id, strlen(message_id));
     json_append(&blocks, content);
-    e->dialect->message(e, SPEAKER_USER, span_of(&id), span_of(&blocks));
+    e->dialect->message(e, SPEAKER_USER, span_of_buf(&id), span_of_buf(&blocks));
 }
 
 /* Tool calls */
@@ -307,7 +302,7 @@ void encode_notice(struct encoder *e, const char *text)
     }
     AUTO_FREE char *paragraph = xasprintf("%s%s\n\n", e->last_said.length ? "\n\n" : "", text);
     buf_clear(&e->last_said);
-    encode_text(e, SPEAKER_AGENT, id_ordered().text, (struct span){paragraph, strlen(paragraph)});
+    encode_text(e, SPEAKER_AGENT, id_ordered().text, span_of_text(paragraph));
     buf_clear(&e->last_said);
 }
 

@@ -66,12 +66,8 @@ bool param_directories(const json_t *params, const json_t **directories, struct 
 
 static bool is_of_unknown_type(const json_t *block)
 {
-    static const char *const known[] = {"text", "image", "audio", "resource_link", "resource"};
     const char *type = json_get_string(block, "type");
-    for (size_t i = 0; i < COUNT_OF(known); i++)
-        if (str_equal(type, known[i]))
-            return false;
-    return type != NULL;
+    return type && !str_is_listed(type, "text image audio resource_link resource");
 }
 
 bool param_prompt(const json_t *params, bool takes_any_block, struct error *err)

@@ -107,13 +107,8 @@ void view_drained(struct view *view)
 /* A call without a result was interrupted, unless some process is still running it. */
 static bool is_in_another_turn(struct view *view, const struct view_replay *replay)
 {
-    struct error err;
-    if (session_is_locked(view->session))
-        return replay->done && !view->owes_catch_up;
-    if (!session_lock(view->session, &err))
-        return err.kind == ERR_SESSION_BUSY;
-    session_unlock(view->session);
-    return false;
+    return session_is_locked(view->session) ? replay->done && !view->owes_catch_up
+                                            : session_is_in_another_turn(view->session);
 }
 
 static void end_replay(struct view *view, const struct error *err)

@@ -1,6 +1,6 @@
 /* A growing run of bytes. Zeroed, it is empty. It may hold NULs, and always has one after its end. */
 #pragma once
-#include "base/mem.h"
+#include "base/str.h"
 
 struct buf {
     char *data; /* NULL until something is added; buf_text never is */

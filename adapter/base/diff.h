@@ -1,6 +1,6 @@
 /* The difference between two texts, by lines. */
 #pragma once
-#include "base/json_span.h"
+#include "base/span.h"
 
 struct diff_form {
     size_t lines_before; /* in the file, where the texts are an excerpt */

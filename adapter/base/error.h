@@ -1,6 +1,6 @@
 /* The one error type. A function that takes a `struct error *` fills it exactly when it fails. */
 #pragma once
-#include "base/mem.h"
+#include "base/str.h"
 
 enum error_kind {
     ERR_INVALID = 1,     /* bad parameters, arguments or input */

@@ -174,6 +174,18 @@ bool file_write_all(int fd, const void *bytes, size_t length)
     return true;
 }
 
+bool file_remove(const char *path, struct error *err)
+{
+    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
+           fail_errno(err, "Cannot remove %s", path);
+}
+
+bool file_is_folder(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
 static char *parent_of(const char *path)
 {
     AUTO_FREE char *copy = xstrdup(path);

@@ -26,6 +26,9 @@ const char *file_utf16_encoding(const struct buf *raw);
  * the umask. */
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err);
 bool file_write_all(int fd, const void *bytes, size_t length);
+/* A file that is not there counts as removed. */
+bool file_remove(const char *path, struct error *err);
+bool file_is_folder(const char *path); /* or a link to one */
 /* Creates the folders that lead to `path`. */
 bool file_make_parents(const char *path, mode_t mode, struct error *err);
 /* Makes the creation or renaming of `path` last through a power cut, where the system can. */

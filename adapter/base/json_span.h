@@ -1,13 +1,8 @@
 /* Finding a value in JSON text without building it, for the paths that relay many small messages.
- * It stays inside its input whatever that is, but does not check that it is valid JSON. */
+ * It stays inside its input whatever that is, but does not check that it is valid JSON. A span with no
+ * `start` stands for no value, and every function accepts that. */
 #pragma once
-#include "base/buf.h"
-
-/* Borrowed text of one value. `start` is NULL when there is none, and every function accepts that. */
-struct span {
-    const char *start;
-    size_t length;
-};
+#include "base/span.h"
 
 /* Walks the members of an object or the items of an array. */
 struct span_cursor {

@@ -70,20 +70,3 @@ void mem_give_back(void)
     malloc_trim(0);
 #endif
 }
-
-void str_assign(char **owned, const char *text)
-{
-    char *copy = xstrdup(text);
-    free(*owned);
-    *owned = copy;
-}
-
-bool str_equal(const char *a, const char *b)
-{
-    return a && b && strcmp(a, b) == 0;
-}
-
-bool str_starts(const char *text, const char *prefix)
-{
-    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
-}

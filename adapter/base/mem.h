@@ -24,9 +24,3 @@ char *xvasprintf(const char *format, va_list arguments) PRINTF_LIKE(1, 0) __attr
 
 /* Returns freed memory to the system, where the allocator would keep it. */
 void mem_give_back(void);
-
-/* Replaces an owned string with a copy of `text`, which may be NULL or the string itself. */
-void str_assign(char **owned, const char *text);
-/* Both are false when an argument is NULL. */
-bool str_equal(const char *a, const char *b);
-bool str_starts(const char *text, const char *prefix);

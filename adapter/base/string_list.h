@@ -1,6 +1,6 @@
 /* A growing list of strings that it owns. Zeroed, it is empty. */
 #pragma once
-#include "base/mem.h"
+#include "base/str.h"
 
 struct string_list {
     char **items; /* once there is one, a NULL follows the last, as in argv */

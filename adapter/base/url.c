@@ -74,3 +74,12 @@ bool url_host_is_loopback(const char *host)
         return ntohl(address.s_addr) >> 24 == 127 || address.s_addr == INADDR_ANY;
     return strcasecmp(dot ? dot + 1 : name, "localhost") == 0 || str_starts(host, "[::1]");
 }
+
+void url_append_decoded_path(struct buf *out, const char *path)
+{
+    for (const char *at = path; *at && !strchr("?#", *at); at++) {
+        bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
+        buf_putc(out, (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at));
+        at += is_escape ? 2 : 0;
+    }
+}

@@ -1,6 +1,8 @@
-/* Whom a URL contacts, as read by libcurl, which also makes the request. */
+/* Whom a URL contacts, as read by libcurl, which also makes the request. And the path of a file's URI. */
 #pragma once
 #include "base/error.h"
+
+#include "base/buf.h"
 
 struct url {
     char *text; /* without its fragment, and safe to send */
@@ -13,3 +15,6 @@ void url_free(struct url *url);
 
 /* Whether a host, with or without its port, is this machine by its name alone. */
 bool url_host_is_loopback(const char *host);
+
+/* Appends a URI's path with its %XX escapes decoded, up to a query or a fragment. Loads no library. */
+void url_append_decoded_path(struct buf *out, const char *path);

@@ -186,6 +186,6 @@ struct console_phrase console_size(int64_t bytes)
 struct console_phrase console_count(int64_t count, const char *noun)
 {
     struct console_phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " %s%s", count, noun, count == 1 ? "" : "s");
+    snprintf(phrase.text, sizeof phrase.text, "%" PRId64 " %s%s", count, noun, str_plural(count));
     return phrase;
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 
 #define DRAFT_NAME "new.db"
 
@@ -50,8 +51,8 @@ static void remove_when_interrupted(const char *folder)
 
 static char *resolve(const char *path, struct error *err)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    AUTO_FREE char *folder = slash ? xmemdup(path, (size_t)(name - path)) : xstrdup(".");
+    const char *name = path_name(path);
+    AUTO_FREE char *folder = name > path ? xmemdup(path, (size_t)(name - path)) : xstrdup(".");
     AUTO_FREE char *resolved = *name ? realpath(folder, NULL) : NULL;
     if (resolved)
         return xasprintf("%s/%s", str_equal(resolved, "/") ? "" : resolved, name);

@@ -96,14 +96,10 @@ json_t *keys_read(const struct config *config)
     return keys;
 }
 
-bool keys_store(const struct config *config, const char *provider, const char *base_url, const char *key,
-                struct error *err)
+bool keys_write_private(const char *path, const json_t *value, struct error *err)
 {
-    AUTO_FREE char *path = keys_path(config);
-    json_auto_t *keys = keys_read(config);
-    json_put(keys, provider, json_pack("{s:o, s:o}", "key", json_text(key), "baseUrl", json_text(base_url)));
     AUTO_BUF struct buf text = {0};
-    json_append(&text, keys);
+    json_append(&text, value);
     buf_putc(&text, '\n');
     /* A file that exists would keep its mode. */
     if (chmod(path, 0600) != 0 && errno != ENOENT)
@@ -111,9 +107,17 @@ bool keys_store(const struct config *config, const char *provider, const char *b
     return file_make_parents(path, 0700, err) && file_replace(path, text.data, text.length, 0600, err);
 }
 
+bool keys_store(const struct config *config, const char *provider, const char *base_url, const char *key,
+                struct error *err)
+{
+    AUTO_FREE char *path = keys_path(config);
+    json_auto_t *keys = keys_read(config);
+    json_put(keys, provider, json_pack("{s:o, s:o}", "key", json_text(key), "baseUrl", json_text(base_url)));
+    return keys_write_private(path, keys, err);
+}
+
 bool keys_remove(const struct config *config, struct error *err)
 {
     AUTO_FREE char *path = keys_path(config);
-    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
-           fail_errno(err, "Cannot remove %s", path);
+    return file_remove(path, err);
 }

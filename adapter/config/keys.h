@@ -15,3 +15,6 @@ json_t *keys_read(const struct config *config);
 bool keys_store(const struct config *config, const char *provider, const char *base_url, const char *key,
                 struct error *err);
 bool keys_remove(const struct config *config, struct error *err);
+
+/* Replaces a file of keys or tokens, which only the user may read. */
+bool keys_write_private(const char *path, const json_t *value, struct error *err);

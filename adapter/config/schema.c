@@ -4,6 +4,8 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/path.h"
+
 struct checker {
     const json_t *definitions;
     struct buf path; /* such as providers.work.baseUrl */
@@ -188,7 +190,7 @@ static bool check(struct checker *c, const json_t *schema, const json_t *value, 
 {
     const char *reference = json_get_string(schema, "$ref");
     if (reference)
-        schema = json_get(c->definitions, strrchr(reference, '/') + 1);
+        schema = json_get(c->definitions, path_name(reference));
     if (!schema)
         return true;
     c->at = source.start;

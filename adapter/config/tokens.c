@@ -11,6 +11,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/secret.h"
+#include "config/keys.h"
 
 enum { RECORD_LIMIT = 1 << 20 };
 
@@ -50,25 +51,13 @@ json_t *tokens_read(const char *path)
 bool tokens_write(const char *path, const json_t *record, struct error *err)
 {
     register_secrets(record);
-    AUTO_BUF struct buf text = {0};
-    json_append(&text, record);
-    buf_putc(&text, '\n');
-    /* A file that exists would keep its mode. */
-    if (chmod(path, 0600) != 0 && errno != ENOENT)
-        return fail_errno(err, "Cannot make %s private", path);
-    return file_make_parents(path, 0700, err) && file_replace(path, text.data, text.length, 0600, err);
-}
-
-static bool remove_file(const char *path, struct error *err)
-{
-    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
-           fail_errno(err, "Cannot remove %s", path);
+    return keys_write_private(path, record, err);
 }
 
 /* The lock file stays: a process that holds it would not exclude one that made it anew. */
 bool tokens_remove(const struct token_files *files, struct error *err)
 {
-    return remove_file(files->grant, err) && remove_file(files->client, err);
+    return file_remove(files->grant, err) && file_remove(files->client, err);
 }
 
 bool tokens_try_lock(const struct token_files *files, int *fd, struct error *err)

@@ -12,11 +12,6 @@ struct name_form {
     bool is_server; /* "__" ends a server's part, so it can hold none, nor end in "_" */
 };
 
-static int compare_strings(const void *a, const void *b)
-{
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 const char **mcp_names_sorted(const json_t *object)
 {
     json_auto_t *members = json_ref(object);
@@ -24,7 +19,7 @@ const char **mcp_names_sorted(const json_t *object)
     size_t count = 0;
     for (void *at = json_object_iter(members); at; at = json_object_iter_next(members, at))
         keys[count++] = json_object_iter_key(at);
-    qsort(keys, count, sizeof *keys, compare_strings);
+    qsort(keys, count, sizeof *keys, str_compare_items);
     return keys;
 }
 

@@ -12,13 +12,6 @@ static bool is_absent_or(const json_t *object, const char *key, json_type type)
     return !value || json_typeof(value) == type;
 }
 
-static bool is_one_of(const json_t *object, const char *key, const char *const *choices)
-{
-    while (*choices && !json_member_is(object, key, *choices))
-        choices++;
-    return *choices != NULL;
-}
-
 static bool optional_fields_fit(const json_t *block)
 {
     static const char *const strings[] = {"uri", "mimeType", "title", "description"};
@@ -69,8 +62,8 @@ static bool is_call_content(const json_t *item)
 static bool is_plan_entry(const json_t *entry)
 {
     return has_string(entry, "content") &&
-           is_one_of(entry, "priority", (const char *[]){"high", "medium", "low", NULL}) &&
-           is_one_of(entry, "status", (const char *[]){"pending", "in_progress", "completed", NULL});
+           str_is_listed(json_get_string(entry, "priority"), "high medium low") &&
+           str_is_listed(json_get_string(entry, "status"), "pending in_progress completed");
 }
 
 static bool is_absent_or_list_of(const json_t *object, const char *key, bool (*fits)(const json_t *))
@@ -83,11 +76,10 @@ static bool is_absent_or_list_of(const json_t *object, const char *key, bool (*f
 
 const char *message_display_problem(const json_t *display)
 {
-    static const char *const kinds[] = {"read",  "edit",  "delete",      "move",  "search", "execute",
-                                        "think", "fetch", "switch_mode", "other", NULL};
+    static const char kinds[] = "read edit delete move search execute think fetch switch_mode other";
     if (!json_is_object(display) || !is_absent_or(display, "title", JSON_STRING))
         return "a display must be an object whose `title` is a string";
-    if (json_get(display, "kind") && !is_one_of(display, "kind", kinds))
+    if (json_get(display, "kind") && !str_is_listed(json_get_string(display, "kind"), kinds))
         return "a display's `kind` must be one of ACP's tool kinds";
     if (!is_absent_or_list_of(display, "locations", is_location))
         return "a display's `locations` must be a list of {path, line?}";

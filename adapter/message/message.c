@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "base/url.h"
 #include "base/utf8.h"
 
 enum { BYTES_PER_TOKEN = 4, TOKENS_PER_MESSAGE = 4, TOKENS_PER_IMAGE = 1600 };
@@ -89,11 +90,7 @@ static void append_uri(struct buf *out, const char *uri)
     buf_printf(out, "[%s", uri);
     if (str_starts(uri, "file:///") && strchr(uri, '%')) {
         buf_puts(out, " is ");
-        for (const char *at = uri + strlen("file://"); *at && !strchr("?#", *at); at++) {
-            bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-            buf_putc(out, (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at));
-            at += is_escape ? 2 : 0;
-        }
+        url_append_decoded_path(out, uri + strlen("file://"));
     }
     buf_putc(out, ']');
 }

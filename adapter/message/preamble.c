@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "base/mem.h"
+#include "base/str.h"
 
 const char *preamble_skip(const char *text)
 {

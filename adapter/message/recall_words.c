@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "message/message.h"
 #include "message/searchable.h"
 #include "message/words.h"
@@ -56,8 +57,7 @@ static void append_file_names(struct buf *out, const json_t *display)
 {
     json_auto_t *paths = searchable_changed_paths(display);
     json_each(paths, i, item) {
-        const char *path = json_string_value(item), *slash = strrchr(path, '/'),
-                   *name = slash ? slash + 1 : path;
+        const char *name = path_name(json_string_value(item));
         words_fold(out, name, strlen(name));
     }
 }

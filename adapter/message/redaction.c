@@ -132,7 +132,7 @@ bool redaction_apply_to_json(const struct redaction *redaction, json_t *value)
     json_object_foreach_safe(value, next, key, member)
     {
         changed |= redaction_apply_to_json(redaction, member);
-        if (!redaction_is_in(redaction, (struct span){key, strlen(key)}))
+        if (!redaction_is_in(redaction, span_of_text(key)))
             continue;
         AUTO_BUF struct buf name = {0};
         buf_puts(&name, key);
@@ -145,13 +145,6 @@ bool redaction_apply_to_json(const struct redaction *redaction, json_t *value)
 }
 
 /* Messages */
-
-static bool is_among(const char *const *names, const char *name)
-{
-    while (*names && !str_equal(*names, name))
-        names++;
-    return *names != NULL;
-}
 
 static bool apply_to_base64(const struct redaction *redaction, json_t *string)
 {
@@ -187,11 +180,9 @@ static bool drop_provider_data(const struct redaction *redaction, json_t *holder
 
 bool redaction_apply_to_message(const struct redaction *redaction, json_t *message)
 {
-    static const char *const structural[] = {
-        "id",         "role", "toolCallId",   "keepFrom",  "createdAt", "audience",
-        "externalId", "type", "kind",         "status",    "priority",  "stopReason",
-        "mimeType",   "data", "providerData", "reasoning", NULL};
-    static const char *const free_form[] = {"_meta", "annotations", "rawInput", "rawOutput", NULL};
+    static const char structural[] = "id role toolCallId keepFrom createdAt audience externalId type kind "
+                                     "status priority stopReason mimeType data providerData reasoning";
+    static const char free_form[] = "_meta annotations rawInput rawOutput";
     if (!json_is_object(message) && !json_is_array(message))
         return redaction_apply_to_json(redaction, message);
     const bool is_media =
@@ -206,9 +197,9 @@ bool redaction_apply_to_message(const struct redaction *redaction, json_t *messa
             changed |= apply_to_base64(redaction, value);
         else if (json_is_string(value) && str_equal(key, "arguments"))
             changed |= apply_to_arguments(redaction, value);
-        else if (is_among(free_form, key) || (str_equal(key, "data") && !is_media))
+        else if (str_is_listed(key, free_form) || (str_equal(key, "data") && !is_media))
             changed |= redaction_apply_to_json(redaction, value);
-        else if (!is_among(structural, key))
+        else if (!str_is_listed(key, structural))
             changed |= redaction_apply_to_message(redaction, value);
     }
     return changed;

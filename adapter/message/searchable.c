@@ -21,11 +21,6 @@ struct call_text {
     bool is_for_reading; /* else it is for the index, and has no labels */
 };
 
-static struct span span_of_string(const json_t *string)
-{
-    return (struct span){json_is_string(string) ? json_string_value(string) : "", json_string_length(string)};
-}
-
 static void add_field(const struct call_text *text, const char *label, struct span value)
 {
     if (!value.length)
@@ -41,7 +36,7 @@ static void add_strings(const struct call_text *text, const char *label, const j
 {
     const char *key;
     json_t *member;
-    add_field(text, label, span_of_string(value));
+    add_field(text, label, span_of_json(value));
     json_each(value, i, item)
         add_strings(text, label, item);
     json_object_foreach((json_t *)value, key, member)
@@ -68,9 +63,8 @@ static void add_diffs(const struct call_text *text, const json_t *display, size_
         if (!json_member_is(diff, "type", "diff"))
             continue;
         static const char *const labels[] = {"changed", "removed", "added"};
-        struct span fields[] = {span_of_string(json_get(diff, "path")),
-                                span_of_string(json_get(diff, "oldText")),
-                                span_of_string(json_get(diff, "newText"))};
+        struct span fields[] = {span_of_json(json_get(diff, "path")), span_of_json(json_get(diff, "oldText")),
+                                span_of_json(json_get(diff, "newText"))};
         drop_common_lines(&fields[1], &fields[2]);
         for (size_t f = 0; f < COUNT_OF(fields); f++)
             if (!memmem(buf_text(text->out) + arguments_start, arguments_length, fields[f].start,
@@ -88,9 +82,9 @@ static bool searches_history(const char *name)
 static void add_call(const struct call_text *text, const json_t *call)
 {
     const json_t *display = json_get(call, "display"), *name = json_get(call, "name");
-    const struct span raw = span_of_string(json_get(call, "arguments"));
+    const struct span raw = span_of_json(json_get(call, "arguments"));
     if (text->is_for_reading)
-        add_field(text, "call", span_of_string(name));
+        add_field(text, "call", span_of_json(name));
     else if (searches_history(json_c_string(name)) || searches_history(json_get_string(display, "title")))
         return;
     const size_t start = text->out->length;
@@ -100,7 +94,7 @@ static void add_call(const struct call_text *text, const json_t *call)
     else
         add_field(text, "arguments", raw);
     if (text->out->length == start) {
-        add_field(text, "call", span_of_string(json_get(display, "title")));
+        add_field(text, "call", span_of_json(json_get(display, "title")));
         add_strings(text, "path", json_get(display, "locations"));
     }
     add_diffs(text, display, start);

@@ -4,10 +4,10 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/path.h"
 #include "base/secret.h"
 #include "message/message.h"
 #include "session/history.h"
-#include "workspace/path.h"
 
 int64_t files_root_length(const char *cwd, const char *path)
 {

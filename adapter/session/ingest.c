@@ -4,8 +4,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/path.h"
 #include "base/string_list.h"
-#include "workspace/path.h"
 #include "workspace/snapshot/helper.h"
 #include "workspace/snapshot/journal.h"
 
@@ -79,8 +79,7 @@ bool ingest_step(struct ingest *ingest, struct error *err)
 {
     if (ingest_is_done(ingest))
         return true;
-    const char *path = ingest->paths.items[ingest->next], *name = strrchr(path, '/') + 1,
-               *dot = strrchr(name, '.');
+    const char *path = ingest->paths.items[ingest->next], *name = path_name(path), *dot = strrchr(name, '.');
     AUTO_FREE char *message_id = xmemdup(name, (size_t)(dot - name));
     if (!ingest->journal)
         ingest->journal = journal_open(path, err);

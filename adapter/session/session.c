@@ -237,6 +237,15 @@ void session_unlock(struct session *session)
                           session->is_deleted);
 }
 
+bool session_is_in_another_turn(struct session *session)
+{
+    struct error err;
+    if (!session_lock(session, &err))
+        return err.kind == ERR_SESSION_BUSY;
+    session_unlock(session);
+    return false;
+}
+
 bool session_is_locked(const struct session *session)
 {
     return session->lock_depth > 0;

@@ -34,6 +34,8 @@ bool session_check_revision(const struct session *session, int64_t expected, str
 /* Both in one: on failure the lock is not held. */
 bool session_lock_at(struct session *session, int64_t expected, struct error *err);
 void session_unlock(struct session *session);
+/* Tries the lock, and lets it go again. */
+bool session_is_in_another_turn(struct session *session);
 bool session_is_locked(const struct session *session); /* by this object */
 /* For readers: refreshes, and commits a crashed draft if that can be done now. */
 bool session_settle(struct session *session, struct error *err);

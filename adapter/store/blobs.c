@@ -21,11 +21,6 @@ enum {
     " AND NOT EXISTS (SELECT 1 FROM file_changes WHERE after = " key ")"                                     \
     " AND NOT EXISTS (SELECT 1 FROM sessions WHERE pin = " key ")"
 
-static struct span span_of(const struct buf *bytes)
-{
-    return (struct span){buf_text(bytes), bytes->length};
-}
-
 static int64_t base_of(struct txn *txn, int64_t blob)
 {
     return txn_int(txn, "SELECT base FROM blobs WHERE key = ?", "i", blob);
@@ -51,7 +46,7 @@ static bool read_content(struct txn *txn, int64_t blob, struct buf *out)
     AUTO_BUF struct buf base = {0};
     const int64_t base_key = base_of(txn, blob);
     return (base_key < 0 || read_row(txn, base_key, (struct span){0}, &base)) &&
-           read_row(txn, blob, span_of(&base), out);
+           read_row(txn, blob, span_of_buf(&base), out);
 }
 
 static int64_t blob_find(struct txn *txn, const char *hash)
@@ -77,7 +72,7 @@ static int64_t pack_difference(struct txn *txn, struct span bytes, int64_t relat
     AUTO_BUF struct buf content = {0};
     if (base < 0 || base_of(txn, base) >= 0 || !blob_get(txn, base, &content))
         return -1;
-    pack_compress(packed, bytes, span_of(&content));
+    pack_compress(packed, bytes, span_of_buf(&content));
     const int64_t base_size =
         txn_int(txn, "SELECT coalesce(length(packed), length(data)) FROM blobs WHERE key = ?", "i", base);
     if (packed->length && (int64_t)packed->length * BASE_TO_DIFFERENCE <= base_size)
@@ -99,7 +94,7 @@ static void write_content(struct txn *txn, int64_t blob, struct span bytes, int6
     const int64_t old_base = base_of(txn, blob);
     txn_run(txn, "UPDATE blobs SET data = ?, base = ?, packed = ? WHERE key = ?", "bkbi",
             packed.length ? (struct span){"", 0} : bytes, base,
-            packed.length ? span_of(&packed) : (struct span){0}, blob);
+            packed.length ? span_of_buf(&packed) : (struct span){0}, blob);
     if (old_base >= 0)
         blob_release(txn, old_base);
 }
@@ -136,7 +131,7 @@ size_t blob_repack(struct txn *txn, int64_t blob, int64_t relative)
 {
     AUTO_BUF struct buf content = {0};
     if (blob_get(txn, blob, &content))
-        write_content(txn, blob, span_of(&content), relative);
+        write_content(txn, blob, span_of_buf(&content), relative);
     return content.length;
 }
 

@@ -19,8 +19,7 @@ bool store_add_draft(struct store *store, const char *id, const struct draft_pie
                     "length(data)",
                     "is", session, piece->message_id);
         txn_run(&txn, "INSERT INTO drafts VALUES (?, ?, ?, ?, ?)", "iisib", session, ++last,
-                piece->message_id, (int64_t)piece->part,
-                (struct span){buf_text(&piece->data), piece->data.length});
+                piece->message_id, (int64_t)piece->part, span_of_buf(&piece->data));
     }
     return txn_end(&txn);
 }

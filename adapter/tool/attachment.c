@@ -8,6 +8,7 @@
 #include "base/digest.h"
 #include "base/file.h"
 #include "base/secret.h"
+#include "base/url.h"
 #include "base/utf8.h"
 #include "message/message.h"
 #include "message/repair.h"
@@ -34,11 +35,7 @@ static char *path_of(const char *uri, const char **fragment)
         return xstrdup(raw);
     *fragment = strchr(raw, '#');
     AUTO_BUF struct buf path = {0};
-    for (const char *at = raw; *at && !strchr("?#", *at); at++) {
-        bool is_escape = *at == '%' && isxdigit((unsigned char)at[1]) && isxdigit((unsigned char)at[2]);
-        buf_putc(&path, (char)(is_escape ? strtol((char[]){at[1], at[2], '\0'}, NULL, 16) : *at));
-        at += is_escape ? 2 : 0;
-    }
+    url_append_decoded_path(&path, raw);
     char *in_wsl = wsl_translate(buf_text(&path) + (*buf_text(&path) == '/'));
     return in_wsl ? in_wsl : xstrdup(buf_text(&path));
 }

@@ -1,7 +1,6 @@
 #include "tool/spill.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -9,41 +8,41 @@
 
 #include "base/digest.h"
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 #include "workspace/wildcard.h"
 
 enum { KEPT_SECONDS = 24 * 60 * 60, KEPT_FILES = 32 };
 
-char *spill_folder(const char *session_id)
+char *spill_root(void)
 {
     const char *cache = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    bool has_cache = str_starts(cache, "/");
-    if (!session_id || (!has_cache && !str_starts(home, "/")))
-        return NULL;
+    if (str_starts(cache, "/"))
+        return xasprintf("%s/stet/output", cache);
+    return str_starts(home, "/") ? xasprintf("%s/.cache/stet/output", home) : NULL;
+}
+
+char *spill_folder(const char *session_id)
+{
+    AUTO_FREE char *root = session_id ? spill_root() : NULL;
     /* An id is a client's text, so it does not go into a path as it is. */
-    return xasprintf("%s/%sstet/output/%.8s", has_cache ? cache : home, has_cache ? "" : ".cache/",
-                     digest_of(session_id, strlen(session_id)).hex);
+    return root ? xasprintf("%s/%.8s", root, digest_of(session_id, strlen(session_id)).hex) : NULL;
 }
 
 /* Of the files that `pattern` finds in `folder`, leaves the last `count` by name, unless they are old. */
 static void sweep(const char *folder, const char *pattern, size_t count)
 {
-    AUTO_BUF struct buf whole = {0};
-    wildcard_append_escaped(&whole, folder, "\\*?[");
-    buf_puts(&whole, pattern);
-    glob_t found = {0};
-    glob(whole.data, 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++) {
-        const char *path = found.gl_pathv[i];
+    AUTO_STRING_LIST struct string_list found = {0};
+    wildcard_find_files(&found, folder, pattern);
+    for (size_t i = 0; i < found.count; i++) {
+        const char *path = found.items[i];
         struct stat info;
-        if (found.gl_pathc - i > count ||
+        if (found.count - i > count ||
             (stat(path, &info) == 0 && info.st_mtime < time(NULL) - KEPT_SECONDS)) {
             AUTO_FREE char *parent = path_parent(path);
             unlink(path);
             rmdir(parent);
         }
     }
-    globfree(&found);
 }
 
 int spill_create(const char *folder, char **path)

@@ -4,7 +4,9 @@
 
 enum { SPILL_LIMIT = 16 * 1024 * 1024 };
 
-/* The caller frees it. NULL where there is no cache folder. */
+/* The folder of all sessions' folders, and that of one. The caller frees them. NULL where there is no cache.
+ */
+char *spill_root(void);
 char *spill_folder(const char *session_id);
 /* Makes a file that only the user can read, and sets `*path`, which the caller frees. -1 on failure. */
 int spill_create(const char *folder, char **path);

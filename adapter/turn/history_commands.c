@@ -46,11 +46,6 @@ static bool parse_step(const char *argument, struct move *move, struct error *er
            (move->number < 0 || fail(err, ERR_INVALID, "This command takes no number. Nothing was changed."));
 }
 
-static const char *plural(int64_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static bool begin_move(struct command_args *args, enum restore_manner manner, struct error *err)
 {
     args->restore = (struct restore_request){.session = args->session, .cwd = args->cwd, .manner = manner};
@@ -114,7 +109,7 @@ static bool undo(struct command_args *args, struct error *err)
     json_auto_t *prompts = read_prompts(args, turns, err);
     if (prompts && (int64_t)json_array_size(prompts) < turns)
         return fail(err, ERR_INVALID, "This session has only %zu turn%s. Nothing was changed.",
-                    json_array_size(prompts), plural((int64_t)json_array_size(prompts)));
+                    json_array_size(prompts), str_plural((int64_t)json_array_size(prompts)));
     return prompts && go_back(args, json_array_last(prompts), "undo", move.manner, err);
 }
 
@@ -169,7 +164,7 @@ static bool restore_to(struct command_args *args, int64_t revision, const char *
         return false;
     int64_t count = session_info(args->session)->message_count;
     buf_printf(&args->reply, "Restored revision %" PRId64 ", with %" PRId64 " message%s.", revision, count,
-               plural(count));
+               str_plural(count));
     if (manner == RESTORE_BY_FORCE)
         buf_printf(&args->reply, " `/restore %" PRId64 "` reverses this.", from);
     return true;

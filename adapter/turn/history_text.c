@@ -58,11 +58,7 @@ void history_text_message(struct buf *out, const json_t *message, size_t limit)
 
 static bool continues_turn(const char *cause)
 {
-    static const char *const causes[] = {"reply", "tool", "news", "recover", "compact"};
-    for (size_t i = 0; i < COUNT_OF(causes); i++)
-        if (str_equal(cause, causes[i]))
-            return true;
-    return false;
+    return str_is_listed(cause, "reply tool news recover compact");
 }
 
 /* A hidden message, such as a skill's text, may follow the prompt in its revision. */
@@ -89,7 +85,7 @@ static bool append_turn(struct buf *out, struct session *session, const json_t *
         buf_puts(out, json_get_string(first, "cause"));
     else if (!append_prompt(out, session, json_get_int(first, "revision", 0), err))
         return false;
-    buf_printf(out, ", %" PRId64 " message%s, %s", count, count == 1 ? "" : "s",
+    buf_printf(out, ", %" PRId64 " message%s, %s", count, str_plural(count),
                clock_local_minute(json_get_string(first, "createdAt")).text);
     return true;
 }

@@ -53,7 +53,7 @@ static void append_session_info(struct buf *out, const struct session_info *info
         json_pack("{s:o,s:o*,s:o,s:o}", "sessionId", json_text(info->id), "title", json_text(info->title),
                   "agent", json_text(info->agent), "cwd", json_text(info->cwd));
     append_session(out, session, clock_format(info->updated_at).text);
-    buf_printf(out, ", %" PRId64 " message%s\n", info->message_count, info->message_count == 1 ? "" : "s");
+    buf_printf(out, ", %" PRId64 " message%s\n", info->message_count, str_plural(info->message_count));
 }
 
 static const char *reach_of(const struct lookup_reader *reader)

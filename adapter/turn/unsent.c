@@ -82,16 +82,6 @@ void unsent_drop(struct unsent *unsent, const struct prompt *prompt)
     write_changes(unsent);
 }
 
-/* A prompt waits only behind a turn, so while another process has one, its prompts may yet be sent. */
-static bool is_in_another_turn(struct session *session)
-{
-    struct error err;
-    if (!session_lock(session, &err))
-        return err.kind == ERR_SESSION_BUSY;
-    session_unlock(session);
-    return false;
-}
-
 void unsent_append_report(struct buf *out, const char *words)
 {
     buf_puts(out, "This was still waiting when its turn ended, and was not sent:\n\n> ");
@@ -109,9 +99,11 @@ void unsent_append_abandoned(struct unsent *unsent, struct buf *out)
     const char *key;
     json_t *words;
     json_object_foreach(settings, key, words) {
+        /* A prompt waits only behind a turn, so while another process has one, its prompts may yet be sent.
+         */
         if (!str_starts(key, key_prefix) || !json_is_string(words) || json_get(unsent->ours, key) ||
             json_object_get(unsent->changes, key) || json_object_get(unsent->shown, key) ||
-            is_in_another_turn(unsent->session))
+            session_is_in_another_turn(unsent->session))
             continue;
         json_put(unsent->shown, key, json_null());
         unsent_append_report(out, json_string_value(words));

@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "base/mem.h"
+#include "base/str.h"
 
 static const char *next_name(const char *path)
 {

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "workspace/glob.h"
-#include "workspace/path.h"
 
 enum { LARGEST_IGNORE_FILE = 1024 * 1024 };
 

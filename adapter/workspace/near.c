@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <utf8proc.h>
 
-#include "workspace/path.h"
+#include "base/path.h"
 
 enum { MOST_SUGGESTIONS = 4, MOST_ENTRIES = 20000 };
 
@@ -73,7 +73,7 @@ static struct string_list find_siblings(const char *absolute,
 {
     struct string_list found = {0};
     AUTO_FREE char *parent = path_parent(absolute);
-    const char *name = strrchr(absolute, '/') + 1;
+    const char *name = path_name(absolute);
     DIR *entries = *name ? opendir(parent) : NULL;
     const struct dirent *entry;
     for (int i = 0;
@@ -90,7 +90,7 @@ char *near_same_looking(const char *absolute)
     if (!is_missing(absolute))
         return NULL;
     AUTO_FREE char *parent = path_parent(absolute), *real_parent = near_same_looking(parent);
-    AUTO_FREE char *path = path_join(real_parent ? real_parent : parent, strrchr(absolute, '/') + 1);
+    AUTO_FREE char *path = path_join(real_parent ? real_parent : parent, path_name(absolute));
     if (!is_missing(path))
         return xstrdup(path);
     AUTO_STRING_LIST struct string_list found = find_siblings(path, looks_the_same);

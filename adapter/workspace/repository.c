@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 /* The path that follows `prefix` in a one-line file of `folder`, or NULL. */
 static char *follow_pointer(const char *folder, const char *name, const char *prefix)

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "workspace/ignore.h"
-#include "workspace/path.h"
 #include "workspace/regex.h"
 
 enum { LARGEST_FILE = 256 * 1024 * 1024 };

@@ -1,5 +1,6 @@
 #include "workspace/wildcard.h"
 
+#include <glob.h>
 #include <string.h>
 
 static bool is_escape(const char *pattern)
@@ -42,4 +43,16 @@ void wildcard_append_escaped(struct buf *out, const char *text, const char *spec
             buf_putc(out, '\\');
         buf_putc(out, *text);
     }
+}
+
+void wildcard_find_files(struct string_list *paths, const char *start, const char *pattern)
+{
+    AUTO_BUF struct buf whole = {0};
+    wildcard_append_escaped(&whole, start, "\\*?[");
+    buf_puts(&whole, pattern);
+    glob_t found = {0};
+    glob(buf_text(&whole), 0, NULL, &found);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        string_list_add(paths, found.gl_pathv[i]);
+    globfree(&found);
 }

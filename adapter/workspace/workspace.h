@@ -1,7 +1,7 @@
 /* The folders that a session works in, and where a path lies in relation to them. */
 #pragma once
 #include "base/error.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 struct workspace_folder {
     char *given; /* absolute, as the editor spells it */

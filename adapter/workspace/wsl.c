@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 /* wsl.conf can move the drives. The table then has a line such as "C:\134 /win/c 9p …". */
 static char *mount_point(char drive)

@@ -67,7 +67,7 @@ bool from_agent_line(void *ctx, const char *line, size_t length)
         frame_learn(&wrap->chunk_in, (struct span){line, length});
         return false;
     }
-    recorder_take_more_text(recording_recorder(link->recording), (struct span){buf_text(text), text->length});
+    recorder_take_more_text(recording_recorder(link->recording), span_of_buf(text));
     struct buf *out = rpc_output(wrap->server->rpc);
     buf_add(out, wrap->chunk_out.before.data, wrap->chunk_out.before.length);
     json_append_string(out, buf_text(text), text->length);

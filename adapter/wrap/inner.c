@@ -8,6 +8,7 @@
 #include "base/child.h"
 #include "base/delay.h"
 #include "base/log.h"
+#include "base/path.h"
 #include "base/utf8.h"
 
 enum { LOGGED_BYTES = 500 };
@@ -368,8 +369,7 @@ void inner_note_setting(struct inner *inner, const char *method, const json_t *p
 const char *inner_name(const struct inner *inner)
 {
     const char *name = json_get_string(json_get(inner->welcome, "agentInfo"), "name");
-    const char *slash = strrchr(inner->argv[0], '/');
-    return name && *name ? name : slash ? slash + 1 : inner->argv[0];
+    return name && *name ? name : path_name(inner->argv[0]);
 }
 
 const json_t *inner_capabilities(const struct inner *inner)

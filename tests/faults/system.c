@@ -12,7 +12,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "base/mem.h"
+#include "base/str.h"
 
 struct system_faults system_faults;
 static char *mounted;

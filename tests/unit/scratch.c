@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 static char *folder;
 static json_t *paths;

@@ -33,11 +33,6 @@ static bool has_trace(const char *bytes, size_t length)
     return false;
 }
 
-static struct span span_of_text(const char *text)
-{
-    return (struct span){text, strlen(text)};
-}
-
 static const char *long_file(const char *line)
 {
     AUTO_BUF struct buf text = {0};

@@ -4,9 +4,9 @@
 #include <sys/stat.h>
 
 #include "agent/project/project.h"
+#include "base/path.h"
 #include "base/utf8.h"
 #include "message/message.h"
-#include "workspace/path.h"
 
 enum { DEEPEST_IMPORT = 5, DEEPEST_RULE = 2, MOST_FILES = 64 };
 
@@ -158,11 +158,7 @@ void instructions_append(struct buf *out, const struct conversation *c)
 /* What a dependency says to agents is not the project's word. */
 static bool is_dependency(const char *name)
 {
-    static const char *const names[] = {"node_modules", "site-packages", "vendor", "third_party", ".git"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (str_equal(names[i], name))
-            return true;
-    return false;
+    return str_is_listed(name, "node_modules site-packages vendor third_party .git");
 }
 
 /* Adds the folders from below `top` down to `path`. */

@@ -7,8 +7,8 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/secret.h"
-#include "workspace/path.h"
 #include "workspace/repository.h"
 
 enum { LARGEST_INSTRUCTIONS = 256 * 1024 };

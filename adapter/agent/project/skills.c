@@ -6,9 +6,9 @@
 
 #include "agent/project/project.h"
 #include "base/digest.h"
+#include "base/path.h"
 #include "base/utf8.h"
 #include "message/words.h"
-#include "workspace/path.h"
 
 enum { LONGEST_NAME = 64, LONGEST_DESCRIPTION = 1024, DEEPEST_COMMAND = 3 };
 
@@ -155,7 +155,7 @@ static void add_file(struct skills *found, const char *root, const char *folder,
         return;
     }
     const char *front, *body = split_front_matter(buf_text(&text), &front);
-    AUTO_FREE char *name = folder ? name_of(front, strrchr(folder, '/') + 1) : xstrdup(given);
+    AUTO_FREE char *name = folder ? name_of(front, path_name(folder)) : xstrdup(given);
     if (skills_named(found, name))
         return;
     AUTO_FREE char *description = front_matter_value(front, "description", LONGEST_DESCRIPTION);

@@ -5,6 +5,7 @@
 
 #include "agent/conversation.h"
 #include "base/delay.h"
+#include "base/file.h"
 #include "cli/console.h"
 #include "cli/import.h"
 #include "cli/run/prompt.h"
@@ -207,9 +208,8 @@ static enum exit_code carry_out(struct run *run, const struct invocation *args, 
 
 static bool resolve_folder(struct run *run, const char *cwd, struct error *err)
 {
-    struct stat folder;
     run->cwd = cwd ? realpath(cwd, NULL) : NULL;
-    return !cwd || (run->cwd && stat(run->cwd, &folder) == 0 && S_ISDIR(folder.st_mode)) ||
+    return !cwd || (run->cwd && file_is_folder(run->cwd)) ||
            fail(err, ERR_INVALID, "--cwd must name a folder, and '%s' is none.", cwd);
 }
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 enum { SESSIONS_PER_READ = 256 };
 

@@ -1,7 +1,6 @@
 #include "cli/sessions/traces.h"
 
 #include <fcntl.h>
-#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +9,7 @@
 #include "cli/console.h"
 #include "store/upkeep/redact.h"
 #include "tool/spill.h"
+#include "workspace/wildcard.h"
 
 enum { READ_BYTES = 4 << 20, OVERLAP = 8 * REDACTION_LONGEST, LONGEST_LIST = 16 << 20 };
 
@@ -52,20 +52,6 @@ static bool is_in_backup(const struct redaction *redaction, const char *path)
     return json_array_size(json_get(places, "sessions")) || json_get_int(places, "messages", 0);
 }
 
-/* `start` is taken as it is, and `pattern` is a glob. */
-static void add_matches(struct string_list *paths, const char *start, const char *pattern)
-{
-    AUTO_BUF struct buf whole = {0};
-    for (; *start; start++)
-        buf_printf(&whole, strchr("*?[\\", *start) ? "\\%c" : "%c", *start);
-    buf_puts(&whole, pattern);
-    glob_t found;
-    if (glob(whole.data, 0, NULL, &found) == 0)
-        for (size_t i = 0; i < found.gl_pathc; i++)
-            string_list_add(paths, found.gl_pathv[i]);
-    globfree(&found);
-}
-
 /* Each path in it ends with a NUL. */
 static char *list_path(const char *store_path)
 {
@@ -90,7 +76,7 @@ static bool is_own_file(const char *path, const char *store_path)
 void traces_find_backups(const struct redaction *redaction, const char *store_path, struct string_list *found)
 {
     AUTO_STRING_LIST struct string_list paths = {0};
-    add_matches(&paths, store_path, "[.-]*");
+    wildcard_find_files(&paths, store_path, "[.-]*");
     AUTO_FREE char *list = list_path(store_path);
     AUTO_BUF struct buf noted = {0};
     struct error ignored;
@@ -105,12 +91,11 @@ void traces_find_backups(const struct redaction *redaction, const char *store_pa
 
 void traces_remove_output(const struct redaction *redaction)
 {
-    AUTO_FREE char *folder = spill_folder("any");
+    AUTO_FREE char *folder = spill_root();
     if (!folder)
         return;
-    *strrchr(folder, '/') = '\0';
     AUTO_STRING_LIST struct string_list paths = {0};
-    add_matches(&paths, folder, "/*/*");
+    wildcard_find_files(&paths, folder, "/*/*");
     for (size_t i = 0; i < paths.count; i++)
         if (is_in_bytes(redaction, paths.items[i]))
             unlink(paths.items[i]);

@@ -96,16 +96,6 @@ struct timestamp document_time(int64_t time)
     return short_form;
 }
 
-struct span document_text(const json_t *string)
-{
-    return (struct span){json_is_string(string) ? json_string_value(string) : "", json_string_length(string)};
-}
-
-struct span document_c_text(const char *text)
-{
-    return (struct span){text, strlen(text)};
-}
-
 bool document_next_line(struct span *rest, struct span *line)
 {
     if (!rest->length)
@@ -123,7 +113,7 @@ bool document_next_line(struct span *rest, struct span *line)
 
 static void describe_input(struct buf *out, const json_t *arguments)
 {
-    struct span text = document_text(arguments);
+    struct span text = span_of_json(arguments);
     json_auto_t *input = json_parse(text.start, text.length, NULL);
     if (!json_is_object(input))
         buf_add(out, text.start, text.length);
@@ -165,7 +155,7 @@ void document_call_init(struct document_call *view, const json_t *call)
     const json_t *result = json_get(call, "result"), *title = shown(call, "title");
     const char *kind = json_c_string(shown(call, "kind"));
     *view = (struct document_call){
-        .title = document_text(title ? title : json_get(call, "name")),
+        .title = span_of_json(title ? title : json_get(call, "name")),
         .kind = kind && !str_equal(kind, "other") ? kind : "tool",
         .status = !result                            ? "no result"
                   : json_get_bool(result, "isError") ? "failed"
@@ -194,7 +184,7 @@ bool document_is_safe_image(const json_t *block)
 {
     static const char *const types[] = {"image/png", "image/jpeg", "image/gif", "image/webp"};
     static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    struct span data = document_text(json_get(block, "data"));
+    struct span data = span_of_json(json_get(block, "data"));
     bool is_known = false;
     for (size_t i = 0; i < COUNT_OF(types); i++)
         is_known |= json_member_is(block, "mimeType", types[i]);

@@ -17,9 +17,6 @@ bool document_write(struct store *store, const char *id, const struct document_s
 
 /* "2025-03-14 09:26 UTC" */
 struct timestamp document_time(int64_t time);
-/* The bytes of a JSON string; empty for any other value. */
-struct span document_text(const json_t *string);
-struct span document_c_text(const char *text);
 /* The next line of `rest`, without its ending. False when there is none. */
 bool document_next_line(struct span *rest, struct span *line);
 

@@ -57,9 +57,9 @@ static void add_blocks(struct buf *out, const json_t *blocks, bool as_prose)
             buf_printf(out, "<img alt=\"An image in the conversation\" src=\"data:%s;base64,%s\">\n",
                        json_get_string(block, "mimeType"), json_get_string(block, "data"));
         else if (as_prose && json_member_is(block, "type", "text"))
-            add_prose(out, (struct span){buf_text(&text), text.length});
+            add_prose(out, span_of_buf(&text));
         else
-            add_code(out, (struct span){buf_text(&text), text.length});
+            add_code(out, span_of_buf(&text));
     }
 }
 
@@ -67,8 +67,8 @@ static void add_blocks(struct buf *out, const json_t *blocks, bool as_prose)
 
 static void add_diff(struct buf *out, const json_t *diff)
 {
-    struct span hunks = document_text(json_get(diff, "hunks"));
-    add_between(out, "<pre class=diff><b>", document_text(json_get(diff, "path")), "</b>");
+    struct span hunks = span_of_json(json_get(diff, "hunks"));
+    add_between(out, "<pre class=diff><b>", span_of_json(json_get(diff, "path")), "</b>");
     for (struct span line; document_next_line(&hunks, &line);) {
         if (*line.start == '+')
             add_between(out, "<ins>", line, "</ins>");
@@ -87,7 +87,7 @@ static void add_plan(struct buf *out, const json_t *entries)
     buf_puts(out, "<ul class=plan>");
     json_each(entries, i, entry)
         add_between(out, json_member_is(entry, "status", "completed") ? "<li class=done>" : "<li>",
-                    document_text(json_get(entry, "content")), "</li>");
+                    span_of_json(json_get(entry, "content")), "</li>");
     buf_puts(out, "</ul>\n");
 }
 
@@ -104,7 +104,7 @@ static void add_call(struct buf *out, const json_t *call)
 {
     CLEANUP(document_call_free) struct document_call view;
     document_call_init(&view, call);
-    add_between(out, "<details class=call><summary><span class=kind>", document_c_text(view.kind), "</span>");
+    add_between(out, "<details class=call><summary><span class=kind>", span_of_text(view.kind), "</span>");
     add_between(out, "<span class=title>", without_word(view.title, view.kind), "</span>");
     if (view.status)
         buf_printf(out, "<span class=status>%s</span>", view.status);
@@ -124,7 +124,7 @@ static void add_speaker(struct buf *out, const json_t *message, const char *spea
     int64_t time;
     buf_printf(out, "<header><h2>%s</h2>", speaker);
     if (json_get(message, "model"))
-        add_between(out, "<span>", document_text(json_get(message, "model")), "</span>");
+        add_between(out, "<span>", span_of_json(json_get(message, "model")), "</span>");
     if (clock_parse(json_get_string(message, "createdAt"), &time))
         buf_printf(out, "<time>%s</time>", document_time(time).text);
     buf_puts(out, "</header>\n");
@@ -138,7 +138,7 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
         add_speaker(out, message, speaker);
     if (json_string_length(json_get(message, "reasoning"))) {
         buf_puts(out, "<details class=reasoning><summary>Reasoning</summary>");
-        add_prose(out, document_text(json_get(message, "reasoning")));
+        add_prose(out, span_of_json(json_get(message, "reasoning")));
         buf_puts(out, "</details>\n");
     }
     const bool is_summary = role == ROLE_SUMMARY && json_array_size(json_get(message, "content"));
@@ -157,15 +157,15 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
     if (json_member_is(message, "stopReason", "interrupted"))
         buf_puts(out, "<p class=status>Interrupted</p>\n");
     json_each(json_get(message, "reactions"), i, reaction) {
-        add_between(out, "<span class=reaction title=\"", document_text(json_get(reaction, "author")), "\">");
-        add_between(out, "", document_text(json_get(reaction, "emoji")), "</span>");
+        add_between(out, "<span class=reaction title=\"", span_of_json(json_get(reaction, "author")), "\">");
+        add_between(out, "", span_of_json(json_get(reaction, "emoji")), "</span>");
     }
     buf_puts(out, "</article>\n");
 }
 
 static void add_head(struct buf *out, const struct session_info *info)
 {
-    struct span title = document_c_text(info->title ? info->title : "Untitled session");
+    struct span title = span_of_text(info->title ? info->title : "Untitled session");
     buf_puts(
         out,
         "<!doctype html>\n<html lang=en>\n<meta charset=utf-8>\n"
@@ -176,8 +176,8 @@ static void add_head(struct buf *out, const struct session_info *info)
     add_between(out, "<title>", title, "</title>\n");
     buf_printf(out, "<style>\n%s</style>\n", export_page_style);
     add_between(out, "<main>\n<h1 dir=auto>", title, "</h1>\n");
-    add_between(out, "<p class=facts><span>", document_c_text(info->cwd), "</span>");
-    add_between(out, "<span>", document_c_text(info->agent), "</span>");
+    add_between(out, "<p class=facts><span>", span_of_text(info->cwd), "</span>");
+    add_between(out, "<span>", span_of_text(info->agent), "</span>");
     buf_printf(out, "<span>%s</span>", document_time(info->created_at).text);
     if (info->output_tokens)
         buf_printf(out, "<span>%" PRId64 " tokens in, %" PRId64 " out</span>", info->input_tokens,

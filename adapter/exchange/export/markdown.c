@@ -129,7 +129,7 @@ static void add_code(struct buf *out, struct span text, struct span language)
 static void add_plain_code(struct buf *out, struct span text)
 {
     if (text.length)
-        add_code(out, text, document_c_text(""));
+        add_code(out, text, span_of_text(""));
 }
 
 static void add_prose(struct buf *out, struct span text)
@@ -154,9 +154,9 @@ static void add_blocks(struct buf *out, const json_t *blocks, bool as_prose)
             buf_printf(out, "![image](data:%s;base64,%s)\n\n", json_get_string(block, "mimeType"),
                        json_get_string(block, "data"));
         else if (as_prose && json_member_is(block, "type", "text"))
-            add_prose(out, (struct span){buf_text(&text), text.length});
+            add_prose(out, span_of_buf(&text));
         else
-            add_plain_code(out, (struct span){buf_text(&text), text.length});
+            add_plain_code(out, span_of_buf(&text));
     }
 }
 
@@ -164,7 +164,7 @@ static void add_plan(struct buf *out, const json_t *entries)
 {
     json_each(entries, i, entry) {
         buf_puts(out, json_member_is(entry, "status", "completed") ? "- [x] " : "- [ ] ");
-        add_label(out, document_text(json_get(entry, "content")));
+        add_label(out, span_of_json(json_get(entry, "content")));
         buf_puts(out, i + 1 < json_array_size(entries) ? "\n" : "\n\n");
     }
 }
@@ -185,7 +185,7 @@ static void add_call(struct buf *out, const json_t *call)
         const char *path = json_string_value(json_get(diff, "path"));
         buf_printf(&text, "--- %s\n+++ %s\n", path, path);
         buf_add_json_text(&text, json_get(diff, "hunks"));
-        add_code(out, (struct span){text.data, text.length}, document_c_text("diff"));
+        add_code(out, (struct span){text.data, text.length}, span_of_text("diff"));
     }
     add_blocks(out, view.blocks, false);
 }
@@ -196,7 +196,7 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
         buf_printf(out, "## %s\n\n", speaker);
     if (json_string_length(json_get(message, "reasoning"))) {
         buf_puts(out, "*Reasoning:*\n\n");
-        add_plain_code(out, document_text(json_get(message, "reasoning")));
+        add_plain_code(out, span_of_json(json_get(message, "reasoning")));
     }
     add_blocks(out, json_get(message, "content"), message_role(message) != ROLE_TOOL);
     add_plan(out, json_get(json_get(message, "display"), "entries"));
@@ -206,9 +206,9 @@ static void add_message(struct buf *out, const json_t *message, const char *spea
         buf_puts(out, "*Interrupted.*\n\n");
     json_each(json_get(message, "reactions"), i, reaction) {
         buf_puts(out, "*Reaction:* ");
-        add_label(out, document_text(json_get(reaction, "emoji")));
+        add_label(out, span_of_json(json_get(reaction, "emoji")));
         buf_puts(out, " from ");
-        add_label(out, document_text(json_get(reaction, "author")));
+        add_label(out, span_of_json(json_get(reaction, "author")));
         buf_puts(out, "\n\n");
     }
 }
@@ -217,11 +217,11 @@ static void add_head(struct buf *out, const struct session_info *info)
 {
     const char *const facts[][2] = {{"Session", info->id}, {"Folder", info->cwd}, {"Agent", info->agent}};
     buf_puts(out, "# ");
-    add_label(out, document_c_text(info->title ? info->title : "Untitled session"));
+    add_label(out, span_of_text(info->title ? info->title : "Untitled session"));
     buf_puts(out, "\n");
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         buf_printf(out, "\n- %s: ", facts[i][0]);
-        add_label(out, document_c_text(facts[i][1]));
+        add_label(out, span_of_text(facts[i][1]));
     }
     buf_printf(out, "\n- Started: %s\n\n", document_time(info->created_at).text);
 }

@@ -6,7 +6,7 @@
 
 #include "base/diff.h"
 #include "base/library.h"
-#include "workspace/path.h"
+#include "base/path.h"
 #include "workspace/sensitive.h"
 
 enum { GIT_FILE = 0100644, GIT_PROGRAM = 0100755, GIT_LINK = 0120000, BYTES_PER_LINE = 52 };
@@ -33,11 +33,6 @@ struct patch_side {
 static void side_free(struct patch_side *side)
 {
     buf_free(&side->content);
-}
-
-static struct span text_of(const struct patch_side *side)
-{
-    return (struct span){buf_text(&side->content), side->content.length};
 }
 
 /* An edit notes no permissions, since it keeps them: they are those of the `other` side. */
@@ -165,7 +160,7 @@ static bool append_file(struct buf *out, const char *name, const struct patch_si
     }
     append_label(out, "--- ", "a/", name, old->mode);
     append_label(out, "+++ ", "b/", name, new->mode);
-    diff_append_hunks(out, text_of(old), text_of(new),
+    diff_append_hunks(out, span_of_buf(&old->content), span_of_buf(&new->content),
                       (struct diff_form){.omits_context = use == PATCH_TO_READ && sensitive_name_in(name)});
     return true;
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "exchange/import/foreign.h"
+#include "base/path.h"
 
 void folder_add_files(struct string_list *files, const char *folder, struct string_list *unreadable)
 {
@@ -14,10 +14,9 @@ void folder_add_files(struct string_list *files, const char *folder, struct stri
         string_list_add(unreadable, folder);
     for (int i = 0; i < count; i++) {
         AUTO_FREE struct dirent *entry = entries[i];
-        AUTO_FREE char *path =
-            xasprintf("%s%s%s", folder, folder_path_ends(folder, "/") ? "" : "/", entry->d_name);
+        AUTO_FREE char *path = path_join(folder, entry->d_name);
         struct stat info;
-        if (foreign_is_listed(entry->d_name, ". .. .git node_modules") || lstat(path, &info) != 0)
+        if (str_is_listed(entry->d_name, ". .. .git node_modules") || lstat(path, &info) != 0)
             continue;
         if (S_ISDIR(info.st_mode))
             folder_add_files(files, path, unreadable);
@@ -31,12 +30,6 @@ bool folder_path_ends(const char *path, const char *ending)
 {
     size_t length = strlen(path), tail = strlen(ending);
     return length >= tail && strcasecmp(path + length - tail, ending) == 0;
-}
-
-const char *folder_last_name(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
 }
 
 char *folder_above(const char *path, const char *name)

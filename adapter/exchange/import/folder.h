@@ -10,8 +10,6 @@ enum { FOLDER_SIDE_FILE_BYTES = 64 * 1024 };
 void folder_add_files(struct string_list *files, const char *folder, struct string_list *unreadable);
 
 bool folder_path_ends(const char *path, const char *ending);
-/* What follows the last slash. */
-const char *folder_last_name(const char *path);
 /* The folder that holds the last part of the absolute `path` that is called `name`, or NULL. The caller frees
  * it. */
 char *folder_above(const char *path, const char *name);

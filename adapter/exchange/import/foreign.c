@@ -342,11 +342,3 @@ json_t *foreign_first_string(const json_t *object, const char *const *keys)
         keys++;
     return *keys ? json_get(object, *keys) : NULL;
 }
-
-bool foreign_is_listed(const char *word, const char *words)
-{
-    for (size_t length; word && *words; words += length + (words[length] == ' '))
-        if ((length = strcspn(words, " ")) == strlen(word) && str_starts(words, word))
-            return true;
-    return false;
-}

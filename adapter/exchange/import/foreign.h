@@ -84,5 +84,3 @@ double foreign_number(const json_t *object, const char *key);
 /* The first of these members that is a string, or NULL. */
 #define FOREIGN_FIRST(object, ...) foreign_first_string(object, (const char *const[]){__VA_ARGS__, NULL})
 json_t *foreign_first_string(const json_t *object, const char *const *keys);
-/* Whether `word`, which may be NULL, is one of the space-separated `words`. */
-bool foreign_is_listed(const char *word, const char *words);

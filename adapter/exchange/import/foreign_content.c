@@ -88,7 +88,7 @@ void foreign_add_reply_parts(json_t *reply, const json_t *content)
     json_each(parts, i, part) {
         const char *type = json_get_string(part, "type");
         const json_t *call =
-            foreign_is_listed(type, "tool_use tool_call toolCall") ? part : json_get(part, "functionCall");
+            str_is_listed(type, "tool_use tool_call toolCall") ? part : json_get(part, "functionCall");
         const json_t *arguments = json_get(call, json_get(call, "input") ? "input" : "arguments");
         if (call)
             foreign_add_call(reply, json_get_string(call, "id"), json_get_string(call, "name"),

@@ -27,7 +27,7 @@ static const char *kind_of(const char *name)
     for (char *c = lower; *c; c++)
         *c = (char)tolower((unsigned char)*c);
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (foreign_is_listed(lower, kinds[i].names))
+        if (str_is_listed(lower, kinds[i].names))
             return kinds[i].kind;
     return "other";
 }
@@ -110,7 +110,7 @@ static json_t *plan_of(const json_t *input)
         if (content)
             json_array_append_new(
                 entries, json_pack("{s:O,s:s,s:s}", "content", content, "priority", "medium", "status",
-                                   foreign_is_listed(status, "in_progress completed") ? status : "pending"));
+                                   str_is_listed(status, "in_progress completed") ? status : "pending"));
     }
     return entries;
 }

@@ -1,13 +1,13 @@
 /* Telling formats apart by their content, and where each agent keeps its files. */
 #include "exchange/import/import.h"
 
-#include <glob.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"
 #include "exchange/import/formats/formats.h"
+#include "workspace/wildcard.h"
 
 #ifdef __APPLE__
 #define CHANGE_TIME st_ctimespec
@@ -154,15 +154,10 @@ static void add_matches(struct import_places *places, const char *agent, const s
                                : NULL;
     if (!root)
         return;
-    AUTO_BUF struct buf pattern = {0};
-    for (const char *c = root; *c; c++)
-        buf_printf(&pattern, strchr("*?[\\", *c) ? "\\%c" : "%c", *c);
-    buf_puts(&pattern, usual->pattern);
-    glob_t found = {0};
-    glob(buf_text(&pattern), 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        import_add_place(places, agent, found.gl_pathv[i])->is_further_project = i && usual->is_by_project;
-    globfree(&found);
+    AUTO_STRING_LIST struct string_list found = {0};
+    wildcard_find_files(&found, root, usual->pattern);
+    for (size_t i = 0; i < found.count; i++)
+        import_add_place(places, agent, found.items[i])->is_further_project = i && usual->is_by_project;
 }
 
 void import_add_usual_places(struct import_places *places)

@@ -123,7 +123,7 @@ static struct span decode_blob(const struct archive *archive, const char *hash, 
         return (struct span){0};
     const json_t *base64 = json_get(archive->blobs, hash);
     base64_append_decoded(bytes, json_string_value(base64), json_string_length(base64));
-    return (struct span){buf_text(bytes), bytes->length};
+    return span_of_buf(bytes);
 }
 
 static struct id change_key(const char *message_id, const json_t *change)

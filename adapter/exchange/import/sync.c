@@ -184,18 +184,12 @@ static bool sync_folder(struct sync *sync, const char *folder, struct error *err
     return found || fail(err, ERR_NOT_FOUND, "The folder %s holds no file that stet imports.", folder);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 bool sync_path(struct store *store, const char *path, const struct sync_options *options, struct error *err)
 {
     json_auto_t *cache = json_object();
     json_auto_t *session_ids = json_array();
     struct sync sync = {.store = store, .options = options, .cache = cache, .session_ids = session_ids};
-    if (!str_equal(path, "-") && is_folder(path))
+    if (!str_equal(path, "-") && file_is_folder(path))
         return sync_folder(&sync, path, err);
     if (!sync_file(&sync, path, err))
         return false;
@@ -203,7 +197,7 @@ bool sync_path(struct store *store, const char *path, const struct sync_options 
         return true;
     /* Claude Code keeps a session's subagents in a folder named after it. */
     AUTO_FREE char *subagents = xasprintf("%.*s/subagents", (int)(strlen(path) - strlen(".jsonl")), path);
-    return !is_folder(subagents) || sync_folder(&sync, subagents, err) || err->kind == ERR_NOT_FOUND;
+    return !file_is_folder(subagents) || sync_folder(&sync, subagents, err) || err->kind == ERR_NOT_FOUND;
 }
 
 /* Automatic imports */

@@ -58,7 +58,7 @@ static uint64_t recall_sum_of(const struct recall_words *words)
     uint64_t sum = 0;
     for (size_t i = 0; i < RECALL_COLUMNS; i++)
         for (int64_t place = 0; place < words->counts[i]; place++)
-            sum += hash_at((struct span){names[i], strlen(names[i])}, place);
+            sum += hash_at(span_of_text(names[i]), place);
     return sum;
 }
 

@@ -104,8 +104,7 @@ static void content_if_intact(sqlite3_context *call, int count, sqlite3_value **
     if (packed.start && !(txn_load_packing(sqlite3_user_data(call)) &&
                           pack_expand(&expanded, packed, bytes_of(arguments[3]))))
         return;
-    const struct span content =
-        packed.start ? (struct span){buf_text(&expanded), expanded.length} : bytes_of(arguments[1]);
+    const struct span content = packed.start ? span_of_buf(&expanded) : bytes_of(arguments[1]);
     if (span_is(bytes_of(arguments[0]), digest_of(content.start, content.length).hex))
         sqlite3_result_blob64(call, content.start, content.length, SQLITE_TRANSIENT);
 }

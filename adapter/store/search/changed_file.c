@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "message/message.h"
 #include "message/searchable.h"
 #include "message/words.h"
@@ -105,7 +106,7 @@ json_t *changed_file_sessions(struct txn *txn, const char *path)
     AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
     json_auto_t *sessions = json_object();
     const struct changed_file file = {txn, without_dot(path), real, sessions};
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    const char *name = path_name(path);
 
     sqlite3_stmt *row =
         txn_query(txn,

@@ -113,7 +113,7 @@ static bool redact_kept_file(struct txn *txn, struct text_search *search, int64_
     /* Its relative is the version before, which has been redacted by now. */
     const int64_t relative =
         txn_int(txn, "SELECT before FROM file_changes WHERE after = ?1 AND before != ?1", "i", key);
-    const int64_t clean = blob_put_version(txn, (struct span){buf_text(&content), content.length}, relative);
+    const int64_t clean = blob_put_version(txn, span_of_buf(&content), relative);
     txn_run(txn, "UPDATE file_changes SET before = ?2 WHERE before = ?1", "ii", key, clean);
     txn_run(txn, "UPDATE file_changes SET after = ?2 WHERE after = ?1", "ii", key, clean);
     blob_release(txn, key);

@@ -121,9 +121,8 @@ static void load(struct tool_run *run)
 {
     struct file_source *source = run->state;
     struct error err;
-    struct stat info;
     AUTO_BUF struct buf names = {0};
-    bool is_folder = stat(run->path.real, &info) == 0 && S_ISDIR(info.st_mode);
+    bool is_folder = file_is_folder(run->path.real);
     if (!(is_folder ? names_append_entries(run, &names, &err) : source_read_disk(run, source, &err))) {
         run_fail(run, "%s%s", err.text,
                  err.kind == ERR_TOO_LARGE ? " Use grep or shell to see parts of it." : "");

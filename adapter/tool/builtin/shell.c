@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "base/utf8.h"
 #include "tool/arguments.h"
 #include "tool/background.h"
@@ -178,7 +179,6 @@ static bool check(struct tool_run *run, struct error *err)
 {
     struct shell_state *shell = run->state;
     const char *workdir = json_get_string(run->arguments, "workdir");
-    struct stat info;
     if (strlen(run->action.text) > LONGEST_COMMAND)
         return fail(err, ERR_INVALID, "A command must be under 128 KiB. Put long text in a file with write.");
     if (json_get_bool(run->arguments, "background") &&
@@ -186,7 +186,7 @@ static bool check(struct tool_run *run, struct error *err)
         return fail(err, ERR_INVALID, "%d jobs are running already. Stop one with job.", MOST_BACKGROUND);
     if (!workspace_locate(&run->toolbox->workspace, workdir ? workdir : "", &shell->workdir, err))
         return false;
-    return !workdir || (stat(shell->workdir.real, &info) == 0 && S_ISDIR(info.st_mode)) ||
+    return !workdir || file_is_folder(shell->workdir.real) ||
            fail(err, ERR_INVALID, "The `workdir` %s is not a folder, so nothing was run.",
                 shell->workdir.shown);
 }

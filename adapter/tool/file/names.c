@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/file.h"
 #include "workspace/near.h"
 
 enum { MOST_ENTRIES = 10000 };
@@ -23,12 +24,11 @@ static int is_listed(const struct dirent *entry)
 
 static void append_entry(struct buf *out, const char *name, const char *path)
 {
-    struct stat info;
     if (strchr(name, '\n'))
         json_append_string(out, name, strlen(name));
     else
         buf_puts(out, name);
-    buf_puts(out, stat(path, &info) == 0 && S_ISDIR(info.st_mode) ? "/\n" : "\n");
+    buf_puts(out, file_is_folder(path) ? "/\n" : "\n");
 }
 
 bool names_append_entries(const struct tool_run *run, struct buf *out, struct error *err)

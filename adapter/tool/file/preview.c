@@ -41,8 +41,7 @@ static void append_shown(struct buf *out, const struct buf *text)
 static void keep_changed_lines(struct buf *old, struct buf *new)
 {
     AUTO_BUF struct buf hunks = {0};
-    diff_append_hunks(&hunks, (struct span){buf_text(old), old->length},
-                      (struct span){buf_text(new), new->length}, (struct diff_form){.omits_context = true});
+    diff_append_hunks(&hunks, span_of_buf(old), span_of_buf(new), (struct diff_form){.omits_context = true});
     buf_clear(old);
     buf_clear(new);
     for (const char *line = buf_text(&hunks), *end = line + hunks.length, *next; line < end; line = next) {

@@ -180,7 +180,7 @@ static void explain_nothing(const struct tool_run *run)
         buf_puts(out, " Several globs go in braces, as in {*.c,*.h}.");
     if (search->files_outside_glob)
         buf_printf(out, " The glob leaves out %" PRId64 " matching file%s.", search->files_outside_glob,
-                   search->files_outside_glob == 1 ? "" : "s");
+                   str_plural(search->files_outside_glob));
     if (!search->is_one_file)
         buf_printf(out,
                    " Not looked at: .git, links, %sand ignored or denied files. `path` can name a file or an "

@@ -39,10 +39,9 @@ static bool is_harmless_setting(const char *word)
 {
     AUTO_FREE char *name = xmemdup(word, strcspn(word, "="));
     return strchr(word, '=') &&
-           cmdline_is_among(name,
-                            " CI DEBUG VERBOSE NO_COLOR FORCE_COLOR CLICOLOR TERM COLUMNS LANG LC_ALL TZ "
-                            "NODE_ENV RAILS_ENV RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR CGO_ENABLED GOOS "
-                            "GOARCH PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED ");
+           str_is_listed(name, "CI DEBUG VERBOSE NO_COLOR FORCE_COLOR CLICOLOR TERM COLUMNS LANG LC_ALL TZ "
+                               "NODE_ENV RAILS_ENV RUST_BACKTRACE RUST_LOG CARGO_TERM_COLOR CGO_ENABLED GOOS "
+                               "GOARCH PYTHONUNBUFFERED PYTHONDONTWRITEBYTECODE PYTHONHASHSEED");
 }
 
 /* The words as they are written, less those that make no difference to what runs. */
@@ -52,7 +51,7 @@ static struct string_list essence_of(const struct line_check *check, const struc
     const size_t count = command->written.count;
     size_t at = 0;
     while (at + 1 < count) {
-        if (is_harmless_setting(words[at]) || cmdline_is_among(words[at], " time env nice "))
+        if (is_harmless_setting(words[at]) || str_is_listed(words[at], "time env nice"))
             at++;
         else if (str_equal(words[at], "timeout") && at + 2 < count &&
                  !words[at + 1][strspn(words[at + 1], "0123456789.smh")])
@@ -91,7 +90,7 @@ static bool has_pattern_for(const struct line_check *check, const struct string_
 static bool take_glue(struct line_check *check, const struct cmdline_command *command)
 {
     if (!str_equal(command->written.items[0], "cd"))
-        return cmdline_is_among(command->written.items[0], " true echo ");
+        return str_is_listed(command->written.items[0], "true echo");
     if (command->operands.count != 2 || check->folders.count >= MOST_FOLDERS ||
         !stays_inside(check, command, 1))
         return false;

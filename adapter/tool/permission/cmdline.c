@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/path.h"
 #include "workspace/wildcard.h"
 
 /* Bounds the candidates of a long line that may be data, such as a here-document. */
@@ -36,7 +37,7 @@ static void end_redirection(struct cmdline_lexer *s)
     const char *operator= buf_text(&s->redirection), *target = buf_text(&s->source);
     if (str_equal(operator, ">&") && is_number(target))
         return;
-    if (!cmdline_is_among(operator, " > >> < >& ") || !str_equal(target, "/dev/null"))
+    if (!str_is_listed(operator, "> >> < >&") || !str_equal(target, "/dev/null"))
         s->line.is_plain = false;
     string_list_add(&s->command.targets, buf_text(&s->word));
 }
@@ -200,40 +201,27 @@ bool cmdline_matches(const char *pattern, const char *command)
     return wildcard_match(pattern, command) || wildcard_match(pattern, with_space);
 }
 
-const char *cmdline_program(const char *word)
-{
-    const char *slash = strrchr(word, '/');
-    return slash ? slash + 1 : word;
-}
-
-bool cmdline_is_among(const char *word, const char *list)
-{
-    AUTO_FREE char *padded = xasprintf(" %s ", word);
-    return !strchr(word, ' ') && strstr(list, padded);
-}
-
 bool cmdline_is_wrapper(const char *word)
 {
     static const char wrappers[] =
-        " ! { < > if then elif else while until do time coproc command builtin exec "
+        "! { < > if then elif else while until do time coproc command builtin exec "
         "eval trap env sudo doas su nice ionice nohup setsid stdbuf timeout watch flock "
-        "xargs find parallel busybox sh bash dash ksh zsh fish ";
-    return !*word || is_number(word) || strchr(word, '=') ||
-           cmdline_is_among(cmdline_program(word), wrappers);
+        "xargs find parallel busybox sh bash dash ksh zsh fish";
+    return !*word || is_number(word) || strchr(word, '=') || str_is_listed(path_name(word), wrappers);
 }
 
 size_t cmdline_count_runner(char *const *words)
 {
-    static const char runners[] = " npm/exec npm/x pnpm/exec pnpm/dlx yarn/exec yarn/dlx bun/x uv/run "
+    static const char runners[] = "npm/exec npm/x pnpm/exec pnpm/dlx yarn/exec yarn/dlx bun/x uv/run "
                                   "poetry/run pdm/run hatch/run pipenv/run pipx/run pixi/run bundle/exec "
-                                  "py/-m python/-m pypy/-m ";
-    const char *program = cmdline_program(words[0]);
-    if (cmdline_is_among(program, " npx pnpx bunx uvx "))
+                                  "py/-m python/-m pypy/-m";
+    const char *program = path_name(words[0]);
+    if (str_is_listed(program, "npx pnpx bunx uvx"))
         return 1;
     if (!words[1])
         return 0;
     AUTO_FREE char *pair = xasprintf("%.*s/%s", (int)strcspn(program, "0123456789"), program, words[1]);
-    return cmdline_is_among(pair, runners) ? 2 : 0;
+    return str_is_listed(pair, runners) ? 2 : 0;
 }
 
 static void add_candidate(struct string_list *candidates, const char *program,
@@ -253,7 +241,7 @@ static void add_subcommands(struct string_list *candidates, const struct string_
         if (*words->items[at - 1] != '-' && (at == program + 2 || *words->items[at - 2] != '-'))
             break;
         if (*words->items[at] != '-')
-            add_candidate(candidates, cmdline_program(words->items[program]), words, at);
+            add_candidate(candidates, path_name(words->items[program]), words, at);
     }
 }
 
@@ -270,8 +258,8 @@ static bool add_readings(struct string_list *candidates, const struct string_lis
             last = at + (is_option ? 2 : runner);
         wrapped = wrapped || (!is_option && cmdline_is_wrapper(word));
         add_candidate(candidates, word, words, at + 1);
-        if (cmdline_program(word) != word)
-            add_candidate(candidates, cmdline_program(word), words, at + 1);
+        if (path_name(word) != word)
+            add_candidate(candidates, path_name(word), words, at + 1);
         add_subcommands(candidates, words, at);
         if (runner && !wrapped)
             at += runner - 1;

@@ -26,10 +26,6 @@ void cmdline_append_word(struct buf *out, const char *word);
 
 /* By a rule's pattern. `git status *` also covers `git status` alone. */
 bool cmdline_matches(const char *pattern, const char *command);
-/* The last name of a program's path. */
-const char *cmdline_program(const char *word);
-/* Whether `word` is one of `list`, which has a space before and after each. */
-bool cmdline_is_among(const char *word, const char *list);
 /* Whether a later word may be the real command, as after `sudo`. */
 bool cmdline_is_wrapper(const char *word);
 /* How many of `words`, which end in NULL, only start the program named next: `npx`, `uv run`, `python -m`. */

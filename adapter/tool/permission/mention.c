@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "tool/permission/cmdline.h"
 #include "workspace/wildcard.h"
 
@@ -51,14 +52,14 @@ static void check_word(struct mention_search *search, const char *word, bool cou
 static bool is_exclusion(const char *option)
 {
     return str_starts(option, "--exclude") || str_starts(option, "--ignore=") ||
-           cmdline_is_among(option, " --ignore --ignore-dir ");
+           str_is_listed(option, "--ignore --ignore-dir");
 }
 
 /* Where the first word that is no option is text to look for, its index; else 0. */
 static size_t find_search_text(const struct string_list *words)
 {
     size_t at = words->count > 1 && str_equal(words->items[0], "git");
-    if (!words->count || !cmdline_is_among(cmdline_program(words->items[at]), " grep egrep fgrep rg "))
+    if (!words->count || !str_is_listed(path_name(words->items[at]), "grep egrep fgrep rg"))
         return 0;
     /* An option that takes a value may supply the text, and then every other word is a file. */
     for (size_t i = at + 1; i < words->count; i++) {
@@ -77,13 +78,13 @@ static void check_command(struct mention_search *search, const struct cmdline_co
 {
     const struct string_list *words = &command->operands;
     const size_t text = find_search_text(words);
-    const bool only_looks = words->count && cmdline_is_among(cmdline_program(words->items[0]),
-                                                             " grep egrep fgrep rg jq echo printf ");
+    const bool only_looks =
+        words->count && str_is_listed(path_name(words->items[0]), "grep egrep fgrep rg jq echo printf");
     for (size_t i = 0; i < words->count; i++) {
         const char *word = words->items[i], *value = strchr(word, '=');
         const bool is_pruned =
-            i > 1 && cmdline_is_among(words->items[i - 1], " -path -name ") &&
-            (cmdline_is_among(words->items[i - 2], " -not ! ") || str_equal(words->items[i + 1], "-prune"));
+            i > 1 && str_is_listed(words->items[i - 1], "-path -name") &&
+            (str_is_listed(words->items[i - 2], "-not !") || str_equal(words->items[i + 1], "-prune"));
         if ((i && i == text) || is_exclusion(word) || is_pruned ||
             (i && is_exclusion(words->items[i - 1]) && !strchr(words->items[i - 1], '=')))
             continue;

@@ -82,13 +82,12 @@ static const char *attribute(const GumboElement *element, const char *name)
 /* By name, since the numbers of tags differ between releases of gumbo. */
 static bool is_one_of(const GumboElement *element, const char *names)
 {
-    AUTO_FREE char *padded = xasprintf(" %s ", gumbo.normalized_tagname(element->tag));
-    return strstr(names, padded) != NULL;
+    return str_is_listed(gumbo.normalized_tagname(element->tag), names);
 }
 
 static bool is_list(const GumboElement *element)
 {
-    return is_one_of(element, " ul ol ");
+    return is_one_of(element, "ul ol");
 }
 
 static void put_element(struct html_writer *w, const GumboElement *element);
@@ -143,7 +142,7 @@ static void put_list(struct html_writer *w, const GumboElement *element)
 {
     const char *start = attribute(element, "start");
     long outer = w->next_number;
-    w->next_number = !is_one_of(element, " ol ") ? -1 : start ? (int)strtol(start, NULL, 10) : 1;
+    w->next_number = !is_one_of(element, "ol") ? -1 : start ? (int)strtol(start, NULL, 10) : 1;
     put_children(w, element);
     w->next_number = outer;
 }
@@ -161,24 +160,24 @@ static void put_pre(struct html_writer *w, const GumboElement *element)
 static void put_content(struct html_writer *w, const GumboElement *element)
 {
     const char *target = attribute(element, "href"), *alt = attribute(element, "alt");
-    if (is_one_of(element, " h1 h2 h3 h4 h5 h6 ")) {
+    if (is_one_of(element, "h1 h2 h3 h4 h5 h6")) {
         put_between(w, element, &"###### "['6' - gumbo.normalized_tagname(element->tag)[1]], "");
     } else if (is_list(element)) {
         put_list(w, element);
-    } else if (is_one_of(element, " li ")) {
+    } else if (is_one_of(element, "li")) {
         put_item(w, element);
-    } else if (is_one_of(element, " pre ")) {
+    } else if (is_one_of(element, "pre")) {
         put_pre(w, element);
-    } else if (is_one_of(element, " code ")) {
+    } else if (is_one_of(element, "code")) {
         put_between(w, element, "`", "`");
-    } else if (is_one_of(element, " a ") && target && *target && *target != '#') {
+    } else if (is_one_of(element, "a") && target && *target && *target != '#') {
         AUTO_FREE char *close = xasprintf("](%s)", target);
         put_between(w, element, "[", close);
-    } else if (is_one_of(element, " img ") && alt && *alt) {
+    } else if (is_one_of(element, "img") && alt && *alt) {
         AUTO_FREE char *label = xasprintf("[image: %s]", alt);
         put_text(w, label);
     } else {
-        if (is_one_of(element, " td th ") && !w->owed_breaks && !w->at_block_start)
+        if (is_one_of(element, "td th") && !w->owed_breaks && !w->at_block_start)
             put_text(w, " | ");
         put_children(w, element);
     }
@@ -186,13 +185,13 @@ static void put_content(struct html_writer *w, const GumboElement *element)
 
 static void put_element(struct html_writer *w, const GumboElement *element)
 {
-    static const char paragraphs[] = " h1 h2 h3 h4 h5 h6 p pre title table ul ol dl blockquote hr ";
+    static const char paragraphs[] = "h1 h2 h3 h4 h5 h6 p pre title table ul ol dl blockquote hr";
     static const char lines[] =
-        " br div tr dt dd section article header footer nav main aside figure option summary ";
-    if (is_one_of(element, " script style svg iframe ") || attribute(element, "hidden"))
+        "br div tr dt dd section article header footer nav main aside figure option summary";
+    if (is_one_of(element, "script style svg iframe") || attribute(element, "hidden"))
         return;
     int breaks = is_one_of(element, paragraphs) ? (w->indent ? 1 : 2) : is_one_of(element, lines);
-    if (w->in_pre && is_one_of(element, " br "))
+    if (w->in_pre && is_one_of(element, "br"))
         put_mark(w, "\n");
     else if (!w->in_pre)
         owe_breaks(w, breaks);

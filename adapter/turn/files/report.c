@@ -59,7 +59,7 @@ void report_append(struct buf *out, const json_t *report)
     const int64_t commands = json_get_int(report, "commands", 0);
     if (commands)
         buf_printf(out, "\n\nThose turns ran %" PRId64 " command%s, whose effects are not undone%s.",
-                   commands, commands == 1 ? "" : "s",
+                   commands, str_plural(commands),
                    json_array_size(json_get(report, "restored")) ? " beyond these files" : "");
 }
 

@@ -250,10 +250,9 @@ static bool visit_route(struct restore *restore, bool *has_asked, struct error *
             outcome->obstacle = xstrdup(err->text);
         return err->kind != ERR_STORE_BUSY;
     }
-    json_t *params =
-        json_pack("{s:o,s:o,s:o,s:o,s:o}", "path", wire_text(route->path), "expected",
-                  wire_version(&expected), "wanted", wire_version(&wanted), "final", wire_version(&route->to),
-                  "content", wire_bytes((struct span){buf_text(&content), content.length}));
+    json_t *params = json_pack("{s:o,s:o,s:o,s:o,s:o}", "path", wire_text(route->path), "expected",
+                               wire_version(&expected), "wanted", wire_version(&wanted), "final",
+                               wire_version(&route->to), "content", wire_bytes(span_of_buf(&content)));
     rpc_request(helper_rpc(restore->helper), swaps ? "swap" : "look", params, on_answer, restore);
     return *has_asked = true;
 }

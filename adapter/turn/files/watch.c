@@ -3,10 +3,10 @@
 #include <math.h>
 
 #include "base/log.h"
+#include "base/path.h"
 #include "session/files.h"
 #include "session/ingest.h"
 #include "store/retry.h"
-#include "workspace/path.h"
 #include "workspace/snapshot/helper.h"
 #include "workspace/snapshot/wire.h"
 

@@ -10,6 +10,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/file.h"
+#include "base/path.h"
 #include "base/utf8.h"
 #include "workspace/glob.h"
 #include "workspace/repository.h"
@@ -52,17 +54,11 @@ static void hide_secret(struct guarded_search *search, const char *path)
         mounts_add(search->mounts, path, MOUNT_HIDDEN);
 }
 
-static bool is_folder(const char *path)
-{
-    struct stat info;
-    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-}
-
 /* A folder named `.env` is a Python environment. */
 static bool is_protected(const char *path, const char *name)
 {
     return sensitive_name_in(name) && !str_equal(name, ".git") &&
-           (sensitive_is_folder_name(name) || !is_folder(path));
+           (sensitive_is_folder_name(name) || !file_is_folder(path));
 }
 
 static void freeze_repository(struct guarded_search *search, const char *folder, const char *dot_git)
@@ -208,7 +204,7 @@ static void hide_store(struct guarded_search *search, const char *store)
     if (str_equal(strrchr(folder, '/'), "/stet") &&
         !workspace_find(search->workspace, folder, WORKSPACE_ROOT))
         mounts_add(search->mounts, folder, MOUNT_HIDDEN);
-    hide_among(search, folder, strrchr(store, '/') + 1);
+    hide_among(search, folder, path_name(store));
 }
 
 static void hide_own_files(struct guarded_search *search, const struct config *config)
@@ -267,7 +263,7 @@ void guarded_find(const struct sandbox_command *command, const struct workspace 
     hide_own_files(&search, config);
     for (size_t i = 0; i < command->named_secrets.count; i++) {
         const char *path = command->named_secrets.items[i];
-        if (!workspace_find(workspace, path, WORKSPACE_ROOT) && is_protected(path, strrchr(path, '/') + 1))
+        if (!workspace_find(workspace, path, WORKSPACE_ROOT) && is_protected(path, path_name(path)))
             hide_secret(&search, path);
     }
     add_matches(mounts, &command->hidden_patterns, MOUNT_HIDDEN);

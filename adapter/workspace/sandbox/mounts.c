@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "workspace/path.h"
+#include "base/path.h"
 
 /* Bubblewrap reads the whole table of mounts again after each, so their cost grows as a square. */
 enum { MOST_MOUNTS = 500 };

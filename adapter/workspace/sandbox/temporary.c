@@ -9,7 +9,7 @@
 
 #include "base/child.h"
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 /* A younger one may be about to be locked. */
 enum { YOUNG_SECONDS = 10 };

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 #include "workspace/snapshot/version.h"
 #include "workspace/workspace.h"
 

@@ -90,8 +90,7 @@ static json_t *on_look(struct helper_state *state, const json_t *params, struct 
     const int mode = version_withhold(buf_text(&path), version.mode, &content);
     if (mode >= 0)
         return json_pack("{s:o,s:o*}", "version", wire_version(&version), "content",
-                         *version.hash.hex ? wire_bytes((struct span){buf_text(&content), content.length})
-                                           : NULL);
+                         *version.hash.hex ? wire_bytes(span_of_buf(&content)) : NULL);
     error_set(err, ERR_CONFLICT, "%s", version_unrecorded_reason(mode));
     return NULL;
 }

@@ -13,8 +13,8 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/path.h"
 #include "workspace/ignore.h"
-#include "workspace/path.h"
 #include "workspace/repository.h"
 #include "workspace/snapshot/copies.h"
 
@@ -251,11 +251,6 @@ static bool is_overdue(const struct scan *scan)
     return scan->paths > MOST_PATHS || clock_monotonic() > scan->deadline;
 }
 
-static int by_name(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
-}
-
 static bool list_entries(struct scan *scan, struct path_node *folder, int fd)
 {
     DIR *entries = fdopendir(dup(fd));
@@ -269,7 +264,7 @@ static bool list_entries(struct scan *scan, struct path_node *folder, int fd)
     closedir(entries);
     /* In order, so that a large new folder is filled from its end. */
     if (names.count)
-        qsort(names.items, names.count, sizeof *names.items, by_name);
+        qsort(names.items, names.count, sizeof *names.items, str_compare_items);
     for (size_t i = 0; i < names.count; i++)
         child_named(folder, names.items[i]);
     return folder->is_listed = true;
@@ -478,7 +473,7 @@ static int read_now(const struct scan *scan, const struct difference *d, struct 
 static struct span content_of(int mode, const struct buf *content)
 {
     const bool has_content = version_kind(mode) == S_IFREG || version_kind(mode) == S_IFLNK;
-    return has_content ? (struct span){buf_text(content), content->length} : (struct span){0};
+    return has_content ? span_of_buf(content) : (struct span){0};
 }
 
 static void copy_and_record(struct scan *scan, const struct difference *d, struct copy_budget *budget,
@@ -532,8 +527,8 @@ bool scanner_scan(struct scanner *scanner, struct journal *journal, struct buf *
     if (budget.uncovered)
         buf_printf(uncovered,
                    "Undo does not cover %zu file%s here that %s too large or too many to copy, such as %s.",
-                   budget.uncovered, budget.uncovered == 1 ? "" : "s", budget.uncovered == 1 ? "is" : "are",
-                   budget.example);
+                   budget.uncovered, str_plural((int64_t)budget.uncovered),
+                   budget.uncovered == 1 ? "is" : "are", budget.example);
     for (size_t i = 0; i < scanner->repository_count; i++)
         git_rest(scanner->repositories[i]);
     for (size_t i = 0; i < scan.count; i++)

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
-#include "workspace/path.h"
+#include "base/path.h"
 
 /* An edit keeps files that a snapshot would not. */
 enum { LARGEST_COMPARED = 1024 * 1024 * 1024 };

@@ -13,7 +13,7 @@ json_t *wire_bytes(struct span bytes)
 
 json_t *wire_text(const char *text)
 {
-    return wire_bytes((struct span){text, strlen(text)});
+    return wire_bytes(span_of_text(text));
 }
 
 struct span wire_take_bytes(const json_t *value, struct buf *room)
@@ -22,7 +22,7 @@ struct span wire_take_bytes(const json_t *value, struct buf *room)
     if (!json_is_string(value) ||
         !base64_append_decoded(room, json_string_value(value), json_string_length(value)))
         return (struct span){0};
-    return (struct span){buf_text(room), room->length};
+    return span_of_buf(room);
 }
 
 json_t *wire_version(const struct file_version *version)

@@ -120,7 +120,7 @@ static void take_record(struct claude_file *file, const json_t *record)
         return;
     if (is_message(record) && !content)
         lines_skip(file->lines, "a message has no content");
-    else if (!is_message(record) && !foreign_is_listed(json_get_string(record, "type"), bookkeeping))
+    else if (!is_message(record) && !str_is_listed(json_get_string(record, "type"), bookkeeping))
         lines_skip_unknown(file->lines, record);
 
     /* Even a skipped line links the chain. One that says nothing of its parent follows the line before. */

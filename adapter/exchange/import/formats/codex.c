@@ -1,6 +1,7 @@
 /* Codex's rollout files: a log of what the model was sent and said, among events for its own screen. */
 #include <string.h>
 
+#include "base/path.h"
 #include "exchange/import/folder.h"
 #include "exchange/import/formats/formats.h"
 
@@ -181,7 +182,7 @@ static void add_item(struct codex *c, struct lines *lines, const json_t *item, s
         i++;
     if (i < COUNT_OF(kinds))
         kinds[i].add(c, item, origin);
-    else if (!foreign_is_listed(json_get_string(item, "type"), bookkeeping))
+    else if (!str_is_listed(json_get_string(item, "type"), bookkeeping))
         lines_skip_unknown(lines, item);
 }
 
@@ -280,7 +281,7 @@ static void take_record(struct codex *c, struct lines *lines, const json_t *reco
         add_item(c, lines, record, origin);
     } else if (!payload && !c->id && json_get_string(record, "id")) {
         take_meta(c, record);
-    } else if (!foreign_is_listed(type, bookkeeping) && !json_get(record, "record_type")) {
+    } else if (!str_is_listed(type, bookkeeping) && !json_get(record, "record_type")) {
         lines_skip_unknown(lines, record);
     }
 }
@@ -298,7 +299,7 @@ static char *find_home(const char *path, bool *is_archived)
     char *home = folder_above(path, "archived_sessions");
     *is_archived = home != NULL;
     home = home ? home : folder_above(path, "sessions");
-    home = home ? home : folder_above(path, folder_last_name(path));
+    home = home ? home : folder_above(path, path_name(path));
     return home ? home : xstrdup("");
 }
 
@@ -326,7 +327,7 @@ static char *title_of(const char *home, const char *id, json_t *cache)
 static char *find_title(const char *path, json_t *cache)
 {
     const size_t id_at = strlen("rollout-2026-03-14T09-26-53-");
-    const char *name = folder_last_name(path);
+    const char *name = path_name(path);
     if (!str_starts(name, "rollout-") || strlen(name) < id_at)
         return NULL;
     AUTO_FREE char *id = xmemdup(name + id_at, strcspn(name + id_at, "_."));

@@ -192,7 +192,7 @@ static void take_event(struct copilot_file *file, struct lines *lines, const jso
             json_pack("{s:O*,s:O*}", "mimeType", json_get(data, "mimeType"), "data", json_get(data, "data")));
     } else if (str_equal(type, "session.snapshot_rewind")) {
         rewind_to(json_get(file->threads, ""), json_get_string(data, "upToEventId"));
-    } else if (!foreign_is_listed(family, families)) {
+    } else if (!str_is_listed(family, families)) {
         lines_skip_unknown(lines, event);
     }
 }

@@ -7,6 +7,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/path.h"
 #include "exchange/import/folder.h"
 #include "exchange/import/formats/formats.h"
 
@@ -69,7 +70,7 @@ static void add_user(struct cursor *c, const json_t *parts, const char *key)
     json_each(parts, i, part) {
         const char *text = json_c_string(json_is_string(part) ? part : json_get(part, "text"));
         AUTO_FREE char *query = foreign_element_text(text, "user_query");
-        if (foreign_is_listed(json_get_string(part, "type"), "tool_result tool-result")) {
+        if (str_is_listed(json_get_string(part, "type"), "tool_result tool-result")) {
             answer_next_call(c, json_get(part, "content"), json_get_bool(part, "is_error"));
         } else if (query) {
             AUTO_FREE char *stamp = foreign_element_text(text, "timestamp");
@@ -153,9 +154,9 @@ static char *take_place(struct foreign *foreign, const char *path)
     AUTO_FREE char *project = folder_above(path, "agent-transcripts");
     AUTO_FREE char *parent = project ? folder_above(path, "subagents") : NULL;
     if (project)
-        foreign->archive.info.cwd = find_folder("", folder_last_name(project));
-    foreign_set_parent(foreign, parent ? folder_last_name(parent) : NULL, "delegate");
-    const char *name = folder_last_name(path);
+        foreign->archive.info.cwd = find_folder("", path_name(project));
+    foreign_set_parent(foreign, parent ? path_name(parent) : NULL, "delegate");
+    const char *name = path_name(path);
     const bool is_uuid = strspn(name, "0123456789abcdef-") == strlen("01234567-89ab-cdef-0123-456789abcdef");
     return project || is_uuid ? xmemdup(name, strcspn(name, ".")) : NULL;
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "exchange/import/folder.h"
 #include "exchange/import/formats/formats.h"
 
@@ -44,7 +45,7 @@ static bool recognizes(struct span text)
 static void take_message(struct gemini *g, const json_t *record, bool replaces)
 {
     const char *id = json_get_string(record, "id"), *type = json_get_string(record, "type");
-    if (!foreign_is_listed(type, "user gemini info error warning"))
+    if (!str_is_listed(type, "user gemini info error warning"))
         lines_skip_unknown(g->lines, record);
     else if (!id)
         lines_skip(g->lines, "a message has no id");
@@ -179,7 +180,7 @@ static void add_messages(struct gemini *g)
     const char *id;
     json_t *record;
     json_object_foreach(g->records, id, record)
-        if (foreign_is_listed(json_get_string(record, "type"), "user gemini"))
+        if (str_is_listed(json_get_string(record, "type"), "user gemini"))
             json_array_append(records, record);
     for (size_t at = 0, taken; (record = json_array_get(records, at)); at += taken ? taken : 1) {
         const struct foreign_origin origin = {json_get_string(record, "id"),
@@ -200,11 +201,11 @@ static void add_messages(struct gemini *g)
 static void take_place(struct gemini *g, const char *path)
 {
     AUTO_FREE char *project = folder_above(path, "chats");
-    AUTO_FREE char *folder = project ? folder_above(path, folder_last_name(path)) : NULL;
+    AUTO_FREE char *folder = project ? folder_above(path, path_name(path)) : NULL;
     if (!project)
         return;
     if (folder && json_member_is(g->header, "kind", "subagent") && !folder_path_ends(folder, "/chats"))
-        foreign_set_parent(&g->foreign, folder_last_name(folder), "delegate");
+        foreign_set_parent(&g->foreign, path_name(folder), "delegate");
     AUTO_FREE char *marker = xasprintf("%s/.project_root", project);
     AUTO_BUF struct buf root = {0};
     struct error ignored;

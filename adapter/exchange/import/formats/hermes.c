@@ -353,7 +353,7 @@ static enum relation relation_of(const struct lineage *lineage, const json_t *se
         return RELATION_SUBAGENT;
     if (str_equal(ending, "branched"))
         return RELATION_BRANCH;
-    if (foreign_is_listed(ending, resets) &&
+    if (str_is_listed(ending, resets) &&
         str_equal(json_get_string(session, "session_key"), json_get_string(parent, "session_key")))
         return RELATION_NONE;
     /* An older subagent has no marker, and its parent may have been compacted since. */

@@ -29,7 +29,7 @@ static bool recognizes(struct database *db)
 
 static void skip(struct opencode *o, const char *id, const char *type)
 {
-    if (foreign_is_listed(type, bookkeeping))
+    if (str_is_listed(type, bookkeeping))
         return;
     AUTO_FREE char *reason =
         xasprintf("message %.64s of session %.64s has a record of unknown type \"%.64s\"", id, o->session,

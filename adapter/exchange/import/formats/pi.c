@@ -32,10 +32,10 @@ static void take_header(struct foreign *foreign, const json_t *header)
 static void take_entry(struct foreign *foreign, struct tree *tree, struct lines *lines, const json_t *entry)
 {
     const char *type = json_get_string(entry, "type"), *id = json_get_string(entry, "id");
-    if (!foreign_is_listed(type, entry_types))
+    if (!str_is_listed(type, entry_types))
         lines_skip_unknown(lines, entry);
     else if (str_equal(type, "message") &&
-             !foreign_is_listed(json_get_string(json_get(entry, "message"), "role"), roles))
+             !str_is_listed(json_get_string(json_get(entry, "message"), "role"), roles))
         lines_skip(lines, "a message has no known role");
     if (str_equal(type, "session_info")) {
         str_assign(&foreign->archive.info.title, json_get_string(entry, "name"));
@@ -89,7 +89,7 @@ static void add_message(struct foreign *foreign, const json_t *message, struct f
                            json_get_bool(message, "isError"));
     else if (str_equal(role, "bashExecution"))
         add_command(foreign, message, origin);
-    else if (foreign_is_listed(role, "custom hookMessage"))
+    else if (str_is_listed(role, "custom hookMessage"))
         foreign_add_injected(foreign, origin, content);
 }
 
@@ -114,7 +114,7 @@ static void add_node(struct foreign *foreign, const struct tree *tree, const str
     else if (json_member_is(entry, "type", "compaction"))
         json_put(foreign_add(foreign, ROLE_SUMMARY, origin, json_get(entry, "summary")), "keepFrom",
                  first_kept(tree, entry));
-    else if (foreign_is_listed(json_get_string(entry, "type"), "branch_summary custom_message"))
+    else if (str_is_listed(json_get_string(entry, "type"), "branch_summary custom_message"))
         foreign_add_injected(foreign, origin,
                              json_get(entry, json_get(entry, "summary") ? "summary" : "content"));
 }

@@ -15,7 +15,7 @@ static void take_record(struct foreign *foreign, struct tree *tree, struct lines
     struct session_info *info = &foreign->archive.info;
     const char *type = json_get_string(record, "type"), *uuid = json_get_string(record, "uuid");
     const json_t *payload = json_get(record, "systemPayload");
-    if (!foreign_is_listed(type, "user assistant tool_result system"))
+    if (!str_is_listed(type, "user assistant tool_result system"))
         lines_skip_unknown(lines, record);
     else if (!uuid || (!str_equal(type, "system") && !json_get(json_get(record, "message"), "parts")))
         lines_skip(lines, "a record has no uuid or no parts");
@@ -65,7 +65,7 @@ static void add_node(struct foreign *foreign, const struct tree_node *node)
         add_reply(foreign, node->record, origin);
     else if (json_member_is(node->record, "subtype", "chat_compression"))
         foreign_add(foreign, ROLE_SUMMARY, origin, json_get(json_array_get(history, 0), "parts"));
-    else if (foreign_is_listed(json_get_string(node->record, "type"), "user tool_result"))
+    else if (str_is_listed(json_get_string(node->record, "type"), "user tool_result"))
         add_user_line(foreign, node->record, origin);
 }
 

@@ -1,4 +1,4 @@
-#include "workspace/path.h"
+#include "base/path.h"
 
 #include <limits.h>
 #include <string.h>
@@ -22,6 +22,12 @@ char *path_join(const char *folder, const char *name)
 {
     bool needs_slash = *name && *folder && folder[strlen(folder) - 1] != '/';
     return xasprintf("%s%s%s", folder, needs_slash ? "/" : "", name);
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
 }
 
 char *path_parent(const char *absolute)

@@ -4,6 +4,8 @@
 /* What follows `folder` in `path`: "" for the folder itself, and NULL if `path` is not in it. */
 const char *path_below(const char *folder, const char *path);
 char *path_join(const char *folder, const char *name);
+/* What follows the last slash. */
+const char *path_name(const char *path);
 /* The parent of "/" is "/". */
 char *path_parent(const char *absolute);
 /* `path` may be absolute, relative to `cwd`, or start with `~/`. */

@@ -1,0 +1,41 @@
+#include "base/str.h"
+
+#include <string.h>
+
+void str_assign(char **owned, const char *text)
+{
+    char *copy = xstrdup(text);
+    free(*owned);
+    *owned = copy;
+}
+
+bool str_equal(const char *a, const char *b)
+{
+    return a && b && strcmp(a, b) == 0;
+}
+
+bool str_starts(const char *text, const char *prefix)
+{
+    return text && prefix && strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+bool str_is_listed(const char *word, const char *words)
+{
+    while (word && words && *(words += strspn(words, " "))) {
+        const size_t length = strcspn(words, " ");
+        if (strncmp(word, words, length) == 0 && !word[length])
+            return true;
+        words += length;
+    }
+    return false;
+}
+
+int str_compare_items(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char *str_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
