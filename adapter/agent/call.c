@@ -28,8 +28,9 @@ struct call_run {
     void (*saved)(void *ctx);
     void *ctx;
     enum { CALL_WAITING, CALL_RUNNING, CALL_SAVING, CALL_DONE } state;
-    bool has_begun;  /* its work, as opposed to asking for permission */
-    bool is_watched; /* the workspace was scanned before it */
+    bool has_begun;   /* its work, as opposed to asking for permission */
+    bool is_watched;  /* the workspace was scanned before it */
+    bool awaits_scan; /* the one after it */
     struct tool_run *tool;
     struct id result_id;
     struct streamed output;
@@ -143,11 +144,19 @@ static void save_result(void *ctx)
     if (stored) {
         call_run_show_output(run);
         call_run_show_result(run);
-        if (!run->is_watched || !watch_end(runner_watch(run->c->runner), true, run->saved, run->ctx))
+        if (!run->awaits_scan)
             run->saved(run->ctx);
     } else if (!retry_later(&run->retry, run->c->agent->loop, &err, save_result, run)) {
         runner_end(run->c->runner, NULL, &err);
     }
+}
+
+static void on_changes_recorded(void *ctx)
+{
+    struct call_run *run = ctx;
+    run->awaits_scan = false;
+    if (run->state == CALL_DONE)
+        run->saved(run->ctx);
 }
 
 static void on_started(void *ctx, const json_t *display)
@@ -189,7 +198,12 @@ static void on_done(void *ctx, const json_t *result)
     if (!run->result)
         run->result = failure_message(run, "The tool gave a result that cannot be understood.");
     run->state = CALL_SAVING;
-    save_result(run);
+    run->awaits_scan =
+        run->is_watched && watch_end(runner_watch(run->c->runner), true, on_changes_recorded, run);
+    if (run->awaits_scan) /* which is asked for first, so that it runs beside the save */
+        delay_start(&run->retry.delay, run->c->agent->loop, 0, save_result, run);
+    else
+        save_result(run);
 }
 
 /* The editor */

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
+#include <poll.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -15,22 +16,25 @@
 extern char **environ; /* NOLINT(readability-redundant-declaration): not every unistd.h has it */
 
 /* A killed process cleans nothing up, so each child has a watchdog: a shell in a session of its own,
- * reading a socket whose other end only stet holds. The first line is the group to guard. Then comes
- * "gone", or a grace period, or the end of input because stet has died. Its argument is the grace period for
- * that last case. Both are in tenths of a second. */
+ * reading a socket whose other end only stet holds. The first line is the group to guard. Then comes "gone",
+ * after which it waits for another group, or a grace period, or the end of input because stet has died. Its
+ * argument is the grace period for that last case. Both are in tenths of a second. */
 static const char watchdog_script[] =
     "await() { left=$1; while [ \"$left\" -gt 0 ]; do "
     "kill -s 0 -- \"-$group\" || exit; sleep 0.1; left=$((left - 1)); done; }; "
-    "trap '' HUP INT TERM; read -r group || exit; read -r wait; "
-    "[ \"$wait\" = gone ] && exit; "
+    "trap '' HUP INT TERM; wait=gone; "
+    "while [ \"$wait\" = gone ]; do read -r group || exit; read -r wait; done; "
     "if [ -z \"$wait\" ] && [ \"$1\" -gt 0 ]; then await \"$1\"; kill -s TERM -- \"-$group\"; fi; "
     "await \"${wait:-$1}\"; kill -s KILL -- \"-$group\"";
+
+static int spare_watchdog = -1; /* the lifeline of one that guards nothing just now */
 
 struct child {
     struct ev_loop *loop;
     ev_child watcher;
     pid_t group;
     int lifeline; /* to the watchdog; -1 once the group is known to be empty */
+    bool shares_watchdog;
     struct delay recheck;
     child_exit_fn *exited;
     void *ctx;
@@ -148,9 +152,39 @@ static void become(const struct launch *launch, int report)
         setrlimit(RLIMIT_NOFILE, &given_descriptors);
     if (options->function) {
         close(report);
+        spare_watchdog = -1;
         _exit(options->function(options->argument));
     }
     execvp(options->argv[0], (char *const *)options->argv);
+}
+
+static _Noreturn void become_or_report(const struct launch *launch, int report)
+{
+    become(launch, report);
+    int cause = errno;
+    file_write_all(report, &cause, sizeof cause);
+    _exit(127);
+}
+
+static pid_t start_process(const struct launch *launch, int report)
+{
+#ifdef __linux__
+    /* After a fork, every page that stet writes to costs a fault, which takes longer than a short command.
+     * Until the exec, the child makes only system calls and sets `environ`; posix_spawn cannot announce a
+     * group. */
+    if (!launch->options->function) {
+        char **own_environment = environ;
+        const pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+        if (pid == 0)
+            become_or_report(launch, report); /* NOLINT(clang-analyzer-unix.Vfork) */
+        environ = own_environment;
+        return pid;
+    }
+#endif
+    const pid_t pid = fork();
+    if (pid == 0)
+        become_or_report(launch, report);
+    return pid;
 }
 
 /* The new pid, or -1 with errno set. The default loop reaps every child, watched or not. */
@@ -162,13 +196,7 @@ static pid_t spawn(const struct launch *launch)
     sigset_t all, before;
     sigfillset(&all);
     sigprocmask(SIG_SETMASK, &all, &before); /* stet's handlers must not run in the copy */
-    pid_t pid = fork();
-    if (pid == 0) {
-        become(launch, report.theirs);
-        int cause = errno;
-        file_write_all(report.theirs, &cause, sizeof cause);
-        _exit(127);
-    }
+    pid_t pid = start_process(launch, report.theirs);
     int cause = errno;
     fd_close(&report.theirs);
     if (pid > 0 && read(report.ours, &cause, sizeof cause) > 0)
@@ -176,6 +204,23 @@ static pid_t spawn(const struct launch *launch)
     sigprocmask(SIG_SETMASK, &before, NULL);
     errno = cause;
     return pid;
+}
+
+void child_release_spare_watchdog(void)
+{
+    fd_close(&spare_watchdog);
+}
+
+/* A watchdog writes nothing, so its socket has something to report only if somebody has killed it. */
+static bool take_spare_watchdog(struct channel *lifeline)
+{
+    if (spare_watchdog < 0 || poll(&(struct pollfd){.fd = spare_watchdog, .events = POLLIN}, 1, 0) != 0) {
+        child_release_spare_watchdog();
+        return false;
+    }
+    lifeline->ours = spare_watchdog;
+    spare_watchdog = -1;
+    return true;
 }
 
 static bool start_watchdog(struct channel *lifeline, int null, double orphan_seconds)
@@ -190,11 +235,17 @@ static bool start_watchdog(struct channel *lifeline, int null, double orphan_sec
            spawn(&(struct launch){&options, {lifeline->theirs, null, null}, -1}) > 0;
 }
 
-static void dismiss_watchdog(int *lifeline)
+static void dismiss_watchdog(struct child *child)
 {
-    if (*lifeline >= 0)
-        send(*lifeline, "gone\n", 5, MSG_NOSIGNAL);
-    fd_close(lifeline);
+    static const char gone[] = "gone\n";
+    if (child->lifeline < 0)
+        return;
+    if (send(child->lifeline, gone, sizeof gone - 1, MSG_NOSIGNAL) == sizeof gone - 1 &&
+        child->shares_watchdog && spare_watchdog < 0) {
+        spare_watchdog = child->lifeline;
+        child->lifeline = -1;
+    }
+    fd_close(&child->lifeline);
 }
 
 /* The number of an empty group may be given to a stranger, who must never get our signals. */
@@ -204,7 +255,7 @@ static void forget_group_once_empty(void *ctx)
     if (child_is_running(child))
         delay_start(&child->recheck, child->loop, 5, forget_group_once_empty, child);
     else
-        dismiss_watchdog(&child->lifeline);
+        dismiss_watchdog(child);
 }
 
 static void on_child_exit(struct ev_loop *loop, ev_child *watcher, int events)
@@ -226,7 +277,8 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
     pid_t pid = -1;
     if (null >= 0 && (!options->pipe_stdin || channel_open(&in, WE_WRITE)) && channel_open(&out, WE_READ) &&
         (options->stderr_to != CHILD_STDERR_PIPE || channel_open(&errors, WE_READ)) &&
-        (options->outlives_stet || start_watchdog(&lifeline, null, options->orphan_seconds))) {
+        (options->outlives_stet || (options->shares_watchdog && take_spare_watchdog(&lifeline)) ||
+         start_watchdog(&lifeline, null, options->orphan_seconds))) {
         const int stderr_fds[] = {[CHILD_STDERR_INHERIT] = STDERR_FILENO,
                                   [CHILD_STDERR_TO_STDOUT] = out.theirs,
                                   [CHILD_STDERR_PIPE] = errors.theirs};
@@ -247,6 +299,7 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
                             .watcher.data = child,
                             .group = pid,
                             .lifeline = channel_take(&lifeline),
+                            .shares_watchdog = options->shares_watchdog,
                             .exited = exited,
                             .ctx = ctx};
     ev_child_init(&child->watcher, on_child_exit, pid, 0);
@@ -268,7 +321,7 @@ void child_signal(struct child *child, int signal_number)
 
 void child_detach(struct child *child)
 {
-    dismiss_watchdog(&child->lifeline);
+    dismiss_watchdog(child);
     child_end(child, 0);
 }
 
@@ -282,7 +335,7 @@ void child_end(struct child *child, double grace_seconds)
         fd_close(&child->lifeline);
     } else {
         child_signal(child, SIGKILL);
-        dismiss_watchdog(&child->lifeline);
+        dismiss_watchdog(child);
     }
     ev_child_stop(child->loop, &child->watcher);
     delay_stop(&child->recheck);

@@ -20,6 +20,8 @@ struct child_options {
     const void *argument;
     /* If stet dies, the group has this long to leave by itself, and as long again after SIGTERM. */
     double orphan_seconds;
+    /* Its watchdog is kept for the next such child, which then starts sooner. Not with `orphan_seconds`. */
+    bool shares_watchdog;
 };
 
 /* Stet's ends of the pipes: non-blocking, close-on-exec, -1 where there is none. The caller closes them. */
@@ -46,3 +48,5 @@ void child_signal(struct child *child, int signal_number);
 void child_end(struct child *child, double grace_seconds);
 /* Frees `child` and lets its process run on, also after stet has exited. `exited` does not run afterwards. */
 void child_detach(struct child *child);
+/* Ends the watchdog that was kept for `shares_watchdog`, if there is one. */
+void child_release_spare_watchdog(void);

@@ -91,6 +91,7 @@ struct job *job_start(struct ev_loop *loop, struct child_options options, double
     if (!options.env)
         options.env = (const char *const *)environment.items;
     options.stderr_to = CHILD_STDERR_TO_STDOUT;
+    options.shares_watchdog = true;
 
     struct job *job = xmalloc(sizeof *job);
     *job = (struct job){.loop = loop, .reader.data = job, .events = events, .ctx = ctx};

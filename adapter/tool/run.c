@@ -12,6 +12,8 @@
 #include "workspace/repository.h"
 
 enum { LIVE_LIMIT = 256 * 1024 };
+/* Most commands end right after they print, and their output is then written once, with the result. */
+static const double live_delay_seconds = 0.005;
 
 /* A copy of `value` with keys redacted in every string. NULL for NULL. */
 static json_t *redacted(const json_t *value)
@@ -86,7 +88,8 @@ void run_show(struct tool_run *run, const char *text, size_t length)
         buf_puts(&run->live, notice);
         run->live_total = LIVE_LIMIT;
     }
-    delay_soon(&run->flush, run->toolbox->loop, flush_live, run);
+    if (!delay_is_waiting(&run->flush))
+        delay_start(&run->flush, run->toolbox->loop, live_delay_seconds, flush_live, run);
 }
 
 static void deliver(void *ctx)

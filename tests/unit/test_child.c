@@ -97,7 +97,40 @@ Test(child, a_grace_period_asks_first_and_then_insists)
     expect_rest(pipes.out, "asked\n");
 }
 
-Test(child, the_group_dies_when_its_parents_whole_group_is_killed)
+static void run_to_its_end(const char *script)
+{
+    struct error err;
+    const struct child_options options = {.argv = (const char *[]){"sh", "-c", script, NULL},
+                                          .shares_watchdog = true};
+    struct child *child = child_start(EV_DEFAULT, &options, &pipes, on_exited, NULL, &err);
+    ev_run(EV_DEFAULT, 0);
+    child_end(child, 0);
+}
+
+Test(child, no_watchdog_is_left_once_the_spare_one_is_released)
+{
+    run_to_its_end("true");
+    run_to_its_end("true");
+    cr_expect_eq(waitpid(-1, NULL, WNOHANG), 0);
+    child_release_spare_watchdog();
+    while (wait(NULL) > 0 || errno == EINTR)
+        continue;
+    cr_expect_eq(errno, ECHILD);
+}
+
+Test(child, its_environment_is_not_left_in_the_parent)
+{
+    struct error err;
+    const struct child_options options = {.argv = (const char *[]){"/bin/sh", "-c", "echo $ONLY_THERE", NULL},
+                                          .env = (const char *[]){"ONLY_THERE=1", NULL}};
+    struct child *child = child_start(EV_DEFAULT, &options, &pipes, on_exited, NULL, &err);
+    cr_expect_null(getenv("ONLY_THERE"));
+    fcntl(pipes.out, F_SETFL, 0);
+    expect_rest(pipes.out, "1\n");
+    child_end(child, 0);
+}
+
+static void expect_group_to_die_with_its_parent(bool is_second)
 {
     int witness[2];
     cr_assert_eq(pipe(witness), 0);
@@ -106,9 +139,12 @@ Test(child, the_group_dies_when_its_parents_whole_group_is_killed)
         setpgid(0, 0);
         dup2(witness[1], STDERR_FILENO);
         close(witness[1]);
+        if (is_second)
+            run_to_its_end("true");
         struct error err;
         const char *argv[] = {"sh", "-c", "trap '' TERM HUP; sleep 600 & echo >&2; wait", NULL};
-        child_start(EV_DEFAULT, &(struct child_options){.argv = argv}, &pipes, NULL, NULL, &err);
+        child_start(EV_DEFAULT, &(struct child_options){.argv = argv, .shares_watchdog = is_second}, &pipes,
+                    NULL, NULL, &err);
         pause();
         _exit(1);
     }
@@ -116,4 +152,14 @@ Test(child, the_group_dies_when_its_parents_whole_group_is_killed)
     await_byte(witness[0]);
     kill(-parent, SIGKILL);
     expect_rest(witness[0], "");
+}
+
+Test(child, the_group_dies_when_its_parents_whole_group_is_killed)
+{
+    expect_group_to_die_with_its_parent(false);
+}
+
+Test(child, so_does_a_group_whose_watchdog_has_guarded_another)
+{
+    expect_group_to_die_with_its_parent(true);
 }
