@@ -5,6 +5,7 @@
 #include "agent/summarizer.h"
 #include "base/clock.h"
 #include "message/message.h"
+#include "message/repair.h"
 #include "turn/history_text.h"
 
 enum { DUE_PERCENT = 80, COOLDOWN_MS = 5 * 60 * 1000, OVERLOADS_BEFORE_FALLBACK = 3 };
@@ -37,7 +38,7 @@ bool compaction_is_due(const struct conversation *c, const char *model)
     struct error ignored; /* the request reads the context too, and reports it */
     const json_t *context = session_context(c->session, &ignored);
     int64_t window = window_of(c, model);
-    if (context_tokens(pin_value(c->pin), context) < window / 100 * DUE_PERCENT ||
+    if (context_tokens(c) < window / 100 * DUE_PERCENT ||
         (failures_apply(c, model) && clock_now() < session_info(c->session)->compaction_retry_at))
         return false;
     /* Where the system prompt and the tools fill most of the window, it would be due at every step. */
@@ -206,10 +207,9 @@ static void on_summary(void *ctx, const json_t *summary, const struct model_fail
 /* Beginning */
 
 /* After an overflow the true limit is unknown, but below what was sent. */
-static int64_t limit_of(const struct conversation *c, const struct compaction_request *request,
-                        const json_t *context)
+static int64_t limit_of(const struct conversation *c, const struct compaction_request *request)
 {
-    int64_t window = window_of(c, request->model), sent = context_tokens(pin_value(c->pin), context) * 3 / 4;
+    int64_t window = window_of(c, request->model), sent = context_tokens(c) * 3 / 4;
     if (request->cause != COMPACTION_OVERFLOW)
         return window;
     return (sent < window ? sent : window) >>
@@ -220,7 +220,7 @@ size_t compaction_cut(const struct conversation *c, const struct compaction_requ
                       const json_t *context)
 {
     const bool overflowed = request->cause == COMPACTION_OVERFLOW;
-    int64_t limit = limit_of(c, request, context);
+    int64_t limit = limit_of(c, request);
     size_t cut = context_choose_cut(context, limit, !overflowed || request->keeps_prompt);
     /* The summary itself may be too long: it quotes dense text, or was made for a larger model. */
     if (!cut && overflowed && !request->keeps_prompt &&
@@ -254,13 +254,13 @@ bool compaction_start(const struct conversation *c, const struct compaction_requ
         .messages = json_array(),
         .previous = json_ref(context_summary(context)),
     };
-    json_auto_t *earlier = context_without_refused(context, cut);
+    json_auto_t *earlier = repair_without_refused(context, cut);
     json_each(earlier, i, message)
         if (context_estimate(earlier, i, i + 1))
             json_array_append(compaction->messages, message);
-    compaction->job = (struct summary_job){
-        c->agent->providers,  request->model, session_id(c->session),       compaction->messages,
-        compaction->previous, request->focus, limit_of(c, request, context)};
+    compaction->job = (struct summary_job){c->agent->providers,  request->model,       session_id(c->session),
+                                           compaction->messages, compaction->previous, request->focus,
+                                           limit_of(c, request)};
     *started = compaction;
     report(compaction, "in_progress", NULL, NULL);
     compaction->summarizer = summarizer_start(&compaction->job, on_summary, on_notice, compaction);

@@ -1,6 +1,7 @@
 #include "agent/context.h"
 
 #include "agent/choices.h"
+#include "agent/memo.h"
 #include "agent/pin.h"
 #include "message/message.h"
 #include "store/turn_reads.h"
@@ -41,24 +42,6 @@ int64_t context_reported(const json_t *context)
                    context_estimate(context, i + 1, count);
     }
     return -1;
-}
-
-json_t *context_without_refused(const json_t *context, size_t end)
-{
-    size_t count = json_array_size(context);
-    AUTO_FREE bool *refused = xzalloc(count * sizeof *refused);
-    bool in_refused_turn = false;
-    for (size_t i = count; i--;) {
-        const json_t *message = json_array_get(context, i);
-        in_refused_turn |= json_member_is(message, "stopReason", "refusal");
-        refused[i] = in_refused_turn && message_role(message) != ROLE_SUMMARY;
-        in_refused_turn = in_refused_turn && !message_is_prompt(message);
-    }
-    json_t *kept = json_array();
-    for (size_t i = 0; i < end && i < count; i++)
-        if (!refused[i])
-            json_array_append(kept, json_array_get(context, i));
-    return kept;
 }
 
 static bool is_news(const json_t *message)
@@ -162,15 +145,16 @@ bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size
         return false;
     *used = context_reported(context);
     if (*used < 0)
-        *used = context_tokens(pin_value(c->pin), context);
+        *used = context_tokens(c);
     return true;
 }
 
-int64_t context_tokens(const json_t *pin, const json_t *context)
+int64_t context_tokens(const struct conversation *c)
 {
-    int64_t estimate = context_overhead(pin) + context_estimate(context, 0, json_array_size(context)) +
-                       message_estimate_tokens(context_summary(context));
-    int64_t reported = context_reported(context);
+    struct error ignored;
+    const struct memo_facts *facts = memo_read(c->memo, &ignored);
+    int64_t estimate = context_overhead(pin_value(c->pin)) + (facts ? facts->tokens : 0);
+    int64_t reported = context_reported(session_context(c->session, &ignored));
     return reported > estimate ? reported : estimate;
 }
 

@@ -8,16 +8,12 @@ int64_t context_overhead(const json_t *pin);
 int64_t context_estimate(const json_t *context, size_t first, size_t end);
 /* What the provider counted for the latest reply, plus an estimate for what followed. -1 if none tells. */
 int64_t context_reported(const json_t *context);
-/* The larger of that and an estimate of the whole request. */
-int64_t context_tokens(const json_t *pin, const json_t *context);
+/* The larger of that and an estimate of the whole request. A context that cannot be read counts as empty. */
+int64_t context_tokens(const struct conversation *c);
 /* The tokens in use, and the size of the model's window. */
 bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size, struct error *err);
 /* The last summary, or NULL. */
 const json_t *context_summary(const json_t *context);
-
-/* A new array of the messages before index `end`, less each turn that the model refused: ACP promises that
- * it is not sent again, and the model would refuse whatever followed it. */
-json_t *context_without_refused(const json_t *context, size_t end);
 
 /* The index of the first message to keep in full, never a tool's result, for a window of `limit` tokens.
  * News that came just before it is kept with it.

@@ -5,6 +5,7 @@
 #include "agent/context.h"
 #include "agent/delegate.h"
 #include "agent/loop.h"
+#include "agent/memo.h"
 #include "agent/pin.h"
 #include "agent/project/skills.h"
 #include "agent/servers.h"
@@ -69,6 +70,7 @@ static void close_conversation(void *self)
     loop_free(c->loop);
     drop_workspace(c);
     pin_free(c->pin);
+    memo_free(c->memo);
     if (!c->parent)
         choices_free(c->choices);
     free(c);
@@ -105,6 +107,7 @@ static struct conversation *assemble(struct conversation given, const char *cwd,
                                                     .takes_snapshots = c->agent->config->snapshots,
                                                     .is_unseen = c->parent != NULL});
     c->pin = pin_new(c);
+    c->memo = memo_new(c);
     c->delegates = delegates_new(c, open_delegate);
     c->loop = loop_new(c);
     return c;

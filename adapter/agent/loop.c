@@ -9,11 +9,13 @@
 #include "agent/compaction.h"
 #include "agent/context.h"
 #include "agent/delegate.h"
+#include "agent/memo.h"
 #include "agent/news.h"
 #include "agent/pin.h"
 #include "agent/recovery.h"
 #include "agent/request.h"
 #include "agent/servers.h"
+#include "base/child.h"
 #include "base/utf8.h"
 #include "message/message.h"
 
@@ -404,6 +406,7 @@ bool loop_begin(void *self, struct error *err)
     (void)err;
     const struct conversation *c = self;
     pin_check(c->pin);
+    memo_drop_outdated(c->memo);
     AUTO_BUF struct buf changes = {0};
     if (!c->parent && choices_follow(c->choices, &changes))
         runner_emit(c->runner, (struct event){.kind = EVENT_OPTIONS});
@@ -416,6 +419,7 @@ void loop_rewound(void *self)
 {
     const struct conversation *c = self;
     delegates_cancel_undone(c->delegates);
+    memo_drop_outdated(c->memo);
 }
 
 bool loop_prepare(void *self, const struct prompt *prompt, struct intake *intake, struct error *err)
@@ -462,6 +466,7 @@ void loop_end(void *self)
     struct loop *loop = loop_of(self);
     const struct conversation *c = loop->c;
     servers_end_turn(c->servers);
+    child_release_spare_watchdog();
     pin_end_trial(c->pin, false);
 
     if (session_is_locked(c->session))

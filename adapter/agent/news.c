@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 #include "agent/call.h"
-#include "agent/context.h"
 #include "agent/delegate.h"
+#include "agent/memo.h"
 #include "agent/pin.h"
 #include "agent/project/instructions.h"
 #include "agent/situation.h"
@@ -22,14 +22,10 @@ static const json_t *stet_meta(const json_t *message, const char *key)
  */
 static bool gather_situation(const struct conversation *c, json_t *tail, struct error *err)
 {
-    const json_t *context = session_context(c->session, err), *told = NULL;
-    if (!context || !pin_read(c->pin, err))
+    const struct memo_facts *facts = memo_read(c->memo, err);
+    if (!facts || !pin_read(c->pin, err))
         return false;
-    json_auto_t *sent = context_without_refused(context, SIZE_MAX);
-    for (size_t i = json_array_size(sent); i-- && !told;)
-        told = stet_meta(json_array_get(sent, i), "situation");
-    if (!told)
-        told = json_get(pin_value(c->pin), "situation");
+    const json_t *told = facts->situation ? facts->situation : json_get(pin_value(c->pin), "situation");
 
     json_auto_t *now = situation_now(c);
     if (!told || json_equal(told, now))

@@ -2,7 +2,7 @@
  * read them, and each part keeps its own state. Those files call only downwards:
  *
  *   conversation -> loop, commands -> request, recovery, calls, compaction, news -> call -> delegate, pin,
- * choices */
+ * memo, choices */
 #pragma once
 #include "agent/agent.h"
 #include "tool/tool.h"
@@ -23,6 +23,7 @@ struct conversation {
     struct toolbox *toolbox;
     struct choices *choices;
     struct pin *pin;
+    struct memo *memo;
     struct delegates *delegates;
     struct loop *loop;
 };

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "agent/context.h"
+#include "agent/memo.h"
 #include "agent/pin.h"
 #include "base/utf8.h"
 #include "message/message.h"
@@ -223,11 +223,10 @@ enum remedy recovery_next(struct recovery_attempts *recovery, const struct conve
                           const struct model_failure *failure, bool has_streamed)
 {
     struct error ignored; /* with nothing to leave out, the provider's own error is reported */
-    const json_t *context = session_context(c->session, &ignored);
-    json_auto_t *sent = context_without_refused(context, SIZE_MAX);
+    const struct memo_facts *facts = memo_read(c->memo, &ignored);
     json_auto_t *refusals =
         store_read_refusals(session_store(c->session), session_id(c->session), model, &ignored);
-    const struct refused_request request = {model, sent, refusals};
+    const struct refused_request request = {model, facts ? facts->sent : NULL, refusals};
     if (failure)
         recovery->failure = *failure;
     else
@@ -259,8 +258,8 @@ enum remedy recovery_next(struct recovery_attempts *recovery, const struct conve
         return REMEDY_NONE;
     if (fault == MODEL_TOO_MANY_BYTES)
         put_back(recovery);
-    recovery->keeps_prompt =
-        !recovery->overflows && image_bytes(json_array_last(sent)) && json_array_size(sent) > 2;
+    recovery->keeps_prompt = !recovery->overflows && image_bytes(json_array_last(request.context)) &&
+                             json_array_size(request.context) > 2;
     recovery->overflows++;
     return REMEDY_COMPACT;
 }

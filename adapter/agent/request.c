@@ -1,7 +1,7 @@
 #include "agent/request.h"
 
 #include "agent/choices.h"
-#include "agent/context.h"
+#include "agent/memo.h"
 #include "agent/pin.h"
 #include "base/log.h"
 #include "message/message.h"
@@ -183,7 +183,7 @@ static void on_done(void *ctx, const json_t *reply, const struct model_failure *
 
 /* The request */
 
-static bool start_call(struct request *request, const json_t *context, const struct model_events *events,
+static bool start_call(struct request *request, const json_t *sent, const struct model_events *events,
                        bool is_probe, struct error *err)
 {
     const struct conversation *c = request->c;
@@ -195,11 +195,13 @@ static bool start_call(struct request *request, const json_t *context, const str
     json_t *kind;
     json_object_foreach(request->left_out, id, kind)
         json_put(refusals, id, json_integer(json_get_int(refusals, id, 0) | json_integer_value(kind)));
-    json_auto_t *sent = context_without_refused(context, SIZE_MAX);
-    json_auto_t *messages = repair_context(sent, refusals, request->model);
+    json_auto_t *messages = json_ref(repair_context(memo_repair(c->memo), sent, refusals, request->model));
     /* What was appended during a compaction may end with an assistant's message, which models refuse. */
-    if (!json_array_size(messages) || message_role(json_array_last(messages)) == ROLE_ASSISTANT)
+    if (!json_array_size(messages) || message_role(json_array_last(messages)) == ROLE_ASSISTANT) {
+        json_auto_t *repaired = messages;
+        messages = json_shallow_copy(repaired);
         json_array_append_new(messages, message_new(ROLE_USER, "Go on with my latest request."));
+    }
 
     const struct model_request asked = {
         .model = request->model,
@@ -209,6 +211,7 @@ static bool start_call(struct request *request, const json_t *context, const str
         .tools = json_get(pin_value(c->pin), "tools"),
         .messages = messages,
         .is_probe = is_probe,
+        .body = memo_body(c->memo),
     };
     request->call = model_call_start(c->agent->providers, &asked, events, request);
     return true;
@@ -226,8 +229,8 @@ bool request_send(struct request *request, const char *model, const json_t *left
     static const struct model_events events = {
         .text = on_text, .thought = on_thought, .done = on_done, .notice = on_notice};
     aim(request, model, left_out);
-    const json_t *context = session_context(request->c->session, err);
-    if (!context || !start_call(request, context, &events, false, err))
+    const struct memo_facts *facts = memo_read(request->c->memo, err);
+    if (!facts || !start_call(request, facts->sent, &events, false, err))
         return false;
     request->reply_id = id_ordered();
     return true;
@@ -261,5 +264,6 @@ bool request_probe(struct request *request, const char *model, size_t first, str
     for (size_t i = first; i < json_array_size(context); i++)
         json_array_append(kept, json_array_get(context, i));
     json_array_append_new(kept, message_new(ROLE_SUMMARY, "This request is only a test. Reply with OK."));
-    return context && start_call(request, kept, &events, true, err);
+    json_auto_t *sent = repair_without_refused(kept, SIZE_MAX);
+    return context && start_call(request, sent, &events, true, err);
 }

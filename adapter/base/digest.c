@@ -92,3 +92,16 @@ bool base64_append_decoded(struct buf *out, const char *text, size_t length)
     buf_advance(out, valid ? size : 0);
     return valid;
 }
+
+bool base64_is_plain(const char *text, size_t length)
+{
+    static const char alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    enum { GROUP = 4 };
+    if (!length || length % GROUP || strspn(text, alphabet) < length - GROUP)
+        return !length;
+    const char *last = text + length - GROUP;
+    AUTO_BUF struct buf bytes = {0}, again = {0};
+    base64_append_decoded(&bytes, last, GROUP);
+    base64_append(&again, buf_text(&bytes), bytes.length);
+    return str_equal(buf_text(&again), last);
+}

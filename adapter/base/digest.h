@@ -22,3 +22,6 @@ struct id id_ordered(void);
 
 void base64_append(struct buf *out, const void *bytes, size_t length);
 bool base64_append_decoded(struct buf *out, const char *text, size_t length);
+/* Whether `text`, which ends in a NUL, is exactly what base64_append would write of some bytes. Decodes only
+ * the last few. */
+bool base64_is_plain(const char *text, size_t length);

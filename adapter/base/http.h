@@ -2,18 +2,19 @@
 #pragma once
 #include <ev.h>
 
-#include "base/buf.h"
 #include "base/error.h"
+#include "base/rope.h"
 
 struct http;      /* a connection pool; making one loads nothing */
 struct http_call; /* one request */
 
 struct http_request {
-    const char *method;         /* NULL: POST with a body, else GET */
-    const char *url;            /* http or https only */
-    const char *const *headers; /* "Name: value", ending in NULL; one with a line break is refused */
-    struct buf *body;           /* optional; the call takes its bytes and leaves it empty */
-    double stall_seconds;       /* the longest silence, not counting pauses; 0: no limit */
+    const char *method;               /* NULL: POST with a body, else GET */
+    const char *url;                  /* http or https only */
+    const char *const *headers;       /* "Name: value", ending in NULL; one with a line break is refused */
+    struct buf *body;                 /* optional; the call takes its bytes and leaves it empty */
+    const struct rope *borrowed_body; /* or this, which must not change until the call is ended or released */
+    double stall_seconds;             /* the longest silence, not counting pauses; 0: no limit */
 };
 
 /* These run from the loop, never inside an http_ function. Redirects are not followed. */
@@ -40,5 +41,3 @@ void http_abort(struct http_call *call);
 void http_release(struct http_call *call);
 /* The wait in seconds that the response asks for with Retry-After, or a negative number. */
 double http_retry_after(const struct http_call *call);
-/* Stops the transfer and gives its request's body back, to be sent again. The call must then be aborted. */
-struct buf http_take_body(struct http_call *call);

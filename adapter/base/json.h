@@ -50,6 +50,10 @@ bool json_array_has(const json_t *array, const char *text);
 /* The first object in `array` whose `key` is `text`, or NULL. */
 json_t *json_array_find(const json_t *array, const char *key, const char *text);
 json_t *json_array_last(const json_t *array);
+/* Whether `array` starts with the very items of `start`. Equal ones are not enough, so this is quick. */
+bool json_array_continues(const json_t *array, const json_t *start);
+/* Appends to `start` the items that `array` has beyond its length. */
+void json_array_catch_up(json_t *start, const json_t *array);
 
 /* Sets a member and takes the reference. Does nothing for NULL. */
 void json_put(json_t *object, const char *key, json_t *value);

@@ -8,18 +8,38 @@
 #include "message/message.h"
 
 enum { LONGEST_CALL_ID = 40, LONGEST_TOOL_NAME = 64 };
+enum { ENCODED_MAGIC = 16 }; /* the base64 of the bytes that tell an image's type */
 
 const char repair_interrupted_text[] =
     "This call was interrupted, and its outcome is unknown. It was not run again.";
 
 struct repair {
-    const json_t *context, *refusals;
-    const char *model;
-    size_t summary_at; /* 0 when there is none, since then no message comes before it */
-    bool *answers;     /* by index: a result that a call has taken */
+    json_t *context, *refusals; /* as far as they are repaired */
+    char *model;
+    size_t summary_at;  /* 0 when there is none, since then no message comes before it */
+    bool *answers;      /* by index: a result that a call has taken */
+    bool awaits_result; /* a call has none, and a longer context might bring it */
     json_t *call_ids;
     json_t *out;
 };
+
+json_t *repair_without_refused(const json_t *context, size_t end)
+{
+    size_t count = json_array_size(context);
+    AUTO_FREE bool *refused = xzalloc(count * sizeof *refused);
+    bool in_refused_turn = false;
+    for (size_t i = count; i--;) {
+        const json_t *message = json_array_get(context, i);
+        in_refused_turn |= json_member_is(message, "stopReason", "refusal");
+        refused[i] = in_refused_turn && message_role(message) != ROLE_SUMMARY;
+        in_refused_turn = in_refused_turn && !message_is_prompt(message);
+    }
+    json_t *kept = json_array();
+    for (size_t i = 0; i < end && i < count; i++)
+        if (!refused[i])
+            json_array_append(kept, json_array_get(context, i));
+    return kept;
+}
 
 static bool starts_with(const char *bytes, size_t length, size_t offset, const char *magic)
 {
@@ -50,26 +70,28 @@ static json_t *note(const char *text)
     return content_text_block(json_string(text));
 }
 
-/* Base64 that was wrapped into lines is refused, so that is written afresh. */
-static json_t *unwrapped_base64(const json_t *data, const struct buf *bytes)
+/* Base64 that was wrapped into lines is refused, so that is written afresh. NULL if it is not base64. */
+static json_t *plain_base64(const json_t *data)
 {
-    if (json_string_length(data) == (bytes->length + 2) / 3 * 4)
+    if (base64_is_plain(json_string_value(data), json_string_length(data)))
         return json_ref(data);
-    AUTO_BUF struct buf text = {0};
-    base64_append(&text, bytes->data, bytes->length);
+    AUTO_BUF struct buf bytes = {0}, text = {0};
+    if (!base64_append_decoded(&bytes, json_string_value(data), json_string_length(data)))
+        return NULL;
+    base64_append(&text, bytes.data, bytes.length);
     return json_text_of(&text);
 }
 
 static json_t *repair_image(const json_t *data, bool allowed)
 {
-    AUTO_BUF struct buf bytes = {0};
-    bool is_usable =
-        allowed && base64_append_decoded(&bytes, json_string_value(data), json_string_length(data));
-    const char *type = is_usable ? content_image_type(buf_text(&bytes), bytes.length) : NULL;
+    json_auto_t *plain = allowed ? plain_base64(data) : NULL;
+    const size_t length = json_string_length(plain);
+    AUTO_BUF struct buf start = {0};
+    base64_append_decoded(&start, json_string_value(plain), length < ENCODED_MAGIC ? length : ENCODED_MAGIC);
+    const char *type = content_image_type(buf_text(&start), start.length);
     if (!type)
         return note("[An image was left out, because the model cannot take it.]");
-    return json_pack("{s:s,s:o,s:s}", "type", "image", "data", unwrapped_base64(data, &bytes), "mimeType",
-                     type);
+    return json_pack("{s:s,s:O,s:s}", "type", "image", "data", plain, "mimeType", type);
 }
 
 static json_t *repair_block(const json_t *block, bool images_allowed)
@@ -178,8 +200,9 @@ static const json_t *take_result(struct repair *r, size_t from, const json_t *ca
         }
         if (message_is_prompt(message) ||
             json_array_find(json_get(message, "toolCalls"), "id", json_c_string(id)))
-            break;
+            return NULL;
     }
+    r->awaits_result = true;
     return NULL;
 }
 
@@ -243,34 +266,87 @@ static bool needs_no_repair(const json_t *message, enum role role)
            (role == ROLE_ASSISTANT && !json_get(message, "toolCalls") && !json_get(message, "reasoning"));
 }
 
-json_t *repair_context(const json_t *context, const json_t *refusals, const char *model)
+static void add_message(struct repair *r, size_t at)
 {
-    json_auto_t *call_ids = json_object();
-    AUTO_FREE bool *answers = xzalloc(json_array_size(context) * sizeof *answers);
-    struct repair r = {context, refusals, model, 0, answers, call_ids, json_array()};
+    json_t *message = json_array_get(r->context, at);
+    const enum role role = message_role(message);
+    if (!message_is_for(message, "assistant"))
+        return;
+    if (json_array_size(r->out) && needs_no_repair(message, role))
+        json_array_append(r->out, message);
+    else if (role == ROLE_USER)
+        add_user(r, repair_content(r, message, "(empty message)"));
+    else if (role == ROLE_SYSTEM)
+        add_introduced(r, message, "[System note]");
+    else if (role == ROLE_ASSISTANT)
+        add_assistant(r, message, at);
+}
 
-    const json_t *summary = NULL;
-    json_each(context, i, message) {
-        if (message_role(message) == ROLE_SUMMARY) {
-            summary = message;
-            r.summary_at = i;
-        }
-    }
-    if (summary)
-        add_introduced(&r, summary, "[The earlier conversation was compacted into this summary.]");
+struct repair *repair_new(void)
+{
+    return xzalloc(sizeof(struct repair));
+}
 
-    json_each(context, i, message) {
-        enum role role = message_role(message);
-        if (!message_is_for(message, "assistant"))
-            continue;
-        if (json_array_size(r.out) && needs_no_repair(message, role))
-            json_array_append(r.out, message);
-        else if (role == ROLE_USER)
-            add_user(&r, repair_content(&r, message, "(empty message)"));
-        else if (role == ROLE_SYSTEM)
-            add_introduced(&r, message, "[System note]");
-        else if (role == ROLE_ASSISTANT)
-            add_assistant(&r, message, i);
-    }
-    return r.out;
+static void forget(struct repair *r)
+{
+    json_decref(r->context);
+    json_decref(r->refusals);
+    json_decref(r->call_ids);
+    json_decref(r->out);
+    free(r->model);
+    free(r->answers);
+}
+
+void repair_free(struct repair *repair)
+{
+    forget(repair);
+    free(repair);
+}
+
+/* The index of the last summary from `first` on, or SIZE_MAX. */
+static size_t find_summary(const json_t *context, size_t first)
+{
+    for (size_t i = json_array_size(context); i-- > first;)
+        if (message_role(json_array_get(context, i)) == ROLE_SUMMARY)
+            return i;
+    return SIZE_MAX;
+}
+
+static bool can_go_on(const struct repair *r, const json_t *context, const json_t *refusals,
+                      const char *model)
+{
+    return r->out && !r->awaits_result && str_equal(r->model, model) &&
+           (refusals ? json_equal(refusals, r->refusals) : !r->refusals) &&
+           json_array_continues(context, r->context) &&
+           find_summary(context, json_array_size(r->context)) == SIZE_MAX;
+}
+
+static void start_over(struct repair *r, const json_t *context, const json_t *refusals, const char *model)
+{
+    forget(r);
+    *r = (struct repair){.context = json_array(),
+                         .refusals = json_shallow_copy(refusals),
+                         .model = xstrdup(model),
+                         .call_ids = json_object(),
+                         .out = json_array()};
+    const size_t summary_at = find_summary(context, 0);
+    if (summary_at == SIZE_MAX)
+        return;
+    r->summary_at = summary_at;
+    add_introduced(r, json_array_get(context, summary_at),
+                   "[The earlier conversation was compacted into this summary.]");
+}
+
+const json_t *repair_context(struct repair *repair, const json_t *context, const json_t *refusals,
+                             const char *model)
+{
+    if (!can_go_on(repair, context, refusals, model))
+        start_over(repair, context, refusals, model);
+    const size_t first = json_array_size(repair->context);
+    json_array_catch_up(repair->context, context);
+    free(repair->answers); /* a call looks only at what follows it */
+    repair->answers = xzalloc(json_array_size(context) * sizeof *repair->answers);
+    for (size_t i = first; i < json_array_size(context); i++)
+        add_message(repair, i);
+    return repair->out;
 }

@@ -10,10 +10,19 @@ enum refusal {
     REFUSED_PREFIX = 4,
 };
 
+/* A new array of the messages before index `end`, less each turn that the model refused: ACP promises that
+ * it is not sent again, and the model would refuse whatever followed it. */
+json_t *repair_without_refused(const json_t *context, size_t end);
+
+/* Remembers its last result, so that a context that has only grown costs what was added. */
+struct repair;
+struct repair *repair_new(void);
+void repair_free(struct repair *repair);
+
 /* `context` holds stored messages in transcript order. `refusals` maps a message's id to its bits, and
  * may be NULL. `model` is the "provider/model" that will be asked.
  *
- * In the new array:
+ * In the array, which is valid until the next call:
  * - each role is `user`, `assistant` or `tool`, and the first is `user`; neighbours may share a role;
  * - content holds only `text` blocks that are not blank and, outside assistant messages, `image` blocks
  *   of PNG, JPEG, GIF or WebP with a truthful `mimeType`; only an assistant with calls may have none;
@@ -24,7 +33,8 @@ enum refusal {
  *
  * A message that needs no repair is the stored one, so it may have other fields, which mean nothing here.
  * Repairing a longer context gives a longer array with the same start, so provider caches stay warm. */
-json_t *repair_context(const json_t *context, const json_t *refusals, const char *model);
+const json_t *repair_context(struct repair *repair, const json_t *context, const json_t *refusals,
+                             const char *model);
 
 /* "image/png" and so on, from the first bytes of a file. NULL if no model API takes it. */
 const char *content_image_type(const char *bytes, size_t length);

@@ -1,5 +1,6 @@
 /* One model API: how a request is written and how its stream is read. Neither does any I/O. */
 #pragma once
+#include "base/rope.h"
 #include "base/sse.h"
 #include "provider/facts.h"
 #include "provider/provider.h"
@@ -34,15 +35,20 @@ struct api {
     const char *path;       /* after the base URL */
     const char *key_header; /* the header that carries the key; NULL for a Bearer */
     const char *header;     /* sent with every request, or NULL */
-    /* The same request gives the same bytes, and the conversation comes last. So each body starts with the
-     * one before it, less its closing "]}". */
-    void (*encode)(struct buf *body, const struct api_request *request);
+    /* A body is its head, which opens the list of messages, then those, then "]}". The same request gives the
+     * same bytes. Messages are written from index `first` on; request_body.c lists what that may depend on.
+     */
+    void (*encode_head)(struct buf *body, const struct api_request *request);
+    void (*encode_messages)(struct rope *body, const struct api_request *request, size_t first);
     void (*decode)(struct reply *reply, const struct sse_event *event);
     void (*finish)(struct reply *reply); /* at the end of the stream; may be NULL */
 };
 
 extern const struct api chat_api, anthropic_api, responses_api;
 
-void chat_encode(struct buf *body, const struct api_request *request);
-void anthropic_encode(struct buf *body, const struct api_request *request);
-void responses_encode(struct buf *body, const struct api_request *request);
+void chat_encode_head(struct buf *body, const struct api_request *request);
+void chat_encode_messages(struct rope *body, const struct api_request *request, size_t first);
+void anthropic_encode_head(struct buf *body, const struct api_request *request);
+void anthropic_encode_messages(struct rope *body, const struct api_request *request, size_t first);
+void responses_encode_head(struct buf *body, const struct api_request *request);
+void responses_encode_messages(struct rope *body, const struct api_request *request, size_t first);

@@ -64,13 +64,22 @@ void encode_member(struct buf *out, const char *before, const json_t *object, co
         buf_puts(out, "\"\"");
 }
 
-void encode_data_url(struct buf *out, const char *before, const json_t *image)
+static void finish_image(struct rope *out, const json_t *image)
 {
-    AUTO_BUF struct buf url = {0};
-    buf_printf(&url, "data:%s;base64,", json_get_string(image, "mimeType"));
-    buf_add_json_text(&url, json_get(image, "data"));
-    buf_puts(out, before);
-    json_append_string(out, url.data, url.length);
+    rope_add_string(out, json_get(image, "data"));
+    buf_putc(&out->text, '"');
+}
+
+void encode_image_data(struct rope *out, const char *before, const json_t *image)
+{
+    buf_printf(&out->text, "%s\"", before);
+    finish_image(out, image);
+}
+
+void encode_data_url(struct rope *out, const char *before, const json_t *image)
+{
+    buf_printf(&out->text, "%s\"data:%s;base64,", before, json_get_string(image, "mimeType"));
+    finish_image(out, image);
 }
 
 bool encode_is_image(const json_t *block)

@@ -14,7 +14,9 @@ void encode_next(struct buf *out, const char *text);
 void encode_string(struct buf *out, const char *before, const char *text);
 void encode_member(struct buf *out, const char *before, const json_t *object,
                    const char *key); /* "" if absent */
-void encode_data_url(struct buf *out, const char *before, const json_t *image);
+/* An image is not copied. The repair has seen that its data is base64, which needs no escapes. */
+void encode_image_data(struct rope *out, const char *before, const json_t *image);
+void encode_data_url(struct rope *out, const char *before, const json_t *image);
 /* The text blocks of `content` as one string, or `otherwise` if there are none. */
 void encode_joined_text(struct buf *out, const char *before, const json_t *content, const char *otherwise);
 /* A tool's name, description and, under `schema_key`, parameters with a root that every API takes. */

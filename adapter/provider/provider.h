@@ -2,6 +2,7 @@
 #pragma once
 #include "base/http.h"
 #include "config/config.h"
+#include "provider/request_body.h"
 #include "provider/waitlist.h"
 
 /* The providers that this process can reach, and what is known of their models. */
@@ -48,10 +49,11 @@ struct model_request {
     const char *effort; /* NULL, "default" or one that the model lacks: the provider decides */
     const char *session_id;
     const char *system;
-    const json_t *tools;    /* [{name, description, parameters}], or NULL */
-    const json_t *messages; /* from repair_context, ending in a user or tool message */
-    bool is_summary;        /* a compaction, not a turn: not worth caching */
-    bool is_probe;          /* only to see whether it is accepted, so a script plays no reply for it */
+    const json_t *tools;       /* [{name, description, parameters}], or NULL */
+    const json_t *messages;    /* from repair_context, ending in a user or tool message */
+    bool is_summary;           /* a compaction, not a turn: not worth caching */
+    bool is_probe;             /* only to see whether it is accepted, so a script plays no reply for it */
+    struct request_body *body; /* optional: that of the last request, to build on. It is lent to the call */
 };
 
 enum model_fault {
@@ -91,9 +93,9 @@ struct model_events {
 
 struct model_call;
 
-/* Borrows `request` only until it returns, but its messages and tools must not change afterwards. Retries
- * with back-off until `text` has run, and never after, so that no text is shown twice. Every failure is
- * reported through `done`. */
+/* Borrows `request` only until it returns, but its messages and tools must not change while the call runs.
+ * Retries with back-off until `text` has run, and never after, so that no text is shown twice. Every failure
+ * is reported through `done`. */
 struct model_call *model_call_start(struct providers *providers, const struct model_request *request,
                                     const struct model_events *events, void *ctx);
 void model_call_set_paused(struct model_call *call, bool paused);

@@ -13,9 +13,9 @@ enum { LONGEST_WAIT = 120, LONGEST_BACKOFF = 8, NOTABLE_BACKOFF = 3, NOTABLE_SIL
 struct remote_call {
     struct model_call base;
     struct endpoint endpoint;
-    const char *model;          /* as the provider names it; points into `base.model` */
-    struct model_request asked; /* a copy that owns its members */
-    struct buf body;            /* with the HTTP call during an attempt */
+    const char *model;             /* as the provider names it; points into `base.model` */
+    struct model_request asked;    /* a copy that owns its members */
+    struct request_body *own_body; /* unless the caller lent one */
     int64_t retries;
     struct waitlist_entry key_wait;
     char *sent_token; /* from the key command */
@@ -55,7 +55,7 @@ static void release(struct model_call *base)
     json_decref((json_t *)call->asked.tools);
     json_decref((json_t *)call->asked.messages);
     free(call->sent_token);
-    buf_free(&call->body);
+    request_body_free(call->own_body);
 }
 
 static void set_paused(struct model_call *base)
@@ -65,20 +65,21 @@ static void set_paused(struct model_call *base)
         http_set_paused(call->http, base->paused);
 }
 
-static void encode(const struct remote_call *call, unsigned dropped_fields, struct buf *body)
+static void encode(const struct remote_call *call, unsigned dropped_fields, struct request_body *body)
 {
     const json_t *settings = call->endpoint.settings;
     struct facts facts = call->base.facts;
     facts.refused_fields |= dropped_fields;
-    call->endpoint.api->encode(
-        body, &(struct api_request){
-                  .asked = &call->asked,
-                  .model = call->model,
-                  .effort = dropped_fields & 1U << OPTIONAL_EFFORT ? NULL : call->asked.effort,
-                  .dialect = call->endpoint.dialect,
-                  .facts = &facts,
-                  .provider_body = json_get(settings, "body"),
-                  .model_body = json_get(json_get(json_get(settings, "models"), call->model), "body")});
+    request_body_write(
+        body, call->endpoint.api,
+        &(struct api_request){.asked = &call->asked,
+                              .model = call->model,
+                              .effort = dropped_fields & 1U << OPTIONAL_EFFORT ? NULL : call->asked.effort,
+                              .dialect = call->endpoint.dialect,
+                              .facts = &facts,
+                              .provider_body = json_get(settings, "body"),
+                              .model_body =
+                                  json_get(json_get(json_get(settings, "models"), call->model), "body")});
 }
 
 /* After a failed attempt */
@@ -101,13 +102,13 @@ static bool drop_named_field(struct remote_call *call)
     for (enum optional_field field = 0; field < OPTIONAL_COUNT; field++) {
         if (!(call->base.reply.failure.named_fields & 1U << field))
             continue;
-        AUTO_BUF struct buf without = {0};
-        encode(call, call->dropped_fields | 1U << field, &without);
-        if (!str_equal(without.data, call->body.data)) {
+        struct request_body *without = request_body_new();
+        encode(call, call->dropped_fields | 1U << field, without);
+        const bool was_held = !str_equal(request_body_bytes(without)->text.data,
+                                         request_body_bytes(call->asked.body)->text.data);
+        request_body_free(without);
+        if (was_held) {
             call->dropped_fields |= 1U << field;
-            buf_free(&call->body);
-            call->body = without;
-            without = (struct buf){0};
             return true;
         }
     }
@@ -149,7 +150,6 @@ static bool try_again(struct remote_call *call)
     struct model_call *base = &call->base;
     if (base->text_emitted && base->events.text)
         return false;
-    call->body = http_take_body(call->http);
     bool is_notable = false;
     const unsigned dropped_before = call->dropped_fields;
     double wait = renew_token(call) || drop_named_field(call) ? 0 : retry_wait(call, &is_notable);
@@ -158,6 +158,7 @@ static bool try_again(struct remote_call *call)
     const struct error why = base->reply.failure.error;
     log_warn("Trying again in %.1f seconds. %s", wait, why.text);
     clear_attempt(call);
+    encode(call, call->dropped_fields, call->asked.body);
     reply_restart(&base->reply, base->reasoning_emitted);
     base->text_emitted = 0;
     delay_start(&base->wait, base->providers->loop, wait, begin_attempt, call);
@@ -325,7 +326,7 @@ static void send_request(void *ctx)
     AUTO_FREE char *url = endpoint_url(&call->endpoint, call->endpoint.api->path);
     const struct http_request request = {.url = url,
                                          .headers = (const char *const *)headers,
-                                         .body = &call->body,
+                                         .borrowed_body = request_body_bytes(call->asked.body),
                                          .stall_seconds = providers->config->stall_seconds};
     call->http = http_start(providers->http, &request, &events, call);
     set_paused(&call->base);
@@ -355,10 +356,13 @@ struct model_call *remote_call_start(const struct model_call *base, const struct
                                            .system = xstrdup(request->system),
                                            .tools = json_ref(request->tools),
                                            .messages = json_ref(request->messages),
-                                           .is_summary = request->is_summary}};
+                                           .is_summary = request->is_summary,
+                                           .body = request->body}};
+    if (!request->body)
+        call->asked.body = call->own_body = request_body_new();
     call->base.kind = &kind;
-    encode(call, 0, &call->body);
-    log_debug("Asking %s, in %zu bytes.", base->model, call->body.length);
+    encode(call, 0, call->asked.body);
+    log_debug("Asking %s, in %zu bytes.", base->model, rope_length(request_body_bytes(call->asked.body)));
     begin_attempt(call);
     return &call->base;
 }

@@ -53,7 +53,7 @@ void require_usable_message(const json_t *message)
     require_or_show(normal, err.text);
     require_round_trip(normal);
     json_auto_t *context = json_pack("[O,o]", normal, message_new(ROLE_USER, "Go on."));
-    json_auto_t *request = repair_context(context, NULL, HARD_MODEL);
+    json_auto_t *request = repair_afresh(context, NULL, HARD_MODEL);
     const char *problem = request_problem(request);
     require_or_show(!problem, problem);
 }

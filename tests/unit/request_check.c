@@ -170,7 +170,8 @@ const char *request_problem(const json_t *repaired)
     const struct model_request asked = {.model = HARD_MODEL, .messages = repaired};
     for (size_t i = 0; i < COUNT_OF(apis) && !given.problem; i++) {
         AUTO_BUF struct buf text = {0};
-        apis[i].api->encode(&text, &(struct api_request){.asked = &asked, .model = "model", .facts = &facts});
+        append_request(&text, NULL, apis[i].api,
+                       &(struct api_request){.asked = &asked, .model = "model", .facts = &facts});
         json_auto_t *body = json_loadb(text.data, text.length, JSON_ALLOW_NUL, NULL);
         struct check sent = check_all(json_get(body, apis[i].list), apis[i].check_item);
         need(&sent, sent.call_count == given.call_count, "a call is missing");
@@ -180,4 +181,23 @@ const char *request_problem(const json_t *repaired)
         }
     }
     return given.problem;
+}
+
+json_t *repair_afresh(const json_t *context, const json_t *refusals, const char *model)
+{
+    struct repair *repair = repair_new();
+    json_t *repaired = json_ref(repair_context(repair, context, refusals, model));
+    repair_free(repair);
+    return repaired;
+}
+
+void append_request(struct buf *out, struct request_body *body, const struct api *api,
+                    const struct api_request *request)
+{
+    struct request_body *fresh = body ? NULL : request_body_new();
+    request_body_write(body ? body : fresh, api, request);
+    const struct rope *bytes = request_body_bytes(body ? body : fresh);
+    const size_t length = rope_length(bytes);
+    buf_advance(out, rope_read(bytes, 0, buf_reserve(out, length), length));
+    request_body_free(fresh);
 }

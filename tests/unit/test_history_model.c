@@ -268,7 +268,7 @@ static void check_next_request(const struct model *model)
     json_t *context = pooled(json_shallow_copy(session_context(model->session, &the.err)));
     check(same_messages(model_view_of(context), model_view_of(live_of(model))));
     json_array_append_new(context, message_new(ROLE_USER, "go on"));
-    const char *problem = request_problem(pooled(repair_context(context, NULL, HARD_MODEL)));
+    const char *problem = request_problem(pooled(repair_afresh(context, NULL, HARD_MODEL)));
     cr_assert_null(problem, "%s: %.800s", where, problem);
 }
 

@@ -6,6 +6,7 @@
 #include "provider/listing.h"
 #include "provider/optional.h"
 #include "provider_support.h"
+#include "request_check.h"
 #include "scratch.h"
 
 extern const char config_schema_text[];
@@ -141,8 +142,9 @@ Test(provider_habits, signed_thinking_from_litellm_goes_back_whole)
     struct facts facts = facts_guess("claude-sonnet-5-5", false);
     const json_t *messages = pooled(json_pack("[o]", reply_message(&reply, "p/m", &facts.price)));
     AUTO_BUF struct buf body = {0};
-    chat_encode(&body,
-                &(struct api_request){&(struct model_request){.messages = messages}, "m", .facts = &facts});
+    append_request(
+        &body, NULL, &chat_api,
+        &(struct api_request){&(struct model_request){.messages = messages}, "m", .facts = &facts});
     expect_to_hold(body.data, "'thinking_blocks':[{'type':'thinking','thinking':'hm','signature':'s'}]");
 }
 
@@ -202,8 +204,9 @@ Test(provider_habits, chat_roles_alternate_in_any_history_and_in_every_plainer_f
         struct facts facts = facts_guess("m", false);
         facts.refused_fields = (unsigned)seeded_below(1U << OPTIONAL_COUNT);
         AUTO_BUF struct buf body = {0};
-        chat_encode(&body, &(struct api_request){&(struct model_request){.system = "s", .messages = messages},
-                                                 "m", .facts = &facts});
+        append_request(&body, NULL, &chat_api,
+                       &(struct api_request){&(struct model_request){.system = "s", .messages = messages},
+                                             "m", .facts = &facts});
         const json_t *sent =
             json_get(pooled(json_loads(body.data, JSON_REJECT_DUPLICATES, NULL)), "messages");
         cr_assert_geq(json_array_size(sent), json_array_size(messages), "%s", body.data);

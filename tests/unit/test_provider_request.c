@@ -4,6 +4,7 @@
 
 #include "provider/api.h"
 #include "provider_support.h"
+#include "request_check.h"
 
 #define TEXT(text) "{'type':'text','text':'" text "'}"
 #define IMAGE "{'type':'image','mimeType':'image/png','data':'AAAA'}"
@@ -42,7 +43,7 @@ static void encode_parsed(const struct api *api, struct api_request request, con
     request.asked =
         &(struct model_request){.session_id = "s1", .system = "rules", .tools = tools, .messages = messages};
     forget_body();
-    api->encode(&body, &request);
+    append_request(&body, NULL, api, &request);
     parsed = json_loadb(body.data, body.length, JSON_REJECT_DUPLICATES, NULL);
     cr_assert_not_null(parsed, "%s", body.data);
 }

@@ -14,7 +14,7 @@ static json_t *repaired(const char *context, const char *refusals)
     struct error err;
     json_t *messages = pooled(message_normalize_all(pooled_json("[%s]", context), &err));
     cr_assert_not_null(messages, "%s", err.text);
-    return pooled(repair_context(messages, refusals ? pooled_json("%s", refusals) : NULL, "p/m"));
+    return pooled(repair_afresh(messages, refusals ? pooled_json("%s", refusals) : NULL, "p/m"));
 }
 
 static bool starts_with(const json_t *longer, const json_t *start)
@@ -42,7 +42,7 @@ Test(repair, any_history_gives_a_valid_request_that_starts_with_the_one_before)
             }
             json_array_append_new(context, message_new(ROLE_USER, "go on"));
             json_t *untouched = pooled(json_deep_copy(context));
-            json_t *request = pooled(repair_context(context, refusals, HARD_MODEL));
+            json_t *request = pooled(repair_afresh(context, refusals, HARD_MODEL));
             const char *problem = request_problem(request);
             cr_assert_null(problem, "round %zu: %.800s", round, problem);
             cr_assert(starts_with(request, before) && json_array_size(request) > json_array_size(before),

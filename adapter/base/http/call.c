@@ -33,7 +33,9 @@ struct http_call {
 
     CURL *transfer; /* NULL once it has ended */
     struct curl_slist *request_headers;
-    struct buf request_body;
+    struct rope taken_body;
+    const struct rope *body; /* NULL if there is none, or once its lender may have changed it */
+    size_t body_sent;
     char *host;
 
     int status;         /* 0 until the whole head has come */
@@ -72,7 +74,7 @@ static void free_call(struct http_call *call)
     end_transfer(call);
     delay_stop(&call->delivery);
     LIST_REMOVE(call, link);
-    buf_free(&call->request_body);
+    rope_free(&call->taken_body);
     buf_free(&call->headers);
     buf_free(&call->received);
     free(call->host);
@@ -197,6 +199,24 @@ static size_t on_body(char *bytes, size_t size, size_t count, void *ctx)
     return size * count;
 }
 
+static size_t read_body(char *to, size_t size, size_t count, void *ctx)
+{
+    struct http_call *call = ctx;
+    if (!call->body)
+        return CURL_READFUNC_ABORT;
+    const size_t length = rope_read(call->body, call->body_sent, to, size * count);
+    call->body_sent += length;
+    return length;
+}
+
+/* libcurl starts again when it finds that the server has closed a connection that was kept open. */
+static int rewind_body(void *ctx, curl_off_t offset, int origin)
+{
+    struct http_call *call = ctx;
+    call->body_sent = (size_t)offset;
+    return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_FAIL;
+}
+
 /* libcurl would blame the server for a socket that stet could not make. */
 static curl_socket_t open_socket(void *ctx, curlsocktype purpose, struct curl_sockaddr *address)
 {
@@ -288,9 +308,13 @@ static void set_options(struct http_call *call, const struct http_request *reque
         libcurl.easy_setopt(transfer, CURLOPT_CAINFO, authorities);
     if (url_host_is_loopback(call->host))
         libcurl.easy_setopt(transfer, CURLOPT_PROXY, "");
-    if (request->body) {
-        libcurl.easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)call->request_body.length);
-        libcurl.easy_setopt(transfer, CURLOPT_POSTFIELDS, buf_text(&call->request_body));
+    if (call->body) {
+        libcurl.easy_setopt(transfer, CURLOPT_POST, 1L);
+        libcurl.easy_setopt(transfer, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)rope_length(call->body));
+        libcurl.easy_setopt(transfer, CURLOPT_READFUNCTION, read_body);
+        libcurl.easy_setopt(transfer, CURLOPT_READDATA, call);
+        libcurl.easy_setopt(transfer, CURLOPT_SEEKFUNCTION, rewind_body);
+        libcurl.easy_setopt(transfer, CURLOPT_SEEKDATA, call);
     }
     if (str_equal(request->method, "HEAD"))
         libcurl.easy_setopt(transfer, CURLOPT_NOBODY, 1L);
@@ -318,11 +342,15 @@ struct http_call *http_start(struct http *http, const struct http_request *reque
                              const struct http_events *events, void *ctx)
 {
     struct http_call *call = xmalloc(sizeof *call);
-    *call = (struct http_call){
-        .http = http, .events = *events, .ctx = ctx, .stall_seconds = request->stall_seconds};
+    *call = (struct http_call){.http = http,
+                               .events = *events,
+                               .ctx = ctx,
+                               .body = request->borrowed_body,
+                               .stall_seconds = request->stall_seconds};
     LIST_INSERT_HEAD(&http->calls, call, link);
     if (request->body) {
-        call->request_body = *request->body;
+        call->taken_body.text = *request->body;
+        call->body = &call->taken_body;
         *request->body = (struct buf){0};
     }
     if (start_transfer(call, request, &call->error)) {
@@ -374,20 +402,20 @@ void http_set_paused(struct http_call *call, bool paused)
         deliver_soon(call);
 }
 
-void http_abort(struct http_call *call)
+static void return_body(struct http_call *call)
 {
-    if (call && call->delivering)
-        call->aborted = true;
-    else if (call)
-        free_call(call);
+    if (call->body != &call->taken_body)
+        call->body = NULL;
 }
 
-struct buf http_take_body(struct http_call *call)
+void http_abort(struct http_call *call)
 {
-    end_transfer(call);
-    struct buf body = call->request_body;
-    call->request_body = (struct buf){0};
-    return body;
+    if (!call)
+        return;
+    return_body(call);
+    call->aborted = true;
+    if (!call->delivering)
+        free_call(call);
 }
 
 static void stop_lingering(void *call)
@@ -400,6 +428,7 @@ void http_release(struct http_call *call)
     if (!call)
         return;
     call->events = (struct http_events){0};
+    return_body(call);
     http_set_paused(call, false);
     if (call->transfer)
         delay_start(&call->stall, call->http->loop, LINGER_SECONDS, stop_lingering, call);

@@ -105,6 +105,20 @@ json_t *json_array_find(const json_t *array, const char *key, const char *text)
     return NULL;
 }
 
+bool json_array_continues(const json_t *array, const json_t *start)
+{
+    json_each(start, i, item)
+        if (item != json_array_get(array, i))
+            return false;
+    return true;
+}
+
+void json_array_catch_up(json_t *start, const json_t *array)
+{
+    for (size_t i = json_array_size(start); i < json_array_size(array); i++)
+        json_array_append(start, json_array_get(array, i));
+}
+
 json_t *json_array_last(const json_t *array)
 {
     return json_array_get(array, json_array_size(array) - 1);

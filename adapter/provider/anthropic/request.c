@@ -14,8 +14,9 @@ static void put_text(struct buf *out, const char *text, size_t length, const jso
     buf_putc(out, '}');
 }
 
-static void put_block(struct buf *out, const json_t *block)
+static void put_block(struct rope *body, const json_t *block)
 {
+    struct buf *out = &body->text;
     const json_t *text = json_get(block, "text");
     if (!encode_is_image(block)) {
         put_text(out, json_string_value(text), json_string_length(text), NULL);
@@ -23,7 +24,7 @@ static void put_block(struct buf *out, const json_t *block)
     }
     encode_next(out, "{\"type\":\"image\",\"source\":{\"type\":\"base64\"");
     encode_member(out, ",\"media_type\":", block, "mimeType");
-    encode_member(out, ",\"data\":", block, "data");
+    encode_image_data(body, ",\"data\":", block);
     buf_puts(out, "}}");
 }
 
@@ -68,8 +69,9 @@ static void put_assistant(struct buf *out, const json_t *message, bool is_summar
     buf_puts(out, "]}");
 }
 
-static void put_result(struct buf *out, const json_t *message)
+static void put_result(struct rope *body, const json_t *message)
 {
+    struct buf *out = &body->text;
     const json_t *content = json_get(message, "content");
     encode_next(out, "{\"type\":\"tool_result\"");
     encode_member(out, ",\"tool_use_id\":", message, "toolCallId");
@@ -80,15 +82,18 @@ static void put_result(struct buf *out, const json_t *message)
     }
     buf_puts(out, ",\"content\":[");
     json_each(content, i, block)
-        put_block(out, block);
+        put_block(body, block);
     buf_puts(out, "]}");
 }
 
 /* The results of one reply share a message. Other neighbours stay apart, and the API joins them. */
-static void put_messages(struct buf *out, const struct model_request *asked)
+void anthropic_encode_messages(struct rope *body, const struct api_request *request, size_t first)
 {
+    const struct model_request *asked = request->asked;
+    struct buf *out = &body->text;
     bool among_results = false;
-    json_each(asked->messages, i, message) {
+    for (size_t i = first; i < json_array_size(asked->messages); i++) {
+        const json_t *message = json_array_get(asked->messages, i);
         const char *role = json_get_string(message, "role");
         if (str_equal(role, "assistant")) {
             put_assistant(out, message, asked->is_summary);
@@ -97,11 +102,11 @@ static void put_messages(struct buf *out, const struct model_request *asked)
         if (!among_results)
             encode_next(out, "{\"role\":\"user\",\"content\":[");
         if (str_equal(role, "tool")) {
-            put_result(out, message);
+            put_result(body, message);
             among_results = json_member_is(json_array_get(asked->messages, i + 1), "role", "tool");
         } else {
             json_each(json_get(message, "content"), j, block)
-                put_block(out, block);
+                put_block(body, block);
         }
         if (!among_results)
             buf_puts(out, "]}");
@@ -148,7 +153,7 @@ static json_t *settings_of(const struct api_request *request)
     return settings;
 }
 
-void anthropic_encode(struct buf *body, const struct api_request *request)
+void anthropic_encode_head(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
     encode_settings(body, settings_of(request), request);
@@ -166,6 +171,4 @@ void anthropic_encode(struct buf *body, const struct api_request *request)
         buf_puts(body, encode_marks_cache(request) ? ",\"cache_control\":{\"type\":\"ephemeral\"}}]" : "}]");
     }
     buf_puts(body, ",\"messages\":[");
-    put_messages(body, asked);
-    buf_puts(body, "]}");
 }

@@ -124,6 +124,7 @@ const struct api anthropic_api = {
     .path = "/messages",
     .key_header = "x-api-key",
     .header = "anthropic-version: 2023-06-01",
-    .encode = anthropic_encode,
+    .encode_head = anthropic_encode_head,
+    .encode_messages = anthropic_encode_messages,
     .decode = decode,
 };

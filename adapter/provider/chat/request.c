@@ -39,15 +39,16 @@ static void put_call_id(struct buf *out, const char *before, const char *id,
         buf_printf(out, "%s\"%.*s\"", before, MISTRAL_ID_LENGTH, digest_of(id, strlen(id)).hex);
 }
 
-static void put_image_part(struct buf *out, const json_t *image)
+static void put_image_part(struct rope *body, const json_t *image)
 {
-    encode_next(out, "{\"type\":\"image_url\",\"image_url\":{");
-    encode_data_url(out, "\"url\":", image);
-    buf_puts(out, "}}");
+    encode_next(&body->text, "{\"type\":\"image_url\",\"image_url\":{");
+    encode_data_url(body, "\"url\":", image);
+    buf_puts(&body->text, "}}");
 }
 
-static void put_user(struct buf *out, const json_t *content)
+static void put_user(struct rope *body, const json_t *content)
 {
+    struct buf *out = &body->text;
     encode_next(out, "{\"role\":\"user\",\"content\":");
     if (!encode_has_image(content)) {
         encode_joined_text(out, "", content, "\"\"");
@@ -57,7 +58,7 @@ static void put_user(struct buf *out, const json_t *content)
     buf_putc(out, '[');
     json_each(content, i, block) {
         if (encode_is_image(block)) {
-            put_image_part(out, block);
+            put_image_part(body, block);
             continue;
         }
         encode_next(out, "{\"type\":\"text\"");
@@ -124,10 +125,10 @@ static void put_assistant(struct buf *out, const json_t *message, const struct a
 
 /* The conversation as far as it is written. */
 struct chat_writer {
-    struct buf *out;
+    struct rope *body;
     const struct api_request *request;
-    enum chat_role { CHAT_NOBODY, CHAT_USER, CHAT_ASSISTANT, CHAT_TOOL } last;
-    json_t *images; /* of the results in hand */
+    enum chat_role { CHAT_NOBODY, CHAT_USER, CHAT_ASSISTANT } last; /* a result counts as the user's */
+    json_t *images;                                                 /* of the results in hand */
 };
 
 /* Gemma's and Mistral's chat templates refuse two messages of one role in a row, and Mistral's API a user's
@@ -135,11 +136,11 @@ struct chat_writer {
  * that were already sent, so a word from the other side goes between them. */
 static void take_turn(struct chat_writer *writer, enum chat_role role)
 {
-    if (role == CHAT_USER && (writer->last == CHAT_USER || writer->last == CHAT_TOOL)) {
+    if (role == CHAT_USER && writer->last == CHAT_USER) {
         json_auto_t *filler = json_pack("{s:[{s:s}]}", "content", "text", "Noted.");
-        put_assistant(writer->out, filler, writer->request);
+        put_assistant(&writer->body->text, filler, writer->request);
     } else if (role == CHAT_ASSISTANT && writer->last == CHAT_ASSISTANT) {
-        encode_next(writer->out, "{\"role\":\"user\",\"content\":\"Go on.\"}");
+        encode_next(&writer->body->text, "{\"role\":\"user\",\"content\":\"Go on.\"}");
     }
     writer->last = role;
 }
@@ -147,9 +148,9 @@ static void take_turn(struct chat_writer *writer, enum chat_role role)
 /* A result can only be text here, so its images follow the last result in a user message. */
 static void put_result(struct chat_writer *writer, const json_t *message, const json_t *next)
 {
-    struct buf *out = writer->out;
+    struct buf *out = &writer->body->text;
     const json_t *content = json_get(message, "content");
-    take_turn(writer, CHAT_TOOL);
+    writer->last = CHAT_USER;
     encode_next(out, "{\"role\":\"tool\"");
     put_call_id(out, ",\"tool_call_id\":", json_get_string(message, "toolCallId"), writer->request);
     encode_joined_text(out, ",\"content\":", content, "\"(The image follows.)\"");
@@ -162,7 +163,7 @@ static void put_result(struct chat_writer *writer, const json_t *message, const 
     json_array_insert_new(writer->images, 0,
                           json_pack("{s:s}", "text", "Images from the tool results above:"));
     take_turn(writer, CHAT_USER);
-    put_user(out, writer->images);
+    put_user(writer->body, writer->images);
     json_array_clear(writer->images);
 }
 
@@ -178,10 +179,10 @@ static void put_in_words(struct chat_writer *writer, const json_t *message, bool
     take_turn(writer, is_result ? CHAT_USER : CHAT_ASSISTANT);
     if (is_result) {
         json_array_insert_new(content, 0, json_pack("{s:s}", "text", "[The tool answered:]"));
-        put_user(writer->out, content);
+        put_user(writer->body, content);
     } else {
         json_auto_t *plain = json_pack("{s:O}", "content", content);
-        put_assistant(writer->out, plain, writer->request);
+        put_assistant(&writer->body->text, plain, writer->request);
     }
 }
 
@@ -194,24 +195,27 @@ static void put_message(struct chat_writer *writer, const json_t *message, const
         put_result(writer, message, next);
     } else if (json_member_is(message, "role", "assistant")) {
         take_turn(writer, CHAT_ASSISTANT);
-        put_assistant(writer->out, message, writer->request);
+        put_assistant(&writer->body->text, message, writer->request);
     } else {
         take_turn(writer, CHAT_USER);
-        put_user(writer->out, json_get(message, "content"));
+        put_user(writer->body, json_get(message, "content"));
     }
 }
 
-static void put_system(struct chat_writer *writer, const char *system)
+static bool has_system(const struct api_request *request)
 {
-    const struct api_request *request = writer->request;
+    return request->asked->system && *request->asked->system;
+}
+
+static void put_system(struct buf *out, const struct api_request *request)
+{
     bool is_cached = is_claude(request) && encode_marks_cache(request);
-    if (is_refused(request, OPTIONAL_SYSTEM_ROLE))
-        take_turn(writer, CHAT_USER);
-    buf_printf(writer->out, "{\"role\":\"%s\",\"content\":", writer->last == CHAT_USER ? "user" : "system");
-    encode_string(writer->out,
+    buf_printf(
+        out, "{\"role\":\"%s\",\"content\":", is_refused(request, OPTIONAL_SYSTEM_ROLE) ? "user" : "system");
+    encode_string(out,
                   is_cached ? "[{\"type\":\"text\",\"cache_control\":{\"type\":\"ephemeral\"},\"text\":" : "",
-                  system);
-    buf_puts(writer->out, is_cached ? "}]}" : "}");
+                  request->asked->system);
+    buf_puts(out, is_cached ? "}]}" : "}");
 }
 
 static json_t *settings_of(const struct api_request *request)
@@ -238,7 +242,7 @@ static json_t *settings_of(const struct api_request *request)
     return settings;
 }
 
-void chat_encode(struct buf *body, const struct api_request *request)
+void chat_encode_head(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
     encode_settings(body, settings_of(request), request);
@@ -252,11 +256,24 @@ void chat_encode(struct buf *body, const struct api_request *request)
         buf_putc(body, ']');
     }
     buf_puts(body, ",\"messages\":[");
+    if (has_system(request))
+        put_system(body, request);
+}
+
+static enum chat_role speaker_before(const struct api_request *request, size_t index)
+{
+    if (!index)
+        return has_system(request) && is_refused(request, OPTIONAL_SYSTEM_ROLE) ? CHAT_USER : CHAT_NOBODY;
+    return json_member_is(json_array_get(request->asked->messages, index - 1), "role", "assistant")
+               ? CHAT_ASSISTANT
+               : CHAT_USER;
+}
+
+void chat_encode_messages(struct rope *body, const struct api_request *request, size_t first)
+{
+    const json_t *messages = request->asked->messages;
     json_auto_t *images = json_array();
-    struct chat_writer writer = {body, request, CHAT_NOBODY, images};
-    if (asked->system && *asked->system)
-        put_system(&writer, asked->system);
-    json_each(asked->messages, i, message)
-        put_message(&writer, message, json_array_get(asked->messages, i + 1));
-    buf_puts(body, "]}");
+    struct chat_writer writer = {body, request, speaker_before(request, first), images};
+    for (size_t i = first; i < json_array_size(messages); i++)
+        put_message(&writer, json_array_get(messages, i), json_array_get(messages, i + 1));
 }

@@ -225,7 +225,8 @@ static void finish(struct reply *reply)
 
 const struct api chat_api = {
     .path = "/chat/completions",
-    .encode = chat_encode,
+    .encode_head = chat_encode_head,
+    .encode_messages = chat_encode_messages,
     .decode = decode,
     .finish = finish,
 };

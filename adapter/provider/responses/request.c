@@ -4,13 +4,14 @@
 
 enum { LEAST_OUTPUT = 16 };
 
-static void put_parts(struct buf *out, const json_t *content)
+static void put_parts(struct rope *body, const json_t *content)
 {
+    struct buf *out = &body->text;
     buf_putc(out, '[');
     json_each(content, i, block) {
         encode_next(out, "{\"type\":");
         if (encode_is_image(block))
-            encode_data_url(out, "\"input_image\",\"detail\":\"auto\",\"image_url\":", block);
+            encode_data_url(body, "\"input_image\",\"detail\":\"auto\",\"image_url\":", block);
         else
             encode_member(out, "\"input_text\",\"text\":", block, "text");
         buf_putc(out, '}');
@@ -55,10 +56,11 @@ static bool is_encrypted_reasoning(const json_t *entry)
            json_string_length(json_get(entry, "encrypted_content"));
 }
 
-static void put_message(struct buf *out, const json_t *message)
+static void put_message(struct rope *body, const json_t *message)
 {
     static const struct encode_layout writer = {"message", "function_call", is_encrypted_reasoning, put_text,
                                                 put_call};
+    struct buf *out = &body->text;
     const char *role = json_get_string(message, "role");
     const json_t *content = json_get(message, "content");
     if (str_equal(role, "assistant")) {
@@ -73,7 +75,7 @@ static void put_message(struct buf *out, const json_t *message)
     if (is_result && !encode_has_image(content))
         encode_joined_text(out, "", content, "\"\"");
     else
-        put_parts(out, content);
+        put_parts(body, content);
     buf_putc(out, '}');
 }
 
@@ -95,7 +97,7 @@ static json_t *settings_of(const struct api_request *request)
     return settings;
 }
 
-void responses_encode(struct buf *body, const struct api_request *request)
+void responses_encode_head(struct buf *body, const struct api_request *request)
 {
     const struct model_request *asked = request->asked;
     encode_settings(body, settings_of(request), request);
@@ -111,7 +113,10 @@ void responses_encode(struct buf *body, const struct api_request *request)
     if (asked->system && *asked->system)
         encode_string(body, ",\"instructions\":", asked->system);
     buf_puts(body, ",\"input\":[");
-    json_each(asked->messages, i, message)
-        put_message(body, message);
-    buf_puts(body, "]}");
+}
+
+void responses_encode_messages(struct rope *body, const struct api_request *request, size_t first)
+{
+    for (size_t i = first; i < json_array_size(request->asked->messages); i++)
+        put_message(body, json_array_get(request->asked->messages, i));
 }

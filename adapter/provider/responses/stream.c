@@ -112,6 +112,7 @@ static void decode(struct reply *reply, const struct sse_event *raw)
 
 const struct api responses_api = {
     .path = "/responses",
-    .encode = responses_encode,
+    .encode_head = responses_encode_head,
+    .encode_messages = responses_encode_messages,
     .decode = decode,
 };

@@ -77,7 +77,7 @@ static void run(struct span input)
                      json_integer(json_get_int(json_get(item, "_meta"), "refused", 0) & 7));
     }
     json_array_append_new(context, message_new(ROLE_USER, "Go on."));
-    json_auto_t *request = repair_context(context, refusals, HARD_MODEL);
+    json_auto_t *request = repair_afresh(context, refusals, HARD_MODEL);
     const char *problem = request_problem(request);
     require_or_show(!problem, problem);
 }
