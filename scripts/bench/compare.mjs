@@ -2,13 +2,23 @@
 //   node compare.mjs [agent...] [--json] [--only startup,history,stream,list,cancel,size]
 //                    [--runs 5] [--turns 200] [--chunks 20000] [--sessions 100]
 // Times are medians, taken at the client. RSS and CPU are sums over the process tree.
-import { lstatSync, readdirSync } from 'node:fs';
-import { join, relative } from 'node:path';
+import { relative } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import { agents, partsOf } from './agents.mjs';
 import { textOf } from '../../tests/support/client.mjs';
-import { choose, describe, isolate, median, range, table, withAgent, word } from './harness.mjs';
+import {
+  bytesUnder,
+  choose,
+  describe,
+  filesUnder,
+  isolate,
+  median,
+  printResults,
+  range,
+  withAgent,
+  word,
+} from './harness.mjs';
 
 isolate();
 const number = (value) => ({ type: 'string', default: String(value) });
@@ -42,24 +52,6 @@ async function medians(runs, measure) {
   return Object.fromEntries(Object.keys(samples[0]).map((key) => [key, median(samples.map((sample) => sample[key]))]));
 }
 
-/** [path, bytes] for every file under `path`. */
-function filesUnder(path, skip) {
-  const stat = !skip?.test(path) && lstatSync(path, { throwIfNoEntry: false });
-  if (!stat) return [];
-  return stat.isDirectory()
-    ? readdirSync(path).flatMap((name) => filesUnder(join(path, name), skip))
-    : [[path, stat.size]];
-}
-
-const totalBytes = (files) => files.reduce((total, [, bytes]) => total + bytes, 0);
-
-/** Uses the home once, so that one-time setup is not measured. */
-async function warmUp(box) {
-  const client = await box.start();
-  await client.prompt((await client.newSession()).sessionId, 'Warm up.');
-  await client.close();
-}
-
 async function listAll(client) {
   const sessions = [];
   let cursor;
@@ -74,7 +66,7 @@ async function listAll(client) {
 // Each workload adds its figures to `out`, so that a late failure keeps the earlier ones.
 const workloads = {
   async startup(box, out) {
-    await warmUp(box);
+    await box.warmUp();
     Object.assign(
       out,
       await medians(RUNS, async () => {
@@ -93,7 +85,7 @@ const workloads = {
   },
 
   async history(box, out) {
-    await warmUp(box);
+    await box.warmUp();
     const homeFiles = () => filesUnder(box.home, /\/\.cache$/);
     const before = new Map(homeFiles());
     const answers = range(TURNS).map(answer);
@@ -101,11 +93,13 @@ const workloads = {
     const { sessionId } = await writer.newSession();
     const ms = [];
     const cpu = [];
+    const ownCpu = [];
     for (const turn of range(TURNS)) {
       box.reply = () => answers[turn];
       const reply = await writer.prompt(sessionId, question(turn));
       if (reply.stopReason !== 'end_turn') throw new Error(`turn ${turn} stopped with ${reply.stopReason}`);
       ms.push(reply.ms);
+      ownCpu.push(writer.ownCpuMs());
       if ([0, WINDOW, TURNS - WINDOW - 1, TURNS - 1].includes(turn)) cpu[turn] = writer.usage().cpuMs;
     }
     await sleep(SETTLE_MS);
@@ -115,12 +109,13 @@ const workloads = {
       earlyTurnCpuMs: (cpu[WINDOW] - cpu[0]) / WINDOW,
       lateTurnMs: median(ms.slice(-WINDOW)),
       lateTurnCpuMs: (cpu[TURNS - 1] - cpu[TURNS - WINDOW - 1]) / WINDOW,
+      ownCpuGrowth: (ownCpu.at(-1) - ownCpu.at(-1 - WINDOW)) / (ownCpu[WINDOW] - ownCpu[0]),
       lateRssMb: writer.usage().rssBytes / MB,
       turnsSent: answers.filter((text) => box.turns.at(-1).raw.includes(text)).length,
     });
     await writer.close();
     const growth = homeFiles().map(([path, bytes]) => [relative(box.home, path), bytes - (before.get(path) ?? 0)]);
-    out.diskKb = totalBytes(growth) / 1000;
+    out.diskKb = growth.reduce((total, [, bytes]) => total + bytes, 0) / 1000;
     out.diskLargest = Object.fromEntries(growth.sort((a, b) => b[1] - a[1]).slice(0, 4));
 
     const turnsIn = (updates) => {
@@ -213,7 +208,7 @@ const workloads = {
   },
 
   async size(box, out, agent) {
-    out.installMb = totalBytes(partsOf(agent).flatMap((path) => filesUnder(path, agent.unused))) / MB;
+    out.installMb = partsOf(agent).reduce((total, path) => total + bytesUnder(path, agent.unused), 0) / MB;
   },
 };
 
@@ -230,6 +225,7 @@ const rows = {
   earlyTurnCpuMs: `${early}, CPU ms each`,
   lateTurnMs: `${late}, ms each`,
   lateTurnCpuMs: `${late}, CPU ms each`,
+  ownCpuGrowth: `the main thread's CPU, ${late} against ${early}`,
   turnsSent: `earlier replies in the last request, of ${TURNS - 1}`,
   streamMs: `${CHUNKS} chunks, ms`,
   streamCpuMs: `${CHUNKS} chunks, CPU ms`,
@@ -264,20 +260,4 @@ for (const name of names) {
   }
 }
 
-if (options.json) {
-  console.log(JSON.stringify(results, null, 2));
-} else {
-  const cell = (value) =>
-    typeof value !== 'number' ? (value ?? '-') : value >= 10 ? Math.round(value) : Number(value.toPrecision(2));
-  const measured = Object.entries(rows).filter(([key]) => names.some((name) => key in results[name]));
-  console.log(
-    table([
-      ['', ...names],
-      ...measured.map(([key, label]) => [label, ...names.map((name) => cell(results[name][key]))]),
-    ]),
-  );
-  for (const name of names) {
-    for (const [workload, error] of Object.entries(results[name].errors))
-      console.log(`\n${name}, ${workload}: ${error}`);
-  }
-}
+printResults(rows, results, options.json);

@@ -1,7 +1,7 @@
 // What the benchmarks against peers share: isolation, a throwaway home for each run, tables.
 import { spawnSync } from 'node:child_process';
 import { createHash } from 'node:crypto';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { lstatSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { networkInterfaces, tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { agents, isInstalled } from './agents.mjs';
@@ -16,6 +16,32 @@ export const median = (values) => {
 
 // Text that never repeats, so that no loop detector stops the turn.
 export const word = (seed) => `${createHash('sha1').update(String(seed)).digest('hex').slice(0, 7)} `;
+
+/** [path, bytes] for every file under `path`, less those that `skip` matches. */
+export function filesUnder(path, skip) {
+  const stat = !skip?.test(path) && lstatSync(path, { throwIfNoEntry: false });
+  if (!stat) return [];
+  return stat.isDirectory()
+    ? readdirSync(path).flatMap((name) => filesUnder(join(path, name), skip))
+    : [[path, stat.size]];
+}
+
+export const bytesUnder = (path, skip) => filesUnder(path, skip).reduce((total, [, bytes]) => total + bytes, 0);
+
+const shellArguments = {
+  exec_command: (cmd) => ({ cmd, login: false }),
+  shell_command: (command) => ({ command, login: false }),
+  Bash: (command) => ({ command, description: 'Run a command' }),
+  bash: (command) => ({ command, description: 'Run a command' }),
+  run_shell_command: (command) => ({ command, description: 'Run a command', is_background: false }),
+  shell: (command) => ({ command }),
+};
+
+/** A reply that runs `command` with whichever shell is among the names in `tools`. */
+export function commandCall(tools, command) {
+  const name = Object.keys(shellArguments).find((shell) => tools.includes(shell));
+  return { toolCalls: [{ name, arguments: shellArguments[name](command) }] };
+}
 
 export const loopbackOnly = () =>
   Object.values(networkInterfaces())
@@ -46,10 +72,11 @@ export function choose(names) {
 
 /**
  * Gives `use` a fresh home, working directory and model for one agent, then removes them.
- * The box is { home, cwd, model, reply, turns, adopt, launch, spawn, start }:
+ * The box is { home, cwd, model, reply, turns, adopt, warmUp, launch, spawn, start }:
  *   reply    the model's callback for conversation turns; titles and the like get a fixed reply
  *   turns    the requests that went to `reply`
  *   adopt(client)  ends that Client with the box
+ *   warmUp() uses the home once, so that one-time setup is not measured
  *   launch() the agent's { command, args, env, cwd }
  *   spawn()  a new Client
  *   start()  a new Client, initialized
@@ -109,6 +136,11 @@ export async function withAgent(name, use) {
       await client.initialize();
       return client;
     },
+    async warmUp() {
+      const client = await box.start();
+      await client.prompt((await client.newSession()).sessionId, 'Warm up.');
+      await client.close();
+    },
   };
   try {
     return await use(box);
@@ -132,4 +164,19 @@ export function describe(error) {
 export function table([head, ...rows]) {
   const line = (cells) => `| ${cells.map((cell) => String(cell).replaceAll('|', '\\|')).join(' | ')} |`;
   return [head, head.map(() => '---'), ...rows].map(line).join('\n');
+}
+
+/** `results` is { agent: { key: figure, errors } }, and `labels` names each key. */
+export function printResults(labels, results, asJson) {
+  if (asJson) return console.log(JSON.stringify(results, null, 2));
+  const names = Object.keys(results);
+  const cell = (value) =>
+    typeof value !== 'number' ? (value ?? '-') : value >= 100 ? Math.round(value) : Number(value.toPrecision(3));
+  const rows = Object.entries(labels)
+    .filter(([key]) => names.some((name) => key in results[name]))
+    .map(([key, label]) => [label, ...names.map((name) => cell(results[name][key]))]);
+  console.log(table([['', ...names], ...rows]));
+  for (const name of names) {
+    for (const [part, error] of Object.entries(results[name].errors ?? {})) console.log(`\n${name}, ${part}: ${error}`);
+  }
 }

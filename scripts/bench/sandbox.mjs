@@ -2,15 +2,10 @@
 //   STET_BIN=build/stet PEERS_DIR=~/peers node scripts/bench/sandbox.mjs [codex-zed...]
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { choose, isolate, median, table, withAgent } from './harness.mjs';
+import { choose, commandCall, isolate, median, table, withAgent } from './harness.mjs';
 
 isolate();
 const [ROUNDS, STEPS] = [3, 20];
-const shells = {
-  exec_command: (cmd) => ({ cmd, login: false }),
-  shell_command: (command) => ({ command, login: false }),
-  shell: (command) => ({ command }),
-};
 
 /** From one request to the model to the next, while each reply prints a file. */
 async function steps(box, env) {
@@ -21,8 +16,7 @@ async function steps(box, env) {
   box.reply = ({ tools, raw }) => {
     if (times.length && !raw.includes('some source file')) throw new Error('the command did not run');
     if (times.push(performance.now()) > STEPS) return 'Done.';
-    const name = Object.keys(shells).find((shell) => tools.includes(shell));
-    return { toolCalls: [{ name, arguments: shells[name]('cat file') }] };
+    return commandCall(tools, 'cat file');
   };
   await client.prompt(sessionId, 'Read it.', 120_000);
   const questions = client.calls.filter(({ method }) => method === 'session/request_permission').length;
