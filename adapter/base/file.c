@@ -7,11 +7,12 @@
 #include <string.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
-#include <sys/xattr.h>
 #include <unistd.h>
 #ifdef __linux__
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 #else
+#include <copyfile.h>
 #include <sys/mount.h>
 #endif
 
@@ -200,16 +201,16 @@ void file_sync_parent(const char *path)
         fsync(fd);
 }
 
-/* Besides SELinux's label, which every file there has and a new one gets. An ACL is one of them. */
+/* An ACL counts as one. SELinux's label does not: every file there has it, and a new one gets it. */
 static bool has_extended_attributes(const char *path)
 {
+#ifdef __linux__
     char names[sizeof "security.selinux"];
-#ifdef __APPLE__
-    ssize_t length = listxattr(path, names, sizeof names, 0);
-#else
     ssize_t length = listxattr(path, names, sizeof names);
-#endif
     return length < 0 ? errno == ERANGE : length > 0 && !str_equal(names, "security.selinux");
+#else
+    return copyfile(path, NULL, NULL, COPYFILE_CHECK | COPYFILE_XATTR | COPYFILE_ACL) > 0;
+#endif
 }
 
 /* What lies past the old end is written first, so that a full disk leaves the old content. */

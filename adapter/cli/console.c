@@ -143,7 +143,7 @@ void console_progress(const char *label, int64_t done, int64_t total)
     utf8_append_line(&line, label, strlen(label), 40);
     buf_puts(&line, " [");
     for (int cell = 0; cell < BAR_WIDTH; cell++)
-        buf_putc(&line, cell < (int)(share * BAR_WIDTH) ? '#' : '.');
+        buf_putc(&line, cell < (int)(share * (double)BAR_WIDTH) ? '#' : '.');
     fprintf(stderr, "\r%s] %3d%%\033[K", buf_text(&line), (int)(share * 100));
     bar_shows = true;
 }

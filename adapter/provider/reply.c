@@ -201,7 +201,7 @@ static json_t *usage_object(const struct reply_usage *usage, const struct facts_
         (double)usage->cached_read * price->cached_read + (double)usage->cached_write * price->cached_write;
     double cost = usage->has_cost ? usage->cost : millionths / 1e6;
     /* An absurd cost, whether told or from a listed price, would keep the reply from being saved. */
-    if ((usage->has_cost || price->is_known) && cost >= 0 && cost <= MOST_DOLLARS)
+    if ((usage->has_cost || price->is_known) && cost >= 0 && cost <= (double)MOST_DOLLARS)
         json_put(object, "cost", json_real(cost));
     return object;
 }

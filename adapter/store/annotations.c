@@ -132,12 +132,12 @@ json_t *store_list_refusals(struct store *store, const char *id, struct error *e
 
 bool store_copy_annotations(struct store *store, const char *from, const char *to, struct error *err)
 {
-#define SHARED                                                                                               \
-    " r WHERE r.session = ?1 AND EXISTS (SELECT 1 FROM entries WHERE message = r.message AND session = ?2)"
+#define COPY_SHARED(table, columns)                                                                          \
+    "INSERT OR IGNORE INTO " table " SELECT ?2, " columns " FROM " table " r WHERE r.session = ?1"           \
+    " AND EXISTS (SELECT 1 FROM entries WHERE message = r.message AND session = ?2)"
     static const char *const copies[] = {
-        "INSERT OR IGNORE INTO reactions SELECT ?2, message, author, emoji, time, FALSE FROM "
-        "reactions" SHARED,
-        "INSERT OR IGNORE INTO refusals SELECT ?2, message, model, kinds FROM refusals" SHARED,
+        COPY_SHARED("reactions", "message, author, emoji, time, FALSE"),
+        COPY_SHARED("refusals", "message, model, kinds"),
         "UPDATE sessions SET pin = (SELECT pin FROM sessions WHERE key = ?1) WHERE key = ?2",
     };
     struct txn txn = txn_begin(store, TXN_SAVE, err);

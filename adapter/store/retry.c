@@ -14,7 +14,7 @@ bool retry_later(struct retry *retry, struct ev_loop *loop, const struct error *
         retry->since = now;
     double waited = now - retry->since;
     if (err->kind != ERR_STORE_BUSY || (waited > 0 && str_equal(err->name, RETRY_TAKES_LONG)) ||
-        waited >= STORE_BUSY_SECONDS) {
+        waited >= (double)STORE_BUSY_SECONDS) {
         retry_stop(retry);
         return false;
     }

@@ -25,8 +25,10 @@ static void add_rule(struct ignore_rules *rules, const char *folder, const char 
         return;
     bool folders_only = pattern[length - 1] == '/';
     struct ignore_rule *added = xmalloc(sizeof *added);
-    *added = (struct ignore_rule){
-        {NULL}, xstrdup(folder), xmemdup(pattern, length - folders_only), negated, folders_only};
+    *added = (struct ignore_rule){.folder = xstrdup(folder),
+                                  .pattern = xmemdup(pattern, length - folders_only),
+                                  .negated = negated,
+                                  .folders_only = folders_only};
     LIST_INSERT_HEAD(rules, added, link);
 }
 

@@ -3,7 +3,8 @@
 #include "store/search/hits.h"
 #include "store/search/matches.h"
 
-enum { RANKED_MATCHES = 2000, USUAL_WORDS = 100 };
+enum { RANKED_MATCHES = 2000 };
+static const double usual_words = 100;
 
 struct strict_search {
     const struct search_scope *scope;
@@ -23,7 +24,7 @@ static void add_match(void *ctx, int64_t message, struct match_place *places, si
     const size_t copies = hits_locate(search->scope, message, EVERY_SESSION, &search->found);
     for (size_t i = first; i < first + copies; i++) {
         struct found_message *found = (struct found_message *)(void *)search->found.data + i;
-        found->score = matches / (matches + 0.3 + 0.9 * (double)found->word_count / USUAL_WORDS);
+        found->score = matches / (matches + 0.3 + 0.9 * (double)found->word_count / usual_words);
     }
 }
 

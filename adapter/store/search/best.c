@@ -13,7 +13,7 @@ static const double neighbour_share = 0.3, set_aside_weight = 0.7;
 
 static double bm25(uint8_t occurrences, int64_t words, int usual_words)
 {
-    const double count = (double)occurrences / ONE_OCCURRENCE;
+    const double count = (double)occurrences / (double)ONE_OCCURRENCE;
     const double length = 1 - length_effect + length_effect * (double)words / usual_words;
     return count * (saturation + 1) / (count + saturation * length);
 }

@@ -44,7 +44,7 @@ void candidates_free(struct candidates *candidates)
 /* The same occurrence is met in both indexes and under several spellings, so the greatest count stands. */
 static void note_term(struct candidate *candidate, enum candidate_field field, int term, float count)
 {
-    const float scaled = count * ONE_OCCURRENCE;
+    const float scaled = count * (float)ONE_OCCURRENCE;
     const uint8_t occurrences = scaled < UINT8_MAX ? (uint8_t)scaled : UINT8_MAX;
     if (occurrences > candidate->occurrences[field][term])
         candidate->occurrences[field][term] = occurrences;

@@ -12,7 +12,7 @@ static void report(struct tool_run *run)
     wait->stops = json_get_bool(run->arguments, "stop");
     wait->background = background_find(run->toolbox, number);
     if (wait->background) {
-        background_report(run, wait, seconds < MOST_SECONDS ? (double)seconds : MOST_SECONDS);
+        background_report(run, wait, (double)(seconds < MOST_SECONDS ? seconds : MOST_SECONDS));
         return;
     }
     AUTO_BUF struct buf text = {0};

@@ -11,7 +11,8 @@
 #include "tool/permission/cmdline.h"
 #include "tool/sandboxing.h"
 
-enum { DEFAULT_SECONDS = 120, MOST_SECONDS = 3600, LONGEST_COMMAND = 128 * 1024 - 1, MOST_BACKGROUND = 32 };
+enum { LONGEST_COMMAND = 128 * 1024 - 1, MOST_BACKGROUND = 32 };
+static const double default_seconds = 120, most_seconds = 3600;
 /* Long enough to hear of a background command that fails at once. */
 static const double first_report_seconds = 0.5;
 /* Vim ignores the end of its input, and waits for keys on stderr. Given a script, it pauses for 2 s and goes
@@ -35,7 +36,7 @@ static double timeout_of(const struct tool_run *run)
     double given = json_number_value(json_get(run->arguments, "timeout_s"));
     if (json_get_bool(run->arguments, "background"))
         return given;
-    return given > 0 ? fmin(given, MOST_SECONDS) : DEFAULT_SECONDS;
+    return given > 0 ? fmin(given, most_seconds) : default_seconds;
 }
 
 /* Takes `exit`, which is {exitCode} or {signal}. */
@@ -246,7 +247,7 @@ static bool adapt(json_t *arguments, struct error *err)
     if (rights && !str_equal(rights, "use_default") &&
         !arguments_set(arguments, "unsandboxed", json_true(), err))
         return false;
-    if (bare >= 1000 && bare <= MOST_SECONDS)
+    if (bare >= 1000 && bare <= most_seconds)
         return fail(err, ERR_INVALID,
                     "A `timeout` of %g may be seconds or milliseconds, so nothing was run. Use `timeout_s`.",
                     bare);
