@@ -4,6 +4,7 @@ project(stet VERSION 0.2.0 LANGUAGES C
 
 option(STET_TESTS "Build the tests (needs Criterion)" OFF)
 option(STET_STRICT "Treat warnings in adapter/ as errors" OFF)
+option(STET_STATIC "Link every library but libc and libcurl into the program" OFF)
 option(STET_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -19,13 +20,7 @@ if(STET_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(LINKED REQUIRED IMPORTED_TARGET sqlite3>=3.37 jansson>=2.13 nettle libutf8proc)
-# Headers only: xxHash is compiled inline, and the others are loaded on first use.
-pkg_check_modules(HEADERS REQUIRED libcurl libxxhash gumbo libpcre2-8 libcmark-gfm zlib)
-find_path(EV_INCLUDE_DIR ev.h REQUIRED)
-find_library(EV_LIBRARY ev REQUIRED)
-
+include(scripts/cmake/libraries.cmake)
 include(scripts/cmake/embed.cmake)
 embed_text(schema/config.schema.json config_schema_text)
 embed_text(schema/script.schema.json script_schema_text)
@@ -41,17 +36,17 @@ embed_text(adapter/exchange/export/page.css export_page_style)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS adapter/*.c)
 list(FILTER sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(stet_core STATIC ${sources} ${EMBEDDED_SOURCES})
-target_include_directories(stet_core PUBLIC adapter)
-target_include_directories(stet_core SYSTEM PUBLIC ${EV_INCLUDE_DIR} ${HEADERS_INCLUDE_DIRS})
+target_include_directories(stet_core PUBLIC adapter ${PROJECT_BINARY_DIR}/include)
+target_include_directories(stet_core SYSTEM PUBLIC ${LIBRARY_INCLUDE_DIRS})
 target_compile_definitions(stet_core PUBLIC _GNU_SOURCE _DARWIN_C_SOURCE STET_VERSION="${PROJECT_VERSION}")
-target_link_libraries(stet_core PUBLIC PkgConfig::LINKED ${EV_LIBRARY} ${CMAKE_DL_LIBS} m)
+target_link_libraries(stet_core PUBLIC ${LIBRARIES})
 
 add_executable(stet adapter/cli/main.c)
 target_link_libraries(stet PRIVATE stet_core)
 
+set(warnings -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes)
 foreach(target stet_core stet)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow -Wstrict-prototypes
-    -Wmissing-prototypes -fno-strict-aliasing $<$<BOOL:${STET_STRICT}>:-Werror>)
+  target_compile_options(${target} PRIVATE ${warnings} -fno-strict-aliasing $<$<BOOL:${STET_STRICT}>:-Werror>)
 endforeach()
 
 include(scripts/cmake/package.cmake)

@@ -2,7 +2,8 @@
 
 struct libcurl libcurl;
 
-#define SYMBOL(prefix, name) {#prefix #name, &libcurl.name},
+/* Loaded in a static build too, so that TLS and its certificates are the system's, and get its fixes. */
+#define SYMBOL(prefix, name) {#prefix #name, &libcurl.name, NULL},
 
 bool libcurl_load(struct error *err)
 {

@@ -2,7 +2,7 @@
 
 struct libzstd libzstd;
 
-#define SYMBOL(prefix, name) {#prefix #name, &libzstd.name},
+#define SYMBOL(prefix, name) LIBRARY_SYMBOL(prefix##name, libzstd.name)
 
 bool libzstd_load(struct error *err)
 {

@@ -11,7 +11,7 @@
     X(pcre2_, match_8) X(pcre2_, match_data_create_8) X(pcre2_, match_data_free_8) \
     X(pcre2_, get_ovector_pointer_8)
 /* clang-format on */
-#define SYMBOL(prefix, name) {#prefix #name, &pcre2.name},
+#define SYMBOL(prefix, name) LIBRARY_SYMBOL(prefix##name, pcre2.name)
 
 static struct {
     PCRE2_FUNCTIONS(LIBRARY_POINTER)

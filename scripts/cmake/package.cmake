@@ -14,6 +14,17 @@ install(DIRECTORY schema DESTINATION ${CMAKE_INSTALL_DOCDIR}
   FILES_MATCHING PATTERN *.json PATTERN migrations EXCLUDE)
 install(FILES scripts/demo-script.json TYPE DOC OPTIONAL)
 
+# The licences of what is linked in, and the texts that they refer to, as Debian ships them.
+if(STET_STATIC)
+  set(licenses ${CMAKE_INSTALL_DOCDIR}/licenses)
+  foreach(package libsqlite3 libjansson libev nettle libutf8proc libxxhash libzstd zlib1g libgumbo libpcre2 libcmark-gfm)
+    install(FILES /usr/share/doc/${package}-dev/copyright DESTINATION ${licenses} RENAME ${package})
+  endforeach()
+  foreach(text Apache-2.0 GPL-2 GPL-3 LGPL-2 LGPL-3)
+    install(FILES /usr/share/common-licenses/${text} DESTINATION ${licenses}/common-licenses)
+  endforeach()
+endif()
+
 file(STRINGS AUTHORS first_author REGEX "^[^#].*<.*>$" LIMIT_COUNT 1 ENCODING UTF-8)
 string(TOLOWER "${CMAKE_SYSTEM_NAME}-${CMAKE_SYSTEM_PROCESSOR}" platform)
 string(REPLACE arm64 aarch64 platform ${platform}) # as the ACP registry spells it
@@ -31,7 +42,7 @@ SQLite file.")
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/debian-layout.cmake)
 
 find_program(DPKG_SHLIBDEPS dpkg-shlibdeps)
-if(DPKG_SHLIBDEPS)
+if(DPKG_SHLIBDEPS AND NOT STET_STATIC)
   list(APPEND CPACK_GENERATOR DEB)
 endif()
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

@@ -12,7 +12,7 @@
 enum { GIT_FILE = 0100644, GIT_PROGRAM = 0100755, GIT_LINK = 0120000, BYTES_PER_LINE = 52 };
 
 #define ZLIB_FUNCTIONS(X) X(, compress) X(, compressBound)
-#define SYMBOL(prefix, name) {#name, &zlib.name},
+#define SYMBOL(prefix, name) LIBRARY_SYMBOL(name, zlib.name)
 
 static struct {
     ZLIB_FUNCTIONS(LIBRARY_POINTER)

@@ -23,7 +23,7 @@ static struct {
     CMARK_FUNCTIONS(LIBRARY_POINTER)
 } cmark;
 
-#define SYMBOL(prefix, name) {#prefix #name, &cmark.name},
+#define SYMBOL(prefix, name) LIBRARY_SYMBOL(prefix##name, cmark.name)
 
 bool prose_load(struct error *err)
 {

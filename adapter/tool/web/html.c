@@ -8,7 +8,7 @@
 #define GUMBO_FUNCTIONS(X)                                                                                   \
     X(gumbo_, parse_with_options)                                                                            \
     X(gumbo_, destroy_output) X(gumbo_, get_attribute) X(gumbo_, normalized_tagname)
-#define SYMBOL(prefix, name) {#prefix #name, &gumbo.name},
+#define SYMBOL(prefix, name) LIBRARY_SYMBOL(prefix##name, gumbo.name)
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 enum { DEEPEST_INDENT = 40 };
@@ -30,7 +30,7 @@ struct html_writer {
 bool html_load(struct error *err)
 {
     static const struct library_symbol symbols[] = {
-        GUMBO_FUNCTIONS(SYMBOL){"kGumboDefaultOptions", &gumbo.default_options}, {0}};
+        GUMBO_FUNCTIONS(SYMBOL) LIBRARY_SYMBOL(kGumboDefaultOptions, gumbo.default_options){0}};
     static struct library library = {"gumbo",
                                      "libgumbo1",
                                      {"libgumbo.so.3", "libgumbo.so.2", "libgumbo.so.1", "libgumbo.dylib"},
