@@ -41,26 +41,26 @@ static struct rpc *in_order(struct encoder *e)
     return e->rpc;
 }
 
-void encode_reply(struct encoder *e, const json_t *id, json_t *result)
+void encoder_send_reply(struct encoder *e, const json_t *id, json_t *result)
 {
     rpc_reply(in_order(e), id, result);
     rpc_set_detour(e->rpc, NULL);
 }
 
-void encode_reply_error(struct encoder *e, const json_t *id, json_t *error)
+void encoder_send_reply_error(struct encoder *e, const json_t *id, json_t *error)
 {
     rpc_reply_error(in_order(e), id, error);
     rpc_set_detour(e->rpc, NULL);
 }
 
-void encode_notify(struct encoder *e, const char *method, json_t *params)
+void encoder_send_notification(struct encoder *e, const char *method, json_t *params)
 {
     rpc_notify(in_order(e), method, params);
     rpc_set_detour(e->rpc, NULL);
 }
 
-int64_t encode_request(struct encoder *e, const char *method, json_t *params, rpc_answer_fn *answer,
-                       void *ctx)
+int64_t encoder_send_request(struct encoder *e, const char *method, json_t *params, rpc_answer_fn *answer,
+                             void *ctx)
 {
     int64_t request = rpc_request(in_order(e), method, params, answer, ctx);
     rpc_set_detour(e->rpc, NULL);
@@ -77,7 +77,7 @@ static struct buf *begin_update(struct encoder *e, const char *kind)
     return out;
 }
 
-void encode_update(struct encoder *e, const char *kind, json_t *update)
+void encoder_send_update(struct encoder *e, const char *kind, json_t *update)
 {
     struct buf *out = begin_update(e, kind);
     const char *key;
@@ -121,8 +121,8 @@ static bool would_be_joined(const struct encoder *e, enum speaker speaker, struc
     return speaker == SPEAKER_AGENT && e->last_said.length && !span_is(id, e->last_said.data);
 }
 
-void encode_raw_content(struct encoder *e, const char *kind, enum speaker speaker, struct span id,
-                        struct span content)
+void encoder_send_raw_content(struct encoder *e, const char *kind, enum speaker speaker, struct span id,
+                              struct span content)
 {
     static const char blank_line[] = "{\"type\":\"text\",\"text\":\"\\n\\n\"}";
     if (e->client->joins_messages && would_be_joined(e, speaker, id))
@@ -138,7 +138,7 @@ void encode_raw_content(struct encoder *e, const char *kind, enum speaker speake
     write_content(e, kind, id, speaker == SPEAKER_THOUGHT ? e->dialect->thought_id_suffix : "", content);
 }
 
-void encode_text(struct encoder *e, enum speaker speaker, const char *message_id, struct span text)
+void encoder_send_text(struct encoder *e, enum speaker speaker, const char *message_id, struct span text)
 {
     AUTO_BUF struct buf block = {0};
     buf_clear(&e->last_streamed);
@@ -146,11 +146,11 @@ void encode_text(struct encoder *e, enum speaker speaker, const char *message_id
     buf_puts(&block, "{\"type\":\"text\",\"text\":");
     json_append_string(&block, text.start, text.length);
     buf_putc(&block, '}');
-    encode_raw_content(e, speaker == SPEAKER_THOUGHT ? "agent_thought_chunk" : "agent_message_chunk", speaker,
-                       span_of_buf(&e->last_streamed), span_of_buf(&block));
+    encoder_send_raw_content(e, speaker == SPEAKER_THOUGHT ? "agent_thought_chunk" : "agent_message_chunk",
+                             speaker, span_of_buf(&e->last_streamed), span_of_buf(&block));
 }
 
-void encode_prompt(struct encoder *e, const char *message_id, const json_t *content)
+void encoder_send_prompt(struct encoder *e, const char *message_id, const json_t *content)
 {
     AUTO_BUF struct buf id = {0};
     AUTO_BUF struct buf blocks = {0};
@@ -161,12 +161,12 @@ void encode_prompt(struct encoder *e, const char *message_id, const json_t *cont
 
 /* Tool calls */
 
-char *call_id_of(struct call_ref call)
+char *encoder_call_id(struct call_ref call)
 {
     return xasprintf("%s-%zu", call.message_id, call.index);
 }
 
-json_t *call_input_of(const json_t *call)
+json_t *encoder_call_input(const json_t *call)
 {
     const json_t *arguments = json_get(call, "arguments");
     json_auto_t *input = json_parse(json_string_value(arguments), json_string_length(arguments), NULL);
@@ -176,7 +176,7 @@ json_t *call_input_of(const json_t *call)
 json_t *encoder_describe_call(const struct encoder *e, struct call_ref call, const json_t *display)
 {
     static const char *const shown[] = {"title", "kind", "locations", "rawInput", "rawOutput"};
-    AUTO_FREE char *id = call_id_of(call);
+    AUTO_FREE char *id = encoder_call_id(call);
     json_t *update = json_pack("{s:s}", "toolCallId", id);
     for (size_t i = 0; i < COUNT_OF(shown); i++)
         json_put(update, shown[i], json_ref(json_get(display, shown[i])));
@@ -195,7 +195,7 @@ static json_t *title_of(const json_t *call)
                                     : json_string("Tool call");
 }
 
-void encode_call(struct encoder *e, struct call_ref call, const char *live_cwd)
+void encoder_send_call(struct encoder *e, struct call_ref call, const char *live_cwd)
 {
     const json_t *display = json_get(call.call, "display");
     json_t *update = encoder_describe_call(e, call, display);
@@ -204,39 +204,31 @@ void encode_call(struct encoder *e, struct call_ref call, const char *live_cwd)
     json_put(update, "status", json_string("pending"));
     if (!json_get(update, "kind"))
         json_put(update, "kind", json_string("other"));
-    json_put(update, "rawInput", call_input_of(call.call));
+    json_put(update, "rawInput", encoder_call_input(call.call));
     note_interruption(e);
     e->dialect->call(e, update, live_cwd);
 }
 
-void encode_call_started(struct encoder *e, struct call_ref call, const json_t *display)
+void encoder_send_call_started(struct encoder *e, struct call_ref call, const json_t *display)
 {
     json_t *update = encoder_describe_call(e, call, display);
     json_put(update, "status", json_string("in_progress"));
     e->dialect->call_started(e, update);
 }
 
-void encode_call_output(struct encoder *e, struct call_ref call, struct span text)
+void encoder_send_call_output(struct encoder *e, struct call_ref call, struct span text)
 {
-    AUTO_FREE char *id = call_id_of(call);
+    AUTO_FREE char *id = encoder_call_id(call);
     e->dialect->call_output(e, id, text);
 }
 
-json_t *fenced_content(struct span text)
+json_t *encoder_fenced_content(struct span text)
 {
-    size_t longest = 2;
-    for (size_t at = 0, run = 0; at < text.length; at++) {
-        run = text.start[at] == '`' ? run + 1 : 0;
-        longest = run > longest ? run : longest;
-    }
-    AUTO_BUF struct buf fence = {0};
+    AUTO_FREE char *fence = content_fence_for(text);
     AUTO_BUF struct buf out = {0};
-    while (fence.length <= longest)
-        buf_putc(&fence, '`');
-    buf_printf(&out, "%s\n", buf_text(&fence));
+    buf_printf(&out, "%s\n", fence);
     buf_add(&out, text.start, text.length);
-    buf_printf(&out, "%s%s", text.length && text.start[text.length - 1] == '\n' ? "" : "\n",
-               buf_text(&fence));
+    buf_printf(&out, "%s%s", text.length && text.start[text.length - 1] == '\n' ? "" : "\n", fence);
     return json_pack("{s:s,s:o}", "type", "content", "content", content_text_block(json_text_of(&out)));
 }
 
@@ -250,15 +242,15 @@ static json_t *content_from_result(const json_t *call, const json_t *result)
     json_t *content = json_array();
     json_each(json_get(result, "content"), i, block) {
         const json_t *text = json_member_is(block, "type", "text") ? json_get(block, "text") : NULL;
-        json_array_append_new(
-            content, is_raw && text
-                         ? fenced_content((struct span){json_string_value(text), json_string_length(text)})
-                         : json_pack("{s:s,s:O}", "type", "content", "content", block));
+        json_array_append_new(content, is_raw && text
+                                           ? encoder_fenced_content((struct span){json_string_value(text),
+                                                                                  json_string_length(text)})
+                                           : json_pack("{s:s,s:O}", "type", "content", "content", block));
     }
     return content;
 }
 
-void encode_call_done(struct encoder *e, struct call_ref call, const json_t *result)
+void encoder_send_call_done(struct encoder *e, struct call_ref call, const json_t *result)
 {
     const json_t *announced = json_get(call.call, "display");
     json_t *update = encoder_describe_call(e, call, json_get(result, "display"));
@@ -275,43 +267,44 @@ void encode_call_done(struct encoder *e, struct call_ref call, const json_t *res
     if (!json_get(update, "content"))
         json_put(update, "content", content_from_result(call.call, result));
 
-    AUTO_FREE char *id = call_id_of(call);
+    AUTO_FREE char *id = encoder_call_id(call);
     e->dialect->call_done(e, update, result);
     json_object_del(e->running, id);
 }
 
 /* The rest */
 
-void encode_plan(struct encoder *e, const json_t *entries)
+void encoder_send_plan(struct encoder *e, const json_t *entries)
 {
     json_decref(e->shown_plan);
     e->shown_plan = json_ref(entries);
     if (e->client->shows_plan_updates)
-        encode_update(
+        encoder_send_update(
             e, "plan_update",
             json_pack("{s:{s:s,s:s,s:O}}", "plan", "type", "items", "planId", "plan", "entries", entries));
     else
-        encode_update(e, "plan", json_pack("{s:O}", "entries", entries));
+        encoder_send_update(e, "plan", json_pack("{s:O}", "entries", entries));
 }
 
-void encode_notice(struct encoder *e, const char *text)
+void encoder_send_notice(struct encoder *e, const char *text)
 {
     if (e->client->shows_notices) {
-        encode_update(e, "notice", json_pack("{s:s,s:o}", "severity", "warning", "title", json_text(text)));
+        encoder_send_update(e, "notice",
+                            json_pack("{s:s,s:o}", "severity", "warning", "title", json_text(text)));
         return;
     }
     AUTO_FREE char *paragraph = xasprintf("%s%s\n\n", e->last_said.length ? "\n\n" : "", text);
     buf_clear(&e->last_said);
-    encode_text(e, SPEAKER_AGENT, id_ordered().text, span_of_text(paragraph));
+    encoder_send_text(e, SPEAKER_AGENT, id_ordered().text, span_of_text(paragraph));
     buf_clear(&e->last_said);
 }
 
-void encode_compaction(struct encoder *e, const char *id, const char *status, const json_t *summary,
-                       const char *error)
+void encoder_send_compaction(struct encoder *e, const char *id, const char *status, const json_t *summary,
+                             const char *error)
 {
-    encode_update(e, "compaction_update",
-                  json_pack("{s:s,s:s,s:O*,s:o*}", "compactionId", id, "status", status, "summary",
-                            json_get(summary, "content"), "error", json_text(error)));
+    encoder_send_update(e, "compaction_update",
+                        json_pack("{s:s,s:s,s:O*,s:o*}", "compactionId", id, "status", status, "summary",
+                                  json_get(summary, "content"), "error", json_text(error)));
 }
 
 json_t *encoder_commands(const struct encoder *e, const json_t *commands)

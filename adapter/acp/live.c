@@ -6,10 +6,10 @@
 #include "message/message.h"
 
 /* A request that the runner is working on. */
-struct ticket {
-    LIST_ENTRY(ticket) link;
+struct live_request {
+    LIST_ENTRY(live_request) link;
     json_t *id;
-    enum ticket_kind kind;
+    enum live_request_kind kind;
     bool is_taken;    /* its prompt is in the running turn */
     bool has_joined;  /* and that turn is another prompt's */
     bool is_answered; /* as v2 does when it is taken */
@@ -20,25 +20,25 @@ static bool speaks_v2(const struct view *view)
     return view->server->client.version > 1;
 }
 
-void live_submit(struct view *view, const json_t *request_id, enum ticket_kind kind,
+void live_submit(struct view *view, const json_t *request_id, enum live_request_kind kind,
                  struct prompt_request request)
 {
-    struct ticket *ticket = xmalloc(sizeof *ticket);
-    *ticket =
-        (struct ticket){.id = json_ref(request_id), .kind = kind, .is_answered = kind == TICKET_STEERING};
-    LIST_INSERT_HEAD(&view->live.tickets, ticket, link);
-    request.ticket = ticket;
+    struct live_request *pending = xmalloc(sizeof *pending);
+    *pending = (struct live_request){
+        .id = json_ref(request_id), .kind = kind, .is_answered = kind == LIVE_REQUEST_STEERING};
+    LIST_INSERT_HEAD(&view->live.pending, pending, link);
+    request.tag = pending;
     runner_submit(view->runner, &request);
 }
 
 void live_cancel_request(struct view *view, const json_t *request_id, const json_t *rpc_params)
 {
-    const struct ticket *ticket;
-    LIST_FOREACH(ticket, &view->live.tickets, link)
-        if (!ticket->is_answered && json_equal(ticket->id, request_id))
+    const struct live_request *pending;
+    LIST_FOREACH(pending, &view->live.pending, link)
+        if (!pending->is_answered && json_equal(pending->id, request_id))
             break;
-    if (ticket)
-        runner_cancel(view->runner, ticket, rpc_params);
+    if (pending)
+        runner_cancel(view->runner, pending, rpc_params);
 }
 
 static void close_if_unwanted(void *ctx)
@@ -48,20 +48,20 @@ static void close_if_unwanted(void *ctx)
         view_close(view);
 }
 
-static void ticket_free(struct view *view, struct ticket *ticket)
+static void forget_request(struct view *view, struct live_request *pending)
 {
-    LIST_REMOVE(ticket, link);
-    json_decref(ticket->id);
-    free(ticket);
+    LIST_REMOVE(pending, link);
+    json_decref(pending->id);
+    free(pending);
     if (view->is_hidden)
         delay_soon(&view->live.closing, view->server->loop, close_if_unwanted, view);
 }
 
 static bool has_taken_prompt(const struct view *view)
 {
-    const struct ticket *ticket;
-    LIST_FOREACH(ticket, &view->live.tickets, link)
-        if (ticket->is_taken)
+    const struct live_request *pending;
+    LIST_FOREACH(pending, &view->live.pending, link)
+        if (pending->is_taken)
             return true;
     return false;
 }
@@ -71,7 +71,7 @@ static void show_state(struct view *view, enum live_state state, bool force)
     static const char *const names[] = {
         [LIVE_IDLE] = "idle", [LIVE_RUNNING] = "running", [LIVE_REQUIRES_ACTION] = "requires_action"};
     if (speaks_v2(view) && (force || state != view->live.state))
-        encode_update(&view->encoder, "state_update", json_pack("{s:s}", "state", names[state]));
+        encoder_send_update(&view->encoder, "state_update", json_pack("{s:s}", "state", names[state]));
     view->live.state = state;
 }
 
@@ -81,23 +81,23 @@ void live_show_state(struct view *view, bool force)
     show_state(view, has_taken_prompt(view) ? active : LIVE_IDLE, force);
 }
 
-static void acknowledge(struct view *view, const struct ticket *ticket, const char *message_id)
+static void acknowledge(struct view *view, const struct live_request *pending, const char *message_id)
 {
-    encode_reply(&view->encoder, ticket->id, json_pack("{s:s}", "messageId", message_id));
+    encoder_send_reply(&view->encoder, pending->id, json_pack("{s:s}", "messageId", message_id));
 }
 
 static void on_prompt_taken(struct view *view, const struct event *event)
 {
-    struct ticket *ticket = event->ticket;
+    struct live_request *pending = event->tag;
     if (speaks_v2(view)) {
-        /* /retry takes a second prompt under the ticket of its command. */
-        if (!ticket->is_answered)
-            acknowledge(view, ticket, event->message_id);
-        ticket->is_answered = true;
-        encode_prompt(&view->encoder, event->message_id, json_get(event->value, "content"));
+        /* /retry takes a second prompt under the tag of its command. */
+        if (!pending->is_answered)
+            acknowledge(view, pending, event->message_id);
+        pending->is_answered = true;
+        encoder_send_prompt(&view->encoder, event->message_id, json_get(event->value, "content"));
     }
-    ticket->has_joined |= !ticket->is_taken && has_taken_prompt(view);
-    ticket->is_taken = true;
+    pending->has_joined |= !pending->is_taken && has_taken_prompt(view);
+    pending->is_taken = true;
     live_show_state(view, false);
 }
 
@@ -115,53 +115,56 @@ static json_t *usage_of(const json_t *counted)
 /* Under v2 the request was answered long ago, and the end of the work is a change of state. */
 static void show_idle(struct view *view, const struct outcome *outcome)
 {
-    struct ticket *ticket;
-    LIST_FOREACH(ticket, &view->live.tickets, link)
-        ticket->is_taken = false;
+    struct live_request *pending;
+    LIST_FOREACH(pending, &view->live.pending, link)
+        pending->is_taken = false;
     if (view->live.state == LIVE_IDLE)
         return;
     view->live.state = LIVE_IDLE;
-    encode_update(&view->encoder, "state_update",
-                  json_pack("{s:s,s:s,s:o*,s:o*}", "state", "idle", "stopReason",
-                            outcome->error ? "error" : outcome->stop_reason, "error",
-                            outcome->error ? rpc_error_from(outcome->error) : NULL, "usage",
-                            usage_of(outcome->usage)));
+    encoder_send_update(&view->encoder, "state_update",
+                        json_pack("{s:s,s:s,s:o*,s:o*}", "state", "idle", "stopReason",
+                                  outcome->error ? "error" : outcome->stop_reason, "error",
+                                  outcome->error ? rpc_error_from(outcome->error) : NULL, "usage",
+                                  usage_of(outcome->usage)));
 }
 
-/* The JSON-RPC error that ends a ticket, or NULL. */
-static json_t *error_of(const struct view *view, const struct ticket *ticket, const struct outcome *outcome)
+/* The JSON-RPC error that ends a request, or NULL. */
+static json_t *error_of(const struct view *view, const struct live_request *pending,
+                        const struct outcome *outcome)
 {
     if (outcome->rpc_error || outcome->error)
         return outcome->rpc_error ? client_relayed_error(&view->server->client, outcome->rpc_error)
                                   : client_error(&view->server->client, outcome->error);
     struct error cancelled;
     error_set(&cancelled, ERR_CANCELLED, "The request was cancelled, and nothing was changed.");
-    bool has_no_stop_reason = ticket->kind == TICKET_COMPACTION || (speaks_v2(view) && !ticket->is_answered);
+    bool has_no_stop_reason =
+        pending->kind == LIVE_REQUEST_COMPACTION || (speaks_v2(view) && !pending->is_answered);
     return has_no_stop_reason && str_equal(outcome->stop_reason, "cancelled") ? rpc_error_from(&cancelled)
                                                                               : NULL;
 }
 
-static void on_stop(struct view *view, struct ticket *ticket, const struct outcome *outcome)
+static void on_stop(struct view *view, struct live_request *pending, const struct outcome *outcome)
 {
     struct encoder *e = &view->encoder;
-    json_auto_t *error = error_of(view, ticket, outcome);
-    if (speaks_v2(view) && ticket->is_taken && ticket->is_answered) {
+    json_auto_t *error = error_of(view, pending, outcome);
+    if (speaks_v2(view) && pending->is_taken && pending->is_answered) {
         show_idle(view, outcome);
-    } else if (ticket->is_answered) {
-        if (ticket->kind == TICKET_STEERING && !ticket->has_joined && json_get_string(error, "message"))
-            encode_notice(e, json_get_string(error, "message")); /* no request is left to carry it */
+    } else if (pending->is_answered) {
+        if (pending->kind == LIVE_REQUEST_STEERING && !pending->has_joined &&
+            json_get_string(error, "message"))
+            encoder_send_notice(e, json_get_string(error, "message")); /* no request is left to carry it */
     } else if (error) {
         if (e->client->hides_auth_errors && outcome->error && outcome->error->kind == ERR_AUTH_REQUIRED)
-            encode_notice(e, outcome->error->text);
-        encode_reply_error(e, ticket->id, json_incref(error));
+            encoder_send_notice(e, outcome->error->text);
+        encoder_send_reply_error(e, pending->id, json_incref(error));
     } else {
-        encode_reply(e, ticket->id,
-                     outcome->rpc_result ? json_ref(outcome->rpc_result)
-                                         : json_pack("{s:s,s:o*}", "stopReason", outcome->stop_reason,
-                                                     "usage", usage_of(outcome->usage)));
+        encoder_send_reply(e, pending->id,
+                           outcome->rpc_result ? json_ref(outcome->rpc_result)
+                                               : json_pack("{s:s,s:o*}", "stopReason", outcome->stop_reason,
+                                                           "usage", usage_of(outcome->usage)));
     }
     buf_clear(&e->last_said);
-    ticket_free(view, ticket);
+    forget_request(view, pending);
 }
 
 static void on_compaction(struct view *view, const struct event *event)
@@ -170,10 +173,10 @@ static void on_compaction(struct view *view, const struct event *event)
         "Earlier turns were summarised to free the model's window. The history is unchanged.\n";
     struct encoder *e = &view->encoder;
     if (e->client->shows_compaction)
-        encode_compaction(e, event->message_id, event->status, event->value,
-                          event->error ? event->error->text : NULL);
+        encoder_send_compaction(e, event->message_id, event->status, event->value,
+                                event->error ? event->error->text : NULL);
     else if (event->value && has_taken_prompt(view))
-        encode_text(e, SPEAKER_THOUGHT, id_ordered().text, (struct span){told, sizeof told - 1});
+        encoder_send_text(e, SPEAKER_THOUGHT, id_ordered().text, (struct span){told, sizeof told - 1});
 }
 
 static void show(struct view *view, const struct event *event)
@@ -194,33 +197,33 @@ static void show(struct view *view, const struct event *event)
         on_prompt_taken(view, event);
         break;
     case EVENT_REPEAT:
-        acknowledge(view, event->ticket, event->message_id);
-        ticket_free(view, event->ticket);
+        acknowledge(view, event->tag, event->message_id);
+        forget_request(view, event->tag);
         break;
     case EVENT_TEXT:
     case EVENT_THOUGHT:
         /* A question from a delegate in the background does not hold up a turn that is talking. */
         if (view->live.state == LIVE_REQUIRES_ACTION)
             show_state(view, LIVE_RUNNING, false);
-        encode_text(e, event->kind == EVENT_TEXT ? SPEAKER_AGENT : SPEAKER_THOUGHT, event->message_id,
-                    event->text);
+        encoder_send_text(e, event->kind == EVENT_TEXT ? SPEAKER_AGENT : SPEAKER_THOUGHT, event->message_id,
+                          event->text);
         break;
     case EVENT_CALL:
-        encode_call(e, event->call, runner_cwd(view->runner));
+        encoder_send_call(e, event->call, runner_cwd(view->runner));
         break;
     case EVENT_CALL_STARTED:
-        encode_call_started(e, event->call, event->value);
+        encoder_send_call_started(e, event->call, event->value);
         break;
     case EVENT_CALL_OUTPUT:
-        encode_call_output(e, event->call, event->text);
+        encoder_send_call_output(e, event->call, event->text);
         break;
     case EVENT_CALL_DONE:
-        encode_call_done(e, event->call, event->value);
+        encoder_send_call_done(e, event->call, event->value);
         if (message_plan(event->value))
-            encode_plan(e, message_plan(event->value));
+            encoder_send_plan(e, message_plan(event->value));
         break;
     case EVENT_NOTICE:
-        encode_notice(e, event->text.start);
+        encoder_send_notice(e, event->text.start);
         break;
     case EVENT_COMPACTION:
         on_compaction(view, event);
@@ -235,10 +238,11 @@ static void show(struct view *view, const struct event *event)
         opening_show_commands(view);
         break;
     case EVENT_LINK_DONE:
-        encode_notify(e, "elicitation/complete", json_pack("{s:s}", "elicitationId", event->text.start));
+        encoder_send_notification(e, "elicitation/complete",
+                                  json_pack("{s:s}", "elicitationId", event->text.start));
         break;
     case EVENT_STOP:
-        on_stop(view, event->ticket, event->outcome);
+        on_stop(view, event->tag, event->outcome);
         break;
     }
 }

@@ -5,14 +5,14 @@
 /* Its `ctx` is the view. */
 extern const struct observer live_observer;
 
-enum ticket_kind {
-    TICKET_PROMPT,
-    TICKET_COMPACTION,
-    TICKET_STEERING, /* its request is answered at once, by the caller */
+enum live_request_kind {
+    LIVE_REQUEST_PROMPT,
+    LIVE_REQUEST_COMPACTION,
+    LIVE_REQUEST_STEERING, /* its request is answered at once, by the caller */
 };
 
-/* Gives the runner a request of the editor's, and answers it in time. Fills the request's `ticket`. */
-void live_submit(struct view *view, const json_t *request_id, enum ticket_kind kind,
+/* Gives the runner a request of the editor's, and answers it in time. Fills the request's `tag`. */
+void live_submit(struct view *view, const json_t *request_id, enum live_request_kind kind,
                  struct prompt_request request);
 /* If that request is one that still waits for its answer. */
 void live_cancel_request(struct view *view, const json_t *request_id, const json_t *rpc_params);

@@ -41,8 +41,8 @@ static struct view *open_view(const struct opening *opening, struct session *ses
 
 void opening_show_commands(struct view *view)
 {
-    encode_update(&view->encoder, "available_commands_update",
-                  json_pack("{s:o}", "availableCommands", view->server->backend->commands(view)));
+    encoder_send_update(&view->encoder, "available_commands_update",
+                        json_pack("{s:o}", "availableCommands", view->server->backend->commands(view)));
 }
 
 static void show_commands_again(void *view)
@@ -77,7 +77,7 @@ void opening_answer(struct view *view, json_t *description)
     if (kind == OPENING_LOAD || kind == OPENING_RESUME)
         live_show_state(view, true);
     if (kind == OPENING_LOAD && !speaks_v1)
-        encode_update(&view->encoder, "replay_complete", json_object());
+        encoder_send_update(&view->encoder, "replay_complete", json_object());
     rpc_reply(view->server->rpc, id, json_incref(result));
     if (speaks_v1) {
         opening_show_commands(view);

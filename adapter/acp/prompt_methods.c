@@ -41,7 +41,7 @@ static bool on_prompt(const struct call *call, struct error *err)
         return false;
     request.key = key;
     request.rpc_id = call->id;
-    live_submit(view, call->id, TICKET_PROMPT, request);
+    live_submit(view, call->id, LIVE_REQUEST_PROMPT, request);
     return true;
 }
 
@@ -58,7 +58,7 @@ bool prompt_steer(const struct call *call, struct error *err)
     const char *outcome = is_injected ? "injected" : only_steers ? "promptRequired" : "startedNewTurn";
     request.timing = only_steers ? PROMPT_ONLY_STEERS : PROMPT_STEERS;
     if (is_injected || !only_steers)
-        live_submit(view, call->id, TICKET_STEERING, request);
+        live_submit(view, call->id, LIVE_REQUEST_STEERING, request);
     return call_reply(call, json_pack("{s:s}", "outcome", outcome));
 }
 

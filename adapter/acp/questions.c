@@ -101,7 +101,7 @@ static json_t *permission_params(struct open_question *pending)
     json_t *call = encoder_describe_call(e, question->call, json_get(question->call.call, "display"));
     json_object_update_new(call,
                            encoder_describe_call(e, question->call, json_get(question->details, "display")));
-    json_put(call, "rawInput", call_input_of(question->call.call));
+    json_put(call, "rawInput", encoder_call_input(question->call.call));
     json_t *params = e->dialect->permission(call);
     json_object_set(params, "options", pending->options);
     return params;
@@ -128,7 +128,8 @@ void questions_ask(void *ctx, struct question *question)
     if (pending->holds_turn)
         live_show_state(view, false);
     json_put(params, "sessionId", json_string(view->id));
-    pending->request = encode_request(&view->encoder, methods[question->kind], params, on_answer, pending);
+    pending->request =
+        encoder_send_request(&view->encoder, methods[question->kind], params, on_answer, pending);
 }
 
 void questions_withdraw(void *ctx, struct question *question)
@@ -139,7 +140,8 @@ void questions_withdraw(void *ctx, struct question *question)
         terminal_abort(pending->terminal);
     } else {
         rpc_forget(e->rpc, pending->request);
-        encode_notify(e, "$/cancel_request", json_pack("{s:I}", "requestId", (json_int_t)pending->request));
+        encoder_send_notification(e, "$/cancel_request",
+                                  json_pack("{s:I}", "requestId", (json_int_t)pending->request));
     }
     pending_free(pending);
 }

@@ -58,7 +58,7 @@ void replay_close_calls(struct encoder *e, struct open_calls *open)
     json_auto_t *interrupted = message_new(ROLE_TOOL, repair_interrupted_text);
     json_put(interrupted, "isError", json_true());
     for (size_t i = 0; i < open->count; i++)
-        encode_call_done(e, ref_of(open->items[i]), interrupted);
+        encoder_send_call_done(e, ref_of(open->items[i]), interrupted);
     replay_forget_calls(open);
 }
 
@@ -67,7 +67,7 @@ static void replay_calls(struct encoder *e, struct open_calls *open, const json_
     for (size_t i = 0; i < json_array_size(json_get(message, "toolCalls")); i++) {
         open->items = xrealloc(open->items, (open->count + 1) * sizeof *open->items);
         open->items[open->count] = (struct open_call){json_ref(message), i};
-        encode_call(e, ref_of(open->items[open->count++]), NULL);
+        encoder_send_call(e, ref_of(open->items[open->count++]), NULL);
     }
 }
 
@@ -82,7 +82,7 @@ static void replay_result(struct encoder *e, struct open_calls *open, const json
     if (!found)
         return;
     json_auto_t *shown = message_is_for(result, "user") ? json_ref(result) : json_object();
-    encode_call_done(e, ref_of(*found), shown);
+    encoder_send_call_done(e, ref_of(*found), shown);
     json_decref(found->reply);
     open->count--;
     memmove(found, found + 1, (size_t)(open->items + open->count - found) * sizeof *found);
@@ -120,7 +120,7 @@ void replay_message(struct encoder *e, struct open_calls *open, struct span text
     if (is_result)
         replay_result(e, open, message);
     if (is_summary && e->client->shows_compaction && json_array_size(json_get(message, "content")))
-        encode_compaction(e, message_id(message), "completed", message, NULL);
+        encoder_send_compaction(e, message_id(message), "completed", message, NULL);
     if (message_plan(message))
-        encode_plan(e, message_plan(message));
+        encoder_send_plan(e, message_plan(message));
 }

@@ -82,9 +82,9 @@ static void on_created(void *ctx, const json_t *result, const json_t *error)
         finish(terminal, NULL, error ? error : no_id);
         return;
     }
-    encode_update(&terminal->view->encoder, "tool_call_update",
-                  json_pack("{s:s,s:[{s:s,s:s}]}", "toolCallId", terminal->call_id, "content", "type",
-                            "terminal", "terminalId", id));
+    encoder_send_update(&terminal->view->encoder, "tool_call_update",
+                        json_pack("{s:s,s:[{s:s,s:s}]}", "toolCallId", terminal->call_id, "content", "type",
+                                  "terminal", "terminalId", id));
     delay_start(&terminal->timeout, terminal->view->server->loop, terminal->timeout_seconds, on_timeout,
                 terminal);
     request(terminal, "terminal/wait_for_exit", on_ended);
@@ -96,7 +96,7 @@ struct editor_terminal *terminal_start(struct view *view, struct call_ref call, 
     struct editor_terminal *terminal = xmalloc(sizeof *terminal);
     *terminal = (struct editor_terminal){.rpc = view->server->rpc,
                                          .view = view,
-                                         .call_id = call_id_of(call),
+                                         .call_id = encoder_call_id(call),
                                          .names = json_pack("{s:s}", "sessionId", view->id),
                                          .timeout_seconds = json_number_value(json_get(details, "timeout")),
                                          .done = done,

@@ -10,7 +10,7 @@ static void message(struct encoder *e, enum speaker speaker, struct span id, str
     static const char *const kinds[] = {"user_message_chunk", "agent_message_chunk", "agent_thought_chunk"};
     struct span block;
     for (struct span_cursor cursor = span_enter(blocks); span_next(&cursor, NULL, &block);)
-        encode_raw_content(e, kinds[speaker], speaker, id, block);
+        encoder_send_raw_content(e, kinds[speaker], speaker, id, block);
 }
 
 static json_t *terminal_content(const char *id)
@@ -27,12 +27,12 @@ static void call(struct encoder *e, json_t *update, const char *live_cwd)
         json_put(update, "_meta",
                  json_pack("{s:{s:s,s:o}}", "terminal_info", "terminal_id", id, "cwd", json_text(live_cwd)));
     }
-    encode_update(e, "tool_call", update);
+    encoder_send_update(e, "tool_call", update);
 }
 
 static void call_started(struct encoder *e, json_t *update)
 {
-    encode_update(e, "tool_call_update", update);
+    encoder_send_update(e, "tool_call_update", update);
 }
 
 static void show_output_as_text(struct encoder *e, const char *id, struct span text)
@@ -44,17 +44,17 @@ static void show_output_as_text(struct encoder *e, const char *id, struct span t
     json_put(e->running, id, json_pack("{s:o}", "output", json_text_of(&all)));
     /* Each update replaces the last, so a reader that has fallen behind can do without this one. */
     if (!e->is_holding && !rpc_is_congested(e->rpc))
-        encode_update(e, "tool_call_update",
-                      json_pack("{s:s,s:[o]}", "toolCallId", id, "content",
-                                fenced_content((struct span){all.data, all.length})));
+        encoder_send_update(e, "tool_call_update",
+                            json_pack("{s:s,s:[o]}", "toolCallId", id, "content",
+                                      encoder_fenced_content((struct span){all.data, all.length})));
 }
 
 static void call_output(struct encoder *e, const char *id, struct span text)
 {
     if (json_get(json_get(e->running, id), "terminal"))
-        encode_update(e, "tool_call_update",
-                      json_pack("{s:s,s:{s:{s:s,s:o}}}", "toolCallId", id, "_meta", "terminal_output",
-                                "terminal_id", id, "data", json_textn(text.start, text.length)));
+        encoder_send_update(e, "tool_call_update",
+                            json_pack("{s:s,s:{s:{s:s,s:o}}}", "toolCallId", id, "_meta", "terminal_output",
+                                      "terminal_id", id, "data", json_textn(text.start, text.length)));
     else
         show_output_as_text(e, id, text);
 }
@@ -71,7 +71,7 @@ static void call_done(struct encoder *e, json_t *update, const json_t *result)
                  json_pack("{s:{s:s,s:O*,s:O*}}", "terminal_exit", "terminal_id", id, "exit_code",
                            json_get(exit, "exitCode"), "signal", json_get(exit, "signal")));
     }
-    encode_update(e, "tool_call_update", update);
+    encoder_send_update(e, "tool_call_update", update);
 }
 
 static json_t *permission(json_t *tool_call)

@@ -7,7 +7,7 @@ static void message(struct encoder *e, enum speaker speaker, struct span id, str
 {
     static const char *const kinds[] = {"user_message", "agent_message", "agent_thought"};
     if (speaker == SPEAKER_USER || !span_is(blocks, "[]"))
-        encode_raw_content(e, kinds[speaker], speaker, id, blocks);
+        encoder_send_raw_content(e, kinds[speaker], speaker, id, blocks);
 }
 
 static void call(struct encoder *e, json_t *update, const char *live_cwd)
@@ -19,7 +19,7 @@ static void call(struct encoder *e, json_t *update, const char *live_cwd)
         json_put(e->running, json_get_string(update, "toolCallId"),
                  json_pack("{s:s*,s:o}", "command", json_get_string(json_get(update, "rawInput"), "command"),
                            "cwd", json_text(live_cwd)));
-    encode_update(e, "tool_call_update", update);
+    encoder_send_update(e, "tool_call_update", update);
 }
 
 static json_t *terminal_item(const char *id)
@@ -33,10 +33,10 @@ static void call_started(struct encoder *e, json_t *update)
     json_t *notes = json_get(e->running, id);
     if (notes && !json_get(notes, "terminalId")) {
         json_put(notes, "terminalId", json_string(id));
-        encode_update(e, "terminal_update", json_incref(notes));
+        encoder_send_update(e, "terminal_update", json_incref(notes));
         json_put(update, "content", json_pack("[o]", terminal_item(id)));
     }
-    encode_update(e, "tool_call_update", update);
+    encoder_send_update(e, "tool_call_update", update);
 }
 
 static bool has_terminal(const struct encoder *e, const char *id)
@@ -47,15 +47,16 @@ static bool has_terminal(const struct encoder *e, const char *id)
 static void call_output(struct encoder *e, const char *id, struct span text)
 {
     if (!has_terminal(e, id)) {
-        encode_update(e, "tool_call_content_chunk",
-                      json_pack("{s:s,s:{s:s,s:{s:s,s:o}}}", "toolCallId", id, "content", "type", "content",
-                                "content", "type", "text", "text", json_textn(text.start, text.length)));
+        encoder_send_update(e, "tool_call_content_chunk",
+                            json_pack("{s:s,s:{s:s,s:{s:s,s:o}}}", "toolCallId", id, "content", "type",
+                                      "content", "content", "type", "text", "text",
+                                      json_textn(text.start, text.length)));
         return;
     }
     AUTO_BUF struct buf data = {0};
     base64_append(&data, text.start, text.length);
-    encode_update(e, "terminal_output_chunk",
-                  json_pack("{s:s,s:s}", "terminalId", id, "data", buf_text(&data)));
+    encoder_send_update(e, "terminal_output_chunk",
+                        json_pack("{s:s,s:s}", "terminalId", id, "data", buf_text(&data)));
 }
 
 static void call_done(struct encoder *e, json_t *update, const json_t *result)
@@ -63,7 +64,7 @@ static void call_done(struct encoder *e, json_t *update, const json_t *result)
     const char *id = json_get_string(update, "toolCallId");
     const json_t *exit = json_get(json_get(result, "display"), "exit");
     if (has_terminal(e, id)) {
-        encode_update(
+        encoder_send_update(
             e, "terminal_update",
             json_pack("{s:s,s:o}", "terminalId", id, "exitStatus", exit ? json_ref(exit) : json_object()));
         if (json_get(exit, "exitCode"))
@@ -71,7 +72,7 @@ static void call_done(struct encoder *e, json_t *update, const json_t *result)
     }
     if (json_member_is(result, "stopReason", "cancelled"))
         json_put(update, "status", json_string("cancelled"));
-    encode_update(e, "tool_call_update", update);
+    encoder_send_update(e, "tool_call_update", update);
 }
 
 /* Git writes a path that could be misread as a C string, which JSON's escapes also make. */

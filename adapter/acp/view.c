@@ -247,7 +247,7 @@ static void show_plan(struct view *view)
     bool is_news = view->encoder.shown_plan ? !json_equal(entries, view->encoder.shown_plan)
                                             : json_array_size(entries) > 0;
     if (entries && is_news)
-        encode_plan(&view->encoder, entries);
+        encoder_send_plan(&view->encoder, entries);
 }
 
 /* Tells the editor if messages that it was shown have been set aside, and finds where the new ones start. */
@@ -265,7 +265,7 @@ static bool announce_changes(struct view *view, int64_t *common)
         buf_clear(&view->encoder.last_streamed);
         json_object_clear(view->unsaved_ids);
         if (view->server->client.knows_stet)
-            encode_notify(
+            encoder_send_notification(
                 &view->encoder, "_stet/session/changed",
                 json_pack("{s:s,s:I}", "sessionId", view->id, "revision", (json_int_t)info->revision));
     }
@@ -325,9 +325,9 @@ void view_show_title(struct view *view)
     if (view->is_hidden || !info->title || str_equal(info->title, view->shown_title))
         return;
     view_note_title(view);
-    encode_update(&view->encoder, "session_info_update",
-                  json_pack("{s:o,s:s}", "title", json_text(info->title), "updatedAt",
-                            clock_format(info->updated_at).text));
+    encoder_send_update(&view->encoder, "session_info_update",
+                        json_pack("{s:o,s:s}", "title", json_text(info->title), "updatedAt",
+                                  clock_format(info->updated_at).text));
 }
 
 void view_close(struct view *view)

@@ -25,7 +25,7 @@ struct view {
         struct delay announcement;
     } opening;
     struct { /* live.c's, but questions.c counts the permissions */
-        LIST_HEAD(, ticket) tickets;
+        LIST_HEAD(, live_request) pending;
         enum live_state { LIVE_IDLE, LIVE_RUNNING, LIVE_REQUIRES_ACTION } state; /* v2's, as last sent */
         int permissions_open;
         struct delay closing;

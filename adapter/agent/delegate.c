@@ -222,7 +222,7 @@ struct delegate *delegate_start(struct delegates *delegates, struct call_ref cal
     LIST_INSERT_HEAD(&delegates->running, delegate, link);
     delegate->runner = delegates->open(parent, session, &observer, delegate);
     json_auto_t *content = json_pack("[o]", content_text_block(json_text(task)));
-    runner_submit(delegate->runner, &(struct prompt_request){.ticket = delegate, .content = content});
+    runner_submit(delegate->runner, &(struct prompt_request){.tag = delegate, .content = content});
     return delegate;
 }
 

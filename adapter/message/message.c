@@ -1,7 +1,6 @@
 /* Making messages, and reading what they say. */
 #include "message/message.h"
 
-#include <ctype.h>
 #include <string.h>
 
 #include "base/url.h"
@@ -82,6 +81,18 @@ json_t *message_new(enum role role, const char *text)
 {
     return json_pack("{s:s,s:[o*]}", "role", message_role_name(role), "content",
                      text ? content_text_block(json_text(text)) : NULL);
+}
+
+char *content_fence_for(struct span text)
+{
+    struct buf fence = {0};
+    buf_puts(&fence, "```");
+    for (size_t i = 0, run = 0; i < text.length; i++) {
+        run = text.start[i] == '`' ? run + 1 : 0;
+        if (run == fence.length)
+            buf_putc(&fence, '`');
+    }
+    return buf_take(&fence);
 }
 
 /* Editors encode a file's URI or do not. Where it was encoded, the path follows, since tools take paths. */

@@ -3,6 +3,8 @@
 #pragma once
 #include "base/json.h"
 
+#include "base/span.h"
+
 enum role { ROLE_USER, ROLE_ASSISTANT, ROLE_TOOL, ROLE_SYSTEM, ROLE_SUMMARY };
 
 /* Returns the canonical form of `message`: fields in one order, content as blocks, no nulls, and
@@ -35,6 +37,8 @@ json_t *message_new(enum role role, const char *text);
 json_t *message_new_hidden(const struct buf *text, const char *external_id);
 /* A text block. Takes the reference to `string`. */
 json_t *content_text_block(json_t *string);
+/* A Markdown fence that is longer than any run of backticks in `text`. The caller frees it. */
+char *content_fence_for(struct span text);
 
 const char *message_role_name(enum role role);
 bool message_parse_role(const char *name, enum role *role);

@@ -2,7 +2,6 @@
 
 #include <string.h>
 
-#include "base/json_span.h"
 #include "message/message.h"
 
 /* Another agent may put a line or some JSON before an MCP server's answer. */

@@ -1,7 +1,6 @@
 #include "tool/background.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/secret.h"

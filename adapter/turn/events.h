@@ -14,8 +14,8 @@ enum event_kind {
     EVENT_LOCKED,    /* a turn has the lock, and others may have moved the session on */
     EVENT_SAVED,     /* the turn saved a revision, which other events show */
     EVENT_REWRITTEN, /* a command may have changed the title, or the transcript from `revision` */
-    EVENT_PROMPT,    /* `ticket`'s prompt is now `message_id`; `value` is the message */
-    EVENT_REPEAT,    /* `ticket`'s key was used before, for `message_id`; nothing follows for it */
+    EVENT_PROMPT,    /* `tag`'s prompt is now `message_id`; `value` is the message */
+    EVENT_REPEAT,    /* `tag`'s key was used before, for `message_id`; nothing follows for it */
     EVENT_TEXT,      /* `text` of `message_id` */
     EVENT_THOUGHT,
     EVENT_CALL,         /* `call` is saved and waits */
@@ -28,7 +28,7 @@ enum event_kind {
     EVENT_OPTIONS,      /* the model, the effort or the mode has changed */
     EVENT_COMMANDS,     /* the list of slash commands has changed */
     EVENT_LINK_DONE,    /* what the link of an elicitation led to is over; `text` is its id */
-    EVENT_STOP,         /* the last for `ticket`, with its `outcome` */
+    EVENT_STOP,         /* the last for `tag`, with its `outcome` */
 };
 
 /* How a turn ended. */
@@ -44,7 +44,7 @@ struct outcome {
 /* Everything in it is borrowed. */
 struct event {
     enum event_kind kind;
-    void *ticket;
+    void *tag;
     const char *message_id;
     struct span text;
     struct call_ref call;

@@ -1,7 +1,6 @@
 #include "turn/history_text.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/utf8.h"

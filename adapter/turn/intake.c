@@ -9,7 +9,7 @@ void intake_release(struct runner *runner, struct prompt *prompt, struct event l
 {
     if (!runner->is_closing) /* else the editor may be gone, and the next load tells */
         unsent_drop(runner->unsent, prompt);
-    last.ticket = prompt->ticket;
+    last.tag = prompt->tag;
     prompt_free(prompt);
     runner_emit(runner, last);
 }
@@ -76,7 +76,7 @@ json_t *intake_commit(struct runner *runner, const struct prompt *prompt, struct
     if (!stored)
         return NULL;
     unsent_note_saved(runner->unsent, prompt);
-    runner_emit(runner, (struct event){EVENT_PROMPT, .ticket = prompt->ticket, .message_id = prompt->id.text,
+    runner_emit(runner, (struct event){EVENT_PROMPT, .tag = prompt->tag, .message_id = prompt->id.text,
                                        .value = json_array_get(stored, json_array_size(intake.before))});
     return stored;
 }
@@ -87,8 +87,8 @@ void intake_acknowledge_command(struct runner *runner, const struct prompt *prom
     json_auto_t *message = json_pack("{s:O}", "content", prompt->content);
     if (prompt->external_id)
         json_put(runner->command_ids, prompt->external_id, json_string(id.text));
-    runner_emit(runner, (struct event){EVENT_PROMPT, .ticket = prompt->ticket, .message_id = id.text,
-                                       .value = message});
+    runner_emit(runner,
+                (struct event){EVENT_PROMPT, .tag = prompt->tag, .message_id = id.text, .value = message});
 }
 
 static struct prompt *first_steering(const struct runner *runner)
@@ -123,11 +123,11 @@ json_t *runner_take_steering(struct runner *runner, struct error *err)
     return stored;
 }
 
-void intake_drop(struct runner *runner, const void *ticket)
+void intake_drop(struct runner *runner, const void *tag)
 {
     for (struct prompt *prompt = TAILQ_FIRST(&runner->queue), *next; prompt; prompt = next) {
         next = TAILQ_NEXT(prompt, link);
-        if (!ticket || prompt->ticket == ticket)
+        if (!tag || prompt->tag == tag)
             drop_queued(runner, prompt);
     }
 }

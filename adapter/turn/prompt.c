@@ -8,7 +8,7 @@ struct prompt *prompt_new(const struct prompt_request *request)
 {
     struct prompt *prompt = xmalloc(sizeof *prompt);
     *prompt = (struct prompt){.id = id_ordered(),
-                              .ticket = request->ticket,
+                              .tag = request->tag,
                               .content = json_ref(request->content),
                               .focus = xstrdup(request->focus),
                               .timing = request->timing,

@@ -9,7 +9,7 @@
 struct prompt {
     TAILQ_ENTRY(prompt) link;
     struct id id; /* of its message, once that is saved */
-    void *ticket;
+    void *tag;
     json_t *content;   /* NULL for a compaction that a method asked for */
     char *focus;       /* of a compaction */
     char *external_id; /* from its key */
@@ -26,7 +26,7 @@ void prompt_free(struct prompt *prompt);
 struct slash_line prompt_slash_line(const struct prompt *prompt);
 /* Turns "/steer text" into a prompt of that text which steers. */
 void prompt_make_steering(struct prompt *prompt, const struct slash_line *line);
-/* Gives it other content, under the same ticket. */
+/* Gives it other content, under the same tag. */
 void prompt_replace(struct prompt *prompt, const json_t *content);
 /* The user's message, without the blocks of a type that only a wrapped agent knows. */
 json_t *prompt_message(const struct prompt *prompt);

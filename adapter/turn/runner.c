@@ -1,7 +1,7 @@
 /* The whole of a turn. Each state has one step, and the steps stand below in the order in which they run:
  *
- *   queued, locking, [running a command, [restoring files]], saving the prompt, [scanning], running,
- * [recording], saving, done
+ *   queued, locking, [running a command, [restoring files]], saving the prompt,
+ *   [scanning], running, [recording], saving, done
  */
 #include <assert.h>
 
@@ -393,11 +393,11 @@ void runner_submit(struct runner *runner, const struct prompt_request *request)
     begin_next(runner); /* at once, so that a cancel right behind it finds the prompt saved */
 }
 
-static bool is_taken(const struct runner *runner, const void *ticket)
+static bool is_taken(const struct runner *runner, const void *tag)
 {
     const struct prompt *prompt;
     TAILQ_FOREACH(prompt, &runner->taken, link)
-        if (prompt->ticket == ticket)
+        if (prompt->tag == tag)
             return true;
     return false;
 }
@@ -417,13 +417,13 @@ static void cancel_before_engine(struct runner *runner)
     }
 }
 
-void runner_cancel(struct runner *runner, const void *ticket, const json_t *rpc_params)
+void runner_cancel(struct runner *runner, const void *tag, const json_t *rpc_params)
 {
-    if (!ticket || is_taken(runner, ticket)) {
+    if (!tag || is_taken(runner, tag)) {
         cancel_before_engine(runner);
         runner->options.engine->cancel(runner->options.self, rpc_params);
     }
-    intake_drop(runner, ticket);
+    intake_drop(runner, tag);
 }
 
 void runner_set_paused(struct runner *runner, bool paused)

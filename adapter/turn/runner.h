@@ -14,7 +14,7 @@ enum prompt_timing {
 
 /* Everything in it is borrowed. */
 struct prompt_request {
-    void *ticket;          /* the caller's name for it in events */
+    void *tag;             /* the caller's name for it in events */
     const json_t *content; /* ACP blocks; NULL asks for a compaction */
     const char *focus;     /* of that compaction, or NULL */
     const char *key;       /* a prompt that was taken before under this key is not taken again */
@@ -25,9 +25,9 @@ struct prompt_request {
 
 /* Runs it now, or when its turn comes. It gets exactly one EVENT_STOP or EVENT_REPEAT. */
 void runner_submit(struct runner *runner, const struct prompt_request *request);
-/* Stops the turn, the queue and what the engine does in the background; or with a `ticket`, that prompt.
+/* Stops the turn, the queue and what the engine does in the background; or with a `tag`, that prompt.
  * `rpc_params` are those of the editor's cancel, or NULL. */
-void runner_cancel(struct runner *runner, const void *ticket, const json_t *rpc_params);
+void runner_cancel(struct runner *runner, const void *tag, const json_t *rpc_params);
 /* Holds back the turn while the observer cannot keep up. */
 void runner_set_paused(struct runner *runner, bool paused);
 /* Saves what was said, ends every prompt, and closes the engine. Accepts NULL. */

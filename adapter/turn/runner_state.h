@@ -50,7 +50,7 @@ void intake_acknowledge_command(struct runner *runner, const struct prompt *prom
 /* Gives a prompt that is in no list its last event, and frees it. */
 void intake_release(struct runner *runner, struct prompt *prompt, struct event last);
 struct event intake_repeat_of(const json_t *duplicate);
-/* Cancels the queued prompt with this ticket, or for NULL all of them. */
-void intake_drop(struct runner *runner, const void *ticket);
+/* Cancels the queued prompt with this tag, or for NULL all of them. */
+void intake_drop(struct runner *runner, const void *tag);
 /* Cancels those that were meant only for the turn that has ended. */
 void intake_drop_late_steering(struct runner *runner);

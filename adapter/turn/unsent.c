@@ -99,8 +99,7 @@ void unsent_append_abandoned(struct unsent *unsent, struct buf *out)
     const char *key;
     json_t *words;
     json_object_foreach(settings, key, words) {
-        /* A prompt waits only behind a turn, so while another process has one, its prompts may yet be sent.
-         */
+        /* Prompts that wait behind another process's turn may yet be sent. */
         if (!str_starts(key, key_prefix) || !json_is_string(words) || json_get(unsent->ours, key) ||
             json_object_get(unsent->changes, key) || json_object_get(unsent->shown, key) ||
             session_is_in_another_turn(unsent->session))

@@ -44,15 +44,15 @@ static bool looks_the_same(const char *a, const char *b)
     return str_equal(look_a, look_b);
 }
 
-/* Whether at most `slips` characters are missing, added or wrong, letter case aside. */
-static bool is_within(const char *a, const char *b, int slips)
+/* Whether at most `typos` characters are missing, added or wrong, letter case aside. */
+static bool is_within(const char *a, const char *b, int typos)
 {
     while (*a && tolower((unsigned char)*a) == tolower((unsigned char)*b))
         a++, b++;
     if (!*a && !*b)
         return true;
-    return slips && ((*a && is_within(a + 1, b, slips - 1)) || (*b && is_within(a, b + 1, slips - 1)) ||
-                     (*a && *b && is_within(a + 1, b + 1, slips - 1)));
+    return typos && ((*a && is_within(a + 1, b, typos - 1)) || (*b && is_within(a, b + 1, typos - 1)) ||
+                     (*a && *b && is_within(a + 1, b + 1, typos - 1)));
 }
 
 static bool is_similar(const char *entry, const char *name)

@@ -6,7 +6,7 @@
  * space, a dash or a quote, as the names of macOS's screenshots do. NULL unless there is exactly one. The
  * caller frees it. */
 char *near_same_looking(const char *absolute);
-/* A few paths that differ by letter case, a slip or an extension in the first name that is missing. */
+/* A few paths that differ by letter case, a typo or an extension in the first name that is missing. */
 struct string_list near_similar(const char *absolute);
 /* The ASCII character that `code` looks like, or else `code`. */
 int32_t near_plain_character(int32_t code);

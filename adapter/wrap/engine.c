@@ -6,7 +6,7 @@
 #include "turn/engine.h"
 #include "wrap/commands.h"
 #include "wrap/from_agent.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/native/handover.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
@@ -60,7 +60,7 @@ static const struct command *find_command(void *self, const struct slash_line *l
 
 static size_t handover_bytes(const struct link *link)
 {
-    const int64_t used = json_get_int(attachment_holding(link->attachment)->usage, "used", 0);
+    const int64_t used = json_get_int(binding_holding(link->binding)->usage, "used", 0);
     const int64_t free_tokens = holding_window(link) - (used > 0 ? used : 0);
     int64_t bytes = free_tokens < LARGEST_HANDOVER / HANDOVER_BYTES_PER_TOKEN
                         ? free_tokens * HANDOVER_BYTES_PER_TOKEN
@@ -96,13 +96,13 @@ static bool prepare(void *self, const struct prompt *prompt, struct intake *inta
     struct link *link = self;
     struct wrapped_turn *turn = link->turn;
     /* It may have spoken again while the turn waited. */
-    if (!recording_save_late(link->recording, err) || !attachment_fit(link->attachment, err))
+    if (!recording_save_late(link->recording, err) || !binding_fit(link->binding, err))
         return false;
-    if (attachment_state(link->attachment) != ATTACHED)
+    if (binding_state(link->binding) != BOUND)
         return runner_wait(link->view->runner);
-    turn->holding = *attachment_holding(link->attachment);
+    turn->holding = *binding_holding(link->binding);
     turn->shared = turn->holding.length;
-    turn->was_blank = attachment_is_blank(link->attachment);
+    turn->was_blank = binding_is_blank(link->binding);
     json_decref(turn->handover);
     if (!(turn->handover = write_handover(link, err)))
         return false;
@@ -142,7 +142,7 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
         json_get_int(error, "code", 0) == NOT_FOUND_CODE && !json_get(json_get(error, "data"), "uri");
     json_auto_t *shown = is_lost ? lost_session_error(link, error) : json_ref(error);
     link->turn->is_lost = is_lost;
-    link->turn->was_cut_off = is_lost || !attachment_id(link->attachment);
+    link->turn->was_cut_off = is_lost || !binding_id(link->binding);
     link->turn->seems_dead = recorder_is_empty(recording_recorder(link->recording)) &&
                              !json_member_is(result, "stopReason", "cancelled");
     /* At once, so that it keeps its place among the agent's lines. */
@@ -184,16 +184,16 @@ static void run(void *self, const struct prompt *prompt, const json_t *stored)
     struct wrapped_turn *turn = link->turn;
     struct recorder *recorder = recording_recorder(link->recording);
     const bool is_told_all = turn->holding.length == HOLDING_ALL;
-    attachment_note_stored(link->attachment, &turn->holding);
-    attachment_note_prompt(link->attachment, is_told_all);
-    attachment_listen(link->attachment);
+    binding_note_stored(link->binding, &turn->holding);
+    binding_note_prompt(link->binding, is_told_all);
+    binding_listen(link->binding);
     /* A session that still waits for its hand-over is no place to fork at. */
-    recorder_set_session(recorder, is_told_all ? attachment_id(link->attachment) : NULL);
+    recorder_set_session(recorder, is_told_all ? binding_id(link->binding) : NULL);
     recorder_set_prompt(recorder, prompt->id.text);
     turn->has_run = turn->is_unsaved = true;
     turn->actions = link->wrap->actions;
 
-    json_t *params = attachment_params(link->attachment, prompt->rpc_params);
+    json_t *params = binding_params(link->binding, prompt->rpc_params);
     json_put(params, "prompt", with_news(link, prompt, stored));
     if (json_array_size(turn->handover))
         hand_over(link, params);
@@ -219,7 +219,7 @@ static bool is_handover_in_doubt(const struct link *link, const struct outcome *
 static struct holding holding_after(const struct link *link, bool is_in_doubt)
 {
     const struct wrapped_turn *turn = link->turn;
-    struct holding holding = *attachment_holding(link->attachment);
+    struct holding holding = *binding_holding(link->binding);
     holding.awaits_reply = false;
     if (is_in_doubt)
         holding.length = turn->shared;
@@ -257,7 +257,7 @@ static void warn_of_handover(struct link *link, const char *why)
     AUTO_FREE char *warning =
         xasprintf("%s %s, so your next prompt hands the conversation over as text, which costs context.",
                   inner_name(link->wrap->inner), why);
-    encode_notice(&link->view->encoder, warning);
+    encoder_send_notice(&link->view->encoder, warning);
 }
 
 static void end(void *self)
@@ -271,7 +271,7 @@ static void end(void *self)
     /* Until the next prompt the command can be reversed, and then nothing is lost. */
     if (!turn->has_run && session_is_locked(link->view->session) &&
         session_info(link->view->session)->revision != turn->first_revision &&
-        attachment_needs_handover(link->attachment))
+        binding_needs_handover(link->binding))
         warn_of_handover(link, "cannot take its own session to this point");
     json_decref(turn->handover);
     turn->handover = NULL;
@@ -284,7 +284,7 @@ static void cancel(void *self, const json_t *rpc_params)
 {
     const struct link *link = self;
     if (!json_get(rpc_params, "requestId")) /* wrap.c passes each $/cancel_request on */
-        attachment_cancel(link->attachment, rpc_params);
+        binding_cancel(link->binding, rpc_params);
 }
 
 static void pause_agent(void *self, bool paused)
@@ -312,24 +312,24 @@ static void answer_opening(void *ctx)
     }
     delay_stop(&link->turn->patience);
     opening_answer(link->view, picks_describe(link->picks));
-    if (attachment_state(link->attachment) == ATTACHED && !runner_is_working(link->view->runner) &&
-        attachment_needs_handover(link->attachment))
+    if (binding_state(link->binding) == BOUND && !runner_is_working(link->view->runner) &&
+        binding_needs_handover(link->binding))
         warn_of_handover(link, "has no session of its own for this");
 }
 
 void wrap_engine_describe(struct view *view)
 {
     struct link *link = view->engine;
-    if (attachment_state(link->attachment) == ATTACHED) {
+    if (binding_state(link->binding) == BOUND) {
         answer_opening(link);
         return;
     }
     if (view->opening.kind != OPENING_NEW && !link_is_adopting(link))
         delay_start(&link->turn->patience, view->server->loop, patience_seconds, answer_opening, link);
-    attachment_open(link->attachment);
+    binding_open(link->binding);
 }
 
-static void on_attached(struct link *link, const json_t *error)
+static void on_bound(struct link *link, const json_t *error)
 {
     struct wrap *wrap = link->wrap;
     struct view *view = link->view;
@@ -344,7 +344,7 @@ static void on_attached(struct link *link, const json_t *error)
         return;
     }
     link->turn->seems_dead = false;
-    recording_restart(link->recording, attachment_holding(link->attachment)->usage);
+    recording_restart(link->recording, binding_holding(link->binding)->usage);
     /* Editors start a new session when a load fails. The next prompt tries again, and gets the error. */
     if (json_get_string(error, "message") && opening_request(view))
         log_warn("The session is open without its agent. %s", json_get_string(error, "message"));
@@ -353,7 +353,7 @@ static void on_attached(struct link *link, const json_t *error)
     else if (!error)
         picks_show(link->picks);
     from_agent_release_early(wrap);
-    relay_attached(link, error);
+    relay_bound(link, error);
     if (runner_state(view->runner) != TURN_SAVING_PROMPT)
         return;
     if (error)
@@ -371,10 +371,10 @@ static void close_link(void *self)
     error_set(&err, ERR_CANCELLED, "The session was closed.");
     json_auto_t *closed = rpc_error_from(&err);
     opening_refuse(link->view, closed);
-    relay_attached(link, closed);
+    relay_bound(link, closed);
     relay_let_go(link->wrap, link->view->id);
     subagents_end(link);
-    attachment_free(link->attachment);
+    binding_free(link->binding);
     recording_free(link->recording);
     picks_free(link->picks);
     wrap_commands_free(link->commands);
@@ -402,7 +402,7 @@ void wrap_engine_open(struct view *view, const char *cwd, json_t *setup, const s
     *link = (struct link){.wrap = view->server->backend_state,
                           .view = view,
                           .setup = setup,
-                          .attachment = attachment_new(link, on_attached),
+                          .binding = binding_new(link, on_bound),
                           .picks = picks_new(link, source ? source->picks : NULL),
                           .commands = wrap_commands_new(),
                           .recording = recording_new(link),

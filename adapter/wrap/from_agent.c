@@ -5,7 +5,7 @@
 #include "message/preamble.h"
 #include "turn/engine.h"
 #include "wrap/commands.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/native/retired.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
@@ -15,7 +15,7 @@
 static struct link *link_of_agents(const struct wrap *wrap, const char *agents_id)
 {
     for_each_link(link, wrap)
-        if (str_equal(attachment_id(link->attachment), agents_id))
+        if (str_equal(binding_id(link->binding), agents_id))
             return link;
     return NULL;
 }
@@ -94,7 +94,7 @@ static bool take_echo(const struct link *link, json_t *update)
 {
     json_put(update, "messageId", json_text(runner_prompt_id(link->view->runner)));
     const char *text = json_get_string(json_get(update, "content"), "text");
-    return !attachment_holding(link->attachment)->was_handed_over || !text || preamble_skip(text) == text;
+    return !binding_holding(link->binding)->was_handed_over || !text || preamble_skip(text) == text;
 }
 
 static void rename_session(const struct wrap *wrap, json_t *object, const char *key)
@@ -156,7 +156,7 @@ static size_t count_claimants(const struct wrap *wrap, const char *agents_id, st
     if (!agents_id || subagents_root(wrap, agents_id))
         return 0;
     for_each_link(link, wrap) {
-        if (attachment_state(link->attachment) == ATTACHING && !attachment_id(link->attachment)) {
+        if (binding_state(link->binding) == BINDING && !binding_id(link->binding)) {
             *one = link;
             count++;
         }
@@ -202,7 +202,7 @@ static bool take_replayed_subagent(struct wrap *wrap, struct link *link, json_t 
     json_t *update = json_get(params, "update");
     const struct link *root = link ? link : subagents_root(wrap, sender);
     const bool announces = is_kind(update, "subagent_update");
-    if (!root || !attachment_is_replaying(root->attachment) ||
+    if (!root || !binding_is_replaying(root->binding) ||
         (link && !announces && !str_starts(json_get_string(update, "sessionUpdate"), "session_message")))
         return false;
     if (announces)
@@ -225,10 +225,9 @@ static void take_notification(struct wrap *wrap, const char *method, json_t *par
     if (retired_holding(wrap, agents_id) || (is_update && take_replayed_subagent(wrap, link, params)))
         return;
     if (link && is_update && is_history(json_get(params, "update")) &&
-        attachment_take_replay(link->attachment, json_get(params, "update")))
+        binding_take_replay(link->binding, json_get(params, "update")))
         return;
-    if (link ? attachment_state(link->attachment) == ATTACHING
-             : count_claimants(wrap, agents_id, &claimant) > 0) {
+    if (link ? binding_state(link->binding) == BINDING : count_claimants(wrap, agents_id, &claimant) > 0) {
         json_array_append_new(wrap->early, json_pack("[s,O]", method, params));
     } else if (str_equal(method, "$/cancel_request")) {
         relay_cancel_in_editor(wrap, json_get(params, "requestId"));

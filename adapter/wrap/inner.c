@@ -1,7 +1,6 @@
 #include "wrap/inner.h"
 
 #include <signal.h>
-#include <string.h>
 #include <sys/queue.h>
 #include <sys/wait.h>
 

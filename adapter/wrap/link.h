@@ -9,7 +9,7 @@ struct link {
     struct wrap *wrap;
     struct view *view;
     json_t *setup; /* the params that open a session in the agent, less its id */
-    struct attachment *attachment;
+    struct binding *binding;
     struct picks *picks;
     struct wrap_commands *commands;
     struct recording *recording;

@@ -179,11 +179,11 @@ void picks_show(const struct picks *picks)
     const json_t *mode = json_get(json_get(picks->described, "modes"), "currentModeId");
     const json_t *options = json_get(picks->described, "configOptions");
     if (mode)
-        encode_update(&picks->link->view->encoder, "current_mode_update",
-                      json_pack("{s:O}", "currentModeId", mode));
+        encoder_send_update(&picks->link->view->encoder, "current_mode_update",
+                            json_pack("{s:O}", "currentModeId", mode));
     if (options)
-        encode_update(&picks->link->view->encoder, "config_option_update",
-                      json_pack("{s:O}", "configOptions", options));
+        encoder_send_update(&picks->link->view->encoder, "config_option_update",
+                            json_pack("{s:O}", "configOptions", options));
 }
 
 json_t *picks_settings(const struct picks *picks)

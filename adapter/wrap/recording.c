@@ -6,7 +6,7 @@
 #include "base/utf8.h"
 #include "message/message.h"
 #include "turn/engine.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/picks.h"
 
 enum { TITLE_BYTES = 500 };
@@ -68,7 +68,7 @@ void recording_show(struct recording *r, const struct error *err)
     if (err && (is_running || r->is_late) && !r->failure) {
         r->failure = rpc_error_from(err);
         if (is_running)
-            attachment_cancel(r->link->attachment, NULL);
+            binding_cancel(r->link->binding, NULL);
     }
     set_holding(r, false);
 }
@@ -121,7 +121,7 @@ void recording_note_title(struct recording *r, json_t *update)
     if (!line.length || !session_refresh(session, &err))
         return;
     /* After a hand-over, the agent would name the session for the text that it was given. */
-    if (session_info(session)->title_is_fixed || attachment_holding(link->attachment)->was_handed_over) {
+    if (session_info(session)->title_is_fixed || binding_holding(link->binding)->was_handed_over) {
         json_object_del(update, "title");
     } else if (!str_equal(line.data, session_info(session)->title)) {
         str_assign(&r->title, line.data);
@@ -187,7 +187,7 @@ void recording_restart(struct recording *r, const json_t *usage)
 void recording_show_usage(const struct recording *r)
 {
     if (r->usage)
-        encode_update(&r->link->view->encoder, "usage_update", json_ref(r->usage));
+        encoder_send_update(&r->link->view->encoder, "usage_update", json_ref(r->usage));
 }
 
 /* Saving */
@@ -226,7 +226,7 @@ bool recording_save(struct recording *r, const char *stop_reason, const json_t *
     json_each(messages, i, message)
         if (json_get(message, "usage"))
             r->unsaved_cost = 0;
-    attachment_note_stored(link->attachment, &holding);
+    binding_note_stored(link->binding, &holding);
     str_assign(&r->title, NULL);
     link_rest_soon(link->wrap);
     stop_recording(r);
@@ -256,8 +256,8 @@ bool recording_is_late(const struct recording *r)
 bool recording_save_late(struct recording *r, struct error *err)
 {
     struct holding holding;
-    if (!r->is_late || (attachment_restate(r->link->attachment, &holding, err) &&
-                        recording_save(r, NULL, NULL, holding, err)))
+    if (!r->is_late ||
+        (binding_restate(r->link->binding, &holding, err) && recording_save(r, NULL, NULL, holding, err)))
         return true;
     if (err->kind != ERR_STORE_BUSY)
         recording_abandon(r);
@@ -282,7 +282,7 @@ bool recording_is_ready(struct recording *r)
     if (link_is_running(link))
         return true;
     /* A greeting is no part of the conversation, and would be stored again by each load. */
-    if (!attachment_is_listening(link->attachment))
+    if (!binding_is_listening(link->binding))
         return false;
     if (!r->is_late && !(r->is_late = runner_lock(link->view->runner, &err))) {
         log_warn("What the agent says between turns is not recorded. %s", err.text);

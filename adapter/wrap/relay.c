@@ -4,7 +4,7 @@
 #include "acp/prompt_methods.h"
 #include "acp/release.h"
 #include "turn/engine.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
 #include "wrap/sessions.h"
@@ -89,7 +89,7 @@ static void on_agents_answer(void *ctx, const json_t *result, const json_t *erro
         inner_note_setting(wrap->inner, relay->method, relay->params);
     if (result && link && picks_note_request(link->picks, relay->method, relay->params, result))
         picks_store(link->picks);
-    json_auto_t *renamed = link && json_member_is(result, "sessionId", attachment_id(link->attachment))
+    json_auto_t *renamed = link && json_member_is(result, "sessionId", binding_id(link->binding))
                                ? json_shallow_copy(result)
                                : NULL;
     if (renamed)
@@ -104,7 +104,7 @@ static json_t *params_for_agent(const struct link *link, const json_t *params)
 {
     if (!link)
         return json_ref(params);
-    json_t *renamed = attachment_params(link->attachment, params);
+    json_t *renamed = binding_params(link->binding, params);
     recorder_restore_call(recording_recorder(link->recording), renamed);
     return renamed;
 }
@@ -112,7 +112,7 @@ static json_t *params_for_agent(const struct link *link, const json_t *params)
 static void send_to_agent(struct relay *relay, struct link *link)
 {
     if (link && str_starts(relay->method, "_")) /* it may set the agent to work, as a prompt does */
-        attachment_listen(link->attachment);
+        binding_listen(link->binding);
     relay->state = AWAITS_AGENT;
     inner_send(relay->wrap->inner,
                (struct inner_request){relay->method, params_for_agent(link, relay->params), relay->id,
@@ -148,11 +148,11 @@ bool relay_to_agent(const struct call *call, struct error *err)
         return false;
     if (call->id) {
         struct relay *relay = relay_new(wrap, call->id, call->method, json_ref(call->params));
-        if (link && attachment_state(link->attachment) != ATTACHED)
-            attachment_open(link->attachment);
+        if (link && binding_state(link->binding) != BOUND)
+            binding_open(link->binding);
         else
             send_to_agent(relay, link);
-    } else if (!link || attachment_id(link->attachment)) {
+    } else if (!link || binding_id(link->binding)) {
         inner_send(wrap->inner, (struct inner_request){.method = call->method,
                                                        .params = params_for_agent(link, call->params)});
     }
@@ -170,7 +170,7 @@ bool relay_steering(const struct call *call, struct error *err)
     return param_prompt(call->params, true, err) && relay_to_agent(call, err);
 }
 
-void relay_attached(struct link *link, const json_t *error)
+void relay_bound(struct link *link, const json_t *error)
 {
     for (struct relay *relay = TAILQ_FIRST(&link->wrap->relays), *next; relay; relay = next) {
         next = TAILQ_NEXT(relay, link);

@@ -8,7 +8,7 @@ method_fn relay_steering;
 void relay_to_editor(struct wrap *wrap, const json_t *id, const char *method,
                      json_t *params); /* takes params */
 void relay_cancel_in_editor(struct wrap *wrap, const json_t *agents_id);
-void relay_attached(struct link *link, const json_t *error);
+void relay_bound(struct link *link, const json_t *error);
 /* Withdraws the agent's requests and releases its terminals: those of one session, or all for NULL. */
 void relay_let_go(struct wrap *wrap, const char *session_id);
 /* Answers a request of the agent's about a session that was let go. */

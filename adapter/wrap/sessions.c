@@ -7,7 +7,7 @@
 #include "base/digest.h"
 #include "base/log.h"
 #include "message/message.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/native/handover.h"
 #include "wrap/relay.h"
 
@@ -57,7 +57,7 @@ static bool is_known(const struct wrap *wrap, const char *agents_id)
 {
     struct error ignored;
     for_each_link(link, wrap)
-        if (str_equal(attachment_id(link->attachment), agents_id) && !link_is_adopting(link))
+        if (str_equal(binding_id(link->binding), agents_id) && !link_is_adopting(link))
             return true;
     json_auto_t *rows = store_find_native(server_store(wrap->server, &ignored), agents_id, &ignored);
     return json_array_size(rows) > 0;
@@ -211,7 +211,7 @@ bool wrap_sessions_rewind(const struct call *call, struct error *err)
     struct holding now;
     if (!link)
         return relay_to_agent(call, err);
-    if (!session_refresh(link->view->session, err) || !attachment_restate(link->attachment, &now, err))
+    if (!session_refresh(link->view->session, err) || !binding_restate(link->binding, &now, err))
         return false;
     if (now.length != HOLDING_ALL || now.was_handed_over)
         return fail(
@@ -245,7 +245,7 @@ bool wrap_sessions_follow_rewind(struct link *link, const json_t *params, const 
     const json_t *position = index < 0 ? NULL : json_array_get(positions, (size_t)index);
     if (!position)
         return true;
-    struct holding holding = *attachment_holding(link->attachment);
+    struct holding holding = *binding_holding(link->binding);
     holding.length = HOLDING_ALL;
     CLEANUP(holding_row_free) struct native row = holding_row(link, &holding);
     struct session_change change = {
@@ -253,7 +253,7 @@ bool wrap_sessions_follow_rewind(struct link *link, const json_t *params, const 
     json_auto_t *stored = session_commit(session, &change, err);
     if (!stored)
         return false;
-    attachment_note_stored(link->attachment, &holding);
+    binding_note_stored(link->binding, &holding);
     view_changed_by_editor(link->view, before);
     return true;
 }

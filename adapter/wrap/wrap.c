@@ -4,7 +4,7 @@
 #include "wrap/engine.h"
 #include "wrap/from_agent.h"
 #include "wrap/handshake.h"
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 #include "wrap/native/retired.h"
 #include "wrap/picks.h"
 #include "wrap/recording.h"
@@ -122,7 +122,7 @@ static bool is_working(const struct server *server)
 {
     const struct wrap *wrap = server->backend_state;
     for_each_link(link, wrap)
-        if (attachment_state(link->attachment) == ATTACHING)
+        if (binding_state(link->binding) == BINDING)
             return true;
     return inner_is_awaited(wrap->inner);
 }
@@ -163,9 +163,9 @@ static void on_agent_ended(void *ctx)
         subagents_end(link);
         json_auto_t *running = recorder_running_calls(recording_recorder(link->recording));
         json_each(running, i, id)
-            encode_update(&link->view->encoder, "tool_call_update",
-                          json_pack("{s:O,s:s}", "toolCallId", id, "status", "failed"));
-        attachment_lose_agent(link->attachment);
+            encoder_send_update(&link->view->encoder, "tool_call_update",
+                                json_pack("{s:O,s:s}", "toolCallId", id, "status", "failed"));
+        binding_lose_agent(link->binding);
     }
     relay_let_go(wrap, NULL);
     if (wrap->server)

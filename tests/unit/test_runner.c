@@ -119,7 +119,7 @@ static void on_event(void *ctx, const struct event *event)
         return;
     const struct outcome *outcome = event->outcome;
     fake.open_prompts--;
-    trace(pooled_text("%s=%s", (const char *)event->ticket,
+    trace(pooled_text("%s=%s", (const char *)event->tag,
                       !outcome         ? "repeat"
                       : outcome->error ? "error"
                                        : outcome->stop_reason));
@@ -175,12 +175,12 @@ static void tear_down(void)
 
 TestSuite(runner, .init = set_up, .fini = tear_down, .timeout = 60);
 
-/* Its words are its ticket. */
+/* Its words are its tag. */
 static void submit_as(const char *words, const char *key, enum prompt_timing timing)
 {
     fake.open_prompts++;
     runner_submit(fake.runner,
-                  &(struct prompt_request){.ticket = (void *)words,
+                  &(struct prompt_request){.tag = (void *)words,
                                            .key = key,
                                            .timing = timing,
                                            .content = pooled_json("[{'type':'text','text':'%s'}]", words)});

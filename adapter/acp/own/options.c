@@ -83,11 +83,11 @@ json_t *options_describe_session(const struct view *view)
 
 void options_show(struct view *view, bool with_mode)
 {
-    encode_update(&view->encoder, "config_option_update",
-                  json_pack("{s:o}", "configOptions", options_of(view)));
+    encoder_send_update(&view->encoder, "config_option_update",
+                        json_pack("{s:o}", "configOptions", options_of(view)));
     if (with_mode && view->server->client.version == 1)
-        encode_update(&view->encoder, "current_mode_update",
-                      json_pack("{s:s}", "currentModeId", current_mode(view)));
+        encoder_send_update(&view->encoder, "current_mode_update",
+                            json_pack("{s:s}", "currentModeId", current_mode(view)));
 }
 
 static bool set_option(struct view *view, const char *id, const char *value, struct error *err)

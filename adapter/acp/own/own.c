@@ -113,9 +113,10 @@ static void show_usage(struct view *view)
     if (!conversation_context_use(view->engine, &used, &size))
         return;
     double cost = session_info(view->session)->cost;
-    encode_update(&view->encoder, "usage_update",
-                  json_pack("{s:I,s:I,s:o*}", "used", (json_int_t)used, "size", (json_int_t)size, "cost",
-                            cost > 0 ? json_pack("{s:f,s:s}", "amount", cost, "currency", "USD") : NULL));
+    encoder_send_update(
+        &view->encoder, "usage_update",
+        json_pack("{s:I,s:I,s:o*}", "used", (json_int_t)used, "size", (json_int_t)size, "cost",
+                  cost > 0 ? json_pack("{s:f,s:s}", "amount", cost, "currency", "USD") : NULL));
 }
 
 static void show_options(struct view *view)
@@ -147,7 +148,7 @@ static bool on_compact(const struct call *call, struct error *err)
             view, (struct conversation_options){.cwd = session_info(session)->cwd, .without_servers = true});
         session = NULL;
     }
-    live_submit(view, call->id, TICKET_COMPACTION, request);
+    live_submit(view, call->id, LIVE_REQUEST_COMPACTION, request);
     return true;
 }
 

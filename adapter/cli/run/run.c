@@ -1,6 +1,5 @@
 /* `stet run`: one turn from the shell. */
 #include <signal.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "agent/conversation.h"
@@ -141,7 +140,7 @@ static bool take_turn(struct run *run, struct agent *agent, struct session *sess
     run->runner = conversation_runner(conversation);
     if (choices_obey_flags(conversation_choices(conversation), &run->failure)) {
         catch_signals(run);
-        runner_submit(run->runner, &(struct prompt_request){.ticket = run, .content = content});
+        runner_submit(run->runner, &(struct prompt_request){.tag = run, .content = content});
         if (!run->has_ended)
             ev_run(run->loop, 0);
         release_signals(run);

@@ -5,6 +5,7 @@
 
 #include "base/utf8.h"
 #include "exchange/export/document.h"
+#include "message/message.h"
 
 /* A part of a message's text: prose, or the inside of a fenced block of code. */
 struct markdown_passage {
@@ -113,17 +114,11 @@ static void add_prose_line(struct buf *out, struct span line)
 /* The fence is longer than any run of backticks inside. */
 static void add_code(struct buf *out, struct span text, struct span language)
 {
-    AUTO_BUF struct buf fence = {0};
-    buf_puts(&fence, "```");
-    for (size_t i = 0, run = 0; i < text.length; i++) {
-        run = text.start[i] == '`' ? run + 1 : 0;
-        if (run == fence.length)
-            buf_putc(&fence, '`');
-    }
-    buf_printf(out, "%s%.*s\n", fence.data, (int)language.length, language.start);
+    AUTO_FREE char *fence = content_fence_for(text);
+    buf_printf(out, "%s%.*s\n", fence, (int)language.length, language.start);
     for (struct span line; document_next_line(&text, &line); buf_putc(out, '\n'))
         utf8_append_printable(out, line.start, line.length);
-    buf_printf(out, "%s\n\n", fence.data);
+    buf_printf(out, "%s\n\n", fence);
 }
 
 static void add_plain_code(struct buf *out, struct span text)

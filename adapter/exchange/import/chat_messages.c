@@ -3,7 +3,7 @@
 #include "exchange/import/foreign.h"
 #include "message/message.h"
 
-static const struct chat_role {
+static const struct role_mapping {
     const char *name;
     enum role role;
     const char *answers; /* the field that names the call, for a result */
@@ -12,7 +12,7 @@ static const struct chat_role {
     {"developer", ROLE_SYSTEM, NULL}, {"tool", ROLE_TOOL, "tool_call_id"}, {"function", ROLE_TOOL, "name"},
 };
 
-static const struct chat_role *role_of(const json_t *message)
+static const struct role_mapping *role_of(const json_t *message)
 {
     for (size_t i = 0; i < COUNT_OF(roles); i++)
         if (json_member_is(message, "role", roles[i].name))
@@ -49,7 +49,7 @@ static const char *convert_calls(const json_t *given, json_t *calls)
                : NULL;
 }
 
-static bool is_converted(const char *field, const json_t *value, const struct chat_role *role)
+static bool is_converted(const char *field, const json_t *value, const struct role_mapping *role)
 {
     if (str_equal(field, "role") || str_equal(field, "content") || str_equal(field, role->answers))
         return true;
@@ -59,7 +59,7 @@ static bool is_converted(const char *field, const json_t *value, const struct ch
            (json_is_string(value) && (str_equal(field, "refusal") || str_equal(field, "reasoning_content")));
 }
 
-static void keep_other_fields(const json_t *given, const struct chat_role *role, json_t *message)
+static void keep_other_fields(const json_t *given, const struct role_mapping *role, json_t *message)
 {
     json_auto_t *others = NULL;
     const char *field;
@@ -101,7 +101,7 @@ static bool convert_reply(const json_t *given, size_t index, json_t *message, st
 
 static json_t *convert(const json_t *given, size_t index, struct error *err)
 {
-    const struct chat_role *role = role_of(given);
+    const struct role_mapping *role = role_of(given);
     if (!role)
         return message_refuse(
             err, index, "role",

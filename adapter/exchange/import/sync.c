@@ -1,7 +1,6 @@
 #include "exchange/import/sync.h"
 
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"

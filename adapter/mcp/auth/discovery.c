@@ -1,7 +1,5 @@
 #include "mcp/auth/discovery.h"
 
-#include <string.h>
-
 #include "mcp/auth/address.h"
 #include "mcp/auth/fetch.h"
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "base/path.h"
-#include "message/message.h"
 #include "message/searchable.h"
 #include "message/words.h"
 

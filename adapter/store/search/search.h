@@ -1,4 +1,4 @@
-/* Finding messages and sessions. docs/history.md tells users how hits are chosen and ordered. */
+/* Finding messages and sessions. docs/search.md tells users how hits are chosen and ordered. */
 #pragma once
 #include "store/store.h"
 

@@ -2,9 +2,10 @@
 
 static void list(struct tool_run *run)
 {
-    search_start(run, NULL,
-                 (struct search_options){SEARCH_FILES, json_get_string(run->arguments, "pattern"),
-                                         .limit = json_get_int(run->arguments, "limit", 0)});
+    file_search_start(run, NULL,
+                      (struct file_search_options){FILE_SEARCH_FILES,
+                                                   json_get_string(run->arguments, "pattern"),
+                                                   .limit = json_get_int(run->arguments, "limit", 0)});
 }
 
 static void start(struct tool_run *run)
@@ -30,5 +31,5 @@ const struct tool builtin_glob = {
     .read_only = true,
     .state_size = sizeof(struct file_search),
     .start = start,
-    .stop = search_stop,
+    .stop = file_search_stop,
 };

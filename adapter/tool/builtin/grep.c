@@ -1,4 +1,3 @@
-#include <string.h>
 
 #include "tool/arguments.h"
 #include "tool/file/search.h"
@@ -19,16 +18,16 @@ static void search(struct tool_run *run)
     buf_puts(&regex, json_get_bool(arguments, "ignore_case") ? "(?i)" : "");
     wildcard_append_escaped(&regex, json_get_string(arguments, "pattern"),
                             json_get_bool(arguments, "literal") ? "\\.+*?()|[]{}^$" : "");
-    enum search_report report = json_get_bool(arguments, "count")        ? SEARCH_COUNTS
-                                : json_get_bool(arguments, "files_only") ? SEARCH_FILES
-                                                                         : SEARCH_LINES;
-    search_start(
-        run, regex.data,
-        (struct search_options){.report = report,
-                                .glob = json_get_string(arguments, "glob"),
-                                .before = report == SEARCH_LINES ? context_of(arguments, "before") : 0,
-                                .after = report == SEARCH_LINES ? context_of(arguments, "after") : 0,
-                                .limit = json_get_int(arguments, "limit", 0)});
+    enum file_search_report report = json_get_bool(arguments, "count")        ? FILE_SEARCH_COUNTS
+                                     : json_get_bool(arguments, "files_only") ? FILE_SEARCH_FILES
+                                                                              : FILE_SEARCH_LINES;
+    file_search_start(run, regex.data,
+                      (struct file_search_options){
+                          .report = report,
+                          .glob = json_get_string(arguments, "glob"),
+                          .before = report == FILE_SEARCH_LINES ? context_of(arguments, "before") : 0,
+                          .after = report == FILE_SEARCH_LINES ? context_of(arguments, "after") : 0,
+                          .limit = json_get_int(arguments, "limit", 0)});
 }
 
 static void start(struct tool_run *run)
@@ -121,5 +120,5 @@ const struct tool builtin_grep = {
     .read_only = true,
     .state_size = sizeof(struct file_search),
     .start = start,
-    .stop = search_stop,
+    .stop = file_search_stop,
 };

@@ -1,5 +1,4 @@
 /* Any tool of an MCP server. What a server says of its own tools is not trusted, so each may do anything. */
-#include <string.h>
 
 #include "base/secret.h"
 #include "base/utf8.h"

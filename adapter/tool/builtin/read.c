@@ -1,6 +1,5 @@
 #include <inttypes.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/digest.h"
 #include "base/file.h"

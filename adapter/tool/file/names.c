@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "workspace/near.h"

@@ -41,7 +41,7 @@ static bool may_show(const struct tool_run *run, const struct workspace_path *pa
 
 static void close_file(struct file_search *search)
 {
-    if (search->options.report == SEARCH_COUNTS && search->file.matches)
+    if (search->options.report == FILE_SEARCH_COUNTS && search->file.matches)
         buf_printf(&search->found, "%s:%" PRId64 "\n", search->file.name, search->file.matches);
     str_assign(&search->file.relative, NULL);
     str_assign(&search->file.name, NULL);
@@ -121,15 +121,15 @@ static bool take_line(const struct tool_run *run)
         open_file(run, path + 2);
     if (!search->file.name)
         return true;
-    enum search_report report = search->options.report;
+    enum file_search_report report = search->options.report;
     bool is_match = record[strspn(record, "0123456789")] != '-';
-    bool is_result = report == SEARCH_LINES ? is_match : !search->file.matches;
+    bool is_result = report == FILE_SEARCH_LINES ? is_match : !search->file.matches;
     if (is_result && ++search->results > search->options.limit && search->options.limit)
         return false;
     search->file.matches += is_match;
-    if (report == SEARCH_LINES)
+    if (report == FILE_SEARCH_LINES)
         append_line(search, record, end);
-    else if (report == SEARCH_FILES && is_result)
+    else if (report == FILE_SEARCH_FILES && is_result)
         buf_printf(&search->found, "%s\n", search->file.name);
     return true;
 }
@@ -137,7 +137,7 @@ static bool take_line(const struct tool_run *run)
 static void finish_early(struct tool_run *run, bool is_at_limit)
 {
     struct file_search *search = run->state;
-    if (is_at_limit && search->options.report == SEARCH_LINES)
+    if (is_at_limit && search->options.report == FILE_SEARCH_LINES)
         buf_truncate(&search->found, search->results_length);
     buf_puts(&search->found,
              is_at_limit ? "[There are more. Raise `limit` to see them.]"
@@ -261,7 +261,7 @@ static char *folder_of(const char *path, bool is_file)
     return is_file ? path_parent(path) : xstrdup(path);
 }
 
-void search_start(struct tool_run *run, const char *regex, struct search_options options)
+void file_search_start(struct tool_run *run, const char *regex, struct file_search_options options)
 {
     struct file_search *search = run->state;
     struct error err;
@@ -291,7 +291,7 @@ void search_start(struct tool_run *run, const char *regex, struct search_options
     run_fail(run, "%s%s", err.text, buf_text(&similar));
 }
 
-void search_stop(struct tool_run *run)
+void file_search_stop(struct tool_run *run)
 {
     struct file_search *search = run->state;
     job_stop(search->job);

@@ -5,18 +5,18 @@
 
 #define FOLDER_ALIASES "dir dir_path directory folder target_directory"
 
-enum search_report { SEARCH_FILES, SEARCH_LINES, SEARCH_COUNTS };
+enum file_search_report { FILE_SEARCH_FILES, FILE_SEARCH_LINES, FILE_SEARCH_COUNTS };
 
-struct search_options {
-    enum search_report report;
+struct file_search_options {
+    enum file_search_report report;
     const char *glob;  /* borrowed; NULL takes every file */
     int before, after; /* lines of context */
     int64_t limit;     /* of matches, or of files where no lines are reported; 0 is none */
 };
 
-/* The state of a tool that calls search_start. Private. */
+/* The state of a tool that calls file_search_start. Private. */
 struct file_search {
-    struct search_options options;
+    struct file_search_options options;
     bool reads_files, is_one_file;
     char *folder, *shown_folder; /* where the child runs */
     struct job *job;
@@ -31,5 +31,5 @@ struct file_search {
 };
 
 /* Searches `run->path`. Without `regex` it lists files. */
-void search_start(struct tool_run *run, const char *regex, struct search_options options);
-void search_stop(struct tool_run *run);
+void file_search_start(struct tool_run *run, const char *regex, struct file_search_options options);
+void file_search_stop(struct tool_run *run);

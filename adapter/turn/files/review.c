@@ -1,9 +1,8 @@
 #include "turn/files/review.h"
 
-#include <string.h>
-
 #include "base/utf8.h"
 #include "exchange/export/patch.h"
+#include "message/message.h"
 #include "turn/files/report.h"
 
 /* An editor renders the whole reply at once. */
@@ -11,13 +10,10 @@ enum { SHOWN_BYTES = 128 * 1024 };
 
 static void append_fenced(struct buf *out, const struct buf *patch)
 {
-    AUTO_BUF struct buf fence = {0};
-    buf_puts(&fence, "```");
-    while (memmem(patch->data, patch->length, fence.data, fence.length))
-        buf_putc(&fence, '`');
-    buf_printf(out, "%sdiff\n", fence.data);
+    AUTO_FREE char *fence = content_fence_for(span_of_buf(patch));
+    buf_printf(out, "%sdiff\n", fence);
     utf8_append_valid(out, patch->data, patch->length);
-    buf_puts(out, fence.data);
+    buf_puts(out, fence);
 }
 
 bool review_append(struct buf *out, struct session *session, const char *cwd, const char *prompt_id,

@@ -22,7 +22,7 @@ struct guarded_search {
     const struct workspace *workspace;
     const json_t *readable;
     struct mounts *mounts;
-    struct string_list suspects; /* protected files in the workspace, which git may track */
+    struct string_list maybe_tracked; /* protected files in the workspace, which git may track */
 };
 
 static bool matches_any(const struct string_list *patterns, const char *path)
@@ -99,7 +99,7 @@ static void walk(struct guarded_search *search, const char *folder)
         if (str_equal(name, ".git"))
             freeze_repository(search, folder, path);
         else if (is_protected(path, name))
-            string_list_add(&search->suspects, path);
+            string_list_add(&search->maybe_tracked, path);
         else if (!holds_packages(name) &&
                  (entry->d_type == DT_DIR ||
                   (entry->d_type == DT_UNKNOWN && lstat(path, &info) == 0 && S_ISDIR(info.st_mode))))
@@ -152,13 +152,14 @@ static void find_tracked(const char *git, const char *root, const struct string_
 /* What git tracks can be read from its objects anyway, and hiding it would break `git diff`. */
 static void hide_untracked(struct guarded_search *search, const struct string_list *repositories)
 {
-    AUTO_FREE char *git = search->suspects.count ? workspace_find_program(search->workspace, "git") : NULL;
+    AUTO_FREE char *git =
+        search->maybe_tracked.count ? workspace_find_program(search->workspace, "git") : NULL;
     AUTO_STRING_LIST struct string_list tracked = {0};
     for (size_t i = 0; git && i < repositories->count; i++)
-        find_tracked(git, repositories->items[i], &search->suspects, &tracked);
-    for (size_t i = 0; i < search->suspects.count; i++)
-        if (!string_list_has(&tracked, search->suspects.items[i]))
-            hide_secret(search, search->suspects.items[i]);
+        find_tracked(git, repositories->items[i], &search->maybe_tracked, &tracked);
+    for (size_t i = 0; i < search->maybe_tracked.count; i++)
+        if (!string_list_has(&tracked, search->maybe_tracked.items[i]))
+            hide_secret(search, search->maybe_tracked.items[i]);
 }
 
 /* Hides the protected names in one folder, or with `prefix` those that start so. */
@@ -258,7 +259,7 @@ void guarded_find(const struct sandbox_command *command, const struct workspace 
         }
     }
     hide_untracked(&search, repositories);
-    string_list_free(&search.suspects);
+    string_list_free(&search.maybe_tracked);
     hide_in_home(&search);
     hide_own_files(&search, config);
     for (size_t i = 0; i < command->named_secrets.count; i++) {

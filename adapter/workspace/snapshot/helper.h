@@ -1,11 +1,12 @@
 /* The process that scans the workspace and restores its files, so that the loop never waits for either. It
  * takes one request at a time. Paths and contents are as in wire.h.
  *
- *   begin {journal}   scans, and creates that journal            -> {uncovered?: a sentence, startSeconds?:
- * the CPU time of a first scan} end   {records, waits}   scans again into the journal, or drops it  ->
- * {changed: whether it holds anything, uncovered?} look  {path}      -> {version?, content?}, unless the file
- * must stay out of the store swap {path, expected, wanted, content?, final}              -> {changed}; a path
- * that holds `wanted` or `final` stays
+ * - begin {journal} -> {uncovered?, startSeconds?}: scans, and creates that journal. `uncovered` is a
+ *   sentence for the user, and `startSeconds` the CPU time of a first scan.
+ * - end {records, waits} -> {changed, uncovered?}: scans again into the journal, or drops it. `changed` says
+ *   whether it holds anything.
+ * - look {path} -> {version?, content?}: what is there, unless the file must stay out of the store.
+ * - swap {path, expected, wanted, content?, final} -> {changed}: as in swap.h.
  *
  * It ends when its input does. If that comes between a begin and its end, stet has died during a command, and
  * it still finishes the journal. */

@@ -1,7 +1,5 @@
 #include "workspace/snapshot/wire.h"
 
-#include <string.h>
-
 json_t *wire_bytes(struct span bytes)
 {
     AUTO_BUF struct buf encoded = {0};

@@ -1,6 +1,5 @@
 /* Claude Code's JSONL: a tree of lines, with a subagent's lines in a file of their own or among the others.
  */
-#include <string.h>
 
 #include "exchange/import/formats/formats.h"
 #include "exchange/import/tree.h"

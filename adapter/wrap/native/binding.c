@@ -1,7 +1,6 @@
-#include "wrap/native/attachment.h"
+#include "wrap/native/binding.h"
 
 #include "base/log.h"
-#include "turn/engine.h"
 #include "wrap/native/catch_up.h"
 #include "wrap/native/retired.h"
 #include "wrap/native/route.h"
@@ -18,10 +17,10 @@ static const double quiet_seconds = 0.15;
 static const double reopening_seconds = 60;
 static const double closing_check_seconds = 0.01;
 
-struct attachment {
+struct binding {
     struct link *link;
-    attached_fn *done;
-    enum attachment_state state;
+    bound_fn *done;
+    enum binding_state state;
     char *id; /* NULL unless the agent has the session open */
     struct holding holding;
     int64_t stored_revision; /* of its row, as last read or written here */
@@ -43,37 +42,37 @@ struct attachment {
     struct delay timer;
 };
 
-static struct inner *inner_of(const struct attachment *a)
+static struct inner *inner_of(const struct binding *a)
 {
     return a->link->wrap->inner;
 }
 
-static struct session *session_of(const struct attachment *a)
+static struct session *session_of(const struct binding *a)
 {
     return a->link->view->session;
 }
 
-static void start_timer(struct attachment *a, double seconds, delay_fn *fn)
+static void start_timer(struct binding *a, double seconds, delay_fn *fn)
 {
     delay_start(&a->timer, a->link->wrap->server->loop, seconds, fn, a);
 }
 
-static void ask(struct attachment *a, const char *method, json_t *params, rpc_answer_fn *answer)
+static void ask(struct binding *a, const char *method, json_t *params, rpc_answer_fn *answer)
 {
     inner_send(a->link->wrap->inner,
                (struct inner_request){method, params, opening_request(a->link->view), answer, a});
 }
 
-static void finish(struct attachment *a, const json_t *error)
+static void finish(struct binding *a, const json_t *error)
 {
-    a->state = error ? DETACHED : ATTACHED;
+    a->state = error ? UNBOUND : BOUND;
     if (error)
         a->attempts = 0;
     a->done(a->link, error);
 }
 
 /* A step has failed on the store. */
-static void retry_or_fail(struct attachment *a, const struct error *err, delay_fn *step)
+static void retry_or_fail(struct binding *a, const struct error *err, delay_fn *step)
 {
     if (retry_later(&a->retry, a->link->wrap->server->loop, err, step, a))
         return;
@@ -83,21 +82,21 @@ static void retry_or_fail(struct attachment *a, const struct error *err, delay_f
 
 /* Letting go */
 
-static void retire(struct attachment *a)
+static void retire(struct binding *a)
 {
     if (a->id)
         retired_add(a->link->wrap, &a->holding);
     str_assign(&a->id, NULL);
 }
 
-static void take_id(struct attachment *a, const char *id)
+static void take_id(struct binding *a, const char *id)
 {
     retired_remove(a->link->wrap, id);
     str_assign(&a->id, id);
     str_assign(&a->holding.id, id);
 }
 
-static void stop_opening(struct attachment *a)
+static void stop_opening(struct binding *a)
 {
     inner_forget(inner_of(a), a);
     picks_stop_repeating(a->link->picks);
@@ -108,11 +107,11 @@ static void stop_opening(struct attachment *a)
     a->caught = (struct catch_up_result){0};
 }
 
-void attachment_lose_agent(struct attachment *a)
+void binding_lose_agent(struct binding *a)
 {
     str_assign(&a->id, NULL);
-    if (a->state == ATTACHED)
-        a->state = DETACHED;
+    if (a->state == BOUND)
+        a->state = UNBOUND;
 }
 
 static void on_picks_repeated(void *ctx, const json_t *error)
@@ -120,26 +119,26 @@ static void on_picks_repeated(void *ctx, const json_t *error)
     finish(ctx, error);
 }
 
-static void repeat_picks(struct attachment *a)
+static void repeat_picks(struct binding *a)
 {
     picks_repeat(a->link->picks, a->id, on_picks_repeated, a);
 }
 
 /* The store's side of a session that has opened */
 
-static bool commit(struct attachment *a, const json_t *news, const struct holding *holding, struct error *err)
+static bool commit(struct binding *a, const json_t *news, const struct holding *holding, struct error *err)
 {
     CLEANUP(holding_row_free) struct native row = holding_row(a->link, holding);
     struct session_change change = {
         .cause = json_array_size(news) ? "catch-up" : NULL, .tail = news, .native = &row};
     json_auto_t *stored = session_commit(session_of(a), &change, err);
     if (stored)
-        attachment_note_stored(a, holding);
+        binding_note_stored(a, holding);
     return stored != NULL;
 }
 
 /* Whether another process has taken a turn in this very session of the agent's since it was opened here. */
-static bool check_stale(const struct attachment *a, bool *is_stale, struct error *err)
+static bool check_stale(const struct binding *a, bool *is_stale, struct error *err)
 {
     CLEANUP(holding_free) struct holding stored = {0};
     if (!holding_read(a->link, a->holding.id, &stored, err))
@@ -148,7 +147,7 @@ static bool check_stale(const struct attachment *a, bool *is_stale, struct error
     return true;
 }
 
-bool attachment_restate(const struct attachment *a, struct holding *now, struct error *err)
+bool binding_restate(const struct binding *a, struct holding *now, struct error *err)
 {
     struct overlap overlap;
     *now = a->holding;
@@ -163,12 +162,12 @@ bool attachment_restate(const struct attachment *a, struct holding *now, struct 
     return true;
 }
 
-static bool store_news(struct attachment *a, struct error *err)
+static bool store_news(struct binding *a, struct error *err)
 {
     struct view *view = a->link->view;
     struct holding now;
     bool is_stale;
-    if (!check_stale(a, &is_stale, err) || !attachment_restate(a, &now, err))
+    if (!check_stale(a, &is_stale, err) || !binding_restate(a, &now, err))
         return false;
     if (!is_stale && !commit(a, a->caught.news, &now, err)) /* else that process has caught up */
         return false;
@@ -178,13 +177,12 @@ static bool store_news(struct attachment *a, struct error *err)
     return true;
 }
 
-static bool store_opening(struct attachment *a, struct error *err)
+static bool store_opening(struct binding *a, struct error *err)
 {
     struct holding now;
     if (!json_array_size(a->caught.news))
-        return a->route.kind != ROUTE_FORK ||
-               (session_refresh(session_of(a), err) && attachment_restate(a, &now, err) &&
-                commit(a, NULL, &now, err));
+        return a->route.kind != ROUTE_FORK || (session_refresh(session_of(a), err) &&
+                                               binding_restate(a, &now, err) && commit(a, NULL, &now, err));
     if (!session_lock(session_of(a), err))
         return err->kind == ERR_SESSION_BUSY; /* the turns are that other process's, and it saves them */
     const bool is_stored = store_news(a, err);
@@ -196,7 +194,7 @@ static void choose_route(void *ctx);
 
 static void settle(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     struct error err;
     if (!store_opening(a, &err)) {
         if (retry_later(&a->retry, a->link->wrap->server->loop, &err, settle, a))
@@ -214,7 +212,7 @@ static void settle(void *ctx)
 /* Opening */
 
 /* The route has come to nothing. `error` is the agent's, or NULL. */
-static void try_another(struct attachment *a, const json_t *error)
+static void try_another(struct binding *a, const json_t *error)
 {
     struct error err;
     const bool is_forked = a->route.kind == ROUTE_FORK;
@@ -243,7 +241,7 @@ static void on_timeout(void *ctx)
     try_another(ctx, NULL);
 }
 
-static void ask_in_time(struct attachment *a, const char *method, json_t *params, rpc_answer_fn *answer)
+static void ask_in_time(struct binding *a, const char *method, json_t *params, rpc_answer_fn *answer)
 {
     ask(a, method, params, answer);
     start_timer(a, reopening_seconds, on_timeout);
@@ -251,7 +249,7 @@ static void ask_in_time(struct attachment *a, const char *method, json_t *params
 
 static void on_new(void *ctx, const json_t *result, const json_t *error)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     const char *id = json_get_string(result, "sessionId");
     if (!id) {
         struct error err;
@@ -271,14 +269,14 @@ static void await_quiet(void *ctx);
 /* The agent is not read while the editor is behind, which is no silence of its own. */
 static void check_quiet(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     a->replay_is_active |= a->id && rpc_has_input(inner_rpc(inner_of(a)));
     await_quiet(a);
 }
 
 static void await_quiet(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     if (a->id && a->replay_is_active) {
         a->replay_is_active = false;
         start_timer(a, quiet_seconds, check_quiet);
@@ -297,7 +295,7 @@ static void await_quiet(void *ctx)
     settle(a);
 }
 
-static void on_reopened(struct attachment *a, const json_t *result, const json_t *error, delay_fn *next)
+static void on_reopened(struct binding *a, const json_t *result, const json_t *error, delay_fn *next)
 {
     delay_stop(&a->timer);
     if (error) {
@@ -316,7 +314,7 @@ static void on_loaded(void *ctx, const json_t *result, const json_t *error)
 
 static void load(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     struct error err;
     a->catch_up =
         holding_settle(a->link, &a->holding, &err)
@@ -332,7 +330,7 @@ static void load(void *ctx)
 
 static void on_resumed(void *ctx, const json_t *result, const json_t *error)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     if (error && a->id && inner_loads(inner_of(a))) {
         delay_stop(&a->timer);
         load(a);
@@ -343,7 +341,7 @@ static void on_resumed(void *ctx, const json_t *result, const json_t *error)
 
 /* A resume is quicker, but only a load tells what the session holds. An agent that lists its sessions may
  * have gone on with this one in its terminal. */
-static void reopen(struct attachment *a)
+static void reopen(struct binding *a)
 {
     const struct inner *inner = inner_of(a);
     const bool needs_replay = inner_offers(inner, "list") || a->route.fork_point || link_is_adopting(a->link);
@@ -359,7 +357,7 @@ static void reopen(struct attachment *a)
 /* Claude's fork is not open until it is loaded. */
 static void on_forked(void *ctx, const json_t *result, const json_t *error)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     const char *id = json_get_string(result, "sessionId");
     delay_stop(&a->timer);
     if (!id || str_equal(id, a->route.from.id)) {
@@ -373,7 +371,7 @@ static void on_forked(void *ctx, const json_t *result, const json_t *error)
 
 static void follow_route(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     const struct session_info *info = session_info(session_of(a));
     const enum retired_close closing = retired_close(a->link->wrap, a->route.from.id);
     if (closing == CLOSE_PENDING) {
@@ -406,7 +404,7 @@ static void follow_route(void *ctx)
     reopen(a);
 }
 
-static struct route_query query_of(const struct attachment *a)
+static struct route_query query_of(const struct binding *a)
 {
     const bool may_go_on = a->attempts < MOST_ATTEMPTS;
     return (struct route_query){.refused = a->refused,
@@ -417,7 +415,7 @@ static struct route_query query_of(const struct attachment *a)
 
 static void choose_route(void *ctx)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     const struct route_query query = query_of(a);
     struct error err;
     if (link_is_adopting(a->link)) {
@@ -436,7 +434,7 @@ static void choose_route(void *ctx)
 
 static void on_agent_ready(void *ctx, const json_t *welcome, const json_t *error)
 {
-    struct attachment *a = ctx;
+    struct binding *a = ctx;
     if (!welcome) {
         finish(a, error);
         return;
@@ -445,31 +443,31 @@ static void on_agent_ready(void *ctx, const json_t *welcome, const json_t *error
     choose_route(a);
 }
 
-void attachment_open(struct attachment *a)
+void binding_open(struct binding *a)
 {
-    if (a->state != DETACHED)
+    if (a->state != UNBOUND)
         return;
-    a->state = ATTACHING;
+    a->state = BINDING;
     ask(a, NULL, NULL, on_agent_ready);
 }
 
 /* Fitting */
 
-static bool find_route_from_here(const struct attachment *a, struct route *route, struct error *err)
+static bool find_route_from_here(const struct binding *a, struct route *route, struct error *err)
 {
     struct route_query query = query_of(a);
     bool is_stale = false;
-    if (a->state == ATTACHED && inner_reopens(inner_of(a)) && !check_stale(a, &is_stale, err))
+    if (a->state == BOUND && inner_reopens(inner_of(a)) && !check_stale(a, &is_stale, err))
         return false;
-    query.current = a->state == ATTACHED && !is_stale ? &a->holding : NULL;
+    query.current = a->state == BOUND && !is_stale ? &a->holding : NULL;
     query.wants_latest = false;
     return route_find(a->link, &query, route, err);
 }
 
-bool attachment_fit(struct attachment *a, struct error *err)
+bool binding_fit(struct binding *a, struct error *err)
 {
     CLEANUP(route_free) struct route route = {0};
-    if (a->state == ATTACHED && !find_route_from_here(a, &route, err))
+    if (a->state == BOUND && !find_route_from_here(a, &route, err))
         return false;
     if (route.kind == ROUTE_KEEP) {
         a->holding.revision = route.revision;
@@ -477,16 +475,16 @@ bool attachment_fit(struct attachment *a, struct error *err)
         a->holding.awaits_reply = false;
         return true;
     }
-    if (a->state == ATTACHED) {
+    if (a->state == BOUND) {
         relay_let_go(a->link->wrap, a->link->view->id);
         retire(a);
-        a->state = DETACHED;
+        a->state = UNBOUND;
     }
-    attachment_open(a);
+    binding_open(a);
     return true;
 }
 
-bool attachment_needs_handover(const struct attachment *a)
+bool binding_needs_handover(const struct binding *a)
 {
     CLEANUP(route_free) struct route route = {0};
     struct error ignored; /* it is only for a warning */
@@ -497,14 +495,14 @@ bool attachment_needs_handover(const struct attachment *a)
 
 /* An open one */
 
-struct attachment *attachment_new(struct link *link, attached_fn *done)
+struct binding *binding_new(struct link *link, bound_fn *done)
 {
-    struct attachment *a = xmalloc(sizeof *a);
-    *a = (struct attachment){.link = link, .done = done, .refused = json_array()};
+    struct binding *a = xmalloc(sizeof *a);
+    *a = (struct binding){.link = link, .done = done, .refused = json_array()};
     return a;
 }
 
-void attachment_free(struct attachment *a)
+void binding_free(struct binding *a)
 {
     stop_opening(a);
     retire(a);
@@ -515,36 +513,36 @@ void attachment_free(struct attachment *a)
     free(a);
 }
 
-enum attachment_state attachment_state(const struct attachment *a)
+enum binding_state binding_state(const struct binding *a)
 {
     return a->state;
 }
 
-const char *attachment_id(const struct attachment *a)
+const char *binding_id(const struct binding *a)
 {
     return a->id;
 }
 
-json_t *attachment_params(const struct attachment *a, const json_t *params)
+json_t *binding_params(const struct binding *a, const json_t *params)
 {
     json_t *copy = params ? json_shallow_copy(params) : json_object();
     json_put(copy, "sessionId", json_text(a->id));
     return copy;
 }
 
-void attachment_cancel(const struct attachment *a, const json_t *params)
+void binding_cancel(const struct binding *a, const json_t *params)
 {
     if (a->id)
-        inner_send(a->link->wrap->inner, (struct inner_request){.method = "session/cancel",
-                                                                .params = attachment_params(a, params)});
+        inner_send(a->link->wrap->inner,
+                   (struct inner_request){.method = "session/cancel", .params = binding_params(a, params)});
 }
 
-const struct holding *attachment_holding(const struct attachment *a)
+const struct holding *binding_holding(const struct binding *a)
 {
     return &a->holding;
 }
 
-void attachment_note_stored(struct attachment *a, const struct holding *holding)
+void binding_note_stored(struct binding *a, const struct holding *holding)
 {
     holding_copy(&a->holding, holding);
     if (a->holding.revision != HOLDING_UNKNOWN)
@@ -552,7 +550,7 @@ void attachment_note_stored(struct attachment *a, const struct holding *holding)
     a->stored_revision = a->holding.revision;
 }
 
-void attachment_note_prompt(struct attachment *a, bool was_told_all)
+void binding_note_prompt(struct binding *a, bool was_told_all)
 {
     a->is_blank &= !was_told_all;
     a->attempts = 0;
@@ -560,27 +558,27 @@ void attachment_note_prompt(struct attachment *a, bool was_told_all)
     json_array_clear(a->refused);
 }
 
-bool attachment_is_blank(const struct attachment *a)
+bool binding_is_blank(const struct binding *a)
 {
     return a->is_blank;
 }
 
-void attachment_listen(struct attachment *a)
+void binding_listen(struct binding *a)
 {
     a->speech = SPEECH_CONVERSATION;
 }
 
-bool attachment_is_listening(const struct attachment *a)
+bool binding_is_listening(const struct binding *a)
 {
     return a->speech == SPEECH_CONVERSATION;
 }
 
-bool attachment_is_replaying(const struct attachment *a)
+bool binding_is_replaying(const struct binding *a)
 {
     return a->speech == SPEECH_REPLAY;
 }
 
-bool attachment_take_replay(struct attachment *a, json_t *update)
+bool binding_take_replay(struct binding *a, json_t *update)
 {
     if (a->speech != SPEECH_REPLAY)
         return false;
