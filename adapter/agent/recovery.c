@@ -8,7 +8,8 @@
 #include "message/message.h"
 #include "message/repair.h"
 
-enum { MOST_OVERFLOWS = 3, LEAST_BYTES_TO_PROBE = 4000, TINY_PART = 10, BYTES_IN_A_TOKEN = 4 };
+enum { MOST_OVERFLOWS = 3 };
+static const double least_bytes_to_probe = 4000, tiny_part = 10, bytes_in_a_token = 4;
 
 enum scope { NEWEST_MESSAGE, ALL_MESSAGES, OLDEST_MESSAGES, PROBE };
 
@@ -81,7 +82,7 @@ static struct request_bytes count_bytes(const struct refused_request *request)
         if (holds(request, message, REFUSED_IMAGES))
             bytes.images += (double)image_bytes(message);
         else if (!image_bytes(message))
-            bytes.text += (double)message_estimate_tokens(message) * BYTES_IN_A_TOKEN;
+            bytes.text += (double)message_estimate_tokens(message) * bytes_in_a_token;
     }
     return bytes;
 }
@@ -132,14 +133,14 @@ static enum remedy take_step(struct recovery_attempts *recovery, const struct re
 {
     const bool is_bytes = recovery->failure.fault == MODEL_TOO_MANY_BYTES;
     const struct request_bytes bytes = count_bytes(request);
-    if (!(step->faults & FAULT(recovery->failure.fault)) || (is_bytes && !bytes.images))
+    if (!(step->faults & FAULT(recovery->failure.fault)) || (is_bytes && bytes.images == 0))
         return REMEDY_NONE;
     /* To give up a tiny part of a request that is too large would help for one turn at best. */
     if (step->scope != PROBE) {
-        bool may_help = !is_bytes || bytes.images > bytes.text / TINY_PART;
+        bool may_help = !is_bytes || bytes.images > bytes.text / tiny_part;
         return may_help && leave_out(recovery, request, step) ? REMEDY_RESEND : REMEDY_NONE;
     }
-    if (bytes.text < LEAST_BYTES_TO_PROBE || (is_bytes && bytes.text < bytes.images / TINY_PART))
+    if (bytes.text < least_bytes_to_probe || (is_bytes && bytes.text < bytes.images / tiny_part))
         return REMEDY_NONE;
     put_back(recovery);
     recovery->keeps_prompt = is_bytes;

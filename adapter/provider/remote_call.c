@@ -132,7 +132,7 @@ static double retry_wait(struct remote_call *call, bool *is_notable)
     double asked = http_retry_after(call->http);
     if (asked < 0 && failure->retry_after > 0)
         asked = failure->retry_after;
-    if (asked > LONGEST_WAIT) {
+    if (asked > (double)LONGEST_WAIT) {
         error_set(&failure->error, ERR_PROVIDER, "Try again in %.0f minutes. %s", ceil(asked / 60),
                   failure->error.text);
         return -1;
