@@ -52,7 +52,8 @@ await withAgent(`wrap:${process.argv[2]}`, async (box) => {
   const throughC = 'ask_A_ say_A_ ask_B_ say_B_ ask_C_';
   assert.deepEqual(await turn(second, 'C'), [throughC, false]);
 
-  const own = new Client({ ...agents.stet.launch({ url: box.model.url, home: box.home }), cwd: box.cwd });
+  const { command, env } = agents.stet.launch({ url: box.model.url, home: box.home });
+  const own = new Client({ command, env: { ...env, HOME: box.home }, cwd: box.cwd });
   await own.initialize();
   await own.load(sessionId);
   assert.deepEqual(await turn(own, 'D'), [`${throughC} say_C_ ask_D_`, false]);

@@ -104,13 +104,15 @@ void varied_fill(size_t turns)
     must(store_end(the.store, true, &the.err));
 }
 
+/* The last bits of a cost depend on how it was summed: SQLite 3.43 and later make up for rounding. */
 static bool describe(void *ctx, const struct session_info *info)
 {
     json_put(ctx, info->id,
-             json_pack("{s:[s,s,s?,s?,s?,b,b,I,I,I,I,I,I,f,O]}", "row", info->cwd, info->agent, info->title,
+             json_pack("{s:[s,s,s?,s?,s?,b,b,I,I,I,I,I,I,s,O]}", "row", info->cwd, info->agent, info->title,
                        info->parent, info->parent_kind, info->title_is_fixed, info->archived,
                        info->created_at, info->updated_at, info->revision, info->message_count,
-                       info->input_tokens, info->output_tokens, info->cost, info->settings));
+                       info->input_tokens, info->output_tokens, pooled_text("%.9f", info->cost),
+                       info->settings));
     return true;
 }
 
