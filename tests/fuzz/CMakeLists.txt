@@ -4,7 +4,8 @@ target_include_directories(fuzz_targets PUBLIC . ../unit)
 target_compile_definitions(fuzz_targets PRIVATE TESTS_DIR="${PROJECT_SOURCE_DIR}/tests")
 target_link_libraries(fuzz_targets PUBLIC stet_core)
 # These calls go through fence.c.
-foreach(call child_start libcurl_load access lstat mkdir open readlink realpath rename scandir stat unlink)
+foreach(call child_start libcurl_load http_start http_header http_abort
+    access lstat mkdir open readlink realpath rename scandir stat unlink)
   target_link_options(fuzz_targets INTERFACE "LINKER:--wrap=${call}")
 endforeach()
 

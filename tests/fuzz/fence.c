@@ -10,9 +10,17 @@
 #include "base/child.h"
 #include "base/curl_loader.h"
 #include "base/file.h"
+#include "base/http.h"
 #include "fuzz.h"
 
 static const char *inside;
+static struct held_request {
+    bool is_wanted;
+    char *url;
+    const struct http_events *events;
+    void *ctx;
+    const char *location;
+} held;
 
 void fence_raise(const char *folder)
 {
@@ -22,6 +30,7 @@ void fence_raise(const char *folder)
 void fence_lower(void)
 {
     inside = NULL;
+    held.is_wanted = false;
 }
 
 /* The text of a path is enough, since nothing makes links in the folder. */
@@ -80,7 +89,64 @@ struct child *__wrap_child_start(struct ev_loop *loop, const struct child_option
 
 bool __wrap_libcurl_load(struct error *err)
 {
-    return fail(err, ERR_INVALID, "A fuzz target makes no connection.");
+    return held.is_wanted || fail(err, ERR_INVALID, "A fuzz target makes no connection.");
+}
+
+bool __real_libcurl_load(struct error *err);
+void fence_hold_requests(void)
+{
+    struct error err;
+    require_or_show(libcurl.url || __real_libcurl_load(&err), err.text);
+    libcurl = (struct libcurl){.free = libcurl.free,
+                               .url = libcurl.url,
+                               .url_set = libcurl.url_set,
+                               .url_get = libcurl.url_get,
+                               .url_cleanup = libcurl.url_cleanup,
+                               .easy_escape = libcurl.easy_escape,
+                               .easy_unescape = libcurl.easy_unescape};
+    held.is_wanted = true;
+}
+
+__typeof__(http_start) __real_http_start;
+struct http_call *__wrap_http_start(struct http *http, const struct http_request *request,
+                                    const struct http_events *events, void *ctx)
+{
+    if (!held.is_wanted)
+        return __real_http_start(http, request, events, ctx);
+    require(!held.url);
+    held = (struct held_request){true, xstrdup(request->url), events, ctx, NULL};
+    return (struct http_call *)&held;
+}
+
+__typeof__(http_header) __real_http_header;
+const char *__wrap_http_header(const struct http_call *call, const char *name)
+{
+    if (!held.is_wanted)
+        return __real_http_header(call, name);
+    return str_equal(name, "Location") ? held.location : NULL;
+}
+
+__typeof__(http_abort) __real_http_abort;
+void __wrap_http_abort(struct http_call *call)
+{
+    if (held.is_wanted)
+        str_assign(&held.url, NULL);
+    else
+        __real_http_abort(call);
+}
+
+const char *fence_requested_url(void)
+{
+    return held.url;
+}
+
+void fence_answer(int status, const char *location, const char *body)
+{
+    str_assign(&held.url, NULL);
+    held.location = location;
+    held.events->head(held.ctx, status);
+    held.events->data(held.ctx, body, strlen(body));
+    held.events->done(held.ctx, NULL);
 }
 
 void fence_prove(const char *folder, const char *outside)

@@ -142,6 +142,18 @@ struct store *work_open_store(const char *path)
     return store;
 }
 
+void work_save_session(struct store *store, const char *id, const json_t *messages)
+{
+    struct error err;
+    CLEANUP(session_info_free) struct session_info info = {0};
+    const struct session_info seed = {.id = (char *)id, .cwd = "/project", .agent = "stet"};
+    require_or_show(store_create_session(store, &seed, &err) && store_read_session(store, id, &info, &err),
+                    err.text);
+    json_auto_t *saved =
+        store_replace_messages(store, &info, &(struct replacement){.tail = messages, .cause = "save"}, &err);
+    require_or_show(saved, err.text);
+}
+
 /* A copy is many times faster than creating the tables. */
 const char *work_store(const char *name)
 {

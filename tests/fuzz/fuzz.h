@@ -53,6 +53,8 @@ const char *work_write(const char *name, struct span content);
 /* The path of a new, empty store. */
 const char *work_store(const char *name);
 struct store *work_open_store(const char *path);
+/* Makes a session with these messages. */
+void work_save_session(struct store *store, const char *id, const json_t *messages);
 
 void seed_add(struct span seed);
 /* Appends a file under tests/. */

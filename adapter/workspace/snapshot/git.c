@@ -112,38 +112,33 @@ static int64_t index_time(const struct git *git)
  * "  size: S\tflags: F". Each gives two numbers, the first after a colon and the second after another. */
 enum debug_line { DEBUG_CTIME, DEBUG_MTIME, DEBUG_INODE, DEBUG_OWNER, DEBUG_SIZE, DEBUG_LINES };
 
-static bool read_debug_lines(FILE *in, int64_t numbers[DEBUG_LINES][2])
+static bool read_debug_lines(FILE *in, uint32_t numbers[DEBUG_LINES][2])
 {
     char line[128];
     for (size_t i = 0; i < DEBUG_LINES; i++) {
         char *colon = fgets(line, sizeof line, in) ? strchr(line, ':') : NULL;
         if (!colon)
             return false;
-        numbers[i][0] = strtoll(colon + 1, &colon, 10);
+        numbers[i][0] = (uint32_t)strtoul(colon + 1, &colon, 10);
         colon = strchr(colon, ':');
-        numbers[i][1] = colon ? strtoll(colon + 1, NULL, 10) : 0;
+        numbers[i][1] = colon ? (uint32_t)strtoul(colon + 1, NULL, 10) : 0;
     }
     return true;
 }
 
-static void list_files(const struct git *git, int64_t written, git_entry_fn *visit, void *ctx)
+void git_read_listing(FILE *in, int64_t written, git_entry_fn *visit, void *ctx)
 {
-    /* With one of these attributes, a file and its object may differ in more than line ends. */
-    static const char *const words[] = {"ls-files", "--stage", "--debug", "-z",
-                                        ":(attr:!filter !ident !working-tree-encoding)"};
-    CLEANUP(stop) struct git_process process = start(git, words);
     AUTO_FREE char *head = NULL; /* "MODE OBJECT STAGE\tPATH" */
-    int64_t numbers[DEBUG_LINES][2];
-    for (size_t room = 0;
-         read_until(process.out, '\0', &head, &room) && read_debug_lines(process.out, numbers);) {
+    uint32_t numbers[DEBUG_LINES][2];
+    for (size_t room = 0; read_until(in, '\0', &head, &room) && read_debug_lines(in, numbers);) {
         char *rest = head;
         const char *mode = strsep(&rest, " "), *object = strsep(&rest, " "), *stage = strsep(&rest, "\t");
         struct git_entry entry = {
             .path = rest,
             .ctime = git_nanoseconds((struct timespec){numbers[DEBUG_CTIME][0], numbers[DEBUG_CTIME][1]}),
             .mtime = git_nanoseconds((struct timespec){numbers[DEBUG_MTIME][0], numbers[DEBUG_MTIME][1]}),
-            .inode = (uint32_t)numbers[DEBUG_INODE][1],
-            .size = (uint32_t)numbers[DEBUG_SIZE][0]};
+            .inode = numbers[DEBUG_INODE][1],
+            .size = numbers[DEBUG_SIZE][0]};
         /* A file that is as young as the index may have changed again within one tick of the clock. */
         if (str_starts(mode, "100") && str_equal(stage, "0") && entry.ctime < written &&
             entry.size <= LARGEST_RECORDED_FILE)
@@ -165,7 +160,11 @@ struct git *git_open(const char *folder, git_entry_fn *visit, void *ctx)
         git_free(git);
         return NULL;
     }
-    list_files(git, written, visit, ctx);
+    /* With one of these attributes, a file and its object may differ in more than line ends. */
+    static const char *const words[] = {"ls-files", "--stage", "--debug", "-z",
+                                        ":(attr:!filter !ident !working-tree-encoding)"};
+    CLEANUP(stop) struct git_process process = start(git, words);
+    git_read_listing(process.out, written, visit, ctx);
     return git;
 }
 

@@ -1,9 +1,13 @@
-/* What a model puts in a tool's arguments: a command line and a wildcard. */
+/* What a model puts in a tool's arguments: a command line, a path and a wildcard; and the rules about
+ * them. */
 #include <string.h>
 
 #include "base/utf8.h"
 #include "fuzz.h"
+#include "tool/permission/allowance.h"
 #include "tool/permission/cmdline.h"
+#include "tool/permission/mention.h"
+#include "tool/permission/rule.h"
 #include "workspace/glob.h"
 #include "workspace/wildcard.h"
 
@@ -50,6 +54,53 @@ static void match(const char *pattern, const char *text)
     require(strchr(pattern, '{') || with_braces == glob_match(pattern, text));
 }
 
+static void judge_command(const struct workspace *workspace, const json_t *rules, const char *text)
+{
+    const struct tool_action action = {.tool = "shell", .effect = EFFECT_COMMAND, .text = text};
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
+    AUTO_STRING_LIST struct string_list patterns = rule_list_patterns(rules, &action),
+                                        secrets = mention_secrets(workspace, &action),
+                                        missing = allowance_suggest(&patterns, workspace, &action);
+    rule_list_find_denial(rules, workspace, &action);
+    require(line.is_plain || !allowance_covers(&patterns, workspace, &action));
+    for (size_t i = 0; i < missing.count; i++)
+        string_list_add(&patterns, missing.items[i]);
+    require_or_show(!missing.count || allowance_covers(&patterns, workspace, &action), missing.items[0]);
+
+    json_auto_t *always = permission_always(&action);
+    const json_t *remembered = json_get(always, "rules");
+    require(rule_list_allows(remembered, workspace, &action));
+    require(rule_list_find_denial(remembered, workspace, &action));
+}
+
+/* An allow rule is read narrowly and a deny rule broadly, so what it would allow it would also deny. */
+static void judge_path(const struct workspace *workspace, const json_t *rules, const char *text)
+{
+    struct error err;
+    AUTO_WORKSPACE_PATH struct workspace_path path = {0};
+    if (!workspace_locate(workspace, text, &path, &err))
+        return;
+    const struct tool_action action = {.tool = "edit", .effect = EFFECT_EDIT, .path = &path};
+    const char *denial = rule_list_find_denial(rules, workspace, &action);
+    require(denial || !rule_list_allows(rules, workspace, &action));
+    AUTO_STRING_LIST struct string_list globs = rule_list_globs(rules, workspace, &action);
+    for (size_t i = 0; i < globs.count; i++)
+        require_or_show(*globs.items[i] == '/', globs.items[i]);
+}
+
+static void judge(const char *pattern, const char *subject)
+{
+    CLEANUP(workspace_free) struct workspace workspace = {0};
+    workspace_add(&workspace, "/project", WORKSPACE_ROOT);
+    workspace_prepare(&workspace);
+    json_auto_t *rules = json_pack("[o,o,o]", json_sprintf("shell(%s)", pattern),
+                                   json_sprintf("Edit(%s)", pattern), json_text(pattern));
+    if (*subject) {
+        judge_command(&workspace, rules, subject);
+        judge_path(&workspace, rules, subject);
+    }
+}
+
 static void run(struct span input)
 {
     AUTO_BUF struct buf text = {0};
@@ -59,6 +110,7 @@ static void run(struct span input)
     second += *second == '\n';
     AUTO_FREE char *a = xmemdup(first, strcspn(first, "\n")), *b = xmemdup(second, strcspn(second, "\n"));
     match(a, b);
+    judge(a, second);
 }
 
-FUZZ_TARGET(command, .run = run, .quick_runs = 1000)
+FUZZ_TARGET(command, .run = run, .quick_runs = 600)

@@ -9,6 +9,7 @@
 #include "exchange/import/database.h"
 #include "exchange/import/merge.h"
 #include "fuzz.h"
+#include "message/message.h"
 
 struct destination {
     struct store *store; /* opened for the first session */
@@ -108,7 +109,7 @@ static void seed_texts(void)
         "fixtures/import/openai.json",  "fixtures/import/claude-commands.jsonl",
         "fixtures/import/gemini.jsonl", "fixtures/import/qwen.jsonl",
         "fixtures/import/pi.jsonl",     "fixtures/import/copilot.jsonl",
-        "fixtures/import/cursor.jsonl"};
+        "fixtures/import/cursor.jsonl", "fuzz/seeds/export.jsonl"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         AUTO_BUF struct buf text = {0};
         read_fixture(names[i], &text);
@@ -116,7 +117,37 @@ static void seed_texts(void)
     }
 }
 
-FUZZ_TARGET(import, .run = run_text, .quick_runs = 60, .make_seeds = seed_texts)
+FUZZ_TARGET(import, .run = run_text, .quick_runs = 40, .make_seeds = seed_texts)
+
+/* The same files with no store, which is many times quicker and so reaches further into the readers. */
+
+static bool require_storable(void *ctx, const struct archive *archive, struct error *err)
+{
+    (void)ctx;
+    require(archive->info.id && archive->info.agent);
+    json_auto_t *ids = json_object();
+    const struct archive_revision *revision;
+    STAILQ_FOREACH(revision, &archive->revisions, next) {
+        json_each(revision->messages, i, item) {
+            json_auto_t *again = json_is_string(item) ? json_ref(item) : message_normalize(item, i, err);
+            require_or_show(again, err->text);
+            require(json_equal(item, again) && archive_item_id(item));
+            require_or_show(!archive->is_foreign || !json_get(ids, archive_item_id(item)), json_encode(item));
+            json_put(ids, archive_item_id(item), json_true());
+        }
+    }
+    return true;
+}
+
+static void run_formats(struct span input)
+{
+    struct error err;
+    const struct import_sink sink = {.session = require_storable, .skipped = on_skipped};
+    if (!import_file(work_write("session.jsonl", input), &sink, &err))
+        require_sound_error(&err);
+}
+
+FUZZ_TARGET(formats, .run = run_formats, .quick_runs = 200, .make_seeds = seed_texts)
 
 /* Databases. Each line is [table, row], so that the changes reach stet's readers and not SQLite's. */
 

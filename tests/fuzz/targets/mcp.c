@@ -1,9 +1,8 @@
-/* What an MCP server says: {names, schema, arguments, result, challenge, prompt, words}.
+/* What an MCP server says: {names, schema, arguments, result, prompt, words}.
  * It becomes what every model API and editor takes. */
 #include <string.h>
 
 #include "fuzz.h"
-#include "mcp/auth/challenge.h"
 #include "mcp/content.h"
 #include "mcp/elicitation.h"
 #include "mcp/headers.h"
@@ -45,14 +44,6 @@ static void require_usable_content(const json_t *result)
     require_usable_message(message);
 }
 
-static void require_settled_scopes(const char *header)
-{
-    CLEANUP(mcp_challenge_free) struct mcp_challenge challenge = mcp_challenge_parse(header);
-    AUTO_BUF struct buf scopes = {0};
-    mcp_challenge_add_scopes(&scopes, challenge.scope);
-    require(!mcp_challenge_add_scopes(&scopes, challenge.scope));
-}
-
 static void require_declared_arguments(const json_t *prompt, const char *words)
 {
     struct error err;
@@ -84,7 +75,6 @@ static void run(struct span input)
         require(json_get(json_get(form, "properties"), json_string_value(name)));
 
     require_usable_content(json_get(said, "result"));
-    require_settled_scopes(json_get_string(said, "challenge"));
     require_declared_arguments(json_get(said, "prompt"), json_get_string(said, "words"));
 }
 

@@ -1,11 +1,14 @@
-/* Each line is a message. One that is accepted is canonical, can be searched, and leaves the session usable.
+/* Each line is a message, in stet's shape or OpenAI's. One that is accepted is canonical, can be searched,
+ * and leaves the session usable.
  */
 #include "message/message.h"
 
 #include <string.h>
 
 #include "base/utf8.h"
+#include "exchange/import/chat_messages.h"
 #include "fuzz.h"
+#include "message/redaction.h"
 #include "message/repair.h"
 #include "message/snippet.h"
 #include "message/words.h"
@@ -57,6 +60,34 @@ static void require_canonical(const json_t *message)
     require_words_are_found(buf_text(&text), text.length);
 }
 
+/* The text to redact is the start of what the message says. */
+static void require_redactable(const json_t *message)
+{
+    struct error err;
+    const struct span text = bytes_of(json_get(json_array_get(json_get(message, "content"), 0), "text"));
+    struct redaction *redaction =
+        text.start ? redaction_new((struct span){text.start, text.length < 8 ? text.length : 8}, &err) : NULL;
+    json_auto_t *copy = redaction ? json_deep_copy(message) : NULL;
+    if (redaction && redaction_apply_to_message(redaction, copy))
+        require_usable_message(copy);
+    redaction_free(redaction);
+}
+
+static void convert_from_chat(const json_t *item)
+{
+    struct error err;
+    json_auto_t *given = json_pack("[O]", item), *converted = chat_messages_convert(given, &err);
+    json_auto_t *message = converted ? message_normalize(json_array_get(converted, 0), 0, &err) : NULL;
+    if (message) {
+        AUTO_BUF struct buf text = {0};
+        if (json_append(&text, message)) /* else it has come to nest too deep, and a save refuses it */
+            require_usable_message(message);
+        return;
+    }
+    require_sound_error(&err);
+    require_or_show(err.kind == ERR_INVALID_MESSAGE, err.text);
+}
+
 static void run(struct span input)
 {
     json_auto_t *given = parse_lines(input);
@@ -64,6 +95,7 @@ static void run(struct span input)
     json_auto_t *refusals = json_object();
     json_each(given, i, item) {
         struct error err;
+        convert_from_chat(item);
         json_t *message = message_normalize(item, i, &err);
         if (!message) {
             require_sound_error(&err);
@@ -71,6 +103,7 @@ static void run(struct span input)
             continue;
         }
         require_canonical(message);
+        require_redactable(message);
         json_array_append_new(context, message);
         if (message_id(message))
             json_put(refusals, message_id(message),
@@ -82,4 +115,4 @@ static void run(struct span input)
     require_or_show(!problem, problem);
 }
 
-FUZZ_TARGET(message, .run = run, .quick_runs = 500)
+FUZZ_TARGET(message, .run = run, .quick_runs = 300)

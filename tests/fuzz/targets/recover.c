@@ -81,7 +81,7 @@ static void seed_recover(void)
 {
     struct error err;
     AUTO_BUF struct buf export = {0};
-    read_fixture("fuzz/seeds/import.jsonl", &export);
+    read_fixture("fuzz/seeds/export.jsonl", &export);
     const char *path = work_store("sound.db"),
                *source = work_write("source.jsonl", (struct span){export.data, export.length});
     struct store *store = work_open_store(path);

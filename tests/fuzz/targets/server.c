@@ -121,9 +121,8 @@ static void serve(struct span input, struct config *config)
     ev_loop_destroy(loop);
 }
 
-static void run(struct span input)
+static void start_and_serve(struct span input)
 {
-    work_write("project/AGENTS.md", (struct span){"Be brief.\n", 10});
     const struct config_flags flags = {.db = work_store("stet.db"),
                                        .provider = "script",
                                        .script =
@@ -136,4 +135,48 @@ static void run(struct span input)
     config_free(config);
 }
 
-FUZZ_TARGET(server, .run = run, .quick_runs = 60)
+static void run_server(struct span input)
+{
+    work_write("project/AGENTS.md", (struct span){"Be brief.\n", 10});
+    start_and_serve(input);
+}
+
+FUZZ_TARGET(server, .run = run_server, .quick_runs = 60)
+
+/* The input is a repository's CLAUDE.md, and a command file. Nothing that it imports brings a secret, or a
+ * file from outside, to the model. */
+
+static bool check_pin(void *store, const struct session_info *info)
+{
+    struct error err;
+    json_auto_t *pin = store_read_pin(store, info->id, &err);
+    AUTO_FREE char *text = json_encode(pin);
+    require_or_show(json_is_object(pin) && !strstr(text, "withheld-7f3a"), text);
+    return true;
+}
+
+static void run_project(struct span input)
+{
+    static const char turn[] =
+        "{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"initialize\",\"params\":{\"protocolVersion\":1}}\n"
+        "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"session/new\","
+        "\"params\":{\"cwd\":\"$D\",\"mcpServers\":[]}}\n\n"
+        "{\"jsonrpc\":\"2.0\",\"id\":2,\"method\":\"session/prompt\","
+        "\"params\":{\"sessionId\":\"$S\",\"prompt\":[{\"type\":\"text\",\"text\":\"Go.\"}]}}\n\n";
+    static const char secret[] = "withheld-7f3a";
+    if (memmem(input.start, input.length, secret, strlen(secret)))
+        return;
+    work_write("outside.md", (struct span){secret, strlen(secret)});
+    work_write("project/.env", (struct span){secret, strlen(secret)});
+    work_write("project/docs/a.md", input);
+    work_write("project/CLAUDE.md", input);
+    work_write("project/.claude/commands/c.md", input);
+    start_and_serve((struct span){turn, strlen(turn)});
+
+    struct error err;
+    struct store *store = work_open_store(work_path("stet.db"));
+    require(store_list_sessions(store, &(struct session_filter){0}, check_pin, store, &err));
+    store_close(store);
+}
+
+FUZZ_TARGET(project, .run = run_project, .quick_runs = 10)

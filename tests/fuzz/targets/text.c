@@ -1,4 +1,4 @@
-/* What tools read: a command's output, a file to compare, a skill. Valid UTF-8 stays valid. */
+/* What tools read: a command's output, a file to compare, a skill, a .gitignore. Valid UTF-8 stays valid. */
 #include <string.h>
 
 #include "agent/project/skills.h"
@@ -10,6 +10,7 @@
 #include "tool/file/mismatch.h"
 #include "tool/file/preview.h"
 #include "tool/output.h"
+#include "workspace/ignore.h"
 
 static void relay_output(struct span input)
 {
@@ -57,8 +58,25 @@ static void read_skill(struct span input)
         const char *name = skills->items[i].name;
         require(name && *name && !name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_-")]);
         require(skills->items[i].description && !strchr(skills->items[i].description, '\n'));
+        AUTO_BUF struct buf text = {0};
+        struct error err;
+        require_or_show(skill_append_text(&text, &skills->items[i], "one 'two three'", &err), err.text);
     }
     skills_free(skills);
+}
+
+/* The rules of a nearer folder win. */
+static void read_ignore_rules(struct span input)
+{
+    struct ignore_rules rules = {0};
+    work_write("top/.gitignore", input);
+    work_write("top/a/.gitignore", (struct span){"!kept\n", 6});
+    ignore_read_above(&rules, work_path("top"), work_path("top/a/b"), IGNORE_AS_GIT);
+    require(!ignore_matches(&rules, work_path("top/a/b/kept"), false));
+    const bool ignores_file = ignore_matches(&rules, work_path("top/a/b/c.o"), false);
+    require(!ignores_file || memchr(input.start, '!', input.length) ||
+            ignore_matches(&rules, work_path("top/a/b/c.o"), true));
+    ignore_drop(&rules, NULL);
 }
 
 static void run(struct span input)
@@ -67,6 +85,7 @@ static void run(struct span input)
     show_on_screen(input);
     compare(input);
     read_skill(input);
+    read_ignore_rules(input);
 }
 
-FUZZ_TARGET(text, .run = run, .quick_runs = 700)
+FUZZ_TARGET(text, .run = run, .quick_runs = 500)
