@@ -70,9 +70,10 @@ TestSuite(long_work_faults, .init = vfs_install, .fini = clean_up, .timeout = 12
 
 static const char *what_shows(void)
 {
-    return sample_sql("SELECT title, revision, message_count, (SELECT count(*) || ':' ||"
-                      " sum(m.fingerprint % 1000003 * (position + 1)) FROM entries JOIN messages m"
-                      " ON m.key = message WHERE session = s.key) FROM sessions s WHERE NOT state ORDER BY 1, 2");
+    return sample_sql(
+        "SELECT title, revision, message_count, (SELECT count(*) || ':' ||"
+        " sum(m.fingerprint % 1000003 * (position + 1)) FROM entries JOIN messages m"
+        " ON m.key = message WHERE session = s.key) FROM sessions s WHERE NOT state ORDER BY 1, 2");
 }
 
 static void open_disk(const struct disk *disk)

@@ -33,6 +33,7 @@ export function isAlive(pid) {
  * `env` adds to stet's environment, and undefined removes a variable. It is also accepted by each method below.
  *   home, cwd, db, model      paths, and the mock (see model.mjs)
  *   say(...replies)           queues replies for the mock; after them it says "ok"
+ *   unsay()                   drops those that it has not given
  *   write(path, text), read(path)   files, relative to cwd
  *   spawn({ args, env, version })   a new Client (see client.mjs)
  *   start({ capabilities, name })   the same, initialized
@@ -80,6 +81,7 @@ export async function sandbox(t, { env: baseEnv } = {}) {
     model,
     environment,
     say: (...replies) => void queued.push(...replies),
+    unsay: () => void queued.splice(0),
     write(path, content) {
       mkdirSync(dirname(resolve(cwd, path)), { recursive: true });
       writeFileSync(resolve(cwd, path), content);
