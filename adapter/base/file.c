@@ -230,11 +230,9 @@ static bool write_in_place(const char *path, const char *bytes, size_t length, o
 }
 
 /* `old` is NULL for a new file. */
-static bool write_and_rename(const char *path, const void *bytes, size_t length, mode_t mode,
-                             const struct stat *old)
+static bool write_and_rename(const char *path, const char *temporary, const void *bytes, size_t length,
+                             mode_t mode, const struct stat *old)
 {
-    AUTO_FREE char *parent = parent_of(path);
-    AUTO_FREE char *temporary = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);
     CLEANUP(fd_close) int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : mode);
     if (fd < 0)
         return false;
@@ -252,6 +250,12 @@ static bool write_and_rename(const char *path, const void *bytes, size_t length,
 
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
 {
+    return file_replace_through(path, NULL, bytes, length, mode, err);
+}
+
+bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,
+                          mode_t mode, struct error *err)
+{
     if (!check_unprotected(path, err))
         return false;
     AUTO_FREE char *resolved = realpath(path, NULL);
@@ -264,8 +268,11 @@ bool file_replace(const char *path, const void *bytes, size_t length, mode_t mod
     if (exists && access(target, W_OK) != 0)
         return fail_errno(err, "Cannot write %s", path);
 
+    AUTO_FREE char *parent = parent_of(target);
+    AUTO_FREE char *picked = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);
     bool may_rename = !exists || (old.st_nlink == 1 && !has_extended_attributes(target));
-    if (may_rename && write_and_rename(target, bytes, length, mode, exists ? &old : NULL))
+    if (may_rename &&
+        write_and_rename(target, temporary ? temporary : picked, bytes, length, mode, exists ? &old : NULL))
         return true;
     /* A mount point, another user's file, or a folder that takes no new file. */
     bool needs_same_file = !may_rename || errno == EBUSY || errno == EXDEV || errno == EPERM ||

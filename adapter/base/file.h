@@ -25,6 +25,9 @@ const char *file_utf16_encoding(const struct buf *raw);
  * hard link, a mount, its owner or extended attributes, it is written in place. A new file gets `mode` less
  * the umask. */
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err);
+/* The same, for a caller that must find the `temporary` file again after a crash. NULL picks a name. */
+bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,
+                          mode_t mode, struct error *err);
 bool file_write_all(int fd, const void *bytes, size_t length);
 /* A file that is not there counts as removed. */
 bool file_remove(const char *path, struct error *err);

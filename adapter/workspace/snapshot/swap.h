@@ -18,5 +18,5 @@ struct swap {
 
 /* Makes `path` hold `wanted`, but only if it holds `expected`. If it holds `wanted` or `final` already, it
  * stays as it is. It never goes through a link to a folder, and removes only an empty folder. An error is a
- * phrase such as "it is not empty". */
+ * phrase such as "it is not empty". Doing it again finishes one that was killed. */
 bool swap_version(const char *path, const struct swap *swap, bool *has_changed, struct error *err);

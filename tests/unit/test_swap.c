@@ -1,0 +1,75 @@
+/* A swap that is killed at any moment is finished by doing it again. */
+#include <criterion/criterion.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "scratch.h"
+#include "workspace/snapshot/swap.h"
+
+TestSuite(swap, .fini = scratch_remove);
+
+static struct file_version file_of(const char *text, int permissions)
+{
+    return (struct file_version){S_IFREG | permissions, digest_of(text, strlen(text))};
+}
+
+static struct swap swap_to_new(struct file_version expected)
+{
+    const struct file_version wanted = file_of("new content", 0750);
+    return (struct swap){expected, wanted, span_of_text("new content"), wanted};
+}
+
+/* The limit on a file's size kills the child in mid-write. */
+static void die_in(const char *path, const struct swap *swap)
+{
+    struct error err;
+    bool has_changed;
+    int status;
+    const pid_t child = fork();
+    if (child == 0) {
+        signal(SIGXFSZ, SIG_DFL);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        setrlimit(RLIMIT_FSIZE, &(struct rlimit){3, 3});
+        swap_version(path, swap, &has_changed, &err);
+        _exit(0);
+    }
+    cr_assert(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
+}
+
+static void expect_to_finish(const char *path, const struct swap *swap)
+{
+    struct error err;
+    bool has_changed = false;
+    AUTO_BUF struct buf content = {0};
+    cr_assert(swap_version(path, swap, &has_changed, &err), "%s", err.text);
+    const struct file_version found = swap_look(path, 100, &content);
+    cr_expect(has_changed && version_equal(&found, &swap->wanted));
+    cr_expect(unlink(path) == 0 && rmdir(scratch_path("folder")) == 0, "a temporary file is left");
+}
+
+Test(swap, a_file_that_was_being_created_is_not_taken_for_the_users)
+{
+    const struct swap swap = swap_to_new((struct file_version){0});
+    die_in(scratch_path("folder/a"), &swap);
+    expect_to_finish(scratch_path("folder/a"), &swap);
+}
+
+Test(swap, a_file_that_was_being_replaced_leaves_no_temporary_one)
+{
+    scratch_write("folder/a", "old");
+    cr_assert_eq(chmod(scratch_path("folder/a"), 0640), 0);
+    const struct swap swap = swap_to_new(file_of("old", 0640));
+    die_in(scratch_path("folder/a"), &swap);
+    expect_to_finish(scratch_path("folder/a"), &swap);
+}
+
+Test(swap, a_file_that_has_its_content_gets_its_permissions)
+{
+    scratch_write("folder/a", "new content");
+    cr_assert_eq(chmod(scratch_path("folder/a"), 0640), 0);
+    const struct swap swap = swap_to_new(file_of("old", 0640));
+    expect_to_finish(scratch_path("folder/a"), &swap);
+}
