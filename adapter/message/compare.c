@@ -68,9 +68,28 @@ bool message_equal(const json_t *a, const json_t *b)
     return has_fields_of(a, b, is_no_content) && has_fields_of(b, a, is_no_content);
 }
 
+static bool is_outline_or_name(const char *field)
+{
+    return is_in_outline(field) || str_equal(field, "externalId");
+}
+
+static bool has_place_in_chat(const char *field)
+{
+    return is_outline_or_name(field) || str_equal(field, "reasoning") || str_equal(field, "_meta");
+}
+
+/* A caller cannot be asked to repeat what stet added, but what it gave and now leaves out, it has removed. */
+static bool removes_a_field(const json_t *whole, const json_t *part)
+{
+    const json_t *meta = json_get(whole, "_meta");
+    if (!json_get(meta, "stet") && has_fields_of(NULL, whole, has_place_in_chat))
+        return !has_fields_of(part, whole, is_outline_or_name);
+    return json_get(meta, "openai") && !json_get(part, "_meta");
+}
+
 bool message_covers(const json_t *whole, const json_t *part)
 {
-    return has_fields_of(whole, part, is_in_outline);
+    return has_fields_of(whole, part, is_in_outline) && !removes_a_field(whole, part);
 }
 
 bool message_is_outline(const json_t *message)
@@ -146,8 +165,9 @@ int64_t message_outline_fingerprint(const json_t *message)
     json_each(json_get(message, "content"), i, block) {
         if (json_member_is(block, "type", "text"))
             buf_add_json_text(&text, json_get(block, "text"));
-        else
-            hash = mix(hash, hash_value(json_get(block, "data") ? json_get(block, "data") : block));
+        else /* with its place in the text */
+            hash = mix(mix(hash, text.length),
+                       hash_value(json_get(block, "data") ? json_get(block, "data") : block));
     }
     json_each(json_get(message, "toolCalls"), i, call)
         hash = mix(hash, hash_call(call));

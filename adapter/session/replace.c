@@ -18,7 +18,8 @@ struct incoming_message {
 struct live_message {
     json_t *id; /* NULL once it has */
     char *keep_from;
-    int64_t key; /* its fingerprint, or that of its outline */
+    int64_t key;          /* its fingerprint, or that of its outline */
+    bool outline_will_do; /* it has no field that a caller would have to repeat */
 };
 
 struct incoming {
@@ -27,6 +28,7 @@ struct incoming {
     json_t *normalised;
     struct incoming_message *items;
     size_t count;
+    json_t *indexes; /* of the items, by the caller's ids; made on first use */
     size_t kept;     /* how many at the start stand in place */
     struct buf live; /* struct live_message, for the transcript past those */
 };
@@ -50,6 +52,7 @@ static void incoming_free(struct incoming *in)
     }
     buf_free(&in->live);
     free(in->items);
+    json_decref(in->indexes);
     json_decref(in->normalised);
 }
 
@@ -73,15 +76,43 @@ static void hold_as(struct incoming_message *item, const char *id, const char *k
 
 /* Finding what is held */
 
+static const struct incoming_message *item_named(struct incoming *in, const char *id)
+{
+    if (!in->indexes) {
+        in->indexes = json_object();
+        json_each(in->normalised, i, message)
+            if (message_id(message))
+                json_put(in->indexes, message_id(message), json_integer((json_int_t)i));
+    }
+    const size_t index = (size_t)json_get_int(in->indexes, id, -1);
+    return index < in->count ? &in->items[index] : NULL;
+}
+
+/* Of equal messages, an id says which is meant. */
+static bool means_another(struct incoming *in, const struct incoming_message *item,
+                          const struct message_mark *mark)
+{
+    const char *id = message_id(item->message);
+    if (str_equal(id, mark->id))
+        return false;
+    const struct incoming_message *claimant = item_named(in, mark->id);
+    if (claimant && claimant->fingerprint == mark->fingerprint)
+        return true;
+    struct error ignored;
+    json_auto_t *named =
+        id ? store_read_message(session_store(in->session), session_id(in->session), id, NULL, &ignored) : NULL;
+    return named && message_fingerprint(named) == mark->fingerprint;
+}
+
 static bool note_live(void *ctx, const struct message_mark *mark)
 {
     struct incoming *in = ctx;
     struct incoming_message *next = !in->live.length && in->kept < in->count ? &in->items[in->kept] : NULL;
-    if (next && next->fingerprint == mark->fingerprint) {
+    if (next && next->fingerprint == mark->fingerprint && !means_another(in, next, mark)) {
         hold_as(next, mark->id, mark->keep_from);
         in->kept++;
     } else {
-        const struct live_message live = {json_text(mark->id), xstrdup(mark->keep_from), mark->fingerprint};
+        const struct live_message live = {.id = json_text(mark->id), .keep_from = xstrdup(mark->keep_from), .key = mark->fingerprint};
         buf_add(&in->live, &live, sizeof live);
     }
     return true;
@@ -125,17 +156,19 @@ static bool note_outline(void *ctx, int64_t position, struct span text)
     const struct incoming *in = ctx;
     struct live_message *live = live_at(in, (size_t)position - in->kept);
     json_auto_t *message = live && live->id ? json_parse(text.start, text.length, NULL) : NULL;
-    if (message)
+    if (message) {
         live->key = message_outline_fingerprint(message);
+        live->outline_will_do = message_covers(message, NULL);
+    }
     return live != NULL;
 }
 
-/* A match of outlines must lose nothing that the caller gave beyond them. */
+/* A match of outlines must lose nothing that the caller gave beyond them, nor keep what it removed. */
 static bool is_covered(struct incoming *in, const struct incoming_message *item,
                        const struct live_message *live)
 {
     struct error ignored; /* then it is stored anew, and the save meets the same failure */
-    if (in->match == MATCH_WHOLE || message_is_outline(item->message))
+    if (in->match == MATCH_WHOLE || (live->outline_will_do && message_is_outline(item->message)))
         return true;
     json_auto_t *held =
         store_read_message(session_store(in->session), NULL, json_string_value(live->id), NULL, &ignored);

@@ -43,6 +43,21 @@ Test(matching, a_repeated_message_is_the_one_in_its_place)
     expect_text(resave("go one next two", "next two go three"), "2 3 new new");
 }
 
+Test(matching, of_two_equal_messages_the_one_that_is_named_is_taken)
+{
+    const char *twin = "{'role':'user','content':'go','id':'%s'}";
+    const json_t *ids = sample_save(pooled_json("[{'role':'user','content':'go'},{'role':'user','content':'go'}]"));
+    const char *first = pooled_text(twin, id_at(ids, 0)), *second = pooled_text(twin, id_at(ids, 1));
+    expect_text(origins(sample_save(pooled_json("[%s,%s]", second, first)), ids), "1 0");
+    expect_text(origins(sample_save(pooled_json("[{'role':'user','content':'go'},%s]", second)), ids), "0 1");
+    expect_text(origins(sample_save(pooled_json("[%s]", second)), ids), "1");
+    expect_text(origins(sample_save(pooled_json("[%s]", first)), ids), "0");
+    const int64_t revision = session_info(the.session)->revision;
+    expect_text(origins(sample_save(pooled_json("[%s]", pooled_text(twin, "mine"))), ids), "0");
+    cr_expect_eq(session_info(the.session)->revision, revision);
+    assert_store_is_sound();
+}
+
 Test(matching, reactions_files_and_a_summarys_start_stay_with_their_messages)
 {
     const char *transcript =
@@ -154,6 +169,25 @@ Test(matching, a_reply_of_stets_own_is_found_by_its_outline_unless_the_caller_sa
     expect_text(origins(save_chat(pooled_json(chat, "'reasoning':'r',")), ids), "0 1 2");
     cr_expect_eq(session_info(the.session)->revision, 1);
     expect_text(origins(save_chat(pooled_json(chat, "'reasoning':'other',")), ids), "0 new 2");
+}
+
+Test(matching, a_chat_message_that_lost_a_field_or_its_order_is_another_message)
+{
+#define TEXT "{'type':'text','text':'t'}"
+#define IMAGE "{'type':'image_url','image_url':{'url':'data:image/png;base64,AA=='}}"
+    static const char *const edits[][2] = {
+        {"'content':'a','name':'ann'", "'content':'a'"},
+        {"'content':'a','name':'ann','reasoning':'r'", "'content':'a','name':'ann'"},
+        {"'content':'a','name':'ann','reasoning':'r'", "'content':'a','reasoning':'r'"},
+        {"'content':'a','reasoning_content':'r'", "'content':'a'"},
+        {"'content':'a','_meta':{'mine':1}", "'content':'a'"},
+        {"'content':[" TEXT "," IMAGE "]", "'content':[" IMAGE "," TEXT "]"},
+    };
+    for (size_t i = 0; i < 2 * COUNT_OF(edits); i++) {
+        const char *chat = "[{'role':'assistant',%s},{'role':'user','content':'on'}]";
+        const json_t *ids = save_chat(pooled_json(chat, edits[i / 2][i % 2]));
+        expect_text(origins(save_chat(pooled_json(chat, edits[i / 2][!(i % 2)])), ids), "new 1");
+    }
 }
 
 Test(matching, a_wrong_chat_message_is_named_by_the_callers_own_field)
