@@ -94,6 +94,31 @@ Test(rules, a_dollar_or_braces_that_a_shell_leaves_alone_are_text)
            "a $@{0}", "a @{0};b", "a @{0");
 }
 
+#define CAT(text) "\"$(cat <<'EOF'\n" text "\nEOF\n)\""
+
+Test(rules, a_quoted_here_document_is_text)
+{
+    fake_add_rule("allow", "shell(git commit *)");
+    fake_add_rule("allow", "shell(python *)");
+    fake_add_rule("deny", "shell(rm *)");
+    scratch_write("work/.env", "");
+    expect("free", "shell", "git commit -m " CAT("Mend it\n\nrm $HOME; b > .env again"),
+           "git commit -m " CAT("a") " -m " CAT("b") " && git commit -q",
+           "git commit -m \"$(cat << \"E\"\n   a\nE\n   )\"", "git commit -F - <<'E'\nrm `b`\nE",
+           "git commit -F - <<'E' &&\nit's (\nE\ngit commit\n", "python - <<'E'\nrm = 1\nE");
+    expect("asks", "shell", "cat > notes <<'E'\nrm a\nE", "git commit -m " CAT("a") "; b",
+           CAT("git") " commit", "git commit -m \"$(cat <<E\na\nE\n)\"", "git commit -m $(cat <<'E'\na\nE\n)",
+           "git commit -m \"$(cat <<'E' f\na\nE\n)\"", "git commit -m \"$(cat <<'E'\na\nE\nb\n)\"",
+           "git commit -m " CAT("EOF)\"; b; : \"$(:"), "git commit -m " CAT("EO\\\nF\nb"), "git commit <<'E'",
+           "git commit <<'E'\na", "git commit <<'E'\na\nE\nb", "git commit <<'E' <<F\nE\n$(b)\nF",
+           "git commit <<<'E'\nb\nE", "git commit <<'E'x\nEx\nb\nE");
+    expect("asks each time", "shell", "python - <<'E'\nopen('.env')\nE");
+    expect("denied", "shell", "bash <<'E'\nrm a\nE", "cat <<'E' | sudo sh\nrm a\nE", "ssh a <<'E'\nrm a\nE",
+           "docker exec -i a sh <<'E'\nrm a\nE", "cat >s <<'E'\nrm a\nE\n./s", "$A <<'E'\nrm a\nE",
+           "eval " CAT("rm a"), CAT("rm") " a", "a <<'E'\nE\nrm a", "a <<E\n$(rm a)\nE", "a # <<'E'\nrm a\nE",
+           "a[1<<'E' ]=1\nrm a\nE", "a <<F\na <<'E'\nF\nrm a\nE");
+}
+
 Test(rules, a_path_is_read_as_it_was_meant)
 {
     fake.policy.mode = MODE_AUTO;
@@ -144,18 +169,17 @@ Test(rules, the_offer_for_a_project_never_stands_for_any_program)
 }
 
 /* Bash is the judge. The only commands that these lines can name are functions, and `b` has no rule. */
-Test(rules, a_line_that_is_allowed_runs_nothing_else_and_writes_no_file)
+static void judge_allowed_lines(const char *opening, const char *const *pieces, size_t count,
+                                const char *closing)
 {
-    static const char *const pieces[] = {"a ", "a ",    "; a ",  " b ", " 2>&1", " >/dev/null", ">",  "&",
-                                         "|",  "2",     ";",     "\n",  "#",     "'",           "\"", "\\",
-                                         "$?", "echo ", "CI=1 ", "<",   "f",     "$\"",         "$|", "@{0}"};
     fake_add_rule("allow", "shell(a *)");
     AUTO_BUF struct buf script = {0};
-    buf_puts(&script, "PATH=/nothing; exec 2>&-; a() { :; }; b() { : > ran-b; }\n");
+    buf_puts(&script, "PATH=/nothing; exec 2>&-; a() { :; }; cat() { :; }; b() { : > ran-b; }\n");
     for (int allowed = 0; allowed < 300;) {
         AUTO_BUF struct buf line = {0};
-        buf_puts(&line, "a ");
-        fake_random_text(&line, pieces, COUNT_OF(pieces), 7);
+        buf_puts(&line, opening);
+        fake_random_text(&line, pieces, count, 7);
+        buf_puts(&line, closing);
         if (!str_equal(verdict_of("shell", line.data), "free"))
             continue;
         allowed++;
@@ -166,4 +190,46 @@ Test(rules, a_line_that_is_allowed_runs_nothing_else_and_writes_no_file)
     buf_puts(&script, "wait; echo *");
     fake.policy = (struct tool_policy){.mode = MODE_AUTO};
     cr_expect_str_eq(fake_call("shell", "{s:s}", "command", script.data), "*\n");
+}
+
+Test(rules, a_line_that_is_allowed_runs_nothing_else_and_writes_no_file)
+{
+    static const char *const pieces[] = {"a ", "a ",    "; a ",  " b ", " 2>&1", " >/dev/null", ">",  "&",
+                                         "|",  "2",     ";",     "\n",  "#",     "'",           "\"", "\\",
+                                         "$?", "echo ", "CI=1 ", "<",   "f",     "$\"",         "$|", "@{0}"};
+    judge_allowed_lines("a ", pieces, COUNT_OF(pieces), "");
+}
+
+static const char *const document_pieces[] = {"\n",
+                                              "\n",
+                                              "\nE\n",
+                                              "E",
+                                              "\nb\n",
+                                              "; b; ",
+                                              "$(b)",
+                                              "`b`",
+                                              ")",
+                                              ")\"",
+                                              "(",
+                                              "'",
+                                              "\"",
+                                              "\\",
+                                              "#",
+                                              " ",
+                                              "\t",
+                                              "a ",
+                                              " <<'E'",
+                                              " <<E",
+                                              "<",
+                                              "|",
+                                              "\"$(cat <<'E'\n"};
+
+Test(rules, nor_does_one_with_a_here_document)
+{
+    judge_allowed_lines("a <<'E'", document_pieces, COUNT_OF(document_pieces), "\nE");
+}
+
+Test(rules, nor_does_one_with_a_here_document_in_a_substitution)
+{
+    judge_allowed_lines("a \"$(cat <<'E'\n", document_pieces, COUNT_OF(document_pieces), "\nE\n)\"");
 }

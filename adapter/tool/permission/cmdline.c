@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/path.h"
+#include "tool/permission/here_document.h"
 #include "workspace/wildcard.h"
 
 /* Bounds the candidates of a long line that may be data, such as a here-document. */
@@ -13,8 +14,14 @@ struct cmdline_lexer {
     struct cmdline_command command;
     struct buf word, source;
     struct buf redirection; /* the operator whose target is the next word */
+    struct buf delimiter;   /* of the here-document that follows this line, with its quotes */
     bool starts_redirected;
 };
+
+static void lose_track(struct cmdline_lexer *s)
+{
+    s->line.is_plain = s->line.is_understood = false;
+}
 
 static void add_source(struct cmdline_lexer *s, const char *text, size_t length)
 {
@@ -37,6 +44,13 @@ static void end_redirection(struct cmdline_lexer *s)
     const char *operator= buf_text(&s->redirection), *target = buf_text(&s->source);
     if (str_equal(operator, ">&") && is_number(target))
         return;
+    if (str_equal(operator, "<<") && !s->delimiter.length &&
+        here_document_is_quoted(span_of_buf(&s->source))) {
+        buf_puts(&s->delimiter, target);
+        return;
+    }
+    if (strstr(operator, "<<"))
+        lose_track(s);
     if (!str_is_listed(operator, "> >> < >&") || !str_equal(target, "/dev/null"))
         s->line.is_plain = false;
     string_list_add(&s->command.targets, buf_text(&s->word));
@@ -68,7 +82,7 @@ static void end_command(struct cmdline_lexer *s)
     end_word(s);
     /* In `a &>/dev/null b`, bash takes `b` for an argument and sh for a command. */
     if (s->redirection.length || (s->starts_redirected && s->command.operands.count))
-        s->line.is_plain = false;
+        lose_track(s);
     buf_truncate(&s->redirection, 0);
     s->starts_redirected = false;
     if (!s->command.words.count)
@@ -120,20 +134,50 @@ static const char *take_escape(struct cmdline_lexer *s, const char *at)
     return at;
 }
 
+static const char *take_document(struct cmdline_lexer *s, const char *at)
+{
+    struct span body;
+    const char *end =
+        s->line.is_understood ? here_document_read(at + 1, span_of_buf(&s->delimiter), &body) : NULL;
+    buf_clear(&s->delimiter);
+    if (!end) {
+        lose_track(s);
+        return at;
+    }
+    string_list_take(&s->line.documents, xmemdup(body.start, body.length));
+    return end - 1;
+}
+
+static const char *take_quoted_expansion(struct cmdline_lexer *s, const char *at)
+{
+    struct span text;
+    const char *end =
+        s->line.is_understood && !s->delimiter.length ? here_document_read_substitution(at, &text) : NULL;
+    if (!end) {
+        lose_track(s);
+        add_literal(s, at);
+        return at;
+    }
+    add_source(s, at, (size_t)(end + 1 - at));
+    buf_add(&s->word, text.start, text.length);
+    string_list_take(&s->line.documents, xmemdup(text.start, text.length));
+    return end;
+}
+
 static const char *take_quoted(struct cmdline_lexer *s, const char *at)
 {
     const char quote = *at;
     add_source(s, at, 1);
     for (at++; *at && *at != quote; at++) {
         if (quote == '"' && is_expansion(at) && !is_quoted_anchor(at))
-            s->line.is_plain = false;
-        if (quote == '"' && *at == '\\' && at[1] && strchr("$`\"\\\n", at[1]))
+            at = take_quoted_expansion(s, at);
+        else if (quote == '"' && *at == '\\' && at[1] && strchr("$`\"\\\n", at[1]))
             at = take_escape(s, at);
         else
             add_literal(s, at);
     }
     if (!*at) {
-        s->line.is_plain = false;
+        lose_track(s);
         return at - 1;
     }
     add_source(s, at, 1);
@@ -142,7 +186,7 @@ static const char *take_quoted(struct cmdline_lexer *s, const char *at)
 
 struct cmdline cmdline_split(const char *text)
 {
-    struct cmdline_lexer s = {.line.is_plain = true};
+    struct cmdline_lexer s = {.line = {.is_plain = true, .is_understood = true}};
     for (const char *at = text; *at; at++) {
         const bool is_comment = *at == '#' && !s.source.length;
         if (is_comment && s.line.is_plain && !s.command.words.count) {
@@ -150,7 +194,8 @@ struct cmdline cmdline_split(const char *text)
             continue;
         }
         if (is_comment || is_expansion(at) || strchr("(){}", *at))
-            s.line.is_plain = false;
+            lose_track(&s);
+        s.line.is_understood &= *at != '['; /* in a subscript, `<<` is a shift */
         if (*at == '<' || *at == '>' || (*at == '&' && s.redirection.length && !s.source.length)) {
             add_operator(&s, at);
         } else if (*at == '\\') {
@@ -161,6 +206,8 @@ struct cmdline cmdline_split(const char *text)
             end_word(&s);
         } else if (strchr(";&|\n()`", *at)) {
             end_command(&s);
+            if (*at == '\n' && s.delimiter.length)
+                at = take_document(&s, at);
         } else {
             for (size_t left = measure_reflog_suffix(at); left > 1; left--)
                 add_literal(&s, at++);
@@ -168,6 +215,9 @@ struct cmdline cmdline_split(const char *text)
         }
     }
     end_command(&s);
+    if (s.delimiter.length)
+        lose_track(&s);
+    buf_free(&s.delimiter);
     buf_free(&s.word);
     buf_free(&s.source);
     buf_free(&s.redirection);
@@ -183,6 +233,7 @@ void cmdline_free(struct cmdline *line)
         string_list_free(&line->commands[i].targets);
     }
     free(line->commands);
+    string_list_free(&line->documents);
 }
 
 void cmdline_append_word(struct buf *out, const char *word)
@@ -267,13 +318,24 @@ static bool add_readings(struct string_list *candidates, const struct string_lis
     return !wrapped;
 }
 
-/* False if a command may still hide inside quotes. */
-static bool add_candidates(struct string_list *candidates, const char *text)
+/* Beside the wrappers. A program with a path may be a script that the line has just written. */
+static bool may_run_text(const struct string_list *operands)
 {
-    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
-    bool is_complete = line.is_plain;
-    for (size_t i = 0; i < line.count; i++) {
-        const struct cmdline_command *command = &line.commands[i];
+    for (size_t i = 0; i < operands->count; i++)
+        if (str_is_listed(path_name(operands->items[i]), "sh bash dash ash ksh zsh fish csh tcsh"))
+            return true;
+    return operands->count &&
+           (strpbrk(operands->items[0], "/*?") ||
+            str_is_listed(operands->items[0], ". source ssh at batch crontab script make tmux screen"));
+}
+
+/* False if a command may still hide inside quotes or a here-document. */
+static bool add_commands(struct string_list *candidates, const struct cmdline *line)
+{
+    bool is_complete = line->documents.count ? line->is_understood : line->is_plain;
+    for (size_t i = 0; i < line->count; i++) {
+        const struct cmdline_command *command = &line->commands[i];
+        is_complete &= !line->documents.count || !may_run_text(&command->operands);
         is_complete = add_readings(candidates, &command->words) && is_complete;
         if (command->operands.count < command->words.count)
             add_readings(candidates, &command->operands);
@@ -281,11 +343,20 @@ static bool add_candidates(struct string_list *candidates, const char *text)
     return is_complete;
 }
 
+static void add_candidates(struct string_list *candidates, const char *text)
+{
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
+    add_commands(candidates, &line);
+}
+
 struct string_list cmdline_candidates(const char *text)
 {
     struct string_list candidates = {0};
-    if (add_candidates(&candidates, text))
+    CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
+    if (add_commands(&candidates, &line))
         return candidates;
+    for (size_t i = 0; i < line.documents.count; i++)
+        add_candidates(&candidates, line.documents.items[i]);
     AUTO_BUF struct buf unquoted = {0};
     for (const char *at = text; *at; at++) {
         if (*at == '\\' && at[1] == '\n')

@@ -14,9 +14,12 @@ struct cmdline_command {
 struct cmdline {
     struct cmdline_command *commands;
     size_t count;
-    /* False once there is anything else: a substitution, a variable other than `$?`, a group, a comment after
-     * a command, or a redirection other than to a descriptor or /dev/null. */
+    struct string_list documents; /* the text of its quoted here-documents, which is no part of `commands` */
+    /* False once there is anything else: a substitution other than `cat` of such a text, a variable other
+     * than `$?`, a group, a comment after a command, or a redirection other than to a descriptor or
+     * /dev/null. */
     bool is_plain;
+    bool is_understood; /* it is plain but for redirections, and surely split as a shell would */
 };
 
 struct cmdline cmdline_split(const char *text);

@@ -108,14 +108,28 @@ static void follow_cd(struct mention_search *search, const struct string_list *w
         string_list_take(&search->folders, path_absolute(search->folders.items[i], words->items[1]));
 }
 
+/* Returns whether a here-document of the line can only be a message, as of a commit. */
+static bool check_line(struct mention_search *search, const struct cmdline *line)
+{
+    bool takes_messages = true;
+    for (size_t i = 0; i < line->count; i++) {
+        const struct string_list *words = &line->commands[i].operands;
+        check_command(search, &line->commands[i]);
+        follow_cd(search, words);
+        takes_messages &= words->count && str_is_listed(words->items[0], "cd git gh glab");
+    }
+    return takes_messages;
+}
+
 struct string_list mention_secrets(const struct workspace *workspace, const struct tool_action *action)
 {
     struct mention_search search = {.workspace = workspace};
     string_list_add(&search.folders, action->workdir ? action->workdir->given : workspace_cwd(workspace));
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(action->text);
-    for (size_t i = 0; i < line.count; i++) {
-        check_command(&search, &line.commands[i]);
-        follow_cd(&search, &line.commands[i].operands);
+    const bool takes_messages = check_line(&search, &line);
+    for (size_t i = 0; !takes_messages && i < line.documents.count; i++) {
+        CLEANUP(cmdline_free) struct cmdline script = cmdline_split(line.documents.items[i]);
+        check_line(&search, &script);
     }
     string_list_free(&search.folders);
     return search.found;
