@@ -198,8 +198,12 @@ static void on_done(void *ctx, const json_t *result)
     if (!run->result)
         run->result = failure_message(run, "The tool gave a result that cannot be understood.");
     run->state = CALL_SAVING;
+    /* A command that timed out may still be cleaning up. */
+    const json_t *exit = json_get(json_get(run->result, "display"), "exit");
+    const enum watch_ending ending =
+        json_member_is(exit, "signal", "SIGTERM") ? WATCH_STOPPED : WATCH_FINISHED;
     run->awaits_scan =
-        run->is_watched && watch_end(runner_watch(run->c->runner), true, on_changes_recorded, run);
+        run->is_watched && watch_end(runner_watch(run->c->runner), ending, on_changes_recorded, run);
     if (run->awaits_scan) /* which is asked for first, so that it runs beside the save */
         delay_start(&run->retry.delay, run->c->agent->loop, 0, save_result, run);
     else
@@ -337,7 +341,9 @@ static struct span copy_of(struct file_state file)
 static void keep_file(void *ctx, const char *path, struct file_state before, struct file_state after,
                       tool_answer_fn *answer)
 {
-    run_task(ctx, answer,
+    struct call_run *run = ctx;
+    watch_note_edit(runner_watch(run->c->runner), path);
+    run_task(run, answer,
              (struct store_task){store_file, .texts = {xstrdup(path)},
                                  .files = {copy_of(before), copy_of(after)}});
 }
@@ -493,7 +499,7 @@ json_t *call_run_stop(struct call_run *run)
 void call_run_free(struct call_run *run)
 {
     if (run->is_watched) /* if it was stopped, what it did is recorded without anyone waiting */
-        watch_end(runner_watch(run->c->runner), true, NULL, NULL);
+        watch_end(runner_watch(run->c->runner), WATCH_STOPPED, NULL, NULL);
     buf_free(&run->output.text);
     json_decref(run->result);
     free(run);

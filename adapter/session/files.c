@@ -150,7 +150,9 @@ static bool gather(struct store *store, const char *session, int64_t revision, i
         stretch->commands += json_integer_value(json_object_iter_value(at));
     for (size_t m = 0; m < scan.count; m++) {
         const char *id = scan.messages[m].id;
-        int64_t first_call = CALL_WHOLE_TURN;
+        int64_t first_call = INT64_MIN;
+        if (!stretch->first_id)
+            stretch->first_id = xstrdup(id);
         for (size_t i = 0; with_children && i < json_array_size(scan.messages[m].calls); i++) {
             add_source(stretch, id, first_call, (int64_t)i);
             first_call = (int64_t)i + 1;
@@ -179,6 +181,7 @@ void files_stretch_free(struct files_stretch *stretch)
     for (size_t i = 0; i < stretch->count; i++)
         free(stretch->sources[i].message_id);
     free(stretch->sources);
+    free(stretch->first_id);
     free(stretch->last_id);
     json_decref(stretch->message_ids);
     *stretch = (struct files_stretch){0};
@@ -195,7 +198,7 @@ struct step_list {
     const struct string_list *roots;
     const struct files_source *source; /* that is being read */
     int64_t forced_call;
-    bool goes_back;
+    bool goes_back, is_review;
     struct file_step *steps;
     size_t count, room;
 };
@@ -236,7 +239,8 @@ static void add_step(void *ctx, const struct stored_change *change)
 {
     struct step_list *list = ctx;
     if (change->call < list->source->first_call || change->call > list->source->last_call ||
-        (change->call >= FIRST_FORCED_CALL && change->call != list->forced_call))
+        (change->call >= FIRST_FORCED_CALL && change->call != list->forced_call) ||
+        (change->call < CALL_WHOLE_TURN && list->is_review))
         return;
     if (list->count == list->room) {
         list->room = 2 * list->room + 16;
@@ -340,7 +344,7 @@ bool files_find_routes(struct store *store, const struct files_stretch *undone,
                        const struct files_stretch *done, const struct string_list *roots,
                        struct file_routes *routes, struct error *err)
 {
-    struct step_list list = {.roots = roots, .goes_back = true};
+    struct step_list list = {.roots = roots, .goes_back = true, .is_review = !undone};
     bool ok = add_steps(store, undone, &list, err);
     list.goes_back = false;
     ok = ok && add_steps(store, done, &list, err);
@@ -407,7 +411,7 @@ void files_routes_free(struct file_routes *routes)
 const char *files_route_obstacle(const struct file_route *route)
 {
     AUTO_FREE char *ended = xasprintf("%s/", route->path);
-    if (route->is_outside)
+    if (route->is_outside && route->to.mode != UNRECORDED_REPOSITORY)
         return "it is outside the workspace";
     if (route->to.mode < 0 || route->from.mode < 0)
         return version_unrecorded_reason(route->to.mode < 0 ? route->to.mode : route->from.mode);

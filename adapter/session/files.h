@@ -6,7 +6,8 @@
 
 /* A change is filed under a message and the index of one of its calls, or else under one of these two. */
 #define CALL_WHOLE_TURN INT64_C(-1) /* under a prompt: what a wrapped agent did */
-/* What an undo by force replaced, when it left this revision. It counts only on the way back to that. */
+/* What an undo by force replaced, when it left this revision. It counts only on the way back to that. Its
+ * negative is for what a redo by force replaced, which counts before all other calls, but in no review. */
 int64_t files_forced_call(const struct session *session, int64_t revision);
 
 /* Keeps a file's states around an edit that is about to be made, with the folders that it will create. Of
@@ -23,7 +24,7 @@ struct files_stretch {
     struct files_source *sources;
     size_t count;
     json_t *message_ids; /* the set of them */
-    char *last_id;
+    char *first_id, *last_id;
     int64_t commands;    /* that were run */
     int64_t forced_call; /* the one that counts, or 0; the caller sets it */
 };
@@ -50,7 +51,7 @@ struct file_routes {
 
 /* Where the files go if `undone` is taken back and then `done` is carried out. A change that was made in
  * another working folder, as before a copy or a move, applies to the same name in the first of `roots`.
- * Either stretch may be NULL. */
+ * For a review `undone` is NULL. */
 bool files_find_routes(struct store *store, const struct files_stretch *undone,
                        const struct files_stretch *done, const struct string_list *roots,
                        struct file_routes *routes, struct error *err);

@@ -174,10 +174,7 @@ static bool redo(struct command_args *args, struct error *err)
 {
     struct move move;
     int64_t revision;
-    return parse_step(args->argument, &move, err) &&
-           (move.manner != RESTORE_BY_FORCE ||
-            fail(err, ERR_INVALID, "Only a step back takes --force. Nothing was changed.")) &&
-           history_find_redo(args->session, &revision, err) &&
+    return parse_step(args->argument, &move, err) && history_find_redo(args->session, &revision, err) &&
            restore_to(args, revision, "redo", move.manner, err);
 }
 

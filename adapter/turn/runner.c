@@ -299,8 +299,10 @@ static void start_saving(void *ctx)
 static bool record_changes(struct runner *runner)
 {
     const struct engine *engine = runner->options.engine;
+    const enum watch_ending ending = runner->is_closing ? WATCH_STOPPED : WATCH_FINISHED;
     if (engine->may_have_changed_files &&
-        watch_end(runner->watch, engine->may_have_changed_files(runner->options.self),
+        watch_end(runner->watch,
+                  engine->may_have_changed_files(runner->options.self) ? ending : WATCH_DISCARD,
                   runner->is_closing ? NULL : start_saving, runner) &&
         !runner->is_closing)
         move(runner, TURN_RECORDING);
@@ -343,7 +345,7 @@ static void finish(struct runner *runner, struct event last)
     move(runner, TURN_DONE);
     retry_stop(&turn->retry);
     restore_abort(turn->restore);
-    watch_end(runner->watch, false, NULL, NULL);
+    watch_end(runner->watch, WATCH_DISCARD, NULL, NULL);
     if (!runner->options.engine->may_have_changed_files) /* else the next turn begins with a scan */
         watch_rest(runner->watch);
     command_args_free(&turn->command);
@@ -408,7 +410,7 @@ static void cancel_before_engine(struct runner *runner)
     if (state == TURN_SCANNING) {
         /* The prompt is saved, so the engine must have it too, or it would be out of step with the
          * transcript. */
-        watch_end(runner->watch, false, NULL, NULL);
+        watch_end(runner->watch, WATCH_DISCARD, NULL, NULL);
         start_engine(runner);
     } else if (runner->turn.restore) {
         runner->turn.is_cancelled = true; /* half a restore would serve nobody */

@@ -136,6 +136,52 @@ test('the caches of a test run go with it, but a build folder that has grown lar
   assert.equal(readdirSync(join(box.cwd, 'build')).length, 300);
 });
 
+test('a file that was written in a large ignored folder goes back, though a command changed it next', async (t) => {
+  const box = await own(t);
+  box.sh('echo build/ > .gitignore; mkdir build; cd build; seq 300 | xargs touch');
+  const before = box.tree();
+  await box.begin();
+  box.say(toolCall('write', { path: 'build/a', content: 'x\n' }));
+  await box.turn('echo y >> build/a');
+  await box.turn('echo z >> build/a');
+  await box.send('/undo');
+  assert.equal(box.read('build/a'), 'x\ny\n');
+  assert.doesNotMatch(await box.send('/undo'), /left alone/);
+  assert.deepEqual(box.tree(), before);
+});
+
+test('--force on the way forward keeps what it replaces for the next undo, and out of the diff', async (t) => {
+  const box = await own(t);
+  box.write('a', 'old\n');
+  await box.begin();
+  await box.turn('echo agent > a; echo agent > b');
+  await box.send('/undo');
+  for (const [move, mine] of [
+    ['/redo --force', 'mine\n'],
+    ['/restore 4 --force', 'mine too\n'],
+  ]) {
+    for (const name of 'ab') box.write(name, mine);
+    await box.send(move);
+    assert.equal(box.sh('cat a b'), 'agent\nagent\n');
+    assert.doesNotMatch(await box.send('/diff'), /mine/);
+    await box.send('/undo');
+    assert.equal(box.sh('cat a b'), mine + mine);
+  }
+});
+
+test('what a command does as it cleans up after a cancel or a timeout is recorded', async (t) => {
+  const box = await own(t);
+  const command = "trap 'sleep 0.35; touch late' TERM; touch started; sleep 60 & wait";
+  await box.begin();
+  const turn = box.turn(command);
+  await box.client.until(() => existsSync(join(box.cwd, 'started')));
+  await Promise.all([box.client.notify('session/cancel', { sessionId: box.sessionId }), turn]);
+  box.say(toolCall('shell', { command: command.replace('late', 'later'), timeout_s: 0.3 }));
+  await box.send('again');
+  await box.send('/undo 2');
+  assert.deepEqual(box.tree(), {});
+});
+
 test('what could not be recorded is named and never deleted, and no secret is stored', async (t) => {
   const box = await own(t);
   box.sh('printf "build/\\n*.o\\nlocal.txt\\n" > .gitignore; echo mine > local.txt');
@@ -221,7 +267,7 @@ test('--force puts back a folder that a link had replaced, and counts for one se
   assert.equal(box.read('b'), 'agent\n');
 });
 
-test('below the top of a repository the patch still applies, and a commit in a worktree is named', async (t) => {
+test('below the top of a repository the patch applies, and a commit there or in a worktree is named', async (t) => {
   const box = await own(t);
   box.write('sub/a', 'old\n');
   box.commitAll();
@@ -231,6 +277,8 @@ test('below the top of a repository the patch still applies, and a commit in a w
   await box.turn('echo new > a');
   box.sh(`cd sub; "${stetBin}" sessions diff ${box.sessionId} | git apply --reverse`);
   assert.equal(box.read('sub/a'), 'old\n');
+  await box.turn('git -c user.name=t -c user.email=t@t commit -qm x --allow-empty');
+  assert.match(await box.send('/undo'), /\/\.git \(commits and checkouts/);
   await box.restart({ cwd: join(box.root, 'other') });
   await box.turn('git -c user.name=t -c user.email=t@t commit -qm x --allow-empty');
   assert.match(await box.send('/undo'), /other\/\.git \(commits and checkouts/);

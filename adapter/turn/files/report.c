@@ -52,8 +52,8 @@ void report_append(struct buf *out, const json_t *report)
     if (!json_array_find(skipped, "reason", report_kept_reason))
         report_append_list(out, "Files left alone:", skipped);
     if (json_array_find(skipped, "reason", report_changed_reason))
-        buf_puts(out, "\n\nA step back with `--force` also replaces what has changed since, and keeps it for "
-                      "the way forward again.");
+        buf_puts(out, "\n\nThe same step with `--force` also replaces what has changed since, and keeps it "
+                      "for when the step is reversed.");
     if (json_get(report, "error"))
         buf_printf(out, "\n\nNot every file could be put back. %s", json_get_string(report, "error"));
     const int64_t commands = json_get_int(report, "commands", 0);

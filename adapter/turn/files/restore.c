@@ -119,7 +119,7 @@ static bool ingest_journals(struct restore *restore, struct error *err)
 
 static bool forces(const struct restore *restore)
 {
-    return restore->request.manner == RESTORE_BY_FORCE && restore->undone.last_id;
+    return restore->request.manner == RESTORE_BY_FORCE;
 }
 
 static char *obstacle_of(const struct restore *restore, const struct file_route *route)
@@ -182,24 +182,28 @@ static void on_answer(void *ctx, const json_t *result, const json_t *error)
     advance(restore);
 }
 
-/* It is filed as the last change of the undone turns, so that a redo ends with it. */
+/* It is filed as the last change of the undone turns, so that a redo ends with it. If none are undone, it is
+ * the first change of those that are redone, so that an undo ends with it. */
 static bool keep_found(struct restore *restore, struct file_route *route, struct error *err)
 {
     const struct file_version found = wire_take_version(json_get(restore->found, "version"));
     AUTO_BUF struct buf left = {0}, content = {0};
     if (!version_equal(&found, &route->from) && !version_equal(&found, &route->to)) {
-
         if (*route->from.hash.hex && !store_read_blob(store_of(restore), route->from.hash.hex, &left, err))
             return false;
-        const struct kept_file file = {
-            .message_id = restore->undone.last_id,
-            .call = files_forced_call(restore->request.session, restore->request.from_revision),
-            .path = route->path,
-            .before = {*route->from.hash.hex ? buf_text(&left) : NULL, left.length},
-            .after = wire_take_bytes(json_get(restore->found, "content"), &content),
-            .before_mode = route->from.mode,
-            .after_mode = found.mode,
-            .root = files_root_length(restore->request.cwd, route->path)};
+        const bool goes_back = restore->undone.last_id != NULL;
+        const int64_t call = files_forced_call(restore->request.session, restore->request.from_revision);
+        const struct span expected = {*route->from.hash.hex ? buf_text(&left) : NULL, left.length},
+                          replaced = wire_take_bytes(json_get(restore->found, "content"), &content);
+        const struct kept_file file = {.message_id =
+                                           goes_back ? restore->undone.last_id : restore->redone.first_id,
+                                       .call = goes_back ? call : -call,
+                                       .path = route->path,
+                                       .before = goes_back ? expected : replaced,
+                                       .after = goes_back ? replaced : expected,
+                                       .before_mode = goes_back ? route->from.mode : found.mode,
+                                       .after_mode = goes_back ? found.mode : route->from.mode,
+                                       .root = files_root_length(restore->request.cwd, route->path)};
         if (!store_keep_change(store_of(restore), &file, err))
             return false;
         route->from = found;

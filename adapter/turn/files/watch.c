@@ -17,6 +17,8 @@ static const double breath_seconds = 0.002;
 static const double stay_per_start = 1000, shortest_stay_seconds = 1, longest_stay_seconds = 30 * 60;
 static const double cheap_start_seconds = 0.01;
 
+enum { MOST_FOLLOWED_EDITS = 100 };
+
 struct watch {
     struct ev_loop *loop;
     struct session *session;
@@ -24,6 +26,7 @@ struct watch {
     void *notice_ctx;
 
     struct helper *helper;
+    json_t *edited; /* the latest paths, as the helper takes them */
     enum { WATCH_IDLE, WATCH_OPEN, WATCH_OFF } state;
     struct delay leaving;
     double stay_seconds;
@@ -39,7 +42,8 @@ struct watch {
 struct watch *watch_new(struct ev_loop *loop, struct session *session, watch_notice_fn *notify, void *ctx)
 {
     struct watch *watch = xmalloc(sizeof *watch);
-    *watch = (struct watch){.loop = loop, .session = session, .notify = notify, .notice_ctx = ctx};
+    *watch = (struct watch){
+        .loop = loop, .session = session, .notify = notify, .notice_ctx = ctx, .edited = json_array()};
     return watch;
 }
 
@@ -58,6 +62,7 @@ void watch_free(struct watch *watch)
     dismiss_helper(watch);
     ingest_free(watch->ingest);
     retry_stop(&watch->retry);
+    json_decref(watch->edited);
     free(watch);
 }
 
@@ -155,7 +160,7 @@ bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, i
                  void *ctx)
 {
     struct error err;
-    watch_end(watch, true, NULL, NULL);
+    watch_end(watch, WATCH_STOPPED, NULL, NULL);
     if (!watch || watch->state == WATCH_OFF)
         return false;
     if (!watch->helper && !start_helper(watch, cwd, &err)) {
@@ -167,20 +172,35 @@ bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, i
     watch->state = WATCH_OPEN;
     watch->done = done;
     watch->ctx = ctx;
-    return ask(watch, "begin", json_pack("{s:o}", "journal", wire_text(journal)));
+    return ask(watch, "begin",
+               json_pack("{s:o,s:O}", "journal", wire_text(journal), "edited", watch->edited));
 }
 
-bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx)
+bool watch_end(struct watch *watch, enum watch_ending ending, delay_fn *done, void *ctx)
 {
     if (!watch)
         return false;
+    const bool records = ending != WATCH_DISCARD;
     watch->done = watch->state == WATCH_OPEN && records ? done : NULL;
     watch->ctx = ctx;
     if (watch->state != WATCH_OPEN)
         return false;
     watch->state = WATCH_IDLE;
-    return ask(watch, "end", json_pack("{s:b,s:b}", "records", records, "waits", records && !done)) &&
+    return ask(watch, "end", json_pack("{s:b,s:b}", "records", records, "waits", ending == WATCH_STOPPED)) &&
            records;
+}
+
+void watch_note_edit(struct watch *watch, const char *path)
+{
+    if (!watch)
+        return;
+    json_auto_t *name = wire_text(path);
+    json_each(watch->edited, i, known)
+        if (json_equal(known, name))
+            return;
+    json_array_append(watch->edited, name);
+    if (json_array_size(watch->edited) > MOST_FOLLOWED_EDITS)
+        json_array_remove(watch->edited, 0);
 }
 
 void watch_rest(struct watch *watch)

@@ -15,9 +15,14 @@ void watch_free(struct watch *watch); /* accepts NULL; what is being recorded is
  * the two is called first. `done` may be NULL, and so may `watch`, which then does nothing. */
 bool watch_begin(struct watch *watch, const char *cwd, const char *message_id, int64_t call, delay_fn *done,
                  void *ctx);
-/* Without `records`, what changed since the beginning is taken to be the user's. Without `done`, the work is
- * taken to have been stopped, and gets a moment to end. */
-bool watch_end(struct watch *watch, bool records, delay_fn *done, void *ctx);
+enum watch_ending {
+    WATCH_FINISHED,
+    WATCH_STOPPED, /* the work gets a moment to end */
+    WATCH_DISCARD, /* what changed since the beginning is taken to be the user's */
+};
+bool watch_end(struct watch *watch, enum watch_ending ending, delay_fn *done, void *ctx);
+/* A file that the agent has edited is watched from now on, also in a folder that the scan leaves out. */
+void watch_note_edit(struct watch *watch, const char *path);
 
 /* When no command will follow for a while. In a small folder the helper process then ends at once. */
 void watch_rest(struct watch *watch);

@@ -6,12 +6,14 @@
 #include <unistd.h>
 
 #include "base/child.h"
+#include "workspace/snapshot/followed.h"
 #include "workspace/snapshot/scanner.h"
 #include "workspace/snapshot/swap.h"
 #include "workspace/snapshot/wire.h"
 
-/* After a cancel or stet's death, the time for a command to clean up and end. */
-static const double command_death_seconds = 0.3;
+/* The time for a command to end. One that stet stops has half a second to clean up, and then its watchdog
+ * kills it. When stet dies, that happens at once. */
+static const double stopped_command_seconds = 1, orphaned_command_seconds = 0.3;
 
 struct helper {
     struct child *child;
@@ -24,6 +26,7 @@ struct helper_state {
     struct scanner_options options;
     struct scanner *scanner;
     struct journal *journal;
+    struct followed_file *followed;
     FILE *out;
 };
 
@@ -56,6 +59,11 @@ static json_t *on_begin(struct helper_state *state, const json_t *params, struct
     if (result)
         state->journal = journal_create(wire_take_bytes(json_get(params, "journal"), &path).start,
                                         state->options.roots->items[0], err);
+    json_each(state->journal ? json_get(params, "edited") : NULL, i, edited) {
+        buf_clear(&path);
+        if (scanner_is_in_ignored(state->scanner, wire_take_bytes(edited, &path).start))
+            followed_add(&state->followed, path.data);
+    }
     return state->journal ? json_incref(result) : NULL;
 }
 
@@ -66,10 +74,11 @@ static json_t *on_end(struct helper_state *state, const json_t *params, struct e
     if (!journal)
         return json_object();
     if (json_get_bool(params, "waits"))
-        ev_sleep(command_death_seconds);
+        ev_sleep(stopped_command_seconds);
+    const char *root = state->options.roots->items[0];
+    followed_finish(&state->followed, json_get_bool(params, "records") ? journal : NULL, strlen(root));
     json_t *result = json_get_bool(params, "records") ? scan(state, journal, err) : json_object();
     if (!result) {
-        const char *root = state->options.roots->items[0];
         journal_write(journal, &(struct journal_entry){
                                    root, strlen(root), UNRECORDED_TOO_MANY, UNRECORDED_TOO_MANY, {0}, {0}});
         result = json_object();
@@ -139,7 +148,8 @@ static int helper_main(const void *options)
         serve(&state, request);
     if (state.journal) {
         struct error ignored;
-        json_auto_t *params = json_pack("{s:b,s:b}", "records", true, "waits", true);
+        json_auto_t *params = json_pack("{s:b}", "records", true);
+        ev_sleep(orphaned_command_seconds);
         json_decref(on_end(&state, params, &ignored));
     }
     return 0;

@@ -56,6 +56,7 @@ struct scanner {
     struct scanner_options options;
     struct copies *copies;
     struct path_node *roots;
+    struct path_node above; /* has the `.git` of each repository that a root lies in, by its whole path */
     struct git **repositories;
     size_t repository_count;
     bool has_scanned;
@@ -433,6 +434,14 @@ static void walk_root(struct scan *scan, struct path_node *root)
         read_index(scan->scanner, root, root->name);
     if (repository)
         ignore_read_above(&scan->ignores, repository, root->name, IGNORE_AS_GIT);
+    if (repository && !str_equal(repository, root->name)) {
+        CLEANUP(fd_close) int fd = open(repository, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        buf_clear(&scan->path);
+        buf_printf(&scan->path, "%s/.git", repository);
+        scan->root_length = 0;
+        visit_repository(scan, child_named(&scan->scanner->above, scan->path.data), fd, false);
+    }
+    scan->root_length = root == scan->scanner->roots ? strlen(root->name) : 0;
     buf_clear(&scan->path);
     buf_puts(&scan->path, root->name);
     visit(scan, root, AT_FDCWD, false);
@@ -470,12 +479,6 @@ static int read_now(const struct scan *scan, const struct difference *d, struct 
     return version_withhold(d->path, mode, content);
 }
 
-static struct span content_of(int mode, const struct buf *content)
-{
-    const bool has_content = version_kind(mode) == S_IFREG || version_kind(mode) == S_IFLNK;
-    return has_content ? span_of_buf(content) : (struct span){0};
-}
-
 static void copy_and_record(struct scan *scan, const struct difference *d, struct copy_budget *budget,
                             struct journal *journal)
 {
@@ -493,8 +496,8 @@ static void copy_and_record(struct scan *scan, const struct difference *d, struc
         d->node->copy = is_same ? d->before : copies_add(copies, after_mode, &after);
     if (is_recorded && !is_same)
         journal_write(journal, &(struct journal_entry){d->path, d->root_length, before_mode, after_mode,
-                                                       content_of(before_mode, &before),
-                                                       content_of(after_mode, &after)});
+                                                       version_content(before_mode, &before),
+                                                       version_content(after_mode, &after)});
 }
 
 static int by_depth(const void *a, const void *b)
@@ -508,10 +511,8 @@ bool scanner_scan(struct scanner *scanner, struct journal *journal, struct buf *
     struct scan scan = {.scanner = scanner,
                         .began_at = clock_now() * 1000000,
                         .deadline = clock_monotonic() + longest_walk_seconds};
-    for (size_t i = 0; i < scanner->options.roots->count; i++) {
-        scan.root_length = i ? 0 : strlen(scanner->roots[0].name);
+    for (size_t i = 0; i < scanner->options.roots->count; i++)
         walk_root(&scan, &scanner->roots[i]);
-    }
 
     const bool is_whole = !is_overdue(&scan);
 
@@ -558,6 +559,7 @@ void scanner_free(struct scanner *scanner)
         return;
     for (size_t i = 0; i < scanner->options.roots->count; i++)
         drop_children(&scanner->roots[i]);
+    drop_children(&scanner->above);
     for (size_t i = 0; i < scanner->repository_count; i++)
         git_free(scanner->repositories[i]);
     copies_free(scanner->copies);
@@ -569,4 +571,16 @@ void scanner_free(struct scanner *scanner)
 bool scanner_is_worn(const struct scanner *scanner)
 {
     return copies_size(scanner->copies) > WORN_BYTES;
+}
+
+bool scanner_is_in_ignored(const struct scanner *scanner, const char *path)
+{
+    const struct path_node *node = scanner->roots;
+    AUTO_FREE char *names = xstrdup(path_below(node->name, path));
+    bool exists = true;
+    for (char *rest = names; rest && exists && !node->is_ignored;) {
+        const size_t at = child_place(node, strsep(&rest, "/"), &exists);
+        node = exists ? node->children[at] : node;
+    }
+    return node->is_ignored;
 }

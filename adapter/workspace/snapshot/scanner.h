@@ -17,6 +17,8 @@ struct scanner *scanner_new(const struct scanner_options *options, struct error 
 void scanner_free(struct scanner *scanner); /* accepts NULL */
 /* Whether its copies have grown so much that a new scanner should take its place. */
 bool scanner_is_worn(const struct scanner *scanner);
+/* Whether a path lies in an ignored folder of the working folder, where the scan may not see it. */
+bool scanner_is_in_ignored(const struct scanner *scanner, const char *path);
 
 /* Brings the scanner up to date, and writes what differed to `journal`, unless that is NULL. `uncovered` gets
  * a sentence if files were too large or too many to copy. Fails with ERR_TOO_LARGE for a folder that cannot

@@ -68,3 +68,9 @@ int version_withhold(const char *path, int mode, const struct buf *content)
         return UNRECORDED_KEY;
     return sensitive_name_in(path) ? UNRECORDED_PROTECTED : mode;
 }
+
+struct span version_content(int mode, const struct buf *content)
+{
+    const bool has_content = version_kind(mode) == S_IFREG || version_kind(mode) == S_IFLNK;
+    return has_content ? span_of_buf(content) : (struct span){0};
+}

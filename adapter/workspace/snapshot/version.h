@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/digest.h"
+#include "base/span.h"
 
 #ifdef __APPLE__
 #define FILE_MTIME(info) ((info).st_mtimespec)
@@ -48,3 +49,5 @@ bool version_equal(const struct file_version *a, const struct file_version *b);
 int version_read(const char *path, size_t limit, struct buf *content);
 /* `mode`, or why a file with this name and content must stay out of the store. */
 int version_withhold(const char *path, int mode, const struct buf *content);
+/* `content`, or a span with no `start` if a path with this mode has none. */
+struct span version_content(int mode, const struct buf *content);
