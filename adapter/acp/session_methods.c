@@ -145,9 +145,10 @@ static bool on_delete(const struct call *call, struct error *err)
         return false;
     if (view)
         view_close(view);
-    if (!session_delete(session, err) && err->kind != ERR_NOT_FOUND)
+    json_auto_t *family = store_read_family(session_store(session), session_id(session), err);
+    if (!(family && session_delete(session, err)) && err->kind != ERR_NOT_FOUND)
         return false;
-    spill_remove(session_id(session));
+    spill_remove(family);
     return call_reply(call, json_object());
 }
 

@@ -10,8 +10,9 @@
 #define MARK "[redacted]"
 #define ELLIPSIS "…"
 
-/* A shorter start of a secret, such as "sk-proj", is as likely the start of something else. */
-enum { SHORTEST_CUT_START = 8 };
+/* A shorter start of a secret, such as "sk-proj", is as likely the start of something else. A shorter text
+ * stands in the base64 of a large file by chance. */
+enum { SHORTEST_CUT_START = 8, SHORTEST_IN_BASE64 = 8 };
 
 struct redaction {
     struct string_list forms;
@@ -150,8 +151,14 @@ static bool apply_to_base64(const struct redaction *redaction, json_t *string)
 {
     AUTO_BUF struct buf bytes = {0};
     AUTO_BUF struct buf encoded = {0};
-    base64_append_decoded(&bytes, json_string_value(string), json_string_length(string));
-    if (!redaction_apply(redaction, &bytes))
+    /* A key is often pasted as base64, and then the attached file is that key. */
+    const bool is_the_file =
+        redaction->as_line.length >= SHORTEST_IN_BASE64 && redaction_is_in(redaction, span_of_json(string));
+    if (is_the_file)
+        buf_puts(&bytes, MARK);
+    else
+        base64_append_decoded(&bytes, json_string_value(string), json_string_length(string));
+    if (!is_the_file && !redaction_apply(redaction, &bytes))
         return false;
     base64_append(&encoded, bytes.data, bytes.length);
     return json_string_setn_nocheck(string, encoded.data, encoded.length) == 0;
@@ -178,10 +185,18 @@ static bool drop_provider_data(const struct redaction *redaction, json_t *holder
     return changed;
 }
 
+/* The id of a call is not among these: its result's `toolCallId` changes in the same way. */
+static bool is_structural(const json_t *holder, const char *key, const json_t *value)
+{
+    if (str_is_listed(key, "role type kind status priority stopReason"))
+        return json_is_string(value) &&
+               strspn(json_string_value(value), "abcdefghijklmnopqrstuvwxyz_") == json_string_length(value);
+    return str_is_listed(key, "mimeType data providerData reasoning") ||
+           (json_get(holder, "role") && str_is_listed(key, "id keepFrom createdAt audience externalId"));
+}
+
 bool redaction_apply_to_message(const struct redaction *redaction, json_t *message)
 {
-    static const char structural[] = "id role toolCallId keepFrom createdAt audience externalId type kind "
-                                     "status priority stopReason mimeType data providerData reasoning";
     static const char free_form[] = "_meta annotations rawInput rawOutput";
     if (!json_is_object(message) && !json_is_array(message))
         return redaction_apply_to_json(redaction, message);
@@ -199,7 +214,7 @@ bool redaction_apply_to_message(const struct redaction *redaction, json_t *messa
             changed |= apply_to_arguments(redaction, value);
         else if (str_is_listed(key, free_form) || (str_equal(key, "data") && !is_media))
             changed |= redaction_apply_to_json(redaction, value);
-        else if (!str_is_listed(key, structural))
+        else if (!is_structural(message, key, value))
             changed |= redaction_apply_to_message(redaction, value);
     }
     return changed;

@@ -18,5 +18,5 @@ bool redaction_is_in(const struct redaction *redaction, struct span bytes);
 bool redaction_apply(const struct redaction *redaction, struct buf *bytes);
 /* To every string and key inside an object or an array. */
 bool redaction_apply_to_json(const struct redaction *redaction, json_t *value);
-/* Leaves ids and the like alone, so that it stays a valid message in its place. */
+/* Leaves its id and the like alone, so that it stays a valid message in its place. */
 bool redaction_apply_to_message(const struct redaction *redaction, json_t *message);

@@ -57,9 +57,11 @@ int spill_create(const char *folder, char **path)
                : -1;
 }
 
-void spill_remove(const char *session_id)
+void spill_remove(const json_t *session_ids)
 {
-    AUTO_FREE char *folder = spill_folder(session_id);
-    if (folder)
-        sweep(folder, "/*.log", 0);
+    json_each(session_ids, i, id) {
+        AUTO_FREE char *folder = spill_folder(json_string_value(id));
+        if (folder)
+            sweep(folder, "/*.log", 0);
+    }
 }

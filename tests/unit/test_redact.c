@@ -210,3 +210,34 @@ Test(redact, a_field_named_data_is_spared_only_in_an_image_or_a_sound)
     cr_expect(json_equal(content, pooled_json(blocks, "[redacted]")));
     redaction_free(redaction);
 }
+
+Test(redact, reaches_an_attachments_base64_the_id_of_a_call_and_fields_named_like_structure)
+{
+    const char *key = "Zq7xWv9KjPm2Rt5yBn8cXd00", *noise = noise_of(0, 900);
+    sample_append(pooled_json(
+        "[{'role':'user','content':[{'type':'resource','resource':{'uri':'file:///k','blob':'AAAA%s'}},"
+        "{'type':'text','text':'%s','more':{'status':'%s','type':['%s'],'id':'%s'}}]},"
+        "{'role':'assistant','content':'%s','toolCalls':[{'id':'%s','name':'f','arguments':''}]},"
+        "{'role':'tool','toolCallId':'%s','content':'%s'}]",
+        key, noise, key, key, key, noise, key, key, noise));
+    expect_in(succeed(pooled_text("echo %s | stet sessions redact --yes", key)), "Redacted 3 messages");
+    expect_no_trace_in_rows(sample_path());
+    expect_text(failed_checks(), "");
+}
+
+Test(redact, names_the_session_whose_compressed_message_must_keep_it)
+{
+    sample_append(
+        pooled_json("[{'role':'user','content':[{'type':'image','mimeType':'image/png','data':'%s'}]}]",
+                    pooled_text("%02000dZq7xWv9KjPm2", 0)));
+    expect_refusal("echo Zq7xWv9KjPm2 | stet sessions redact --yes", 1, "Session s still holds");
+}
+
+Test(redact, a_delete_takes_the_kept_output_of_delegates_along)
+{
+    add_session((struct session_info){.id = "child", .parent = "s", .parent_kind = "delegate"}, 0, "a");
+    AUTO_FREE char *own = spill_folder("s"), *childs = spill_folder("child");
+    succeed(pooled_text("for f in %s %s; do mkdir -p $f; echo >$f/a.log; done; stet sessions delete s", own,
+                        childs));
+    cr_expect_eq(count_files("cache/stet/output/*"), 0);
+}

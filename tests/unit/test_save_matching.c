@@ -46,7 +46,8 @@ Test(matching, a_repeated_message_is_the_one_in_its_place)
 Test(matching, of_two_equal_messages_the_one_that_is_named_is_taken)
 {
     const char *twin = "{'role':'user','content':'go','id':'%s'}";
-    const json_t *ids = sample_save(pooled_json("[{'role':'user','content':'go'},{'role':'user','content':'go'}]"));
+    const json_t *ids =
+        sample_save(pooled_json("[{'role':'user','content':'go'},{'role':'user','content':'go'}]"));
     const char *first = pooled_text(twin, id_at(ids, 0)), *second = pooled_text(twin, id_at(ids, 1));
     expect_text(origins(sample_save(pooled_json("[%s,%s]", second, first)), ids), "1 0");
     expect_text(origins(sample_save(pooled_json("[{'role':'user','content':'go'},%s]", second)), ids), "0 1");

@@ -154,7 +154,8 @@ Test(tool_commands, long_output_is_kept_whole_where_read_and_grep_reach_it_unask
     cr_expect_str_eq(fake_call("grep", "{s:s, s:s}", "pattern", "FAILED", "path", path),
                      "output:7001:FAILED [redacted]\n");
     cr_expect_str_eq(fake_call("read", "{s:s, s:i}", "path", path, "offset", 14001), "14001\t7000\n");
-    spill_remove("session");
+    json_auto_t *sessions = json_pack("[s]", "session");
+    spill_remove(sessions);
     cr_expect_neq(access(path, F_OK), 0);
 }
 

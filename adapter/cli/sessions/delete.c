@@ -19,24 +19,13 @@ static const char help[] =
     "  stet sessions delete 3f2a 91c0\n"
     "  stet sessions prune --space-only    then wipe every trace, and shrink the file\n";
 
-static bool collect_delegate(void *ctx, const struct session_info *info)
-{
-    if (str_equal(info->parent_kind, "delegate") && !json_array_has(ctx, info->id))
-        json_array_append_new(ctx, json_text(info->id));
-    return true;
-}
-
 /* A background delegate holds its own turn lock, but not its parent's. */
-static bool check_delegates_idle(struct session *session, struct error *err)
+static bool check_delegates_idle(struct store *store, const json_t *family, struct error *err)
 {
-    struct store *store = session_store(session);
-    json_auto_t *family = json_pack("[o]", json_text(session_id(session)));
-    json_each(family, i, member) {
-        const char *id = json_string_value(member);
-        struct session_filter children = {.parent = id, .archived = ARCHIVED_INCLUDE, .with_hidden = true};
-        AUTO_SESSION struct session *delegate = i ? session_open(store, id, err) : NULL;
-        if ((i && !(delegate && session_lock(delegate, err))) ||
-            !store_list_sessions(store, &children, collect_delegate, family, err))
+    for (size_t i = 1; i < json_array_size(family); i++) {
+        AUTO_SESSION struct session *delegate =
+            session_open(store, json_string_value(json_array_get(family, i)), err);
+        if (!delegate || !session_lock(delegate, err))
             return false;
     }
     return true;
@@ -46,9 +35,11 @@ bool sessions_remove(struct session *session, int64_t expected, struct error *er
 {
     if (!session_lock_at(session, expected, err))
         return false;
-    bool deleted = check_delegates_idle(session, err) && session_delete(session, err);
+    json_auto_t *family = store_read_family(session_store(session), session_id(session), err);
+    const bool deleted =
+        family && check_delegates_idle(session_store(session), family, err) && session_delete(session, err);
     if (deleted)
-        spill_remove(session_id(session));
+        spill_remove(family);
     session_unlock(session);
     return deleted;
 }

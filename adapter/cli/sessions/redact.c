@@ -126,8 +126,7 @@ static bool wipe(const struct redact_command *command, bool *is_final, struct er
     AUTO_FREE char *backup = daily_backup_path(store_path(command->store));
     if (access(backup, F_OK) == 0 && !daily_backup_refresh(command->store, lock, err))
         console_note("The automatic backup could not be refreshed. %s", err->text);
-    traces_remove_output(command->redaction);
-    return true;
+    return traces_remove_output(command->redaction, err);
 }
 
 static void print_outcome(const struct redact_command *command, const json_t *done, bool is_wiped,
@@ -158,13 +157,22 @@ static bool carry_out(struct redact_command *command, const json_t *found, struc
         return false;
     AUTO_FREE char *path = xstrdup(store_path(command->store)), *automatic = daily_backup_path(path);
     cli_close_store(&command->store);
-    const bool is_left = traces_are_in_store(command->redaction, path);
+    const char *holder = NULL;
+    json_each(json_get(done, "sessions"), i, place)
+        holder = json_get_bool(place, "stays") ? json_get_string(place, "sessionId") : holder;
+    const bool is_left = holder || traces_are_in_store(command->redaction, path);
     AUTO_STRING_LIST struct string_list backups = {0};
     traces_find_backups(command->redaction, path, &backups);
     print_outcome(command, done, is_final && !is_left, &backups);
     if (!is_final)
         return fail(err, ERR_STORE_BUSY,
                     "Another process is still reading the old pages; when it has ended, run this again.");
+    if (holder)
+        return fail(
+            err, ERR_STORAGE,
+            "Session %.100s still holds the text where it cannot be replaced: in a message's id, in the "
+            "name or type of a field, or in an image. Delete that session, and run this again.",
+            holder);
     if (is_left)
         return fail(
             err, ERR_STORAGE,

@@ -89,14 +89,15 @@ void traces_find_backups(const struct redaction *redaction, const char *store_pa
             string_list_add(found, paths.items[i]);
 }
 
-void traces_remove_output(const struct redaction *redaction)
+bool traces_remove_output(const struct redaction *redaction, struct error *err)
 {
     AUTO_FREE char *folder = spill_root();
-    if (!folder)
-        return;
     AUTO_STRING_LIST struct string_list paths = {0};
-    wildcard_find_files(&paths, folder, "/*/*");
+    if (folder)
+        wildcard_find_files(&paths, folder, "/*/*");
+    bool are_gone = true;
     for (size_t i = 0; i < paths.count; i++)
-        if (is_in_bytes(redaction, paths.items[i]))
-            unlink(paths.items[i]);
+        if (is_in_bytes(redaction, paths.items[i]) && unlink(paths.items[i]) != 0)
+            are_gone = fail_errno(err, "The kept output %s still holds the text", paths.items[i]);
+    return are_gone;
 }

@@ -9,7 +9,7 @@ bool traces_are_in_store(const struct redaction *redaction, const char *store_pa
 void traces_find_backups(const struct redaction *redaction, const char *store_path,
                          struct string_list *found);
 /* Removes the kept output of commands that holds it. */
-void traces_remove_output(const struct redaction *redaction);
+bool traces_remove_output(const struct redaction *redaction, struct error *err);
 
 /* Notes a backup for traces_find_backups. */
 void traces_note_backup(const char *store_path, const char *backup);

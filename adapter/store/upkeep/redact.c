@@ -30,16 +30,6 @@ static json_t *place_in(struct text_search *search, const char *session)
     return json_get(search->places, session);
 }
 
-/* `rows` gives a session's id, and a name for its `list`. */
-static void note_places(struct txn *txn, struct text_search *search, sqlite3_stmt *rows, const char *list)
-{
-    while (txn_row(txn, rows)) {
-        json_t *names = json_get(place_in(search, txn_text(txn, rows, 0)), list);
-        if (str_equal(list, "messageIds") || !json_array_has(names, txn_text(txn, rows, 1)))
-            json_array_append_new(names, json_text(txn_text(txn, rows, 1)));
-    }
-}
-
 /* Messages */
 
 /* It keeps its key, which entries and file changes refer to. */
@@ -73,20 +63,29 @@ static bool redact_message(struct txn *txn, struct text_search *search, int64_t 
     json_auto_t *message = body_read_intact(txn, row);
     sqlite3_reset(row);
     search->damaged += !message;
-    if (!redaction_apply_to_message(search->redaction, message))
-        return false;
+    const bool changes = redaction_apply_to_message(search->redaction, message);
     if (rewrites(txn)) {
-        rewrite_message(txn, key, message);
-        return true;
+        if (changes)
+            rewrite_message(txn, key, message);
+        return changes;
     }
-    search->messages++;
-    note_places(txn, search,
-                txn_query(txn,
-                          "SELECT DISTINCT s.id, ?2 FROM entries e CROSS JOIN sessions s ON s.key = e.session"
-                          " WHERE e.message = ?1 AND NOT s.state",
-                          "is", key, message_id(message)),
-                "messageIds");
-    return true;
+    /* What must stay is compressed, so no scan of the store's bytes would find it. */
+    const bool stays = redaction_apply_to_json(search->redaction, message);
+    if (!changes && !stays)
+        return false;
+    search->messages += changes;
+    sqlite3_stmt *holders =
+        txn_query(txn,
+                  "SELECT DISTINCT s.id, m.id FROM messages m CROSS JOIN entries e ON e.message = m.key"
+                  " CROSS JOIN sessions s ON s.key = e.session WHERE m.key = ? AND NOT s.state",
+                  "i", key);
+    while (txn_row(txn, holders)) {
+        json_t *place = place_in(search, txn_text(txn, holders, 0));
+        json_array_append_new(json_get(place, "messageIds"), json_text(txn_text(txn, holders, 1)));
+        if (stays)
+            json_put(place, "stays", json_true());
+    }
+    return changes;
 }
 
 /* Kept files. Attachments go with their messages, and pins with their sessions. */
@@ -100,14 +99,17 @@ static bool redact_kept_file(struct txn *txn, struct text_search *search, int64_
     if (!redaction_apply(search->redaction, &content))
         return false;
     if (!rewrites(txn)) {
-        note_places(
-            txn, search,
+        sqlite3_stmt *holders =
             txn_query(txn,
                       "SELECT s.id, f.path FROM file_changes f CROSS JOIN entries e ON e.message = f.message"
-                      " CROSS JOIN sessions s ON s.key = e.session WHERE (before = ?1 OR after = ?1) AND NOT "
-                      "s.state",
-                      "i", key),
-            "files");
+                      " CROSS JOIN sessions s ON s.key = e.session"
+                      " WHERE (before = ?1 OR after = ?1) AND NOT s.state",
+                      "i", key);
+        while (txn_row(txn, holders)) {
+            json_t *paths = json_get(place_in(search, txn_text(txn, holders, 0)), "files");
+            if (!json_array_has(paths, txn_text(txn, holders, 1)))
+                json_array_append_new(paths, json_text(txn_text(txn, holders, 1)));
+        }
         return true;
     }
     /* Its relative is the version before, which has been redacted by now. */
