@@ -100,7 +100,8 @@ static bool means_another(struct incoming *in, const struct incoming_message *it
         return true;
     struct error ignored;
     json_auto_t *named =
-        id ? store_read_message(session_store(in->session), session_id(in->session), id, NULL, &ignored) : NULL;
+        id ? store_read_message(session_store(in->session), session_id(in->session), id, NULL, &ignored)
+           : NULL;
     return named && message_fingerprint(named) == mark->fingerprint;
 }
 
@@ -112,7 +113,8 @@ static bool note_live(void *ctx, const struct message_mark *mark)
         hold_as(next, mark->id, mark->keep_from);
         in->kept++;
     } else {
-        const struct live_message live = {.id = json_text(mark->id), .keep_from = xstrdup(mark->keep_from), .key = mark->fingerprint};
+        const struct live_message live = {
+            .id = json_text(mark->id), .keep_from = xstrdup(mark->keep_from), .key = mark->fingerprint};
         buf_add(&in->live, &live, sizeof live);
     }
     return true;

@@ -269,6 +269,13 @@ bool session_settle(struct session *session, struct error *err)
     return session_refresh(session, err);
 }
 
+json_t *session_settle_unless_backup(struct session *session, struct error *err)
+{
+    if (store_is_backup(session->store))
+        return store_read_drafts(session->store, session->id, err);
+    return session_settle(session, err) ? json_array() : NULL;
+}
+
 /* What stands beside the transcript */
 
 /* Reads the changed row before it commits, so that no failure can come after the commit. */

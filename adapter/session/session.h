@@ -39,6 +39,8 @@ bool session_is_in_another_turn(struct session *session);
 bool session_is_locked(const struct session *session); /* by this object */
 /* For readers: refreshes, and commits a crashed draft if that can be done now. */
 bool session_settle(struct session *session, struct error *err);
+/* The same for a mere reader. Returns the drafts that a backup keeps, to be shown after its transcript. */
+json_t *session_settle_unless_backup(struct session *session, struct error *err);
 
 /* In place of `keep`. */
 #define KEEP_ALL INT64_C(-1)

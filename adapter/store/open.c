@@ -346,3 +346,8 @@ const char *store_path(const struct store *store)
 {
     return store->path;
 }
+
+bool store_is_backup(const struct store *store)
+{
+    return store->access == ACCESS_AS_FOUND || store->format == 1;
+}

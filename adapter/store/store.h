@@ -21,6 +21,9 @@ struct store;
 struct store *store_open(const char *path, double patience_seconds, struct error *err);
 void store_close(struct store *store);             /* accepts NULL */
 const char *store_path(const struct store *store); /* with links resolved */
+/* Whether it may be one: a copy that has never been written to, or a store of format 1. Listing or exporting
+ * it must leave it as it is. */
+bool store_is_backup(const struct store *store);
 
 /* In KiB. A turn touches few pages, and the system caches the rest once for every process. A command that
  * writes much would spill a small cache into the log again and again. A store opens with the first. */

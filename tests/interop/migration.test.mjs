@@ -37,6 +37,21 @@ test('commands read format 1 as it is, and `stet migrate` changes nothing that t
   assert.equal((await box.run(['export', '--all', '--db', backup])).stdout, before[0]);
 });
 
+test('a backup of format 1 stays as it is under any name, and its draft is shown and exported', async (t) => {
+  const box = await withFixture(t);
+  const session = box.sql('SELECT id FROM sessions WHERE key IN (SELECT session FROM drafts)');
+  const before = readFileSync(box.db);
+  const read = async (...args) => (await box.run(args)).stdout;
+  assert.match(await read('sessions', 'list'), /main/);
+  assert.match(await read('sessions', 'show', session), /There are two/);
+  assert.match(await read('export', session, '--format', 'markdown'), /There are two/);
+  const exported = box.write('all.jsonl', await read('export', '--all'));
+  assert.deepEqual(readFileSync(box.db), before);
+  const other = ['--db', join(box.root, 'other.db')];
+  assert.equal((await box.run(['import', exported, ...other])).code, 0);
+  assert.match(await read('sessions', 'show', session, ...other), /There are two/);
+});
+
 test("release 1's export of that store is imported whole", async (t) => {
   const box = await sandbox(t);
   const path = join(repository, 'tests/fixtures/format-1.jsonl');

@@ -25,7 +25,7 @@ struct store *sessions_open_store(const struct invocation *args, struct error *e
     struct store *store = cli_open_store(args, CLI_STORE_EXISTING, err);
     /* If this cannot be done now, all that was saved can still be read. */
     struct error ignored;
-    json_auto_t *drafting = store ? store_find_drafting(store, &ignored) : NULL;
+    json_auto_t *drafting = store && !store_is_backup(store) ? store_find_drafting(store, &ignored) : NULL;
     json_each(drafting, i, id) {
         AUTO_SESSION struct session *session = session_open(store, json_string_value(id), &ignored);
         if (session && !session_settle(session, &ignored) && ignored.kind == ERR_STORE_BUSY)

@@ -152,7 +152,13 @@ static bool print_messages(struct session *session, struct page_query query, con
         str_assign(&last_id, message_id(json_array_last(json_get(page, "messages"))));
         more = json_get_bool(page, "hasMore");
     }
-    return true;
+    const bool is_latest = query.revision == session_info(session)->revision;
+    json_auto_t *drafts = is_latest && store_is_backup(session_store(session))
+                              ? store_read_drafts(session_store(session), session_id(session), err)
+                              : json_array();
+    json_each(drafts, i, draft)
+        (json ? console_json : print_message)(draft);
+    return drafts != NULL;
 }
 
 static void print_revision(const json_t *revision)

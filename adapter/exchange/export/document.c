@@ -41,7 +41,7 @@ static bool gather(void *ctx, int64_t position, struct span text)
     return true;
 }
 
-static bool read_messages(struct session *session, json_t *messages, struct error *err)
+static bool read_messages(struct session *session, const json_t *drafts, json_t *messages, struct error *err)
 {
     json_auto_t *waiting = json_array();
     json_auto_t *by_message = json_object();
@@ -53,8 +53,14 @@ static bool read_messages(struct session *session, json_t *messages, struct erro
         json_array_append(json_get(by_message, id), reaction);
     }
     struct document_reader g = {messages, waiting, by_message};
-    return reactions && session_refresh(session, err) &&
-           store_scan(session_store(session), session_id(session), CURRENT_REVISION, 0, gather, &g, err);
+    if (!reactions || !session_refresh(session, err) ||
+        !store_scan(session_store(session), session_id(session), CURRENT_REVISION, 0, gather, &g, err))
+        return false;
+    json_each(drafts, i, draft) {
+        AUTO_FREE char *text = json_encode(draft);
+        gather(&g, 0, span_of_text(text));
+    }
+    return true;
 }
 
 bool document_write(struct store *store, const char *id, const struct document_style *style,
@@ -67,8 +73,9 @@ bool document_write(struct store *store, const char *id, const struct document_s
                                            [ROLE_SUMMARY] = "Summary"};
     json_auto_t *messages = json_array();
     AUTO_SESSION struct session *session = session_open(store, id, err);
-    if (!session || !session_settle(session, err) || !store_begin(store, STORE_READ, err) ||
-        !store_end(store, read_messages(session, messages, err), err))
+    json_auto_t *drafts = session ? session_settle_unless_backup(session, err) : NULL;
+    if (!drafts || !store_begin(store, STORE_READ, err) ||
+        !store_end(store, read_messages(session, drafts, messages, err), err))
         return false;
 
     AUTO_BUF struct buf out = {0};

@@ -156,6 +156,28 @@ static bool write_revisions(struct jsonl_writer *w)
     return revisions != NULL;
 }
 
+/* A backup keeps its drafts as they are, so they are written as the revision that would commit them. */
+static bool write_drafts(struct jsonl_writer *w)
+{
+    CLEANUP(session_info_free) struct session_info info = {0};
+    json_auto_t *drafts =
+        store_is_backup(w->store) ? store_read_drafts(w->store, w->session, w->err) : json_array();
+    if (!json_array_size(drafts))
+        return drafts != NULL;
+    if (!store_read_session(w->store, w->session, &info, w->err))
+        return false;
+    write_record(w, json_pack("{s:s,s:I,s:s,s:o,s:I,s:I}", "type", "revision", "revision",
+                              (json_int_t)info.revision + 1, "cause", "recover", "createdAt",
+                              time_text(info.updated_at), "messageCount",
+                              (json_int_t)info.message_count + (json_int_t)json_array_size(drafts), "kept",
+                              (json_int_t)info.message_count));
+    json_each(drafts, i, draft) {
+        AUTO_FREE char *text = json_encode(draft);
+        write_message(w, info.message_count + (int64_t)i, span_of_text(text));
+    }
+    return true;
+}
+
 static bool write_blob(struct jsonl_writer *w, const char *hash)
 {
     AUTO_BUF struct buf bytes = {0};
@@ -218,7 +240,7 @@ static bool write_session(struct jsonl_writer *w, const char *id)
     w->message_ids = message_ids;
     if (!write_row(w))
         return w->err->kind == ERR_NOT_FOUND; /* it has been deleted meanwhile */
-    if (write_revisions(w) && write_annotations(w))
+    if (write_revisions(w) && write_drafts(w) && write_annotations(w))
         return true;
     return w->err->kind == ERR_NOT_FOUND &&
            fail(w->err, ERR_NOT_FOUND, "Session %.100s was deleted while it was written; export again.", id);
@@ -253,7 +275,8 @@ static json_t *read_last_revisions(struct store *store, const char *id, struct e
 
 bool export_jsonl(struct store *store, const char *id, const struct export_output *output, struct error *err)
 {
-    json_auto_t *revisions = settle_all(store, id, err) ? read_last_revisions(store, id, err) : NULL;
+    json_auto_t *revisions =
+        store_is_backup(store) || settle_all(store, id, err) ? read_last_revisions(store, id, err) : NULL;
     if (!revisions)
         return false;
     struct jsonl_writer w = {.store = store, .output = output, .err = err};
