@@ -62,7 +62,7 @@ static bool rules(struct command_args *args, struct error *err)
     const struct config *config = ((const struct conversation *)args->engine)->agent->config;
     AUTO_FREE char *project = repository_project(args->cwd);
     AUTO_FREE char *removed =
-        str_starts(args->argument, verb) ? config_trim(args->argument + sizeof verb - 1) : NULL;
+        str_starts(args->argument, verb) ? str_trim(args->argument + sizeof verb - 1) : NULL;
     if (*args->argument && !removed)
         return fail(err, ERR_INVALID, "Say `/rules` to list them, or `/rules remove RULE`.");
     json_auto_t *all = !removed || project_rules_remove(config, project, removed, err)

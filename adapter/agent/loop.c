@@ -285,7 +285,7 @@ static bool has_words(const json_t *reply)
 static void end_with(struct loop *loop, const json_t *reply)
 {
     struct runner *runner = loop->c->runner;
-    const char *detail = json_get_string(json_get(json_get(reply, "_meta"), "stet"), "stopDetail");
+    const char *detail = json_c_string(json_get_stet_meta(reply, "stopDetail"));
     const bool is_refusal = json_member_is(reply, "stopReason", "refusal");
     const bool is_cut = json_member_is(reply, "stopReason", "max_tokens");
     if (!is_refusal && !is_cut && (!has_words(reply) || json_member_is(reply, "stopReason", "pause_turn"))) {

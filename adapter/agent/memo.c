@@ -42,7 +42,7 @@ void memo_free(struct memo *memo)
 
 static void note_situation(struct memo *memo, const json_t *message)
 {
-    const json_t *told = json_get(json_get(json_get(message, "_meta"), "stet"), "situation");
+    const json_t *told = json_get_stet_meta(message, "situation");
     if (told)
         memo->facts.situation = told;
 }

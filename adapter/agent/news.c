@@ -13,11 +13,6 @@
 #include "tool/attachment.h"
 #include "turn/history_text.h"
 
-static const json_t *stet_meta(const json_t *message, const char *key)
-{
-    return json_get(json_get(json_get(message, "_meta"), "stet"), key);
-}
-
 /* What the model last heard is read from its context, so that it is told again after an undo or a compaction.
  */
 static bool gather_situation(const struct conversation *c, json_t *tail, struct error *err)
@@ -99,7 +94,7 @@ static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct 
         {"error", "of an error"},
         {"interrupted", "stet was stopped"}};
     const json_t *context = session_context(c->session, err), *reply = json_array_last(context);
-    const char *detail = json_string_value(stet_meta(reply, "stopDetail")), *cause = NULL;
+    const char *detail = json_string_value(json_get_stet_meta(reply, "stopDetail")), *cause = NULL;
     for (size_t i = 0; i < COUNT_OF(causes); i++)
         if (json_member_is(reply, "stopReason", causes[i][0]) &&
             (i == 0 || json_array_size(json_get(reply, "content"))))
@@ -152,8 +147,8 @@ void news_delivered(const struct conversation *c, const json_t *stored)
     if (json_array_size(stored))
         delegates_note_delivered(c->delegates);
     json_each(stored, i, message)
-        if (json_is_string(stet_meta(message, "notice")))
-            runner_notify(c->runner, "%s", json_string_value(stet_meta(message, "notice")));
+        if (json_is_string(json_get_stet_meta(message, "notice")))
+            runner_notify(c->runner, "%s", json_string_value(json_get_stet_meta(message, "notice")));
 }
 
 bool news_save(const struct conversation *c, struct error *err)

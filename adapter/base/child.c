@@ -315,7 +315,7 @@ bool child_is_running(const struct child *child)
     return child->lifeline >= 0 && kill(-child->group, 0) == 0;
 }
 
-void child_signal(struct child *child, int signal_number)
+static void child_signal(struct child *child, int signal_number)
 {
     if (child->lifeline >= 0)
         kill(-child->group, signal_number);
@@ -325,6 +325,18 @@ void child_detach(struct child *child)
 {
     dismiss_watchdog(child);
     child_end(child, 0);
+}
+
+bool child_start_detached(struct ev_loop *loop, const char *const *argv, struct error *err)
+{
+    const struct child_options options = {.argv = argv, .stderr_to = CHILD_STDERR_TO_STDOUT};
+    struct child_pipes pipes;
+    struct child *child = child_start(loop, &options, &pipes, NULL, NULL, err);
+    if (!child)
+        return false;
+    child_detach(child);
+    fd_close(&pipes.out);
+    return true;
 }
 
 void child_end(struct child *child, double grace_seconds)

@@ -40,8 +40,6 @@ struct child *child_start(struct ev_loop *loop, const struct child_options *opti
                           struct child_pipes *pipes, child_exit_fn *exited, void *ctx, struct error *err);
 /* Whether any process of the group is left, which can be so after `exited`. */
 bool child_is_running(const struct child *child);
-/* Signals the whole group. */
-void child_signal(struct child *child, int signal_number);
 /* Ends whatever is left of the group and frees `child`. `exited` does not run afterwards. With a grace
  * period the group gets SIGTERM now and SIGKILL then, without holding up the caller or stet's exit.
  * Accepts NULL, and is safe inside `exited`. */
@@ -50,3 +48,5 @@ void child_end(struct child *child, double grace_seconds);
 void child_detach(struct child *child);
 /* Ends the watchdog that was kept for `shares_watchdog`, if there is one. */
 void child_release_spare_watchdog(void);
+/* Starts a command that is detached at once, and whose output nobody reads. */
+bool child_start_detached(struct ev_loop *loop, const char *const *argv, struct error *err);

@@ -38,6 +38,8 @@ json_t *json_shallow_copy(const json_t *value);
 
 /* Members of an object, which may be NULL or no object. JSON null counts as absent. */
 json_t *json_get(const json_t *object, const char *key);
+/* The member `key` of `_meta.stet`, where stet keeps what ACP has no field for. */
+json_t *json_get_stet_meta(const json_t *object, const char *key);
 /* NULL unless it is a string without NUL, so that C never sees a path or a command cut short. */
 const char *json_get_string(const json_t *object, const char *key);
 const char *json_c_string(const json_t *value);
@@ -50,6 +52,8 @@ bool json_array_has(const json_t *array, const char *text);
 /* The first object in `array` whose `key` is `text`, or NULL. */
 json_t *json_array_find(const json_t *array, const char *key, const char *text);
 json_t *json_array_last(const json_t *array);
+/* Whether no value lies inside more than `levels` arrays and objects. */
+bool json_nests_within(const json_t *value, int levels);
 /* Whether `array` starts with the very items of `start`. Equal ones are not enough, so this is quick. */
 bool json_array_continues(const json_t *array, const json_t *start);
 /* Appends to `start` the items that `array` has beyond its length. */

@@ -9,6 +9,17 @@ void str_assign(char **owned, const char *text)
     *owned = copy;
 }
 
+char *str_trim(const char *text)
+{
+    if (!text)
+        return NULL;
+    text += strspn(text, " \t\r\n");
+    size_t length = strlen(text);
+    while (length && strchr(" \t\r\n", text[length - 1]))
+        length--;
+    return length ? xmemdup(text, length) : NULL;
+}
+
 bool str_equal(const char *a, const char *b)
 {
     return a && b && strcmp(a, b) == 0;

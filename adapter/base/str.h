@@ -4,6 +4,8 @@
 
 /* Replaces an owned string with a copy of `text`, which may be NULL or the string itself. */
 void str_assign(char **owned, const char *text);
+/* A copy without the white space around it, which the caller frees. NULL if `text` is NULL or blank. */
+char *str_trim(const char *text);
 
 bool str_equal(const char *a, const char *b);
 bool str_starts(const char *text, const char *prefix);

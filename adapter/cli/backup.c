@@ -31,7 +31,7 @@ char *cli_write_backup(struct store *store, const char *path, struct error *err)
 {
     CLEANUP(new_file_end) struct new_file file = {0};
     if (!new_file_begin(&file, path, store_path(store), err) ||
-        !store_backup(store, file.draft, console_progress, err) || !new_file_publish(&file, err))
+        !store_backup(store, file.partial, console_progress, err) || !new_file_publish(&file, err))
         return NULL;
     traces_note_backup(store_path(store), file.path);
     return xstrdup(file.path);

@@ -157,7 +157,7 @@ char *console_ask(const char *question)
     fprintf(stderr, "%s ", buf_text(&safe));
     AUTO_FREE char *line = NULL;
     size_t size = 0;
-    char *answer = getline(&line, &size, stdin) >= 0 ? config_trim(line) : NULL;
+    char *answer = getline(&line, &size, stdin) >= 0 ? str_trim(line) : NULL;
     if (feof(stdin) || !isatty(STDIN_FILENO))
         fputc('\n', stderr);
     return answer;

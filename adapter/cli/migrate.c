@@ -29,15 +29,9 @@ static const char *own_program;
 static void start_in_background(const char *path)
 {
     const char *argv[] = {own_program, "migrate", "--keep-size", "--db", path, NULL};
-    const struct child_options options = {.argv = argv, .stderr_to = CHILD_STDERR_TO_STDOUT};
-    struct child_pipes pipes;
     struct error err;
-    struct child *child = child_start(ev_default_loop(0), &options, &pipes, NULL, NULL, &err);
-    if (child)
-        child_detach(child);
-    else
+    if (!child_start_detached(ev_default_loop(0), argv, &err))
         log_error("The store's upgrade did not start; run `stet migrate`. %s", err.text);
-    fd_close(&pipes.out);
 }
 
 void cli_enable_background_migration(const char *program)

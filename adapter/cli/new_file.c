@@ -11,12 +11,12 @@
 #include "base/file.h"
 #include "base/path.h"
 
-#define DRAFT_NAME "new.db"
+#define PARTIAL_NAME "new.db"
 
 /* All that SQLite and a recovery may put into the folder. A signal handler cannot list one. */
 static const char *const scratch_names[] = {
-    DRAFT_NAME,         DRAFT_NAME "-wal",  DRAFT_NAME "-shm",  DRAFT_NAME "-journal",
-    DRAFT_NAME "-lock", DRAFT_NAME "-rows", DRAFT_NAME "-image"};
+    PARTIAL_NAME,         PARTIAL_NAME "-wal",  PARTIAL_NAME "-shm",  PARTIAL_NAME "-journal",
+    PARTIAL_NAME "-lock", PARTIAL_NAME "-rows", PARTIAL_NAME "-image"};
 static const char *const sidecar_suffixes[] = {"-wal", "-shm", "-journal", "-lock", "-turns"};
 static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
 static const char *volatile open_folder;
@@ -95,24 +95,24 @@ bool new_file_begin(struct new_file *file, const char *path, const char *store, 
     if (!mkdtemp(file->folder))
         return fail_errno(err, "Cannot write %s", path);
     remove_when_interrupted(file->folder);
-    file->draft = xasprintf("%s/" DRAFT_NAME, file->folder);
-    CLEANUP(fd_close) int fd = open(file->draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    file->partial = xasprintf("%s/" PARTIAL_NAME, file->folder);
+    CLEANUP(fd_close) int fd = open(file->partial, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 || fail_errno(err, "Cannot write %s", path);
 }
 
 /* Unlike rename, link refuses a name that is taken. FAT has no links: there an empty file reserves it. */
 static bool take_name(const struct new_file *file)
 {
-    if (link(file->draft, file->path) == 0)
+    if (link(file->partial, file->path) == 0)
         return true;
     CLEANUP(fd_close)
     int holder = errno == EEXIST ? -1 : open(file->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return holder >= 0 && rename(file->draft, file->path) == 0;
+    return holder >= 0 && rename(file->partial, file->path) == 0;
 }
 
 bool new_file_publish(struct new_file *file, struct error *err)
 {
-    CLEANUP(fd_close) int fd = open(file->draft, O_RDWR | O_CLOEXEC);
+    CLEANUP(fd_close) int fd = open(file->partial, O_RDWR | O_CLOEXEC);
     if (fd < 0 || fsync(fd) != 0 || !take_name(file))
         return errno == EEXIST ? fail_taken(file->path, err) : fail_errno(err, "Cannot write %s", file->path);
     file_sync_parent(file->path);
@@ -124,7 +124,7 @@ void new_file_end(struct new_file *file)
     remove_folder();
     open_folder = NULL;
     free(file->path);
-    free(file->draft);
+    free(file->partial);
     free(file->folder);
     *file = (struct new_file){0};
 }

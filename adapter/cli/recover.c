@@ -74,7 +74,7 @@ static json_t *recover_into(const char *path, const char *damaged, const char *b
     if (!new_file_begin(&file, path, damaged, err))
         return NULL;
     json_auto_t *report =
-        store_recover(&(struct recovery){damaged, backup, file.draft, console_progress}, err);
+        store_recover(&(struct recovery){damaged, backup, file.partial, console_progress}, err);
     if (!report || !new_file_publish(&file, err))
         return NULL;
     json_put(report, "file", json_text(file.path));

@@ -42,14 +42,14 @@ static bool read_answer(char **answer, struct error *err)
         console_printf("\n");
     if (!has_line)
         return fail(err, ERR_CANCELLED, "The input ended before the last question. Nothing was saved.");
-    *answer = config_trim(line + (str_starts(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0));
+    *answer = str_trim(line + (str_starts(line, UTF8_BOM) ? strlen(UTF8_BOM) : 0));
     return true;
 }
 
 /* The caller frees the result. NULL on failure. */
 static char *ask(const char *question, const char *flag, const char *otherwise, struct error *err)
 {
-    char *answer = config_trim(flag);
+    char *answer = str_trim(flag);
     while (!answer) {
         console_printf("%s%s%s%s: ", question, otherwise ? " [" : "", otherwise ? otherwise : "",
                        otherwise ? "]" : "");

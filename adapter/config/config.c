@@ -55,17 +55,6 @@ static struct setting pick(const char *given, const char *flag, const char *vari
     return (struct setting){json_get(file, key) ? FROM_FILE : UNSET, key, json_get_string(file, key)};
 }
 
-char *config_trim(const char *text)
-{
-    if (!text)
-        return NULL;
-    text += strspn(text, " \t\r\n");
-    size_t length = strlen(text);
-    while (length && strchr(" \t\r\n", text[length - 1]))
-        length--;
-    return length ? xmemdup(text, length) : NULL;
-}
-
 static const char *home_dir(void)
 {
     const char *home = getenv("HOME");
@@ -141,7 +130,7 @@ static bool read_limits(struct config *config, const json_t *file, struct error 
 /* The file's address and model describe the file's provider. They must not draw another one's key. */
 static void drop_settings_of_another_provider(json_t *file, const char *chosen)
 {
-    AUTO_FREE char *own = config_trim(json_get_string(file, "provider"));
+    AUTO_FREE char *own = str_trim(json_get_string(file, "provider"));
     if (!own && json_get(file, "baseUrl"))
         own = xstrdup("openai-compatible");
     if (!own || !chosen || strcasecmp(own, chosen) == 0)
@@ -157,14 +146,14 @@ static bool read_provider(struct config *config, json_t *file, struct error *err
     struct setting provider = pick(flags->provider, "--provider", "STET_PROVIDER", file, "provider");
     struct setting script = pick(flags->script, "--script", "STET_SCRIPT", file, "script");
     config->script = path_of(config, script);
-    config->provider = config_trim(script.source > provider.source ? "script" : provider.text);
+    config->provider = str_trim(script.source > provider.source ? "script" : provider.text);
 
     drop_settings_of_another_provider(file, config->provider);
 
     struct setting url = pick(flags->base_url, "--base-url", "STET_BASE_URL", file, "baseUrl");
-    config->base_url = config_trim(url.text);
+    config->base_url = str_trim(url.text);
     struct setting model = pick(flags->model, "--model", "STET_MODEL", file, "model");
-    config->model = config_trim(model.text);
+    config->model = str_trim(model.text);
     config->model_outranks_provider =
         model.source > provider.source && model.source > url.source && model.source > script.source;
     if (config->base_url && !config_is_url(config->base_url))

@@ -49,5 +49,3 @@ void config_free(struct config *config); /* accepts NULL */
 
 /* For values that people type or paste. */
 bool config_is_url(const char *text);
-/* A copy without the white space around it. NULL for NULL or a blank. */
-char *config_trim(const char *text);

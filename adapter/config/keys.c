@@ -26,7 +26,7 @@ static void erase(const char *name)
 
 void keys_note_variable(json_t *found, const char *variable)
 {
-    AUTO_FREE char *key = variable ? config_trim(getenv(variable)) : NULL;
+    AUTO_FREE char *key = variable ? str_trim(getenv(variable)) : NULL;
     secret_register(key);
     json_put(found, variable, json_text(key));
 }
@@ -53,7 +53,7 @@ static void register_configured(const json_t *provider)
 {
     const char *name;
     json_t *value;
-    AUTO_FREE char *key = config_trim(json_get_string(provider, "apiKey"));
+    AUTO_FREE char *key = str_trim(json_get_string(provider, "apiKey"));
     secret_register(key);
     json_object_foreach(json_get(provider, "headers"), name, value) {
         const char *text = json_string_value(value), *space = strrchr(text, ' '); /* as in "Bearer KEY" */

@@ -28,18 +28,6 @@ void mcp_schema_walk(json_t *schema, void (*visit)(json_t *schema, void *ctx), v
     }
 }
 
-static bool nests_within(json_t *value, int levels)
-{
-    if (levels < 0)
-        return false;
-    bool fits = true;
-    json_each(value, i, item)
-        fits = fits && nests_within(item, levels - 1);
-    for (void *at = json_object_iter(value); at; at = json_object_iter_next(value, at))
-        fits = fits && nests_within(json_object_iter_value(at), levels - 1);
-    return fits;
-}
-
 /* Follows a reference such as "#/$defs/Name". Nothing outside the schema is ever fetched. */
 static json_t *resolve(json_t *root, const char *reference)
 {
@@ -114,7 +102,7 @@ json_t *mcp_schema_for_providers(const json_t *schema)
 {
     static const char *const refused_at_root[] = {"$ref", "allOf", "anyOf", "oneOf", "not", "enum", "const"};
     json_auto_t *root = json_is_object(schema) ? json_deep_copy(schema) : json_object();
-    if (!nests_within(root, DEPTH_LIMIT))
+    if (!json_nests_within(root, DEPTH_LIMIT))
         return NULL;
     json_auto_t *required = json_array();
     struct schema_merge merge = {

@@ -36,7 +36,7 @@ static bool cut_from_path(char *url, const char *end)
 /* Forgives a final slash, the path of the API itself, and a bare host where the path is known. */
 static char *tidy_url(const char *url, const struct preset *kind)
 {
-    char *tidy = config_trim(url);
+    char *tidy = str_trim(url);
     if (!tidy || !kind->api)
         return tidy;
     while (cut_from_path(tidy, "/"))
@@ -63,7 +63,7 @@ char *endpoint_root_url(const struct endpoint *endpoint, const char *path)
 
 static char *read_variable(const char *name)
 {
-    return name ? config_trim(getenv(name)) : NULL;
+    return name ? str_trim(getenv(name)) : NULL;
 }
 
 /* The address that the provider's own SDK would take from the environment, or NULL. */
@@ -121,7 +121,7 @@ static char *variable_value(const struct endpoint_keys *keys, const char *variab
 {
     if (!variable || !keys->environment)
         return NULL;
-    return config_trim(first_of(json_get_string(keys->environment, variable), getenv(variable)));
+    return str_trim(first_of(json_get_string(keys->environment, variable), getenv(variable)));
 }
 
 static char *find_key(const struct endpoint *endpoint, const struct endpoint_keys *keys)
@@ -131,7 +131,7 @@ static char *find_key(const struct endpoint *endpoint, const struct endpoint_key
     const char *key = first_of(keys->chosen, inherited);
     if (!key && json_member_is(stored, "baseUrl", endpoint->base_url))
         key = json_get_string(stored, "key");
-    return config_trim(first_of(key, json_get_string(endpoint->settings, "apiKey")));
+    return str_trim(first_of(key, json_get_string(endpoint->settings, "apiKey")));
 }
 
 /* `token` is from a variable such as ANTHROPIC_AUTH_TOKEN. It belongs to the gateway that the environment

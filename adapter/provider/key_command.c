@@ -86,7 +86,7 @@ static char *key_in(const char *output)
 {
     output += strspn(output, " \t\r\n");
     AUTO_FREE char *line = xmemdup(output, strcspn(output, "\r\n"));
-    return config_trim(line);
+    return str_trim(line);
 }
 
 static void on_exited(void *ctx, int status)

@@ -291,7 +291,7 @@ static bool offers(const struct providers *providers, const struct endpoint *end
 
 char *providers_resolve(const struct providers *providers, const char *name, struct error *err)
 {
-    AUTO_FREE char *typed = config_trim(name);
+    AUTO_FREE char *typed = str_trim(name);
     if (!typed || typed[strlen(typed) - 1] == '/') {
         error_set(err, ERR_INVALID, "Name a model, as MODEL or PROVIDER/MODEL.");
         return NULL;

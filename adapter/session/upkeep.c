@@ -24,15 +24,9 @@ struct upkeep {
 static void start_backup(const struct upkeep *upkeep)
 {
     const char *argv[] = {upkeep->program, "backup", "--automatic", "--db", store_path(upkeep->store), NULL};
-    const struct child_options options = {.argv = argv, .stderr_to = CHILD_STDERR_TO_STDOUT};
-    struct child_pipes pipes;
     struct error err;
-    struct child *child = child_start(upkeep->loop, &options, &pipes, NULL, NULL, &err);
-    if (child)
-        child_detach(child);
-    else
+    if (!child_start_detached(upkeep->loop, argv, &err))
         log_warn("The automatic backup was not refreshed. %s", err.text);
-    fd_close(&pipes.out);
 }
 
 static void sweep_later(void *ctx);

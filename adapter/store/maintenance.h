@@ -4,6 +4,11 @@
 
 typedef void progress_fn(const char *label, int64_t done, int64_t total);
 
+static inline void store_ignore_progress(const char *label, int64_t done, int64_t total)
+{
+    (void)label, (void)done, (void)total;
+}
+
 /* A free name beside the store, such as stet.db.OCCASION-20260131-120000. The caller frees it. */
 char *store_name_copy(const struct store *store, const char *occasion);
 

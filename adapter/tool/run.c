@@ -15,26 +15,6 @@ enum { LIVE_LIMIT = 256 * 1024 };
 /* Most commands end right after they print, and their output is then written once, with the result. */
 static const double live_delay_seconds = 0.005;
 
-/* A copy of `value` with keys redacted in every string. NULL for NULL. */
-static json_t *redacted(const json_t *value)
-{
-    if (json_is_string(value)) {
-        AUTO_BUF struct buf text = {0};
-        buf_add_json_text(&text, value);
-        secret_redact(&text);
-        return json_text_of(&text);
-    }
-    if (!json_is_object(value) && !json_is_array(value))
-        return json_ref(value);
-    json_t *copy = json_shallow_copy(value), *member;
-    const char *key;
-    json_each(value, i, item)
-        json_array_set_new(copy, i, redacted(item));
-    json_object_foreach((json_t *)value, key, member)
-        json_put(copy, key, redacted(member));
-    return copy;
-}
-
 static void stop_tool(struct tool_run *run)
 {
     if (run->state && run->tool->stop)
@@ -111,7 +91,7 @@ void run_finish(struct tool_run *run, json_t *content, bool is_error, json_t *di
         json_array_append_new(content, content_text_block(json_text_of(&run->note)));
     json_auto_t *result =
         json_pack("{s:o, s:b, s:o*}", "content", content, "isError", is_error, "display", display);
-    run->result = redacted(result);
+    run->result = secret_redact_json(result);
     stop_tool(run);
     delay_soon(&run->step, run->toolbox->loop, deliver, run);
 }
@@ -221,7 +201,7 @@ static void proceed(struct tool_run *run, const json_t *display)
     if (run->has_started)
         return;
     run->has_started = true;
-    json_auto_t *shown = redacted(display);
+    json_auto_t *clean = secret_redact_json(display), *shown = json_shallow_copy(clean);
     json_object_del(shown, "title"); /* a longer title is for the question alone */
     run->host->started(run->ctx, shown);
 }
@@ -285,7 +265,7 @@ static void ask(struct tool_run *run, const json_t *display, bool offer_always)
     json_auto_t *request =
         json_pack("{s:o, s:o*, s:O*}", "display", shown, "always",
                   offer_always ? permission_always(&run->action) : NULL, "project", run->project_offer);
-    json_auto_t *clean = redacted(request);
+    json_auto_t *clean = secret_redact_json(request);
     run->user_was_asked = true;
     run->host->ask_permission(run->ctx, clean, on_permission);
 }
@@ -295,7 +275,7 @@ void run_offer(struct tool_run *run, json_t *display, json_t *choices, tool_answ
     json_t *shown = tool_describe(run->toolbox, run->call);
     json_object_update_new(shown, display);
     json_auto_t *request = json_pack("{s:o, s:o}", "display", shown, "choices", choices),
-                *clean = redacted(request);
+                *clean = secret_redact_json(request);
     run->host->ask_permission(run->ctx, clean, answer);
 }
 

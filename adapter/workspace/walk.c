@@ -74,11 +74,6 @@ static void visit_file(const struct tree_walk *walk, const char *path)
     file_write_all(STDOUT_FILENO, out.data, out.length);
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-    return strcmp((*a)->d_name, (*b)->d_name);
-}
-
 static int is_visited(const struct dirent *entry)
 {
     return !str_equal(entry->d_name, ".") && !str_equal(entry->d_name, "..") &&
@@ -90,7 +85,7 @@ static void visit_folder(struct tree_walk *walk, const char *folder)
     const struct ignore_rule *outer = ignore_mark(&walk->ignores);
     ignore_read(&walk->ignores, folder, IGNORE_AS_RIPGREP);
     AUTO_FREE struct dirent **entries = NULL;
-    for (int i = 0, count = scandir(folder, &entries, is_visited, by_name); i < count; i++) {
+    for (int i = 0, count = scandir(folder, &entries, is_visited, alphasort); i < count; i++) {
         AUTO_FREE char *path = path_join(folder, entries[i]->d_name);
         free(entries[i]);
         struct stat info;

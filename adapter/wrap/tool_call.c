@@ -4,24 +4,9 @@
 #include "message/message.h"
 #include "workspace/diff_item.h"
 
-static bool nests_within(const json_t *value, int levels)
-{
-    if (!levels)
-        return false;
-    json_each(value, i, item)
-        if (!nests_within(item, levels - 1))
-            return false;
-    const char *key;
-    json_t *member;
-    json_object_foreach((json_t *)value, key, member)
-        if (!nests_within(member, levels - 1))
-            return false;
-    return true;
-}
-
 bool tool_call_is_shallow(const json_t *value)
 {
-    return nests_within(value, JSON_DEPTH_LIMIT / 2);
+    return json_nests_within(value, JSON_DEPTH_LIMIT / 2 - 1);
 }
 
 static bool is_storable(const char *key, const json_t *value)

@@ -179,7 +179,7 @@ static void add_folders(struct string_list *folders, const char *top, const char
 static bool was_told(const json_t *context, const json_t *folder)
 {
     json_each(context, i, message)
-        if (json_equal(json_get(json_get(json_get(message, "_meta"), "stet"), "instructions"), folder))
+        if (json_equal(json_get_stet_meta(message, "instructions"), folder))
             return true;
     return false;
 }

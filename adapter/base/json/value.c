@@ -55,6 +55,11 @@ const char *json_c_string(const json_t *value)
     return text && strlen(text) == json_string_length(value) ? text : NULL;
 }
 
+json_t *json_get_stet_meta(const json_t *object, const char *key)
+{
+    return json_get(json_get(json_get(object, "_meta"), "stet"), key);
+}
+
 const char *json_get_string(const json_t *object, const char *key)
 {
     return json_c_string(json_object_get(object, key));
@@ -122,6 +127,21 @@ void json_array_catch_up(json_t *start, const json_t *array)
 json_t *json_array_last(const json_t *array)
 {
     return json_array_get(array, json_array_size(array) - 1);
+}
+
+bool json_nests_within(const json_t *value, int levels)
+{
+    if (levels < 0)
+        return false;
+    json_each(value, i, item)
+        if (!json_nests_within(item, levels - 1))
+            return false;
+    const char *key;
+    json_t *member;
+    json_object_foreach((json_t *)value, key, member)
+        if (!json_nests_within(member, levels - 1))
+            return false;
+    return true;
 }
 
 void json_put(json_t *object, const char *key, json_t *value)

@@ -38,11 +38,6 @@ void store_set_background_migration(void (*start)(const char *path))
     start_in_background = start;
 }
 
-static void no_progress(const char *label, int64_t done, int64_t total)
-{
-    (void)label, (void)done, (void)total;
-}
-
 #define BACKUP_SUFFIX "-format-1"
 
 char *store_migration_backup_path(const char *path)
@@ -308,13 +303,13 @@ static bool migrate_for_write(struct store *store, struct error *err)
         hand_over(store, &turn);
         return fail_for_now(store, err);
     }
-    if (!reach_format_2(store, no_progress, err))
+    if (!reach_format_2(store, store_ignore_progress, err))
         return false;
     struct error ignored; /* the store works without step 3, and the next process tries it again */
     if (bytes > QUICK_TO_CONVERT)
         hand_over(store, &turn);
     else
-        finish(store, no_progress, &ignored);
+        finish(store, store_ignore_progress, &ignored);
     return true;
 }
 

@@ -98,11 +98,6 @@ static bool check_space(const struct store *store, struct error *err)
                 (unsigned long long)(needed >> 20));
 }
 
-static void no_progress(const char *label, int64_t done, int64_t total)
-{
-    (void)label, (void)done, (void)total;
-}
-
 /* Copying goes through SQLite, which passes over some kinds of damage in silence. */
 static bool check_pages(struct store *store, struct error *err)
 {
@@ -116,7 +111,7 @@ static bool check_pages(struct store *store, struct error *err)
 static bool check_copy(const struct store *store, const char *path, struct error *err)
 {
     struct store *copy = store_open(path, 0, err);
-    json_auto_t *findings = copy ? store_check(copy, no_progress, err) : NULL;
+    json_auto_t *findings = copy ? store_check(copy, store_ignore_progress, err) : NULL;
     store_close(copy);
     return findings && (json_get_bool(findings, "ok") || store_explain(store, SQLITE_CORRUPT, err));
 }
@@ -168,7 +163,7 @@ static bool replace_backup(struct store *store, const char *partial, const char 
     CLEANUP(fd_close) int fd = open(partial, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     if (fd < 0)
         return fail_errno(err, "Cannot write %s", partial);
-    if (!store_backup(store, partial, no_progress, err) || !check_copy(store, partial, err) ||
+    if (!store_backup(store, partial, store_ignore_progress, err) || !check_copy(store, partial, err) ||
         !keep_former_backup(store, backup, err))
         return false;
     if (fsync(fd) != 0 || rename(partial, backup) != 0)
