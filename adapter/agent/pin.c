@@ -1,5 +1,6 @@
 #include "agent/pin.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "agent/situation.h"
@@ -14,6 +15,7 @@ struct pin {
     json_t *value;    /* NULL until it has been read */
     int64_t revision; /* the last at which `value` was known to be the stored one */
     enum { TRIAL_NONE, TRIAL_RUNNING, TRIAL_FAILED } trial; /* of fewer tools */
+    size_t tried_limit;
 };
 
 struct pin *pin_new(const struct conversation *c)
@@ -76,7 +78,7 @@ static size_t server_prefix_length(const char *name)
 }
 
 /* Each server gets an equal share of the room, so that a large one does not push out a small one. */
-static json_t *within_limit(const json_t *tools)
+static json_t *within_limit(const json_t *tools, size_t limit)
 {
     json_auto_t *seen = json_object(); /* {prefix: count} */
     AUTO_FREE int64_t *places = xzalloc((json_array_size(tools) + 1) * sizeof *places);
@@ -87,7 +89,7 @@ static json_t *within_limit(const json_t *tools)
         json_put(seen, prefix, json_integer(places[i]));
     }
     json_t *kept = json_shallow_copy(tools);
-    while (json_array_size(kept) > SAFE_TOOL_COUNT) {
+    while (json_array_size(kept) > limit) {
         size_t last = 0;
         for (size_t i = 0; i < json_array_size(kept); i++)
             last = places[i] >= places[last] ? i : last;
@@ -97,11 +99,32 @@ static json_t *within_limit(const json_t *tools)
     return kept;
 }
 
-bool pin_try_fewer_tools(struct pin *pin)
+/* As in "got 141 tools, but the maximum is 64": of the numbers that stand alone, the greatest that would
+ * help. */
+static size_t limit_named_in(const char *refusal, size_t offered)
 {
-    if (pin->trial == TRIAL_RUNNING || json_array_size(json_get(pin->value, "tools")) <= SAFE_TOOL_COUNT)
+    static const char *const signs[] = {"max", "most", "limit", "exceed", "too many", "more than", "up to"};
+    bool speaks_of_limit = false;
+    for (size_t i = 0; i < COUNT_OF(signs); i++)
+        speaks_of_limit |= strcasestr(refusal, signs[i]) != NULL;
+    size_t limit = 0;
+    for (const char *at = refusal; speaks_of_limit && (at = strpbrk(at, " (="));) {
+        char *end = NULL;
+        const size_t number = isdigit((unsigned char)*++at) ? strtoul(at, &end, 10) : 0;
+        if (number > limit && number < offered && number <= SAFE_TOOL_COUNT && strchr(" .,;)\"", *end))
+            limit = number;
+    }
+    return limit ? limit : SAFE_TOOL_COUNT;
+}
+
+bool pin_try_fewer_tools(struct pin *pin, const char *refusal)
+{
+    const size_t offered = json_array_size(json_get(pin->value, "tools")),
+                 limit = limit_named_in(refusal, offered);
+    if (offered <= limit || (pin->trial == TRIAL_RUNNING && pin->tried_limit <= limit))
         return false;
     pin->trial = TRIAL_RUNNING;
+    pin->tried_limit = limit;
     return true;
 }
 
@@ -117,9 +140,9 @@ static void report_left_out(const struct pin *pin)
     }
     runner_notify(
         pin->c->runner,
-        "The provider refused %zu tools, so this model gets %d. Left out: %s%s. To choose, deny the "
+        "The provider refused %zu tools, so this model gets %zu. Left out: %s%s. To choose, deny the "
         "tools that you do not need under `permissions` in the configuration.",
-        json_array_size(all), SAFE_TOOL_COUNT, buf_text(&names), count > NAMED_TOOLS ? " and more" : "");
+        json_array_size(all), pin->tried_limit, buf_text(&names), count > NAMED_TOOLS ? " and more" : "");
 }
 
 void pin_end_trial(struct pin *pin, bool helped)
@@ -201,8 +224,11 @@ bool pin_prepare(struct pin *pin, const char *model, struct error *err)
                         (custom == pinned_custom || json_equal(custom, pinned_custom));
     const bool is_limited = pin->trial == TRIAL_RUNNING ||
                             (pin->trial == TRIAL_NONE && json_member_is(pin->value, "toolLimitOf", model));
+    const size_t limit = pin->trial == TRIAL_RUNNING
+                             ? pin->tried_limit
+                             : (size_t)json_get_int(pin->value, "toolLimit", SAFE_TOOL_COUNT);
     json_auto_t *all = tools_to_offer(c);
-    json_auto_t *tools = is_limited ? within_limit(all) : json_ref(all);
+    json_auto_t *tools = is_limited ? within_limit(all, limit) : json_ref(all);
     json_auto_t *instructions =
         json_member_is(custom, "mode", "override") ? json_object() : instructions_for(pin, tools);
     if (keeps_system && same_tools(tools, json_get(pin->value, "tools")) &&
@@ -218,6 +244,8 @@ bool pin_prepare(struct pin *pin, const char *model, struct error *err)
     put_instructions(value, instructions);
     json_object_del(value, "toolLimitOf");
     json_put(value, "toolLimitOf", is_limited ? json_text(model) : NULL);
+    json_object_del(value, "toolLimit");
+    json_put(value, "toolLimit", is_limited ? json_integer((json_int_t)limit) : NULL);
 
     json_auto_t *refusals = json_is_null(pin->value) ? json_object() : refuse_old_reasoning(c, err);
     json_auto_t *stored =

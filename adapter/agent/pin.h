@@ -14,9 +14,9 @@ bool pin_prepare(struct pin *pin, const char *model, struct error *err);
 /* What was read: JSON null for a session that has none. */
 const json_t *pin_value(const struct pin *pin);
 
-/* For a model that has refused a request: from the next pin_prepare on, it gets no more tools than any
- * provider takes. False if that would change nothing. */
-bool pin_try_fewer_tools(struct pin *pin);
+/* For a model that has refused a request: from the next pin_prepare on, it gets no more tools than `refusal`
+ * names, or else than any provider takes. False if that would change nothing. */
+bool pin_try_fewer_tools(struct pin *pin, const char *refusal);
 /* Ends that trial, if there is one. If it `helped` the user is told, and else the tools come back. */
 void pin_end_trial(struct pin *pin, bool helped);
 

@@ -236,7 +236,7 @@ enum remedy recovery_next(struct recovery_attempts *recovery, const struct conve
     explain(recovery, &request);
     if (has_streamed) /* another attempt would show its text twice */
         return REMEDY_NONE;
-    if (speaks_of_tools(&recovery->failure) && pin_try_fewer_tools(c->pin))
+    if (speaks_of_tools(&recovery->failure) && pin_try_fewer_tools(c->pin, recovery->failure.error.text))
         return REMEDY_RESEND;
 
     for (; recovery->step < COUNT_OF(steps) && recovery->failure.fault != MODEL_CONTEXT_OVERFLOW;
@@ -251,7 +251,7 @@ enum remedy recovery_next(struct recovery_attempts *recovery, const struct conve
     enum model_fault fault = recovery->failure.fault;
     bool is_too_long = fault == MODEL_CONTEXT_OVERFLOW || fault == MODEL_TOO_MANY_BYTES ||
                        (recovery->is_guessing && fault == MODEL_REFUSED_REQUEST);
-    if (!is_too_long && fault == MODEL_REFUSED_REQUEST && pin_try_fewer_tools(c->pin)) {
+    if (!is_too_long && fault == MODEL_REFUSED_REQUEST && pin_try_fewer_tools(c->pin, "")) {
         put_back(recovery);
         return REMEDY_RESEND;
     }

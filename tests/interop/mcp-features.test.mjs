@@ -163,6 +163,18 @@ test('a provider that takes 128 tools gets 128, from every server, and the user 
   assert.equal(box.model.requests.length, before + 1);
 });
 
+test('a lower limit that the refusal names is kept to, also after a restart', async (t) => {
+  const many = toolsNamed(...Array.from({ length: 70 }, (_, i) => `t${i}`));
+  const mcpServers = [await scripted(t, { 'tools/list': many })];
+  const { box, sessionId, say, lastRequest } = await openSession(t, mcpServers);
+  const refuse = (count) => ({ status: 400, error: `llama-4 75b got ${count} tools; the maximum is 64.` });
+  box.model.reply = ({ tools }) => (tools.length > 64 ? refuse(tools.length) : 'ok');
+  assert.match(await say('Hello.'), /this model gets 64\./);
+  const { client } = await box.reopen(sessionId, { params: { mcpServers } });
+  assert.equal((await client.prompt(sessionId, 'Again.')).text, 'ok');
+  assert.deepEqual([lastRequest().tools.length, box.model.requests.length], [64, 3]);
+});
+
 test('fewer tools are tried for a refusal in unknown words too, and kept only if that helps', async (t) => {
   const many = toolsNamed(...Array.from({ length: 140 }, (_, i) => `t${i}`));
   const { box, say, lastRequest } = await openSession(t, [await scripted(t, { 'tools/list': many })]);
