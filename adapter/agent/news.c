@@ -11,6 +11,7 @@
 #include "message/message.h"
 #include "store/turn_reads.h"
 #include "tool/attachment.h"
+#include "tool/background.h"
 #include "turn/history_text.h"
 
 /* What the model last heard is read from its context, so that it is told again after an undo or a compaction.
@@ -117,8 +118,22 @@ static bool gather_cut_reply(const struct conversation *c, json_t *tail, struct 
     return context != NULL;
 }
 
+static void gather_jobs(const struct conversation *c, json_t *tail)
+{
+    AUTO_BUF struct buf ended = {0}, text = {0};
+    background_append_news(c->toolbox, &ended);
+    if (!ended.length)
+        return;
+    buf_printf(&text, "[An update from stet, not from the user.]\n%sThe job tool has the output.",
+               ended.data);
+    json_t *message = message_new_hidden(&text, NULL);
+    json_put(message, "_meta", json_pack("{s:{s:b}}", "stet", "jobs", true));
+    json_array_append_new(tail, message);
+}
+
 bool news_gather(const struct conversation *c, bool with_prompt, json_t *tail, struct error *err)
 {
+    gather_jobs(c, tail);
     return (!with_prompt || gather_cut_reply(c, tail, err)) && gather_situation(c, tail, err) &&
            instructions_gather_nested(c, tail, err) && (!with_prompt || gather_reactions(c, tail, err)) &&
            (!(with_prompt || delegates_have_news(c->delegates)) || delegates_gather(c->delegates, tail, err));
@@ -146,9 +161,12 @@ void news_delivered(const struct conversation *c, const json_t *stored)
 {
     if (json_array_size(stored))
         delegates_note_delivered(c->delegates);
-    json_each(stored, i, message)
+    json_each(stored, i, message) {
+        if (json_get_stet_meta(message, "jobs"))
+            background_note_told(c->toolbox);
         if (json_is_string(json_get_stet_meta(message, "notice")))
             runner_notify(c->runner, "%s", json_string_value(json_get_stet_meta(message, "notice")));
+    }
 }
 
 bool news_save(const struct conversation *c, struct error *err)

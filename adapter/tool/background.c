@@ -21,6 +21,7 @@ struct background {
     bool is_leftover; /* of a foreground command, whose end the model has heard of */
     bool has_exited, is_sandboxed;
     struct job_end end;
+    enum { END_UNTOLD, END_IN_NEWS, END_TOLD } news;
 };
 
 static bool on_output(void *ctx, const char *bytes, size_t length)
@@ -137,6 +138,25 @@ void background_append_list(struct toolbox *toolbox, struct buf *out)
     }
     if (LIST_EMPTY(&toolbox->backgrounds))
         buf_puts(out, "Nothing runs in the background. Jobs end when the session closes or stet restarts.");
+}
+
+void background_append_news(struct toolbox *toolbox, struct buf *out)
+{
+    struct background *each;
+    LIST_FOREACH(each, &toolbox->backgrounds, link) {
+        if (each->news == END_TOLD || each->is_leftover || is_running(each))
+            continue;
+        each->news = END_IN_NEWS;
+        append_state(each, out);
+        buf_printf(out, ": %s\n", buf_text(&each->command));
+    }
+}
+
+void background_note_told(struct toolbox *toolbox)
+{
+    struct background *each;
+    LIST_FOREACH(each, &toolbox->backgrounds, link)
+        each->news = each->news == END_IN_NEWS ? END_TOLD : each->news;
 }
 
 static void report(void *ctx)

@@ -11,6 +11,9 @@ struct background *background_find(const struct toolbox *toolbox, int64_t number
 size_t background_count_running(const struct toolbox *toolbox);
 /* A line for each. */
 void background_append_list(struct toolbox *toolbox, struct buf *out);
+/* A line for each `background` command that has ended unasked, until background_note_told. */
+void background_append_news(struct toolbox *toolbox, struct buf *out);
+void background_note_told(struct toolbox *toolbox);
 /* Stops and frees. The first accepts NULL. */
 void background_free(struct background *background);
 void background_free_all(struct toolbox *toolbox);

@@ -184,6 +184,15 @@ describe('shell', { timeout: 120_000 }, () => {
     assert.doesNotMatch(JSON.stringify(bench.updates()), /LATE/);
   });
 
+  test('the model hears once that a job has ended', async (t) => {
+    const bench = await openBench(t);
+    await bench.run(shell('echo $$ >pid; until [ -e go ]; do sleep 0.02; done; exit 3', { background: true }));
+    await bench.run(shell('touch go; while kill -0 "$(cat pid)"; do sleep 0.02; done'));
+    await bench.run();
+    const sent = JSON.stringify(bench.model.requests.at(-1).messages);
+    assert.equal(sent.match(/Job 1 ended with exit code 3: echo/g).length, 1);
+  });
+
   test('a gigabyte of output takes little memory', async (t) => {
     const bench = await openBench(t);
     const peak = () => Number(/VmHWM:\s*(\d+)/.exec(readFileSync(`/proc/${bench.agent.child.pid}/status`, 'utf8'))[1]);
