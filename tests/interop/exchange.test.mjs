@@ -152,9 +152,11 @@ test("with autoImport an editor finds other agents' sessions, and never waits lo
   await until(async () => (await client.request('_stet/search', { query: 'counting' })).hits.length === 1);
 });
 
-test('with autoImport, /search in `stet run` finds what is new', async (t) => {
+test('with autoImport, a turn or /search in `stet run` finds what is new', async (t) => {
   const box = await sandbox(t);
   box.write(join(box.home, '.qwen/projects/b.jsonl'), readFileSync(fixture('qwen.jsonl')));
   box.write(join(box.home, '.config/stet/config.json'), '{"autoImport": true}');
+  await box.run(['run', 'hello']);
+  assert.equal(box.sql("SELECT count(*) FROM sessions WHERE agent = 'qwen'"), '1');
   assert.match((await box.run(['run', '/search counting'])).stdout, /qwen/);
 });

@@ -249,7 +249,6 @@ enum exit_code cli_run(struct invocation *args)
     }
     if (!json_array_size(content))
         return cli_usage("run needs a prompt, as in: stet run 'What does main.c do?'");
-    if (str_starts(json_get_string(json_array_get(content, 0), "text"), "/search "))
-        cli_import_if_automatic(args);
+    cli_import_if_automatic(args); /* for /search and search_history */
     return carry_out(&run, args, content);
 }
