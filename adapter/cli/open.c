@@ -5,6 +5,7 @@
 #include "cli/cli.h"
 #include "provider/registry.h"
 #include "store/browse.h"
+#include "store/natives.h"
 
 enum { NAMED_CANDIDATES = 5 };
 
@@ -43,6 +44,11 @@ char *cli_find_session(struct store *store, const char *prefix, struct error *er
     if (json_array_size(ids) == 1 || str_equal(first, prefix))
         return xstrdup(first);
     if (!first) {
+        /* The id that `sessions show` gives for another agent, or that agent itself. */
+        json_auto_t *natives = store_find_native(store, prefix, err);
+        json_each(natives, i, native)
+            if (json_get(native, "sessionId"))
+                return xstrdup(json_get_string(native, "sessionId"));
         error_set(err, ERR_NOT_FOUND, "No session's id starts with '%.100s'; see `stet sessions list`.",
                   prefix);
         error_set_name(err, prefix);

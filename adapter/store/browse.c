@@ -42,6 +42,14 @@ size_t store_measure_prefix(struct store *store, const char *id, struct error *e
     return txn_end(&txn) ? longest + 1 : 0;
 }
 
+json_t *store_list_agents(struct store *store, struct error *err)
+{
+    struct txn txn = txn_begin(store, TXN_READ, err);
+    sqlite3_stmt *row =
+        txn_query(&txn, "SELECT DISTINCT agent FROM sessions WHERE NOT state ORDER BY agent", "");
+    return txn_end_with(&txn, read_ids(&txn, row));
+}
+
 json_t *store_find_drafting(struct store *store, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);

@@ -6,6 +6,8 @@
 json_t *store_find_sessions(struct store *store, const char *prefix, int64_t limit, struct error *err);
 /* The length of the shortest prefix that names the session. 0 on failure. */
 size_t store_measure_prefix(struct store *store, const char *id, struct error *err);
+/* The names of the agents that have sessions, in order. */
+json_t *store_list_agents(struct store *store, struct error *err);
 /* The ids of the sessions that have a draft: those in a turn, and those that a crash left. */
 json_t *store_find_drafting(struct store *store, struct error *err);
 

@@ -187,6 +187,17 @@ describe('going on in the same session', { concurrency: 4 }, () => {
     assert.deepEqual(await contextOf(second, sessionId, 'four'), ['one', 'two', ['three'], 'four']);
   });
 
+  test("they are caught up on a resume too, and the agent's id names the session on the command line", async (t) => {
+    const { box, client, sessionId } = await begin(t, {}, 'one');
+    await client.close();
+    const id = await inTerminal(box, await vendorId(box, sessionId), 'there');
+    const again = await box.start(box.wrapped);
+    await again.request('session/resume', { sessionId, cwd: box.cwd, mcpServers: [] });
+    await again.prompt(sessionId, 'two');
+    assert.deepEqual(outline(await again.messages(sessionId)), exchanges('one', 'there', 'two'));
+    assert.equal(await vendorId(box, id), id);
+  });
+
   test('turns from the terminal are caught up once after a compaction there, or after an undo here', async (t) => {
     const { box, client, sessionId } = await begin(t, { fork: 'point' }, 'one', 'two', '/undo');
     await client.close();

@@ -48,6 +48,8 @@ Test(command_line, list_chooses_by_folder_agent_and_age)
     expect_text(ids_of("stet sessions list --json --cwd ."), "abd-month");
     expect_text(ids_of("stet sessions list --json --cwd /work/"), "ab abc-old");
     expect_text(ids_of("stet sessions list --json --agent codex"), "abd-month");
+    succeed("stet sessions list --agent code");
+    expect_in(errors, "are named: codex, ");
     expect_text(ids_of("stet sessions list --json --older-than 1Y"), "abc-old");
     expect_text(ids_of("stet sessions list --json --older-than 2w --newer-than '2 months'"), "abd-month");
     expect_text(ids_of("stet sessions list --json --older-than 2001-02-03"), "");

@@ -223,11 +223,27 @@ Test(best, a_file_was_changed_by_a_kept_version_or_by_an_edit_that_did_not_fail)
                                            {"a b.c", "deleted"},
                                            {"%", ""},
                                            {"\"", ""},
-                                           {"/work/", ""}};
+                                           {"src", "edited"},
+                                           {"/work/src/", "edited"},
+                                           {"rc", ""},
+                                           {"/wor", ""},
+                                           {"/tmp", "deleted"}};
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         expect_text(changers_of(cases[i][0]), cases[i][1]);
     expect_text(joined(hits_of("done", (struct search_query){.file = "turn_lock.c"}), "sessionId"), "edited");
     expect_json(hits_of("done", (struct search_query){.file = "lock.c"}), "[]");
+    expect_text(joined(hits_of("two", (struct search_query){.file = "/work/"}), "sessionId"), "s");
+}
+
+Test(best, an_agent_is_named_by_any_words_of_its_name)
+{
+    sample_append(chat_of("one"));
+    must(store_set_agent(the.store, "s", "@zed/Claude-agent-acp", &the.err));
+    static const char *const cases[][2] = {
+        {"claude", "s"}, {"claude-agent", "s"}, {"@zed/Claude-agent-acp", "s"}, {"cl", ""}, {"%", ""}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        expect_text(joined(hits_of("one", (struct search_query){.agent = cases[i][0]}), "sessionId"),
+                    cases[i][1]);
 }
 
 struct known_message {

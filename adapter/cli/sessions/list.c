@@ -8,7 +8,8 @@ static const char help[] =
     "\n"
     "Lists sessions, the last active first.\n"
     "\n"
-    "Options:\n" SELECTION_HELP "  --file PATH         only sessions that changed this file\n"
+    "Options:\n" SELECTION_HELP
+    "  --file PATH         only sessions that changed this file, or one in this folder\n"
     "  --archived          only archived sessions\n"
     "  --all               also archived and empty sessions, and delegates\n"
     "  --limit N           at most N\n"

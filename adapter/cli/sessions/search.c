@@ -19,7 +19,7 @@ static const char help[] =
     "  --session ID        only in this session\n"
     "  --cwd FOLDER        only in sessions of this folder\n"
     "  --agent NAME        only in sessions of this agent\n"
-    "  --file PATH         only in sessions that changed this file\n"
+    "  --file PATH         only in sessions that changed this file, or one in this folder\n"
     "  --after AGE         written since AGE: 30min, 12h, 90d, 2w, 6mo, 1y, or a date\n"
     "  --before AGE        written before AGE; --newer-than and --older-than do the same\n"
     "  --limit N           at most N messages (default: 20)\n"
@@ -123,6 +123,8 @@ enum exit_code sessions_search(struct invocation *args)
     json_auto_t *hits = store ? store_search(store, &query, &err) : json_array();
     if (hits && !json)
         print_hits(store, hits);
+    if (hits && !json_array_size(hits))
+        selection_hint_at_agents(store, &selection);
     json_each(json ? hits : NULL, i, hit)
         console_json(hit);
     return console_finish(hits != NULL, &err);

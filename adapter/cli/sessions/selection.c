@@ -5,6 +5,8 @@
 
 #include "base/clock.h"
 #include "base/path.h"
+#include "cli/console.h"
+#include "store/browse.h"
 
 enum { SESSIONS_PER_READ = 256 };
 
@@ -41,6 +43,18 @@ bool selection_resolve(struct selection *selection, struct error *err)
     return clock_parse_moment("--older-than", selection->older_than, &selection->active_before, err) &&
            clock_parse_moment("--newer-than", selection->newer_than, &selection->active_from, err) &&
            resolve_folder(selection, err);
+}
+
+void selection_hint_at_agents(struct store *store, const struct selection *selection)
+{
+    struct error ignored;
+    json_auto_t *agents = store && selection->agent ? store_list_agents(store, &ignored) : NULL;
+    if (!json_array_size(agents) || json_array_has(agents, selection->agent))
+        return;
+    AUTO_BUF struct buf names = {0};
+    json_each(agents, i, agent)
+        buf_printf(&names, "%s%s", i ? ", " : "", json_string_value(agent));
+    console_note("The agents in this store are named: %s.", names.data);
 }
 
 void selection_free(struct selection *selection)
@@ -82,6 +96,7 @@ bool selection_each(struct store *store, const struct selection *selection, stru
     CLEANUP(session_info_free) struct session_info info = {0};
     filter.cwd = selection->folder;
     filter.agent = selection->agent;
+    selection_hint_at_agents(store, selection);
     do {
         page.count = 0;
         filter.before_time = page.last_time;

@@ -22,6 +22,8 @@ struct selection {
 
 /* Fills in the rest from what was typed. ERR_INVALID names a mistake. */
 bool selection_resolve(struct selection *selection, struct error *err);
+/* If no agent in the store has the name that was given, tells which names there are. `store` may be NULL. */
+void selection_hint_at_agents(struct store *store, const struct selection *selection);
 void selection_free(struct selection *selection);
 
 /* The value of --file for struct search_query: the whole path if such a file is here, and else the end of a

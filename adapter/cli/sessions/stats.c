@@ -80,6 +80,7 @@ enum exit_code sessions_stats(struct invocation *args)
     AUTO_STORE struct store *store = sessions_open_store(args, &err);
     if (!store && err.kind != ERR_NOT_FOUND)
         return cli_fail(&err);
+    selection_hint_at_agents(store, &selection);
     struct stats_filter filter = {selection.folder, selection.agent, selection.active_from,
                                   selection.active_before};
     json_auto_t *stats =

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "message/searchable.h"
 #include "message/words.h"
@@ -31,11 +32,10 @@ static const char *without_dot(const char *path)
 static bool is_named(const struct changed_file *file, const char *folder, const char *rest)
 {
     AUTO_FREE char *whole = xasprintf("%s/%s", str_equal(folder, "/") ? "" : folder, rest);
-    const size_t length = strlen(whole), wanted = strlen(file->path);
     if (*file->path == '/')
-        return str_equal(whole, file->path) || str_equal(whole, file->real);
-    return length > wanted && whole[length - wanted - 1] == '/' &&
-           str_equal(whole + length - wanted, file->path);
+        return path_below(file->path, whole) || (file->real && path_below(file->real, whole));
+    AUTO_FREE char *ended = xasprintf("%s/", whole), *wanted = xasprintf("/%s/", file->path);
+    return strstr(ended, wanted) != NULL;
 }
 
 /* A path in the session's folder counts under both of that folder's names. */
@@ -104,13 +104,18 @@ json_t *changed_file_sessions(struct txn *txn, const char *path)
 {
     AUTO_FREE char *real = *path == '/' ? realpath(path, NULL) : NULL;
     json_auto_t *sessions = json_object();
-    const struct changed_file file = {txn, without_dot(path), real, sessions};
-    const char *name = path_name(path);
+    size_t length = strlen(path);
+    while (length > 1 && path[length - 1] == '/')
+        length--;
+    AUTO_FREE char *trimmed = xmemdup(path, length);
+    const struct changed_file file = {txn, without_dot(trimmed), real, sessions};
+    const char *name = path_name(real && str_is_listed(path_name(trimmed), ". ..") ? real : trimmed);
+    const bool may_be_folder = real ? file_is_folder(real) : path[length] || !strchr(name, '.');
 
     sqlite3_stmt *row =
         txn_query(txn,
                   "SELECT f.message, f.path, " HOLDER_COLUMNS " FROM file_changes f" HOLDERS_OF(
-                      "f.message") " WHERE substr(f.path, -length(?1)) = ?1 OR f.path = ?2",
+                      "f.message") " WHERE instr(f.path || '/', ?1 || '/') OR instr(f.path, ?2) = 1",
                   "ss", name, real);
     while (txn_row(txn, row))
         if (!is_known(&file, row) && is_the_file(&file, row, txn_text(txn, row, PATH)))
@@ -118,10 +123,11 @@ json_t *changed_file_sessions(struct txn *txn, const char *path)
 
     AUTO_BUF struct buf words = {0};
     words_fold(&words, name, strlen(name));
+    /* The names of folders are only among the words of calls, of which far more have to be read. */
     row = txn_query(txn,
                     "SELECT recall.rowid, NULL, " HOLDER_COLUMNS
-                    " FROM recall" HOLDERS_OF("recall.rowid") " WHERE recall MATCH 'files: \"' || ? || '\"'",
-                    "s", buf_text(&words));
+                    " FROM recall" HOLDERS_OF("recall.rowid") " WHERE recall MATCH ? || ': \"' || ? || '\"'",
+                    "ss", may_be_folder ? "{calls files}" : "files", buf_text(&words));
     while (txn_row(txn, row))
         if (!is_known(&file, row) && has_diff(&file, row))
             add_session(&file, row);

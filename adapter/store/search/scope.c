@@ -10,12 +10,18 @@ static int compare_keys(const void *a, const void *b)
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
+/* `claude` stands for the imported `claude-code` and the wrapped `@agentclientprotocol/claude-agent-acp`
+ * alike. */
+#define AS_WORDS(name) "'-' || replace(replace(lower(" name "), '/', '-'), ' ', '-') || '-'"
+#define OF_AGENT(name) "instr(" AS_WORDS("agent") ", " AS_WORDS(name) ")"
+
 /* One statement for each index, since SQLite picks the index before it sees the parameters. */
 #define SESSIONS_WHERE(condition)                                                                            \
     "SELECT key, held_count, id, updated_at FROM sessions WHERE " condition " AND NOT state"                 \
-    " AND (?3 IS NULL OR " IN_FOLDER("?3") ") AND (?4 IS NULL OR agent = ?4)"                                \
-                                           " AND (?5 IS NULL OR id IN (SELECT value FROM json_each(?5))) "   \
-                                           "ORDER BY +updated_at DESC, key DESC"
+    " AND (?3 IS NULL OR " IN_FOLDER("?3") ") AND (?4 IS NULL OR " OF_AGENT(                                 \
+        "?4") ")"                                                                                            \
+              " AND (?5 IS NULL OR id IN (SELECT value FROM json_each(?5))) ORDER BY +updated_at DESC, key " \
+              "DESC"
 
 static sqlite3_stmt *query_sessions(struct txn *txn, const struct search_query *query, char **changers)
 {
