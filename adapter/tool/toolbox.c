@@ -100,15 +100,24 @@ bool toolbox_withholds(struct toolbox *toolbox, const char *given)
     return verdict == VERDICT_DENY || verdict == VERDICT_ASK_EACH_TIME;
 }
 
+/* Made once, since each request asks for them. */
+static json_t *built_in_definition(size_t index)
+{
+    static json_t *definitions[COUNT_OF(built_in)];
+    const struct tool *tool = built_in[index];
+    if (!definitions[index])
+        definitions[index] = json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
+                                       tool->description, "parameters", arguments_schema(tool));
+    return definitions[index];
+}
+
 json_t *toolbox_definitions(const struct toolbox *toolbox, bool is_delegate)
 {
     json_t *definitions = json_array();
     for (size_t i = 0; i < COUNT_OF(built_in); i++) {
         const struct tool *tool = built_in[i];
         if (!toolbox_denies(toolbox, tool->name) && !(is_delegate && tool->is_not_for_delegates))
-            json_array_append_new(definitions,
-                                  json_pack("{s:s, s:s, s:o}", "name", tool->name, "description",
-                                            tool->description, "parameters", arguments_schema(tool)));
+            json_array_append(definitions, built_in_definition(i));
     }
     json_auto_t *served = toolbox->mcp ? mcp_tools(toolbox->mcp) : NULL;
     json_each(served, i, definition)
