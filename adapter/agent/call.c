@@ -204,10 +204,7 @@ static void on_done(void *ctx, const json_t *result)
         json_member_is(exit, "signal", "SIGTERM") ? WATCH_STOPPED : WATCH_FINISHED;
     run->awaits_scan =
         run->is_watched && watch_end(runner_watch(run->c->runner), ending, on_changes_recorded, run);
-    if (run->awaits_scan) /* which is asked for first, so that it runs beside the save */
-        delay_start(&run->retry.delay, run->c->agent->loop, 0, save_result, run);
-    else
-        save_result(run);
+    save_result(run);
 }
 
 /* The editor */

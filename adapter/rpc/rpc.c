@@ -119,6 +119,14 @@ struct buf *rpc_output(struct rpc *rpc)
     return &rpc->output;
 }
 
+void rpc_hurry(struct rpc *rpc)
+{
+    const ssize_t count =
+        rpc->held ? 0 : write(rpc->writer.fd, rpc->output.data + rpc->written, backlog(rpc));
+    rpc->written +=
+        count > 0 ? (size_t)count : 0; /* the flush that is due deals with the rest, and with failure */
+}
+
 void rpc_set_detour(struct rpc *rpc, struct buf *detour)
 {
     rpc->detour = detour;

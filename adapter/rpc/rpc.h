@@ -40,6 +40,9 @@ void rpc_notify(struct rpc *rpc, const char *method, json_t *params);
 int64_t rpc_request(struct rpc *rpc, const char *method, json_t *params, rpc_answer_fn *answer, void *ctx);
 void rpc_reply(struct rpc *rpc, const json_t *id, json_t *result);
 void rpc_reply_error(struct rpc *rpc, const json_t *id, json_t *error);
+/* Output waits for the end of this pass of the loop. This sends what the peer takes at once, and runs no
+ * event. */
+void rpc_hurry(struct rpc *rpc);
 /* Drops the answer to a request, whenever it comes. */
 void rpc_forget(struct rpc *rpc, int64_t request);
 /* Sends the answer to `answer` instead. Takes `ctx`, one allocation, and frees it in any case. */

@@ -41,7 +41,9 @@ static void run_free(struct tool_run *run)
 
 void tool_abort(struct tool_run *run)
 {
-    if (run && !run->is_delivering)
+    if (run && run->is_delivering)
+        run->is_aborted = true;
+    else if (run)
         run_free(run);
 }
 
@@ -75,13 +77,11 @@ void run_show(struct tool_run *run, const char *text, size_t length)
 static void deliver(void *ctx)
 {
     struct tool_run *run = ctx;
-    if (run->live.length) {
-        delay_soon(&run->step, run->toolbox->loop, deliver, run);
-        flush_live(run);
-        return;
-    }
     run->is_delivering = true;
-    run->host->done(run->ctx, run->result);
+    if (run->live.length)
+        flush_live(run);
+    if (!run->is_aborted)
+        run->host->done(run->ctx, run->result);
     run_free(run);
 }
 

@@ -94,7 +94,7 @@ struct tool_run {
     struct delay step, flush;
     struct buf live;
     size_t live_total;
-    bool has_started, is_delivering;
+    bool has_started, is_delivering, is_aborted;
 };
 
 /* The built-in tool of that name, `builtin_mcp` for any name in MCP's form, or NULL. */

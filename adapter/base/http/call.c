@@ -14,6 +14,8 @@
 #include "base/url.h"
 
 enum { TRANSFER_BUFFER = 256 << 10, HEAD_LIMIT = 1 << 20, CONNECT_SECONDS = 30, LINGER_SECONDS = 1 };
+/* libcurl allocates this for each request, and a larger one goes back to the system each time. */
+enum { UPLOAD_BUFFER = 128 << 10 };
 
 /* libcurl reads for as long as the server keeps up. Past this it is paused until the bytes are delivered, so
  * that their receiver gets its chance to pause or abort. */
@@ -299,7 +301,7 @@ static void set_options(struct http_call *call, const struct http_request *reque
     libcurl.easy_setopt(transfer, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
     libcurl.easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
     libcurl.easy_setopt(transfer, CURLOPT_BUFFERSIZE, (long)TRANSFER_BUFFER);
-    libcurl.easy_setopt(transfer, CURLOPT_UPLOAD_BUFFERSIZE, (long)TRANSFER_BUFFER);
+    libcurl.easy_setopt(transfer, CURLOPT_UPLOAD_BUFFERSIZE, (long)UPLOAD_BUFFER);
 #if LIBCURL_VERSION_NUM >= 0x075700
     libcurl.easy_setopt(transfer, CURLOPT_QUICK_EXIT, 1L); /* an abort does not wait for a name lookup */
 #endif

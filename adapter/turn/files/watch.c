@@ -133,6 +133,7 @@ static bool ask(struct watch *watch, const char *method, json_t *params)
 {
     watch->unanswered++;
     rpc_request(helper_rpc(watch->helper), method, params, on_scanned, watch);
+    rpc_hurry(helper_rpc(watch->helper)); /* so that the scan runs beside whatever is saved next */
     return true;
 }
 
