@@ -7,7 +7,7 @@ struct orphan {
     char session_id[];
 };
 
-void ignore_answer(void *ctx, const json_t *result, const json_t *error)
+void release_ignore_answer(void *ctx, const json_t *result, const json_t *error)
 {
     (void)ctx, (void)result, (void)error;
 }
@@ -16,8 +16,8 @@ void release_terminal(struct rpc *editor, const char *session_id, const char *te
 {
     if (terminal_id)
         rpc_request(editor, "terminal/release",
-                    json_pack("{s:s,s:s}", "sessionId", session_id, "terminalId", terminal_id), ignore_answer,
-                    NULL);
+                    json_pack("{s:s,s:s}", "sessionId", session_id, "terminalId", terminal_id),
+                    release_ignore_answer, NULL);
 }
 
 static void on_created(void *ctx, const json_t *result, const json_t *error)

@@ -3,7 +3,7 @@
 #include "rpc/rpc.h"
 
 /* For a request whose answer changes nothing. */
-rpc_answer_fn ignore_answer;
+rpc_answer_fn release_ignore_answer;
 
 /* Does nothing without a `terminal_id`. */
 void release_terminal(struct rpc *editor, const char *session_id, const char *terminal_id);

@@ -116,7 +116,7 @@ void terminal_abort(struct editor_terminal *terminal)
     struct rpc *rpc = terminal->rpc;
     if (json_get(terminal->names, "terminalId")) {
         rpc_forget(rpc, terminal->request);
-        request(terminal, "terminal/kill", ignore_answer);
+        request(terminal, "terminal/kill", release_ignore_answer);
     } else {
         release_terminal_once_created(rpc, terminal->request, session_id(terminal->view->session));
         terminal->request = 0;

@@ -19,31 +19,31 @@
 #include "base/digest.h"
 #include "base/utf8.h"
 
-struct protected_file {
-    LIST_ENTRY(protected_file) link;
+struct reserved_file {
+    LIST_ENTRY(reserved_file) link;
     char *path;
 };
 
-static LIST_HEAD(, protected_file) protected_files;
+static LIST_HEAD(, reserved_file) reserved_files;
 
-void file_protect(const char *path)
+void file_reserve(const char *path)
 {
-    const struct protected_file *p;
-    LIST_FOREACH(p, &protected_files, link)
+    const struct reserved_file *p;
+    LIST_FOREACH(p, &reserved_files, link)
         if (str_equal(p->path, path))
             return;
-    struct protected_file *added = xmalloc(sizeof *added);
-    *added = (struct protected_file){.path = xstrdup(path)};
-    LIST_INSERT_HEAD(&protected_files, added, link);
+    struct reserved_file *added = xmalloc(sizeof *added);
+    *added = (struct reserved_file){.path = xstrdup(path)};
+    LIST_INSERT_HEAD(&reserved_files, added, link);
 }
 
-bool file_is_protected(const char *path)
+bool file_is_reserved(const char *path)
 {
     struct stat file, guarded;
     if (stat(path, &file) != 0)
         return false;
-    const struct protected_file *p;
-    LIST_FOREACH(p, &protected_files, link)
+    const struct reserved_file *p;
+    LIST_FOREACH(p, &reserved_files, link)
         if (stat(p->path, &guarded) == 0 && guarded.st_dev == file.st_dev && guarded.st_ino == file.st_ino)
             return true;
     return false;
@@ -72,9 +72,9 @@ struct file_identity file_identify(const char *path)
     return identity;
 }
 
-static bool check_unprotected(const char *path, struct error *err)
+static bool check_unreserved(const char *path, struct error *err)
 {
-    return !file_is_protected(path) ||
+    return !file_is_reserved(path) ||
            fail(err, ERR_INVALID, "%s is part of stet's live store, which cannot be used as a file.", path);
 }
 
@@ -87,7 +87,7 @@ void fd_close(int *fd)
 
 int file_open(const char *path, struct error *err)
 {
-    if (!check_unprotected(path, err))
+    if (!check_unreserved(path, err))
         return -1;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     struct stat info;
@@ -256,7 +256,7 @@ bool file_replace(const char *path, const void *bytes, size_t length, mode_t mod
 bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,
                           mode_t mode, struct error *err)
 {
-    if (!check_unprotected(path, err))
+    if (!check_unreserved(path, err))
         return false;
     AUTO_FREE char *resolved = realpath(path, NULL);
     const char *target = resolved ? resolved : path;

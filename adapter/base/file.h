@@ -7,9 +7,9 @@
 
 /* Closing any descriptor of a file drops the process's POSIX locks on it, which SQLite relies on.
  * So the store registers its files here, and all else opens files through file_open. */
-void file_protect(const char *path);
+void file_reserve(const char *path);
 /* Compares the device and inode, so no link or other name gets past it. */
-bool file_is_protected(const char *path);
+bool file_is_reserved(const char *path);
 
 /* Opens a regular file to read, close-on-exec, never waiting on a FIFO or a device. -1 on failure. */
 int file_open(const char *path, struct error *err);

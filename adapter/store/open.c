@@ -61,7 +61,7 @@ static bool connect_to(struct store *store, struct error *err)
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", "-lock"};
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         AUTO_FREE char *path = beside(store, suffixes[i]);
-        file_protect(path);
+        file_reserve(path);
     }
     txn_forget_statements(store);
     sqlite3_close(store->db);

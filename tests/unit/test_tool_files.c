@@ -76,7 +76,7 @@ Test(tool_files, read_has_a_plain_word_for_what_is_not_text)
 
 Test(tool_files, no_tool_opens_the_store_under_any_name)
 {
-    file_protect(scratch_write("stet.db", "stored words"));
+    file_reserve(scratch_write("stet.db", "stored words"));
     cr_assert_eq(link(scratch_path("stet.db"), scratch_path("work/f")), 0);
     fake_expect_has(read_f(), "live store");
     fake_expect_has(write_f("x"), "live store");

@@ -150,11 +150,11 @@ static bool may_hold_sessions(const char *path)
     static const char *const endings[] = {".jsonl", ".ndjson", ".json", ".db", ".sqlite", ".sqlite3"};
     if (folder_path_ends(path, ".zst")) { /* Codex may leave a plain copy too, which is newer */
         AUTO_FREE char *plain = xmemdup(path, strlen(path) - strlen(".zst"));
-        return access(plain, F_OK) != 0 && !file_is_protected(path);
+        return access(plain, F_OK) != 0 && !file_is_reserved(path);
     }
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (folder_path_ends(path, endings[i]))
-            return !file_is_protected(path);
+            return !file_is_reserved(path);
     return false;
 }
 

@@ -36,7 +36,7 @@ static bool may_show(const struct tool_run *run, const struct workspace_path *pa
     enum verdict verdict = run_judge(run, &action, &ignored);
     if (verdict == VERDICT_DENY || !search->reads_files)
         return verdict != VERDICT_DENY;
-    return (verdict != VERDICT_ASK_EACH_TIME || search->is_one_file) && !file_is_protected(path->real);
+    return (verdict != VERDICT_ASK_EACH_TIME || search->is_one_file) && !file_is_reserved(path->real);
 }
 
 static void close_file(struct file_search *search)
