@@ -48,6 +48,8 @@ test('an export fits its schema, and comes back through a pipe as the same bytes
   const { client, sessionId } = await box.open();
   box.say({ toolCalls: [{ name: 'write', arguments: { path: 'a.txt', content: 'new' } }] }, 'Written.');
   await client.prompt(sessionId, 'Write it');
+  box.say({ toolCalls: [{ name: 'shell', arguments: { command: 'echo unrecorded > .env' } }] });
+  await client.prompt(sessionId, 'Run it');
   const messageId = (await client.messages(sessionId)).at(-1).id;
   await client.request('_stet/message/react', { sessionId, messageId, emoji: '👍' });
   const { revision } = await client.request('_stet/session/messages', { sessionId });
