@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the last commit in each way that users do, outside the checkout, and runs a turn with it.
+# Installs the last commit in each way that users do, outside the checkout, and runs it.
 set -eu
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 "$checkout/scripts/install-deps" package
@@ -53,15 +53,29 @@ check_release_refusals() {
     rm clone/stray
 }
 
-# As an editor would: fetch the archive that the manifest names, unpack it, and run its command.
+# check_tarball PLATFORM: as an editor would, unpacks the archive that the manifest names, and finds its command.
 check_tarball() {
-    archive=$(jq -r '.distribution.binary[].archive' dist/agent.json)
-    program=$(jq -r '.distribution.binary[].cmd' dist/agent.json)
-    mkdir tarball
-    tar -xzf "dist/${archive#"$address"/}" -C tarball
-    [ "$("tarball/$program" --version)" = "stet $(jq -r .version dist/agent.json)" ] ||
-        fail 'agent.json has the wrong version'
-    check_installation 'the tarball' "$work/tarball/${program%/bin/stet}"
+    archive=$(jq -r --arg platform "$1" '.distribution.binary[$platform].archive' dist/agent.json)
+    tar -xzf "dist/${archive#"$address"/}"
+    program=$work/$(jq -r --arg platform "$1" '.distribution.binary[$platform].cmd' dist/agent.json)
+    if readelf --dynamic "$program" | grep NEEDED | grep -vE '\[(libc|libm|ld-linux[^.]*)\.so'; then
+        fail "the tarball for $1 needs more than libc"
+    fi
+    # The system's libcurl would call these in place of its own libraries' functions.
+    if nm --dynamic --defined-only "$program" | grep ' [TW] '; then fail "the tarball for $1 exports functions"; fi
+    licenses=${program%/bin/stet}/share/doc/stet/licenses
+    for library in sqlite3 jansson ev nettle utf8proc xxhash zstd zlib gumbo pcre2 cmark-gfm LGPL-3; do
+        [ -n "$(find "$licenses" -name "*$library*" -size +0)" ] || fail "the tarball for $1 lacks a licence: $library"
+    done
+}
+
+check_tarballs() {
+    check_tarball linux-aarch64
+    arm64=$program
+    check_tarball linux-x86_64
+    [ "$("$program" --version)" = "stet $(jq -r .version dist/agent.json)" ] || fail 'agent.json has the wrong version'
+    check_installation 'the tarball' "${program%/bin/stet}"
+    STET_X86_64=$program STET_ARM64=$arm64 node --test-reporter=spec "$checkout/tests/tarballs.mjs"
 }
 
 check_deb() {
@@ -78,19 +92,21 @@ quietly git clone --no-tags "file://$checkout" clone
 version=$(sed -n 's/^project(stet VERSION \([^ ]*\).*/\1/p' clone/CMakeLists.txt)
 address=https://downloads.example/stet
 
-check_release_refusals
-quietly clone/scripts/release "$version" "$address/"
-mv clone/dist dist
+if [ "$(uname -m)" = x86_64 ] && grep -qsx ID=debian /etc/os-release; then
+    check_release_refusals
+    quietly clone/scripts/release "$version" "$address/"
+    mv clone/dist dist
+fi
 quietly cmake -S clone -B clone/build
 quietly cmake --build clone/build --parallel "$(getconf _NPROCESSORS_ONLN)"
 quietly cmake --install clone/build --prefix "$work/prefix"
 rm -rf clone # so that nothing installed can lean on its sources
 
-(cd dist && quietly sha256sum -c SHA256SUMS)
-check_tarball
-if command -v dpkg >/dev/null; then
+if [ -d dist ]; then
+    (cd dist && quietly sha256sum -c SHA256SUMS)
+    check_tarballs
     check_deb "$work"/dist/stet_*.deb
 else
-    echo 'skipped: the .deb, since this system has no dpkg'
+    echo 'skipped: the .deb and the tarballs, since a release is made on Debian for x86-64'
 fi
 check_installation 'cmake --install from a clone' "$work/prefix"
