@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
-#include <string.h>
 #include <sys/queue.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -115,6 +114,16 @@ static bool fail_too_large(const char *path, size_t limit, struct error *err)
     return false;
 }
 
+ssize_t file_read_some(int fd, struct buf *out, size_t limit)
+{
+    ssize_t count;
+    do
+        count = read(fd, buf_reserve(out, limit), limit);
+    while (count < 0 && errno == EINTR);
+    buf_advance(out, count > 0 ? (size_t)count : 0);
+    return count;
+}
+
 bool file_read(const char *path, size_t limit, struct buf *out, struct error *err)
 {
     const size_t step = 64 * 1024;
@@ -126,12 +135,11 @@ bool file_read(const char *path, size_t limit, struct buf *out, struct error *er
         return fail_too_large(path, limit, err);
 
     for (size_t start = out->length; out->length - start <= limit;) {
-        ssize_t count = read(fd, buf_reserve(out, step), step);
+        ssize_t count = file_read_some(fd, out, step);
         if (count == 0)
             return true;
-        if (count < 0 && errno != EINTR)
+        if (count < 0)
             return fail_errno(err, "Cannot read %s", path);
-        buf_advance(out, count < 0 ? 0 : (size_t)count);
     }
     return fail_too_large(path, limit, err);
 }

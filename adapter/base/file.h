@@ -28,6 +28,8 @@ bool file_replace(const char *path, const void *bytes, size_t length, mode_t mod
 /* The same, for a caller that must find the `temporary` file again after a crash. NULL picks a name. */
 bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,
                           mode_t mode, struct error *err);
+/* One read of up to `limit` bytes, which it appends. Returns what read does, and never fails with EINTR. */
+ssize_t file_read_some(int fd, struct buf *out, size_t limit);
 bool file_write_all(int fd, const void *bytes, size_t length);
 /* A file that is not there counts as removed. */
 bool file_remove(const char *path, struct error *err);

@@ -41,6 +41,14 @@ bool str_is_listed(const char *word, const char *words)
     return false;
 }
 
+size_t str_count_newlines(const char *text, size_t length)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++)
+        count += text[i] == '\n';
+    return count;
+}
+
 int str_compare_items(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);

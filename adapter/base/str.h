@@ -12,6 +12,7 @@ bool str_starts(const char *text, const char *prefix);
 /* Whether `word` is one of `words`, which spaces separate. */
 bool str_is_listed(const char *word, const char *words);
 
+size_t str_count_newlines(const char *text, size_t length);
 /* For qsort, over an array of strings. */
 int str_compare_items(const void *a, const void *b);
 /* The ending of a regular English noun: "" for a count of 1, and otherwise "s". */

@@ -2,7 +2,6 @@
 #include <unistd.h>
 
 #include "base/child.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "cli/console.h"
 #include "store/browse.h"

@@ -57,10 +57,7 @@ static void blank_extras(char *at, char *end)
 
 static int64_t line_of(const char *text, const char *at)
 {
-    int64_t line = 1;
-    for (; text < at; text++)
-        line += *text == '\n';
-    return line;
+    return 1 + (int64_t)str_count_newlines(text, at > text ? (size_t)(at - text) : 0);
 }
 
 /* The last key that starts on or before `line`, with its quotes. */

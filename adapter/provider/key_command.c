@@ -8,7 +8,6 @@
 #include "base/file.h"
 #include "base/secret.h"
 #include "base/utf8.h"
-#include "config/config.h"
 
 /* Long enough for a person to unlock a password manager. */
 enum { TIMEOUT_SECONDS = 120, OUTPUT_LIMIT = 64 << 10, LONGEST_QUOTED = 300 };
@@ -48,9 +47,9 @@ static void read_output(struct ev_loop *loop, ev_io *reader, int events)
 {
     (void)events;
     struct buf *text = reader->data;
-    ssize_t count = 0;
-    while (text->length < OUTPUT_LIMIT && (count = read(reader->fd, buf_reserve(text, 4096), 4096)) > 0)
-        buf_advance(text, (size_t)count);
+    ssize_t count = 1;
+    while (text->length < OUTPUT_LIMIT && count > 0)
+        count = file_read_some(reader->fd, text, 4096);
     if (count >= 0)
         ev_io_stop(loop, reader);
 }

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/delay.h"
+#include "base/file.h"
 #include "base/json_span.h"
 #include "base/utf8.h"
 
@@ -415,10 +416,8 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
 {
     (void)loop, (void)events;
     struct rpc *rpc = reader->data;
-    ssize_t count = read(reader->fd, buf_reserve(&rpc->input, READ_SIZE), READ_SIZE);
-    if (count > 0) {
-        buf_advance(&rpc->input, (size_t)count);
-    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+    ssize_t count = file_read_some(reader->fd, &rpc->input, READ_SIZE);
+    if (count == 0 || (count < 0 && errno != EAGAIN)) {
         rpc->at_eof = true;
         buf_putc(&rpc->input, '\n'); /* a last line counts without its newline */
     }

@@ -80,9 +80,7 @@ static void append_gap(const struct tool_output *output, uint64_t missing, struc
         buf_puts(out, "]\n");
         return;
     }
-    size_t line = 1;
-    for (size_t i = 0; i < output->head.length; i++)
-        line += output->head.data[i] == '\n';
+    const size_t line = 1 + str_count_newlines(output->head.data, output->head.length);
     if (output->spilled == output->total)
         buf_puts(out, " To see it all,");
     else

@@ -67,7 +67,7 @@ static json_t *start_of_turn(const struct command_args *args, const json_t *prom
 {
     struct error ignored; /* then the prompt itself will do */
     const json_t *message = json_get(prompt, "message");
-    const char *first_id = json_get_string(json_get(json_get(message, "_meta"), "stet"), "joins");
+    const char *first_id = json_c_string(json_get_stet_meta(message, "joins"));
     int64_t position = -1;
     json_auto_t *first = first_id
                              ? store_read_message(session_store(args->session), session_id(args->session),

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/utf8.h"
 #include "cli/mcp/subcommands.h"
 #include "mcp/sign_in.h"
@@ -38,10 +39,9 @@ static void on_input(struct ev_loop *loop, ev_io *input, int events)
     (void)events;
     struct login_command *login = input->data;
     struct buf *typed = &login->typed;
-    ssize_t count = read(STDIN_FILENO, buf_reserve(typed, READ_SIZE), READ_SIZE);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+    ssize_t count = file_read_some(STDIN_FILENO, typed, READ_SIZE);
+    if (count < 0 && errno == EAGAIN)
         return;
-    buf_advance(typed, count > 0 ? (size_t)count : 0);
     for (const char *end; (end = memchr(typed->data, '\n', typed->length));)
         take_line(login, (size_t)(end - typed->data) + 1);
     if (count <= 0 || typed->length > LINE_LIMIT) { /* the browser can still come back by itself */

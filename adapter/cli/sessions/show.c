@@ -1,5 +1,4 @@
 /* stet sessions show */
-#include <string.h>
 
 #include "base/clock.h"
 #include "cli/sessions/sessions.h"

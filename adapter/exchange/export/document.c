@@ -189,12 +189,10 @@ void document_call_free(struct document_call *view)
 
 bool document_is_safe_image(const json_t *block)
 {
-    static const char *const types[] = {"image/png", "image/jpeg", "image/gif", "image/webp"};
     static const char base64[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
     struct span data = span_of_json(json_get(block, "data"));
-    bool is_known = false;
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        is_known |= json_member_is(block, "mimeType", types[i]);
+    const bool is_known =
+        str_is_listed(json_get_string(block, "mimeType"), "image/png image/jpeg image/gif image/webp");
     return is_known && json_member_is(block, "type", "image") && data.length &&
            strspn(data.start, base64) == data.length;
 }

@@ -1,7 +1,6 @@
 /* Writing stet's own JSONL. Nothing in it depends on the store's keys or on the time of the export, so the
  * same history always gives the same bytes. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/clock.h"
 #include "base/digest.h"

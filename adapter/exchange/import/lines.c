@@ -38,13 +38,9 @@ static bool read_more(struct lines *in, struct buf *out)
     if (in->file_ended) /* a terminal would wait for a second Ctrl-D */
         return true;
     import_note_progress(in->sink, in->bytes_read, in->file_size);
-    ssize_t count;
-    do
-        count = read(in->fd, buf_reserve(out, STEP), STEP);
-    while (count < 0 && errno == EINTR);
+    const ssize_t count = file_read_some(in->fd, out, STEP);
     if (count < 0)
         return fail_errno(&in->failure, "Cannot read %s", in->path);
-    buf_advance(out, (size_t)count);
     in->bytes_read += (size_t)count;
     in->file_ended = count == 0;
     return true;

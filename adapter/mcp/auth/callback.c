@@ -73,14 +73,13 @@ static void on_readable(struct ev_loop *loop, ev_io *reader, int events)
 {
     (void)loop, (void)events;
     struct mcp_visit *visit = reader->data;
-    ssize_t count = read(reader->fd, buf_reserve(&visit->head, READ_SIZE), READ_SIZE);
-    if (count < 0 && (errno == EAGAIN || errno == EINTR))
+    ssize_t count = file_read_some(reader->fd, &visit->head, READ_SIZE);
+    if (count < 0 && errno == EAGAIN)
         return;
     if (count <= 0 || visit->head.length > HEAD_LIMIT) {
         close(take_visit(visit->callback, visit));
         return;
     }
-    buf_advance(&visit->head, (size_t)count);
     if (strstr(visit->head.data, "\r\n\r\n"))
         serve(visit);
 }

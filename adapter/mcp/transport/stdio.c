@@ -6,6 +6,7 @@
 
 #include "base/child.h"
 #include "base/delay.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "base/secret.h"
 #include "base/utf8.h"
@@ -108,10 +109,8 @@ static void on_log_readable(struct ev_loop *loop, ev_io *reader, int events)
 {
     (void)events;
     struct stdio_transport *t = reader->data;
-    ssize_t count = read(reader->fd, buf_reserve(&t->log, LOG_READ_SIZE), LOG_READ_SIZE);
-    if (count > 0) {
-        buf_advance(&t->log, (size_t)count);
-    } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+    ssize_t count = file_read_some(reader->fd, &t->log, LOG_READ_SIZE);
+    if (count == 0 || (count < 0 && errno != EAGAIN)) {
         buf_putc(&t->log, '\n');
         ev_io_stop(loop, reader);
         if (t->exited)

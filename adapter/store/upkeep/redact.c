@@ -1,6 +1,5 @@
 #include "store/upkeep/redact.h"
 
-#include "message/message.h"
 #include "store/rows.h"
 #include "store/upkeep/batches.h"
 

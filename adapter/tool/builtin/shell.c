@@ -1,6 +1,5 @@
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/utf8.h"

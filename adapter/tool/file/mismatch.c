@@ -35,19 +35,11 @@ static size_t squeeze(struct buf *out, const struct buf *text, size_t limit)
     return at;
 }
 
-static size_t count_feeds(const char *text, size_t length)
-{
-    size_t count = 0;
-    for (const char *end = text + length; (text = memchr(text, '\n', (size_t)(end - text))); text++)
-        count++;
-    return count;
-}
-
 /* The line, from 0, of a position in the squeezed `text`. */
 static size_t line_of(const struct buf *text, size_t position)
 {
     AUTO_BUF struct buf squeezed = {0};
-    return count_feeds(text->data, squeeze(&squeezed, text, position));
+    return str_count_newlines(text->data, squeeze(&squeezed, text, position));
 }
 
 static int by_start(const void *a, const void *b)
@@ -198,7 +190,7 @@ void mismatch_append_nearest(struct buf *out, const struct buf *file, const stru
     size_t in_file = line_of(file, (size_t)(vote.start + (ptrdiff_t)vote.probe)),
            in_wanted = line_of(wanted, vote.probe);
     size_t first = in_file > in_wanted ? in_file - in_wanted : 0;
-    size_t last = count_feeds(wanted->data, wanted->length), i = 0;
+    size_t last = str_count_newlines(wanted->data, wanted->length), i = 0;
     struct span line = line_at(file, first), part = line_at(wanted, 0);
     for (; i < last && line_fits(line, part, i == 0, false); i++) {
         line = line_after(file, line);
@@ -220,7 +212,7 @@ void mismatch_append_lines(struct buf *out, const struct buf *file, const struct
     for (const char *hit = counted;
          count <= LISTED_MATCHES && (hit = memmem(hit, (size_t)(end - hit), wanted->data, wanted->length));
          counted = hit++) {
-        line += count_feeds(counted, (size_t)(hit - counted));
+        line += str_count_newlines(counted, (size_t)(hit - counted));
         if (count++ < LISTED_MATCHES)
             buf_printf(&lines, "%s%zu", lines.length ? ", " : "", line);
     }

@@ -53,10 +53,7 @@ static void keep_changed_lines(struct buf *old, struct buf *new)
 
 static json_int_t line_at(const char *text, size_t offset)
 {
-    json_int_t line = 1;
-    while (offset--)
-        line += text[offset] == '\n';
-    return line;
+    return 1 + (json_int_t)str_count_newlines(text, offset);
 }
 
 json_t *preview_of_change(const char *path, const struct buf *before, const struct buf *after)

@@ -228,9 +228,7 @@ static void try_command(struct sandbox *sandbox)
 static void read_output(struct sandbox *sandbox)
 {
     enum { READ_SIZE = 4096 };
-    ssize_t count = read(sandbox->pipes.out, buf_reserve(&sandbox->output, READ_SIZE), READ_SIZE);
-    buf_advance(&sandbox->output, count > 0 ? (size_t)count : 0);
-    if (count == 0)
+    if (file_read_some(sandbox->pipes.out, &sandbox->output, READ_SIZE) == 0)
         ev_io_stop(sandbox->loop, &sandbox->reader);
 }
 
