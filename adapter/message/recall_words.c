@@ -31,12 +31,10 @@ static void keep_once(struct buf *out, size_t mark, json_t *seen)
 static void append_parts(struct buf *out, const struct buf *text)
 {
     json_auto_t *seen = json_object();
-    AUTO_BUF struct buf word = {0};
-    for (struct word_reader r = {.text = buf_text(text), .length = text->length}; words_read(&r, &word);) {
+    for (struct word_reader r = {.text = buf_text(text), .length = text->length}; words_find_name(&r);) {
         const size_t mark = out->length;
         if (words_append_parts(out, &r))
             keep_once(out, mark, seen);
-        buf_truncate(&word, 0);
     }
 }
 
@@ -62,6 +60,14 @@ static void append_file_names(struct buf *out, const json_t *display)
     }
 }
 
+static int64_t count_words(const struct buf *folded)
+{
+    int64_t count = 0;
+    for (size_t at = 0; at < folded->length; at++)
+        count += folded->data[at] == ' ';
+    return count;
+}
+
 void words_for_recall(struct recall_words *zeroed, const json_t *message)
 {
     if (!is_searchable(message))
@@ -83,8 +89,7 @@ void words_for_recall(struct recall_words *zeroed, const json_t *message)
         append_file_names(&columns[RECALL_FILES], json_get(call, "display"));
 
     for (size_t i = 0; i < RECALL_COLUMNS; i++)
-        for (size_t at = 0; at < columns[i].length; at++)
-            zeroed->counts[i] += columns[i].data[at] == ' ';
+        zeroed->counts[i] = count_words(&columns[i]);
     zeroed->has_time = clock_parse(json_get_string(message, "createdAt"), &zeroed->time);
 }
 

@@ -118,12 +118,39 @@ bool words_read(struct word_reader *r, struct buf *out)
     return true;
 }
 
+/* Each ASCII byte folded, or a space for a separator. */
+static const char folded_ascii[] = "                                                0123456789      "
+                                   " abcdefghijklmnopqrstuvwxyz      abcdefghijklmnopqrstuvwxyz     ";
+
+/* Does what words_read would, up to the first word that is long, has more than ASCII, or ends the text. Words
+ * are too short and too unequal for a processor to foresee their ends, so no branch depends on those. */
+static int64_t fold_ascii_words(struct word_reader *r, struct buf *out)
+{
+    const unsigned char *text = (const unsigned char *)r->text;
+    const size_t length = r->length;
+    char *folded = buf_reserve(out, length - r->end);
+    size_t at = r->end, written = 0, in_word = 0;
+    int64_t count = 0;
+    for (; at < length && text[at] < 0x80 && in_word < LONGEST_WORD; at++) {
+        const char byte = folded[written] = folded_ascii[text[at]];
+        const size_t is_letter = byte != ' ', follows_letter = in_word > 0;
+        written += is_letter | follows_letter;
+        count += follows_letter > is_letter;
+        in_word = (in_word + 1) * is_letter;
+    }
+    buf_advance(out, written - in_word);
+    r->end = at - in_word;
+    return count;
+}
+
 int64_t words_fold(struct buf *out, const char *text, size_t length)
 {
     struct word_reader r = {.text = text, .length = length};
     int64_t count = 0;
-    while (words_read(&r, out))
-        count++;
+    while (r.end < length) {
+        count += fold_ascii_words(&r, out);
+        count += words_read(&r, out);
+    }
     return count;
 }
 
@@ -142,6 +169,46 @@ static bool starts_part(const char *word, size_t at, size_t length)
 {
     return is_upper(word[at]) &&
            (!is_upper(word[at - 1]) || (at + 2 < length && is_lower(word[at + 1]) && is_lower(word[at + 2])));
+}
+
+static bool is_ascii(char byte)
+{
+    return (unsigned char)byte < 0x80;
+}
+
+static bool may_be_in_word(char byte)
+{
+    return !is_ascii(byte) || folded_ascii[(unsigned char)byte] != ' ';
+}
+
+/* Reads up to the word that the ASCII letter at `at` is in. */
+static void read_word_at(struct word_reader *r, size_t at)
+{
+    const char *text = r->text;
+    size_t start = at, end = at;
+    bool is_plain = true;
+    for (; start > r->end && may_be_in_word(text[start - 1]); start--)
+        is_plain &= is_ascii(text[start - 1]);
+    while (end < r->length && is_ascii(text[end]) && may_be_in_word(text[end]))
+        end++;
+    r->start = start;
+    r->end = end;
+    if (is_plain && (end == r->length || is_ascii(text[end])))
+        return;
+    AUTO_BUF struct buf word = {0};
+    for (r->end = start; r->end <= at; buf_truncate(&word, 0))
+        words_read(r, &word);
+}
+
+bool words_find_name(struct word_reader *r)
+{
+    for (size_t at = r->end + 1; at < r->length; at++) {
+        if (is_upper(r->text[at]) && may_be_in_word(r->text[at - 1])) {
+            read_word_at(r, at);
+            return true;
+        }
+    }
+    return false;
 }
 
 bool words_append_parts(struct buf *out, const struct word_reader *r)

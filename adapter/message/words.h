@@ -15,6 +15,8 @@ struct word_reader {
 bool words_read(struct word_reader *r, struct buf *out);
 /* Appends all the words of `text`, folded, and returns how many. */
 int64_t words_fold(struct buf *out, const char *text, size_t length);
+/* Goes on to the next word that may be a name with parts. False if none is left. */
+bool words_find_name(struct word_reader *r);
 /* If the last word is a name such as getUserProfile, appends its parts, folded. */
 bool words_append_parts(struct buf *out, const struct word_reader *r);
 /* Whether folded text starts with a character of a script without spaces. */

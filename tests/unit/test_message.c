@@ -5,6 +5,7 @@
 #include "message/message.h"
 #include "message/words.h"
 #include "pool.h"
+#include "seeded.h"
 
 static struct error refusal;
 
@@ -98,6 +99,35 @@ Test(message, a_title_is_the_users_own_words_on_one_short_line)
                 "Why does @click.command drop it?");
     expect_text(title_of("{'type':'text','text':' '},{'type':'image','data':'','mimeType':''}"), "none");
     expect_text(title_of(pooled_text("{'type':'text','text':'%076d日本'}", 0)), pooled_text("%076d…", 0));
+}
+
+/* The index forgets a message by its words, so the quick ways must give just what words_read does. */
+Test(message, words_and_names_are_the_same_whether_read_one_by_one_or_at_once)
+{
+    static const char *const pieces[] = {"get", "User",     "HTTP", "x9", " ",    ".", "_", "\n",   "É",
+                                         "é",   "\xcc\x81", "日",   "😀",  "\xff", "ﬁ", "—", "\x7f", "@[`{/:"};
+    for (size_t round = 0; round < seeded_rounds(2000, 500000); round++) {
+        seeded_start(round);
+        AUTO_BUF struct buf text = {0}, slow = {0}, quick = {0}, slow_parts = {0}, quick_parts = {0};
+        for (size_t count = seeded_below(30); count; count--)
+            buf_puts(&text, SEEDED_PICK(pieces));
+        for (size_t count = seeded_one_in(8) ? 120 + seeded_below(16) : 0; count; count--)
+            buf_putc(&text, 'a');
+        for (size_t count = seeded_below(8); count; count--)
+            buf_putc(&text, (char)seeded_below(0x80));
+        seeded_append_text(&text, 3);
+        const struct word_reader start = {.text = buf_text(&text), .length = text.length};
+        int64_t count = 0;
+        for (struct word_reader r = start; words_read(&r, &slow); count++)
+            words_append_parts(&slow_parts, &r);
+        for (struct word_reader r = start; words_find_name(&r);)
+            words_append_parts(&quick_parts, &r);
+        const bool are_same = words_fold(&quick, start.text, start.length) == count &&
+                              str_equal(buf_text(&quick), buf_text(&slow)) &&
+                              str_equal(buf_text(&quick_parts), buf_text(&slow_parts));
+        if (!are_same)
+            cr_assert_fail("round %zu", round);
+    }
 }
 
 Test(message, words_are_folded_and_a_query_is_cut_into_phrases)

@@ -6,6 +6,7 @@
 #include <utf8proc.h>
 
 #include "base/json.h"
+#include "base/json/plain_run.h"
 #include "base/utf8.h"
 
 enum { ESCAPE_SIZE = 6, REPLACEMENT_CODE = 0xfffd };
@@ -50,10 +51,10 @@ static long escaped_unit(const char *at, const char *end)
 
 static bool read_escape(struct json_parser *p, bool is_key)
 {
-    static const char names[] = "n\"\\t/rbf", bytes[] = "\n\"\\\t/\r\b\f";
-    const char *name = p->end - p->at > 1 && p->at[1] ? strchr(names, p->at[1]) : NULL;
-    if (name) {
-        buf_putc(&p->text, bytes[name - names]);
+    static const char bytes[0x100] = {['n'] = '\n', ['"'] = '"',  ['\\'] = '\\', ['t'] = '\t',
+                                      ['/'] = '/',  ['r'] = '\r', ['b'] = '\b',  ['f'] = '\f'};
+    if (p->end - p->at > 1 && bytes[(unsigned char)p->at[1]]) {
+        buf_putc(&p->text, bytes[(unsigned char)p->at[1]]);
         p->at += 2;
         return true;
     }
@@ -76,14 +77,12 @@ static bool read_escape(struct json_parser *p, bool is_key)
 static bool read_string(struct json_parser *p, bool is_key)
 {
     for (;;) {
-        const char *at = p->at;
-        unsigned char high_bits = 0;
-        for (; at < p->end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' '; at++)
-            high_bits |= (unsigned char)*at;
-        if (high_bits < 0x80)
-            buf_add(&p->text, p->at, (size_t)(at - p->at));
-        else
-            utf8_append_valid(&p->text, p->at, (size_t)(at - p->at));
+        const char *plain_end = p->at + json_plain_run(p->at, (size_t)(p->end - p->at)), *at = plain_end;
+        while (at < p->end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ')
+            at++;
+        buf_add(&p->text, p->at, (size_t)(plain_end - p->at));
+        if (at > plain_end)
+            utf8_append_valid(&p->text, plain_end, (size_t)(at - plain_end));
         p->at = at;
         if (at < p->end && *at == '"')
             return take(p, '"');

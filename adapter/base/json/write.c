@@ -3,31 +3,16 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/json/plain_run.h"
 #include "base/utf8.h"
-
-/* How many leading bytes are ASCII that needs no escape, looking at eight at a time. */
-static size_t plain_run(const char *text, size_t length)
-{
-    const uint64_t ones = 0x0101010101010101, high_bits = 0x8080808080808080;
-    size_t at = 0;
-    for (uint64_t word; at + sizeof word <= length; at += sizeof word) {
-        memcpy(&word, text + at, sizeof word);
-        /* A subtraction sets the high bit of each byte that was below what it subtracts. */
-        if ((word | (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones)) &
-            high_bits)
-            break;
-    }
-    while (at < length && (signed char)text[at] >= ' ' && text[at] != '"' && text[at] != '\\')
-        at++;
-    return at;
-}
 
 static void append_escape(struct buf *out, char byte)
 {
-    static const char bytes[] = "\"\\\n\r\t\b\f", letters[] = "\"\\nrtbf";
-    const char *known = byte ? strchr(bytes, byte) : NULL;
-    if (known)
-        buf_add(out, (char[]){'\\', letters[known - bytes]}, 2);
+    static const char letters[0x80] = {
+        ['"'] = '"', ['\\'] = '\\', ['\n'] = 'n', ['\r'] = 'r', ['\t'] = 't', ['\b'] = 'b', ['\f'] = 'f'};
+    const char letter = letters[(unsigned char)byte];
+    if (letter)
+        buf_add(out, (char[]){'\\', letter}, 2);
     else
         buf_printf(out, "\\u%04x", (unsigned)byte);
 }
@@ -35,13 +20,15 @@ static void append_escape(struct buf *out, char byte)
 static bool append_string(struct buf *out, const char *text, size_t length)
 {
     bool valid = true;
-    buf_reserve(out, length + 2);
+    buf_reserve(out, length + length / 8 + 256); /* for some escapes, and what mostly follows */
     buf_putc(out, '"');
     for (size_t at = 0; at < length;) {
-        size_t size = plain_run(text + at, length - at);
-        int32_t code = ' ';
-        if (!size)
-            size = utf8_decode(text + at, length - at, &code);
+        const size_t plain = json_plain_run(text + at, length - at);
+        buf_add(out, text + at, plain);
+        if ((at += plain) == length)
+            break;
+        int32_t code = (unsigned char)text[at];
+        const size_t size = code < 0x80 ? 1 : utf8_decode(text + at, length - at, &code);
         if (!size) {
             buf_puts(out, UTF8_REPLACEMENT);
             valid = false;
