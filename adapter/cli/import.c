@@ -9,6 +9,7 @@
 #include "cli/import.h"
 #include "config/jsonc.h"
 #include "exchange/import/sync.h"
+#include "store/upkeep/index_merge.h"
 
 enum { SKIPS_SHOWN_PER_FILE = 10 };
 
@@ -167,6 +168,7 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
             (!place->agent || err.kind != ERR_NOT_FOUND)) /* a usual place may well be empty */
             on_failure(&import, &err);
     }
+    store_failed = store_failed || !store_merge_index(store, MERGE_AFTER_BATCHES, &err);
     free(import.skipping_in);
     print_totals(&import);
     enum exit_code code = console_finish(!store_failed, &err);
@@ -176,7 +178,8 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
 static bool import_automatically(const struct invocation *args, struct error *err)
 {
     AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_CREATE, err);
-    return store && sync_automatically(store, on_progress, err);
+    return store && sync_automatically(store, on_progress, err) &&
+           store_merge_index(store, MERGE_AFTER_BATCHES, err);
 }
 
 void cli_import_if_automatic(const struct invocation *args)

@@ -94,6 +94,7 @@ int main(int argc, char **argv)
     child_raise_own_descriptor_limit();
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is a failed save, not a crash */
     json_set_alloc_funcs(xmalloc, free);
+    store_configure_sqlite();
     struct invocation args = {.argc = argc - 1, .argv = argv + 1, .program = argv[0]};
     cli_enable_background_migration(argv[0]);
     enum exit_code code = dispatch(&args);

@@ -6,18 +6,21 @@
 #include "base/log.h"
 #include "store/upkeep/batches.h"
 #include "store/upkeep/daily_backup.h"
+#include "store/upkeep/index_merge.h"
 
 /* Editors keep their agent for days. */
 static const double seconds_between_looks = 60 * 60;
 /* Longer than a batch, so that editors have the write lock, and this one its loop, for most of the time. */
 static const double seconds_between_batches = 0.04;
+static const double seconds_until_idle = 0.25, seconds_until_rest = 0.3;
 
 struct upkeep {
     struct ev_loop *loop;
     struct store *store;
     const struct config *config;
     const char *program;
-    struct delay look, sweep;
+    struct delay look, sweep, merge, rest;
+    bool is_merging; /* then saves do not put off the next step */
 };
 
 /* The backup outlives this process, or a large store would never get one from `stet run`. */
@@ -48,6 +51,45 @@ static void sweep_later(void *ctx)
     delay_start(&upkeep->sweep, upkeep->loop, seconds_between_batches, sweep_some, upkeep);
 }
 
+static void merge_some(void *ctx)
+{
+    struct upkeep *upkeep = ctx;
+    struct error err;
+    if (!store_merge_some(upkeep->store, &upkeep->is_merging, &err) && err.kind != ERR_STORE_BUSY) {
+        log_warn("The search index was not merged. %s", err.text);
+        upkeep->is_merging = false;
+    }
+    if (upkeep->is_merging)
+        delay_start(&upkeep->merge, upkeep->loop, seconds_between_batches, merge_some, upkeep);
+}
+
+static void rest(void *ctx)
+{
+    struct upkeep *upkeep = ctx;
+    if (upkeep->is_merging) {
+        delay_start(&upkeep->rest, upkeep->loop, seconds_between_batches, rest, upkeep);
+        return;
+    }
+    store_drop_cache(upkeep->store);
+    mem_give_back();
+}
+
+void upkeep_rest_soon(struct upkeep *upkeep)
+{
+    delay_start(&upkeep->rest, upkeep->loop, seconds_until_rest, rest, upkeep);
+}
+
+static void merge_later(void *ctx)
+{
+    struct upkeep *upkeep = ctx;
+    upkeep_rest_soon(upkeep);
+    if (upkeep->is_merging)
+        return;
+    upkeep->is_merging = store_merge_is_urgent(upkeep->store);
+    delay_start(&upkeep->merge, upkeep->loop, upkeep->is_merging ? 0 : seconds_until_idle, merge_some,
+                upkeep);
+}
+
 static void look_for_work(void *ctx)
 {
     struct upkeep *upkeep = ctx;
@@ -64,6 +106,7 @@ struct upkeep *upkeep_start(struct ev_loop *loop, struct store *store, const str
     *upkeep = (struct upkeep){.loop = loop, .store = store, .config = config, .program = program};
     delay_start(&upkeep->look, loop, 0, look_for_work, upkeep);
     store_on_leftovers(store, sweep_later, upkeep);
+    store_on_index_write(store, merge_later, upkeep);
     return upkeep;
 }
 
@@ -72,6 +115,11 @@ void upkeep_stop(struct upkeep *upkeep)
     if (!upkeep)
         return;
     store_on_leftovers(upkeep->store, NULL, NULL);
+    store_on_index_write(upkeep->store, NULL, NULL);
+    if (delay_is_waiting(&upkeep->merge)) /* `stet run` may never be idle */
+        merge_some(upkeep);
+    delay_stop(&upkeep->merge);
+    delay_stop(&upkeep->rest);
     delay_stop(&upkeep->look);
     delay_stop(&upkeep->sweep);
     free(upkeep);

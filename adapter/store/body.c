@@ -79,19 +79,26 @@ bool body_describe(const json_t *message, size_t index, struct encoded_message *
     return true;
 }
 
-static bool pack_body(struct encoded_message *encoded, struct error *err)
+static bool pack_body(struct encoded_message *encoded, bool is_bulk, struct error *err)
 {
     if (encoded->body.length < SMALLEST_PACKED)
         return true;
     if (!pack_load(err))
         return false;
-    pack_compress(&encoded->packed, (struct span){encoded->body.data, encoded->body.length}, SKELETON);
+    (is_bulk ? pack_compress_quickly : pack_compress)(
+        &encoded->packed, (struct span){encoded->body.data, encoded->body.length}, SKELETON);
     return true;
 }
 
 bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err)
 {
-    return body_describe(message, index, encoded, err) && pack_body(encoded, err);
+    return body_describe(message, index, encoded, err) && pack_body(encoded, false, err);
+}
+
+bool body_encode_for_bulk(const json_t *message, size_t index, struct encoded_message *encoded,
+                          struct error *err)
+{
+    return body_describe(message, index, encoded, err) && pack_body(encoded, true, err);
 }
 
 /* The values of the columns that hold the body. */
@@ -148,6 +155,7 @@ void body_insert(struct txn *txn, struct encoded_message *encoded)
 static void write_recall(struct txn *txn, const char *command, int64_t key, const struct recall_words *words)
 {
     const struct buf *columns = words->columns;
+    txn->store->index.words += words_count_recall(words);
     if (words_count_recall(words))
         txn_run(txn,
                 "INSERT INTO recall (recall, rowid, prose, calls, parts, files) VALUES (?, ?, ?, ?, ?, ?)",
@@ -166,11 +174,19 @@ void body_index_for_recall(struct txn *txn, const struct encoded_message *encode
         write_recall(txn, NULL, encoded->key, &encoded->recall);
 }
 
+static void write_search(struct txn *txn, const char *command, int64_t key, const struct buf *words,
+                         int64_t count)
+{
+    txn->store->index.words += count;
+    if (count)
+        txn_run(txn, "INSERT INTO search (search, rowid, words) VALUES (?, ?, ?)", "sit", command, key,
+                (struct span){words->data, words->length});
+}
+
 void body_index(struct txn *txn, const struct encoded_message *encoded)
 {
-    if (encoded->key && encoded->word_count)
-        txn_run(txn, "INSERT INTO search (rowid, words) VALUES (?, ?)", "it", encoded->key,
-                (struct span){encoded->words.data, encoded->words.length});
+    if (encoded->key)
+        write_search(txn, NULL, encoded->key, &encoded->words, encoded->word_count);
     body_index_for_recall(txn, encoded);
 }
 
@@ -309,7 +325,7 @@ void body_convert(struct txn *txn, int64_t message, struct encoded_message *enco
     const struct span body = txn_bytes(txn, row, BODY);
     buf_add(&encoded->body, body.start, body.length);
     words_for_recall(&encoded->recall, stored);
-    txn->failed = txn->failed || !pack_body(encoded, txn->err);
+    txn->failed = txn->failed || !pack_body(encoded, false, txn->err);
     const struct stored_body columns = stored_body_of(encoded);
     txn_run(
         txn,
@@ -330,9 +346,7 @@ void body_unindex(struct txn *txn, int64_t message)
         words_for_recall(&recall, stored);
     write_recall(txn, "delete", message, &recall);
     AUTO_BUF struct buf words = {0};
-    if (stored && append_words(&words, stored))
-        txn_run(txn, "INSERT INTO search (search, rowid, words) VALUES ('delete', ?, ?)", "it", message,
-                (struct span){words.data, words.length});
+    write_search(txn, "delete", message, &words, stored ? append_words(&words, stored) : 0);
 }
 
 void body_delete(struct txn *txn, int64_t message)

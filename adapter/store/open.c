@@ -294,6 +294,13 @@ bool store_prepare_for(struct store *store, enum txn_mode mode, struct error *er
     return true;
 }
 
+void store_configure_sqlite(void)
+{
+    /* Else it takes a lock and counts at each allocation, of which FTS5 makes one for each word. */
+    sqlite3_config(SQLITE_CONFIG_SINGLETHREAD);
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
+}
+
 struct store *store_open(const char *path, double patience_seconds, struct error *err)
 {
     if (!create_private_file(path, err))

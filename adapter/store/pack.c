@@ -7,7 +7,7 @@ enum {
      */
     SMALL_BYTES = 128 * 1024,
     SMALL_LEVEL = 6,
-    LARGE_LEVEL = 3,
+    QUICK_LEVEL = 3,
     SMALLEST_WINDOW_LOG = 17,
     LARGEST_WINDOW_LOG = 27,
     LARGEST_VALUE = 1000 * 1000 * 1000, /* SQLite's own limit */
@@ -28,20 +28,34 @@ static void reach_back(ZSTD_CCtx *context, size_t distance)
     libzstd.CCtx_setParameter(context, ZSTD_c_enableLongDistanceMatching, 1);
 }
 
+static void compress_with(ZSTD_CCtx *context, struct buf *out, struct span bytes, struct span prefix)
+{
+    libzstd.CCtx_refPrefix(context, prefix.start, prefix.length);
+    const size_t length =
+        libzstd.compress2(context, buf_reserve(out, bytes.length), bytes.length, bytes.start, bytes.length);
+    buf_advance(out, libzstd.isError(length) ? 0 : length);
+}
+
 void pack_compress(struct buf *out, struct span bytes, struct span prefix)
 {
     ZSTD_CCtx *context = libzstd.createCCtx();
     if (!context)
         return;
     libzstd.CCtx_setParameter(context, ZSTD_c_compressionLevel,
-                              bytes.length <= SMALL_BYTES ? SMALL_LEVEL : LARGE_LEVEL);
+                              bytes.length <= SMALL_BYTES ? SMALL_LEVEL : QUICK_LEVEL);
     if (prefix.length > SMALL_BYTES)
         reach_back(context, prefix.length + bytes.length);
-    libzstd.CCtx_refPrefix(context, prefix.start, prefix.length);
-    const size_t length =
-        libzstd.compress2(context, buf_reserve(out, bytes.length), bytes.length, bytes.start, bytes.length);
-    buf_advance(out, libzstd.isError(length) ? 0 : length);
+    compress_with(context, out, bytes, prefix);
     libzstd.freeCCtx(context);
+}
+
+void pack_compress_quickly(struct buf *out, struct span bytes, struct span prefix)
+{
+    static ZSTD_CCtx *context;
+    if (!context && !(context = libzstd.createCCtx()))
+        return;
+    libzstd.CCtx_setParameter(context, ZSTD_c_compressionLevel, QUICK_LEVEL);
+    compress_with(context, out, bytes, prefix);
 }
 
 bool pack_expand(struct buf *out, struct span frame, struct span prefix)

@@ -8,5 +8,7 @@
 bool pack_load(struct error *err);
 /* Fills the empty `out`, unless that would save nothing. */
 void pack_compress(struct buf *out, struct span bytes, struct span prefix);
+/* The same for one of very many, with a short prefix. It keeps about 1 MB of memory for the next. */
+void pack_compress_quickly(struct buf *out, struct span bytes, struct span prefix);
 /* Appends to `out`. False if the frame is damaged. */
 bool pack_expand(struct buf *out, struct span frame, struct span prefix);

@@ -10,7 +10,6 @@
 
 enum {
     STEPS_BETWEEN_REPORTS = 5000,
-    MERGED_PAGES = 100,
     CHECKPOINT_ATTEMPTS = 20,
     CHECKPOINT_WAIT_MILLISECONDS = 50,
     PAUSE_MICROSECONDS = 30000, /* lets a writer that retries from a timer take the write lock */
@@ -60,24 +59,6 @@ bool store_backup(struct store *store, const char *path, progress_fn *progress, 
     return !outside.failed;
 }
 
-/* A delete only adds to the index a note that the words are gone. Merging it into one piece drops both. */
-static bool merge_index(struct store *store, struct error *err)
-{
-    /* The negative count starts a merge of everything, and the positive one goes on with it. */
-    for (int64_t pages = -MERGED_PAGES;; pages = MERGED_PAGES) {
-        struct txn txn = txn_begin(store, TXN_DRAFT, err);
-        int64_t before = sqlite3_total_changes64(store->db);
-        txn_run(&txn, "INSERT INTO search (search, rank) VALUES ('merge', ?)", "i", pages);
-        txn_run(&txn, "INSERT INTO recall (recall, rank) VALUES ('merge', ?)", "i", pages);
-        bool had_work = sqlite3_total_changes64(store->db) - before > 2;
-        if (!txn_end(&txn))
-            return false;
-        if (!had_work)
-            return true;
-        store_give_way(store);
-    }
-}
-
 /* A deleted version of a file stays for as long as a later one shares its bytes. */
 static bool drop_unused_bases(struct store *store, struct error *err)
 {
@@ -122,6 +103,7 @@ static bool empty_log(struct store *store, bool *is_empty, struct error *err)
 
 bool store_reclaim(struct store *store, bool *is_final, struct error *err)
 {
-    return store_sweep(store, NULL, err) && drop_unused_bases(store, err) && merge_index(store, err) &&
-           vacuum(store, err) && empty_log(store, is_final, err);
+    return store_sweep(store, NULL, err) && drop_unused_bases(store, err) &&
+           store_merge_index(store, MERGE_EVERYTHING, err) && vacuum(store, err) &&
+           empty_log(store, is_final, err);
 }

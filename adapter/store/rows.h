@@ -46,6 +46,9 @@ struct encoded_message {
     int64_t key; /* 0 until it is inserted */
 };
 bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
+/* The same, sooner and a little larger. */
+bool body_encode_for_bulk(const json_t *message, size_t index, struct encoded_message *encoded,
+                          struct error *err);
 /* The same without compressing it, to compare with a row. */
 bool body_describe(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
 void body_free(struct encoded_message *encoded);
@@ -53,8 +56,7 @@ void body_free(struct encoded_message *encoded);
 json_t *body_payload_holder(const json_t *block, const char **key);
 /* Writes the row and its attachments, and fills in `key`. */
 void body_insert(struct txn *txn, struct encoded_message *encoded);
-/* Adds the words of an inserted row to the search index. FTS5 writes out what it has gathered whenever
- * another statement may change several rows, so a save indexes all its messages together, at the end. */
+/* Adds the words of an inserted row to the search index. */
 void body_index(struct txn *txn, const struct encoded_message *encoded);
 void body_index_for_recall(struct txn *txn, const struct encoded_message *encoded); /* half of that */
 /* Rewrites a row of format 1, and fills `encoded` for body_index_for_recall. Any other row, and a damaged

@@ -16,6 +16,9 @@ enum { STORE_FORMAT = 2, STORE_BUSY_SECONDS = 30 };
 
 struct store;
 
+/* For main, before SQLite is first used. It only makes it quicker. */
+void store_configure_sqlite(void);
+
 /* Creates the store if there is no file. A foreign, newer or damaged one is refused untouched. One of
  * format 1 is read as it is, and migrated by the first write. */
 struct store *store_open(const char *path, double patience_seconds, struct error *err);

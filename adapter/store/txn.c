@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -60,6 +61,7 @@ bool txn_take_write_lock(struct store *store, struct error *err)
             return fail(err, ERR_STORAGE,
                         "The file system of %s gives no locks (%s); set STET_DB to a file on a local disk.",
                         store->path, strerror(errno));
+        futimens(store->write_lock, NULL); /* for store_give_way */
         if (clock_monotonic() >= deadline)
             return store_explain(store, SQLITE_BUSY, err);
         usleep(LOCK_POLL_MICROSECONDS);
@@ -328,6 +330,7 @@ bool txn_end(struct txn *txn)
     if (txn->failed)
         roll_back(store);
     txn_drop_write_lock(store);
+    index_merge_note_end(store, !txn->failed);
     for (struct store_watcher *watcher; txn->mode != TXN_READ && (watcher = LIST_FIRST(&store->watchers));) {
         store_unwatch(watcher);
         watcher->on_end(watcher->ctx, !txn->failed);

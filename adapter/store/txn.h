@@ -5,6 +5,7 @@
 
 #include "store/store.h"
 #include "store/upkeep/displaced.h"
+#include "store/upkeep/index_merge.h"
 
 struct cached_statement {
     const char *sql;
@@ -32,6 +33,7 @@ struct store {
     double lock_taken_at, seconds_held; /* of the write lock; the second since it last gave way */
     json_t *staged;                     /* NULL, or {id: the id that it copies, or null} */
     int staging_lock;                   /* while there are any */
+    struct index_merge index;
     void (*on_leftovers)(void *ctx);
     void *leftovers_ctx;
     LIST_HEAD(, store_watcher) watchers;

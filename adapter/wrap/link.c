@@ -2,7 +2,7 @@
 
 #include "turn/engine.h"
 
-static const double editor_check_seconds = 1, rest_seconds = 0.3;
+static const double editor_check_seconds = 1;
 
 struct link *link_after(const struct wrap *wrap, const struct link *link)
 {
@@ -34,19 +34,6 @@ bool link_is_adopting(const struct link *link)
 bool link_is_running(const struct link *link)
 {
     return runner_prompt_id(link->view->runner) != NULL;
-}
-
-static void rest(void *ctx)
-{
-    struct wrap *wrap = ctx;
-    struct error ignored; /* a save has opened it */
-    store_drop_cache(server_store(wrap->server, &ignored));
-    mem_give_back();
-}
-
-void link_rest_soon(struct wrap *wrap)
-{
-    delay_start(&wrap->rest, wrap->server->loop, rest_seconds, rest, wrap);
 }
 
 /* Pressure */

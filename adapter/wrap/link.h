@@ -25,7 +25,7 @@ struct frame {
 struct wrap {
     struct server *server; /* NULL until the editor has initialized */
     struct inner *inner;
-    struct delay editor_check, rest; /* link.c's */
+    struct delay editor_check; /* link.c's */
 
     TAILQ_HEAD(, relay) relays; /* relay.c's */
     json_t *terminals; /* relay.c's: {sessionId, terminalId} for each that the agent holds in the editor */
@@ -64,5 +64,3 @@ bool link_is_running(const struct link *link);
 
 /* Stops reading from either side while the other cannot keep up. */
 void link_check_pressure(struct wrap *wrap);
-/* After a save: gives memory back, unless another follows soon. */
-void link_rest_soon(struct wrap *wrap);

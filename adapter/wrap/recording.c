@@ -228,7 +228,6 @@ bool recording_save(struct recording *r, const char *stop_reason, const json_t *
             r->unsaved_cost = 0;
     binding_note_stored(link->binding, &holding);
     str_assign(&r->title, NULL);
-    link_rest_soon(link->wrap);
     stop_recording(r);
     return true;
 }

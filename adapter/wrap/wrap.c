@@ -190,7 +190,6 @@ void wrap_disconnect(struct wrap *wrap)
     if (wrap->server)
         view_close_all(wrap->server);
     inner_disconnect(wrap->inner);
-    delay_stop(&wrap->rest);
 }
 
 void wrap_free(struct wrap *wrap)

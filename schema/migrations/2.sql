@@ -75,6 +75,12 @@ CREATE TABLE sources (
 CREATE VIRTUAL TABLE recall USING fts5 (prose, calls, parts, files, content = '', columnsize = 0,
                                         tokenize = 'porter ascii');
 
+-- No save merges an index, short of a crisis: see store/upkeep/index_merge.h.
+INSERT INTO search (search, rank) VALUES ('automerge', 0), ('usermerge', 2), ('crisismerge', 256),
+  ('hashsize', 4194304);
+INSERT INTO recall (recall, rank) VALUES ('automerge', 0), ('usermerge', 2), ('crisismerge', 256),
+  ('hashsize', 4194304);
+
 -- For a search between two times. A column and an index of `messages` would make this migration read every row.
 CREATE TABLE message_times (
   time INTEGER NOT NULL,                     -- its createdAt

@@ -8,6 +8,7 @@
 #include "base/clock.h"
 #include "message/message.h"
 #include "session/history.h"
+#include "store/upkeep/index_merge.h"
 
 enum {
     SESSIONS = 10000,
@@ -119,7 +120,7 @@ static void fill(struct store *store)
             grow(session, (MESSAGES - LONG_SESSION) / SESSIONS);
             grow(longest, LONG_SESSION / SESSIONS);
         }
-        must(store_end(store, true, &problem));
+        must(store_end(store, true, &problem) && store_merge_index(store, MERGE_AFTER_BATCHES, &problem));
     }
     add(longest, message_new(ROLE_SUMMARY, "What happened so far."));
     grow(longest, CONTEXT);
@@ -163,6 +164,7 @@ static json_t *compare(void (*job)(struct session *), struct session *small, str
         double start = clock_monotonic();
         job(i % 2 ? large : small);
         seconds[i % 2][i / 2] = clock_monotonic() - start;
+        must(store_merge_index(session_store(i % 2 ? large : small), MERGE_AFTER_BATCHES, &problem));
     }
     return json_pack("[f,f]", median_ms(seconds[0], SAMPLES), median_ms(seconds[1], SAMPLES));
 }

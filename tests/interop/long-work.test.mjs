@@ -55,3 +55,17 @@ test('an import that is killed shows all or nothing, and the next editor sweeps 
   await box.open();
   await untilStoreSays(box, 'SELECT count(*) FROM sessions WHERE state', '0');
 });
+
+test('the search index is merged when an editor is idle, and at the end of an import', async (t) => {
+  const box = await sandbox(t);
+  const segments = 'SELECT count(DISTINCT segid) FROM search_idx';
+  const { client, sessionId } = await box.open();
+  for (let i = 0; i < 8; i++) await client.request('_stet/session/append', { sessionId, messages: chat(1) });
+  await untilStoreSays(box, `SELECT (${segments}) <= 3`, '1');
+  await client.close();
+
+  const files = Array.from({ length: 9 }, (_, i) => `${i}.json`);
+  for (const file of files) box.write(file, JSON.stringify(chat(2, file)));
+  await box.run(['import', ...files]);
+  assert.ok(Number(await box.sql(segments)) <= 4);
+});

@@ -3,6 +3,7 @@
 
 #include "cli/sessions/sessions.h"
 #include "store/upkeep/batches.h"
+#include "store/upkeep/index_merge.h"
 #include "tool/spill.h"
 
 static const char help[] =
@@ -116,7 +117,7 @@ enum exit_code sessions_delete(struct invocation *args)
         store_give_way(store);
     }
     console_flush();
-    if (!store_sweep(store, console_progress, &err))
+    if (!store_sweep(store, console_progress, &err) || !store_merge_index(store, MERGE_AFTER_BATCHES, &err))
         console_note("The deleted text stays in the file until stet next runs. %s", err.text);
     return console_finish(true, &err) == EXIT_OK && all ? EXIT_OK : EXIT_FAILED;
 }

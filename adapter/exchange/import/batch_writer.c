@@ -1,16 +1,13 @@
 #include "exchange/import/batch_writer.h"
 
 #include "base/clock.h"
+#include "store/bulk.h"
 #include "store/upkeep/batches.h"
+#include "store/upkeep/index_merge.h"
 
-enum {
-    ROW_WEIGHT = 256,
-    PIECE_WEIGHT = 24 * 1024, /* between two looks at the clock */
-    LITTLE_WEIGHT = 128 * 1024,
-    /* The search indexes do much of their work at the commit, which the clock cannot foresee. */
-    BATCH_WEIGHT = 256 * 1024,
-};
-static const double batch_seconds = 0.02;
+/* A batch holds the write lock for about 30 ms. */
+enum { BATCH_WEIGHT = 384 * 1024, REVISION_WEIGHT = 1024, ROW_WEIGHT = 256, ITEM_WEIGHT = 64 };
+static const double batch_seconds = 0.02; /* for files, which are compressed under the lock */
 
 size_t batch_writer_weigh(const json_t *value)
 {
@@ -20,7 +17,20 @@ size_t batch_writer_weigh(const json_t *value)
     json_object_foreach((json_t *)value, key, member)
         weight += batch_writer_weigh(member);
     json_each(value, i, item)
-        weight += ROW_WEIGHT + batch_writer_weigh(item);
+        weight += ITEM_WEIGHT + batch_writer_weigh(item);
+    return weight;
+}
+
+static size_t weigh_message(const json_t *message)
+{
+    return ROW_WEIGHT + batch_writer_weigh(message);
+}
+
+size_t batch_writer_weigh_revision(const struct archive_revision *revision)
+{
+    size_t weight = REVISION_WEIGHT;
+    json_each(revision->messages, i, message)
+        weight += weigh_message(message);
     return weight;
 }
 
@@ -29,49 +39,65 @@ bool batch_writer_is_staging(const struct batch_writer *writer)
     return *writer->staged.text;
 }
 
-static bool begin_batch(struct batch_writer *writer)
+bool batch_writer_lock(struct batch_writer *writer)
 {
     writer->is_in_transaction = store_begin(writer->store, STORE_WRITE, writer->err);
-    writer->weight = 0;
     writer->due_at = clock_monotonic() + batch_seconds;
     return writer->is_in_transaction;
+}
+
+bool batch_writer_save(struct batch_writer *writer)
+{
+    return bulk_save(writer->bulk, &writer->target, writer->err);
 }
 
 static bool end_batch(struct batch_writer *writer, bool ok)
 {
     ok = writer->is_in_transaction && store_end(writer->store, ok, writer->err);
     writer->is_in_transaction = false;
+    writer->weight = 0;
     store_give_way(writer->store);
     return ok;
+}
+
+static bool is_full(const struct batch_writer *writer)
+{
+    return batch_writer_is_staging(writer) && writer->weight >= BATCH_WEIGHT;
 }
 
 bool batch_writer_count(struct batch_writer *writer, size_t weight)
 {
     writer->weight += ROW_WEIGHT + weight;
-    return !batch_writer_is_staging(writer) ||
-           (writer->weight < BATCH_WEIGHT && clock_monotonic() < writer->due_at) ||
-           (end_batch(writer, true) && begin_batch(writer));
+    return !batch_writer_is_staging(writer) || (!is_full(writer) && clock_monotonic() < writer->due_at) ||
+           (end_batch(writer, true) && batch_writer_lock(writer));
+}
+
+static bool save_batch(struct batch_writer *writer)
+{
+    const bool ok = batch_writer_save(writer);
+    writer->weight = 0;
+    store_give_way(writer->store);
+    return ok && store_merge_index(writer->store, MERGE_BETWEEN_BATCHES, writer->err);
 }
 
 bool batch_writer_add(struct batch_writer *writer, const struct archive_revision *revision)
 {
-    const int64_t before = writer->target.revision;
     const size_t count = json_array_size(revision->messages);
+    writer->weight += REVISION_WEIGHT;
     size_t done = 0;
     do {
         json_auto_t *piece = json_array();
-        const int64_t keep = revision->kept + (int64_t)done;
-        size_t weight = 0;
-        while (done < count && (!batch_writer_is_staging(writer) || weight < PIECE_WEIGHT)) {
-            json_array_append(piece, json_array_get(revision->messages, done++));
-            weight += ROW_WEIGHT + batch_writer_weigh(json_array_last(piece));
+        const size_t first = done;
+        for (; done < count && (done == first || !is_full(writer)); done++) {
+            json_array_append(piece, json_array_get(revision->messages, done));
+            writer->weight += weigh_message(json_array_last(piece));
         }
-        const struct replacement change = {writer->target.revision, keep, piece, revision->cause,
-                                           revision->time};
-        json_auto_t *stored =
-            (writer->target.revision == before ? store_replace_messages : store_continue_revision)(
-                writer->store, &writer->target, &change, writer->err);
-        if (!stored || !batch_writer_count(writer, weight))
+        const struct replacement change = {.keep = revision->kept + (int64_t)first,
+                                           .tail = piece,
+                                           .cause = revision->cause,
+                                           .time = revision->time};
+        if (!bulk_add(writer->bulk, &change, first > 0, writer->err) ||
+            (is_full(writer) && !save_batch(writer)))
             return false;
     } while (done < count);
     return true;
@@ -86,22 +112,19 @@ static bool copy_revisions(struct batch_writer *writer, const char *id)
         struct archive_revision revision = {.cause = (char *)json_get_string(row, "cause"),
                                             .kept = json_get_int(row, "kept", 0)};
         clock_parse(json_get_string(row, "createdAt"), &revision.time);
-        /* Reading a long one takes a while, and needs no write lock. */
-        const bool is_long = json_get_int(row, "messageCount", 0) - revision.kept > BATCH_WEIGHT / ROW_WEIGHT;
-        if (is_long && !end_batch(writer, true))
-            return false;
         json_auto_t *ids = revision.messages =
             store_read_ids(writer->store, id, json_get_int(row, "revision", 0), revision.kept, writer->err);
-        if (!ids || (is_long && !begin_batch(writer)) || !batch_writer_add(writer, &revision))
+        if (!ids || !batch_writer_add(writer, &revision))
             return false;
     }
-    return rows != NULL;
+    return rows && save_batch(writer);
 }
 
 bool batch_writer_begin(struct batch_writer *writer, const struct session_info *stored, size_t weight)
 {
-    const bool stages = weight > LITTLE_WEIGHT;
-    if (!begin_batch(writer) || (stages && !store_stage(writer->store, &writer->staged, writer->err)))
+    const bool stages = weight > BATCH_WEIGHT;
+    writer->bulk = bulk_new(writer->store);
+    if (stages && !store_stage(writer->store, &writer->staged, writer->err))
         return false;
     writer->target.id = xstrdup(stages ? writer->staged.text : stored->id);
     writer->target.revision = stages ? 0 : stored->revision;
@@ -117,11 +140,13 @@ bool batch_writer_publish(struct batch_writer *writer, const char *id)
 bool batch_writer_end(struct batch_writer *writer, bool ok)
 {
     ok = end_batch(writer, ok);
+    bulk_free(writer->bulk);
     session_info_free(&writer->target);
-    if (!batch_writer_is_staging(writer))
-        return ok;
-    struct error ignored;
-    store_unstage(writer->store, &writer->staged);
-    store_sweep(writer->store, NULL, &ignored);
+    struct error ignored; /* later work does what is left */
+    if (batch_writer_is_staging(writer)) {
+        store_unstage(writer->store, &writer->staged);
+        store_sweep(writer->store, NULL, &ignored);
+    }
+    store_merge_index(writer->store, MERGE_BETWEEN_BATCHES, &ignored);
     return ok;
 }

@@ -173,7 +173,7 @@ static size_t weigh_history(const struct merger *m)
     size_t weight = batch_writer_weigh(m->archive->files);
     const struct archive_revision *saved;
     STAILQ_FOREACH(saved, &m->plan.revisions, next)
-        weight += batch_writer_weigh(saved->messages);
+        weight += batch_writer_weigh_revision(saved);
     json_each(m->archive->files, i, file)
         weight += weigh_file(m->archive, file);
     return weight;
@@ -183,7 +183,8 @@ static size_t weigh_history(const struct merger *m)
 static bool restore_history(struct merger *m, struct batch_writer *writer)
 {
     const bool creates = m->plan.step == MERGE_STEP_CREATE, is_staging = batch_writer_is_staging(writer);
-    if ((creates && !is_staging && !create_session(m)) || !replay(m, writer))
+    if (!replay(m, writer) || !batch_writer_lock(writer) || (creates && !is_staging && !create_session(m)) ||
+        !batch_writer_save(writer))
         return false;
     json_auto_t *known = json_object();
     json_each(m->archive->files, i, file)
@@ -245,7 +246,8 @@ static bool carry_out(struct merger *m)
     const bool has_history = step != MERGE_STEP_NOTHING;
     return batch_writer_end(&writer,
                             batch_writer_begin(&writer, &stored, has_history ? weigh_history(m) : 0) &&
-                                (!has_history || restore_history(m, &writer)) && restore_labels(m));
+                                (has_history ? restore_history(m, &writer) : batch_writer_lock(&writer)) &&
+                                restore_labels(m));
 }
 
 /* The older reader may have chosen a wrong title too. */

@@ -228,7 +228,8 @@ static bool convert_backlog(struct store *store, progress_fn *progress, struct e
     for (bool has_more = true; has_more;) {
         struct txn txn = txn_begin(store, TXN_DRAFT, err);
         has_more = migration_convert_batch(&txn, progress);
-        if (!txn_end(&txn))
+        if (!txn_end(&txn) ||
+            !store_merge_index(store, has_more ? MERGE_BETWEEN_BATCHES : MERGE_AFTER_BATCHES, err))
             return false;
         if (has_more && store->patience_seconds >= 1)
             store_give_way(store);

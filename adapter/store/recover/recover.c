@@ -116,7 +116,8 @@ json_t *store_recover(const struct recovery *recovery, struct error *err)
             .txn = txn_begin(store, TXN_SAVE, err), .progress = recovery->progress, .harmed = harmed};
         gather(&salvage, recovery);
         rebuild(&salvage);
-        summary = txn_end_with(&salvage.txn, report(&salvage));
+        json_auto_t *found = txn_end_with(&salvage.txn, report(&salvage));
+        summary = found && store_merge_index(store, MERGE_AFTER_BATCHES, err) ? json_incref(found) : NULL;
     }
     store_close(store);
     return summary;

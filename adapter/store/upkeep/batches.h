@@ -5,7 +5,8 @@
 #include "base/digest.h"
 #include "store/maintenance.h"
 
-/* For a command, between two writes. Once it has held the write lock for a while, sleeps to let others in. */
+/* For a command, between two writes. Once it has held the write lock for a while, sleeps if others want it.
+ */
 void store_give_way(struct store *store);
 
 /* One batch of what deletes, and stagings whose process has died, have left. It writes only if there is any.
@@ -19,9 +20,6 @@ void store_on_leftovers(struct store *store, void (*notify)(void *ctx), void *ct
  * store_unstage, which must follow outside any transaction, and discards whatever it still holds. */
 bool store_stage(struct store *store, struct id *staged, struct error *err);
 void store_unstage(struct store *store, const struct id *staged);
-/* As store_replace_messages with all messages kept, but the tail is more of the last revision. */
-json_t *store_continue_revision(struct store *store, struct session_info *staged,
-                                const struct replacement *change, struct error *err);
 /* Gives the session `id` the transcript and the revisions of the staged one, in place of its own. It keeps
  * all else but its key, which changes as after a delete and an import. */
 bool store_adopt_transcript(struct store *store, const char *id, const struct id *staged, struct error *err);

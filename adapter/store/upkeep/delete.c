@@ -1,7 +1,9 @@
 /* The only code that removes history: hiding a session, and sweeping its rows. */
 #include <math.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "store/rows.h"
 #include "store/upkeep/batches.h"
 
@@ -24,10 +26,12 @@ static int by_key(const void *a, const void *b)
 static void delete_messages(struct txn *txn, int64_t *messages, size_t count)
 {
     qsort(messages, count, sizeof *messages, by_key);
+    const int64_t words_before = txn->store->index.words;
     for (size_t i = 0; i < count; i++)
         body_unindex(txn, messages[i]);
     for (size_t i = 0; i < count; i++)
         body_delete(txn, messages[i]);
+    index_merge_note_sweep(txn, (int64_t)count, txn->store->index.words - words_before);
 }
 
 /* Removes the first entries of a session, and the messages that only they held. Returns the work left. */
@@ -147,7 +151,7 @@ bool store_sweep(struct store *store, progress_fn *progress, struct error *err)
 {
     int64_t total = 0;
     for (bool has_more = true; has_more; store_give_way(store)) {
-        if (!store_sweep_some(store, &has_more, err))
+        if (!store_sweep_some(store, &has_more, err) || !store_merge_index(store, MERGE_BETWEEN_BATCHES, err))
             return false;
         struct txn outside = {.store = store, .err = err};
         const int64_t left =
@@ -162,11 +166,20 @@ bool store_sweep(struct store *store, progress_fn *progress, struct error *err)
     return true;
 }
 
+/* Whoever finds the write lock taken touches its file. Over a network that may be seen late. */
+static bool is_lock_wanted(const struct store *store)
+{
+    const int64_t recent_seconds = 1;
+    struct stat lock;
+    return !store->uses_wal || fstat(store->write_lock, &lock) != 0 ||
+           clock_now() / 1000 - lock.st_mtime <= recent_seconds;
+}
+
 void store_give_way(struct store *store)
 {
     /* An editor looks for the lock again after a tenth of the time that it has waited. */
     const double long_enough = 0.02, share_of_pause = 0.25, longest_pause = 0.06, rest_of_a_turn = 0.03;
-    if (store->seconds_held < long_enough)
+    if (store->seconds_held < long_enough || !is_lock_wanted(store))
         return;
     struct error ignored;
     struct txn outside = {.store = store, .err = &ignored};

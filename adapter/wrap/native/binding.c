@@ -1,6 +1,7 @@
 #include "wrap/native/binding.h"
 
 #include "base/log.h"
+#include "session/upkeep.h"
 #include "wrap/native/catch_up.h"
 #include "wrap/native/retired.h"
 #include "wrap/native/route.h"
@@ -202,7 +203,7 @@ static void settle(void *ctx)
         log_error("Turns that only the agent has were not saved. %s", err.text);
     }
     stop_opening(a);
-    link_rest_soon(a->link->wrap);
+    upkeep_rest_soon(a->link->wrap->server->upkeep);
     if (a->id)
         repeat_picks(a);
     else

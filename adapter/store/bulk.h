@@ -1,0 +1,16 @@
+/* Many saves to one session at once, for an import. All that needs no database is done before the write lock
+ * is taken. */
+#pragma once
+#include "store/store.h"
+
+struct bulk;
+
+struct bulk *bulk_new(struct store *store);
+void bulk_free(struct bulk *bulk); /* accepts NULL */
+
+/* Validates and encodes a change, whose `revision` is not looked at and whose `cause` must last until it is
+ * saved. One that `continues` has more of the messages of the one before, and makes one revision with it. */
+bool bulk_add(struct bulk *bulk, const struct replacement *change, bool continues, struct error *err);
+/* As store_replace_messages for each change, from the revision in `info` on. More may then be added. Outside
+ * another transaction it is not synced. */
+bool bulk_save(struct bulk *bulk, struct session_info *info, struct error *err);
