@@ -21,9 +21,10 @@ const char *here_document_read(const char *lines, struct span word, struct span 
     const size_t length = word.length - 2;
     const char *line = lines;
     while (strncmp(line, word.start + 1, length) != 0) {
-        line = strchr(line, '\n');
-        if (!line++)
+        const char *end = strchr(line, '\n');
+        if (!end)
             return NULL;
+        line = end + 1;
     }
     *body = (struct span){lines, (size_t)(line - lines)};
     /* To bash, `EOF)` can end it too. */
