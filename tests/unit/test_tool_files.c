@@ -47,6 +47,14 @@ Test(tool_files, read_gives_a_range_and_says_how_to_go_on)
     cr_expect(fake_failed());
 }
 
+Test(tool_files, a_files_uri_names_that_file)
+{
+    AUTO_FREE char *uri = xasprintf("file://%s/a%%20b", scratch_path("work"));
+    fake.policy.mode = MODE_EDIT;
+    fake_call("write", "{s:s, s:s}", "path", uri, "content", "x");
+    cr_expect_str_eq(fake_disk("work/a b"), "x");
+}
+
 Test(tool_files, a_file_reads_the_same_however_it_was_saved)
 {
     scratch_write("work/f", UTF8_BOM "a\r\n\r\né\r\n");
