@@ -98,10 +98,12 @@ static bool means_another(struct incoming *in, const struct incoming_message *it
     const struct incoming_message *claimant = item_named(in, mark->id);
     if (claimant && claimant->fingerprint == mark->fingerprint)
         return true;
+    /* Equal messages have ids of one kind, so a caller's own names are seldom looked up. */
+    if (!id || strlen(id) != strlen(mark->id))
+        return false;
     struct error ignored;
     json_auto_t *named =
-        id ? store_read_message(session_store(in->session), session_id(in->session), id, NULL, &ignored)
-           : NULL;
+        store_read_message(session_store(in->session), session_id(in->session), id, NULL, &ignored);
     return named && message_fingerprint(named) == mark->fingerprint;
 }
 
