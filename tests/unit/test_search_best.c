@@ -199,6 +199,14 @@ static const char *changers_of(const char *file)
     return joined(ids, NULL);
 }
 
+Test(best, output_is_not_buried_by_the_repeats_of_a_better_hit)
+{
+    add_alone("other", by_tool("the zebra did not deploy"));
+    for (int i = 0; i < 3; i++)
+        add_alone(pooled_text("same%d", i), by_tool("zebra deploy"));
+    expect_text(found_in("zebra deploy"), "same2 other same1 same0");
+}
+
 Test(best, a_file_was_changed_by_a_kept_version_or_by_an_edit_that_did_not_fail)
 {
     const char *edit = "{'role':'assistant','toolCalls':[{'id':'c','display':{'content':[{'type':'diff',"

@@ -9,7 +9,7 @@ enum tier { TIER_SOME_WORDS, TIER_OUTPUT_HAS_ALL, TIER_WRITING_HAS_ALL };
 
 static const double saturation = 0.8, length_effect = 0.85; /* BM25's k1 and b */
 static const double calls_weight = 0.85, output_weight = 0.85, title_weight = 1.3, passage_weight = 0.8;
-static const double neighbour_share = 0.3, set_aside_weight = 0.7;
+static const double neighbour_share = 0.3, set_aside_weight = 0.7, repeat_weight = 0.4;
 
 static double bm25(uint8_t occurrences, int64_t words, int usual_words)
 {
@@ -148,6 +148,28 @@ static void weigh_by_place(const struct search_terms *terms, const struct candid
         all[i].score = (all[i].score + neighbour_share * gains[i]) * (all[i].is_live ? 1 : set_aside_weight);
 }
 
+/* As far as the index tells: as long, and with the same matches up to the same place. */
+static bool says_the_same(const struct candidates *candidates, const struct found_message *a,
+                          const struct found_message *b)
+{
+    const struct candidate *x = &candidates->items[a->index], *y = &candidates->items[b->index];
+    return a->word_count == b->word_count && a->is_output == b->is_output &&
+           memcmp(x->least_words, y->least_words, sizeof x->least_words) == 0 &&
+           memcmp(x->occurrences, y->occurrences, sizeof x->occurrences) == 0;
+}
+
+/* A file that was read ten times, or a command that was run ten times, would fill a page of hits. */
+static void weigh_repeats(const struct candidates *candidates, struct found_message *best_first, size_t count)
+{
+    for (struct found_message *found = best_first; found < best_first + count; found++) {
+        const struct found_message *first = best_first;
+        while (!says_the_same(candidates, first, found))
+            first++;
+        if (first < found && !candidates->items[found->index].is_prose)
+            found->score *= repeat_weight;
+    }
+}
+
 /* However often output repeats its words, it stays below a prompt or a reply that has them together. */
 static void keep_output_below_writing(const struct search_terms *terms, const struct candidates *candidates,
                                       struct found_message *all, size_t count)
@@ -175,6 +197,8 @@ json_t *hits_that_match_best(struct search_scope *scope)
     const size_t count = found.length / sizeof(struct found_message);
     if (count) {
         weigh_by_place(&terms, &candidates, (void *)found.data, count);
+        hits_sort(&found);
+        weigh_repeats(&candidates, (void *)found.data, count);
         keep_output_below_writing(&terms, &candidates, (void *)found.data, count);
     }
     const struct snippet_query patterns = terms_as_patterns(&terms);
