@@ -120,6 +120,20 @@ describe("the agent's own sessions", { concurrency: 4 }, () => {
     assert.deepEqual(await contextOf(client, sessionId, 'three'), ['as the agent has it', 'two', 'three']);
   });
 
+  test('one that was deleted after an undo is imported as one, and the undone copy is archived', async (t) => {
+    const { box, client, sessionId } = await begin(t, { fork: 'point' }, 'one', 'two');
+    const ids = [await vendorId(box, sessionId)];
+    for (const prompt of ['/undo', 'three']) await client.prompt(sessionId, prompt);
+    ids.push(await vendorId(box, sessionId));
+    await client.request('session/delete', { sessionId });
+    for (const id of ids) {
+      const message = { role: 'user', content: id };
+      const record = { type: 'user', sessionId: id, uuid: id, parentUuid: null, message };
+      await box.run(['import', box.write(`${id}.jsonl`, JSON.stringify(record))]);
+    }
+    assert.equal(box.sql("SELECT archived || ' ' || title FROM sessions ORDER BY key"), `1 ${ids[0]}\n0 ${ids[1]}`);
+  });
+
   test('one that release 1 imported goes on there too, and an import leaves it alone from then on', async (t) => {
     const box = await keeping(t, { name: 'claude-agent-acp' });
     const { file, ownId } = await importClaudes(box);

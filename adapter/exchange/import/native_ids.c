@@ -54,7 +54,11 @@ bool native_ids_merge(struct store *store, const struct archive *archive, bool r
         return false;
     if (is_passed_over(store, rows, revives, result) || is_passed_over(store, parents, revives, result))
         return true;
-    if (!merge_archive(store, archive, result, err))
+    /* The conversation comes back once, and with it, out of sight, what an undo had left behind in the agent.
+     */
+    const bool is_superseded = json_get_bool(json_get(json_array_get(rows, 0), "state"), "superseded");
+    if (!merge_archive(store, archive, result, err) || (is_superseded && result->outcome == MERGE_ADDED &&
+                                                        !store_set_archived(store, result->id, true, err)))
         return false;
     return (result->outcome == MERGE_UNCHANGED && json_array_find(rows, "sessionId", result->id)) ||
            record_id(store, archive, result->id, err);

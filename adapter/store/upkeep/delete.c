@@ -98,6 +98,16 @@ void store_on_leftovers(struct store *store, void (*notify)(void *ctx), void *ct
     store->leftovers_ctx = ctx;
 }
 
+/* A session of an agent's that holds turns which were set aside, and from which a later one was forked. */
+#define SUPERSEDED "'{\"superseded\":true}'"
+static const char mark_superseded[] =
+    "UPDATE natives AS n SET state = " SUPERSEDED " WHERE session = ?1"
+    " AND (instr(state, '\"hasMore\":true') OR"
+    " (SELECT min(kept) FROM revisions WHERE session = ?1 AND number > n.revision) <"
+    " (SELECT message_count FROM revisions WHERE session = ?1 AND number = n.revision))"
+    " AND (SELECT time > n.time AND instr(state, '\"handedOver\":false') FROM natives"
+    " WHERE session = ?1 AND agent = n.agent AND revision NOT NULL ORDER BY time DESC)";
+
 /* Gives up its id, which an import may bring back at once, and all that is quick to remove. */
 static void hide(struct txn *txn, int64_t session)
 {
@@ -105,7 +115,10 @@ static void hide(struct txn *txn, int64_t session)
         "DELETE FROM drafts WHERE session = ?",
         "DELETE FROM reactions WHERE session = ?",
         "DELETE FROM refusals WHERE session = ?",
-        "UPDATE OR REPLACE natives SET session = 0, revision = NULL, state = '{}' WHERE session = ?",
+        mark_superseded,
+        "UPDATE OR REPLACE natives SET session = 0, revision = NULL, state = iif(state = " SUPERSEDED
+        ", state, '{}')"
+        " WHERE session = ?",
     };
     const int64_t pin = txn_int(txn, "SELECT pin FROM sessions WHERE key = ?", "i", session);
     for (size_t i = 0; i < COUNT_OF(deletions); i++)
