@@ -115,8 +115,9 @@ Test(rules, a_quoted_here_document_is_text)
     expect("asks each time", "shell", "python - <<'E'\nopen('.env')\nE");
     expect("denied", "shell", "bash <<'E'\nrm a\nE", "cat <<'E' | sudo sh\nrm a\nE", "ssh a <<'E'\nrm a\nE",
            "docker exec -i a sh <<'E'\nrm a\nE", "cat >s <<'E'\nrm a\nE\n./s", "$A <<'E'\nrm a\nE",
-           "eval " CAT("rm a"), CAT("rm") " a", "a <<'E'\nE\nrm a", "a <<E\n$(rm a)\nE", "a # <<'E'\nrm a\nE",
-           "a[1<<'E' ]=1\nrm a\nE", "a <<F\na <<'E'\nF\nrm a\nE");
+           "a <<'E'\nE\nrm a", "a <<E\n$(rm a)\nE", "a # <<'E'\nrm a\nE", "a[1<<'E' ]=1\nrm a\nE",
+           "a <<F\na <<'E'\nF\nrm a\nE");
+    expect("denied", "shell", "eval " CAT("rm a"), CAT("rm") " a");
 }
 
 Test(rules, a_path_is_read_as_it_was_meant)

@@ -107,6 +107,10 @@ static const char mark_superseded[] =
     " (SELECT message_count FROM revisions WHERE session = ?1 AND number = n.revision))"
     " AND (SELECT time > n.time AND instr(state, '\"handedOver\":false') FROM natives"
     " WHERE session = ?1 AND agent = n.agent AND revision NOT NULL ORDER BY time DESC)";
+static const char keep_native_ids[] =
+    "UPDATE OR REPLACE natives SET session = 0, revision = NULL, state = iif(state = " SUPERSEDED
+    ", state, '{}')"
+    " WHERE session = ?";
 
 /* Gives up its id, which an import may bring back at once, and all that is quick to remove. */
 static void hide(struct txn *txn, int64_t session)
@@ -116,9 +120,7 @@ static void hide(struct txn *txn, int64_t session)
         "DELETE FROM reactions WHERE session = ?",
         "DELETE FROM refusals WHERE session = ?",
         mark_superseded,
-        "UPDATE OR REPLACE natives SET session = 0, revision = NULL, state = iif(state = " SUPERSEDED
-        ", state, '{}')"
-        " WHERE session = ?",
+        keep_native_ids,
     };
     const int64_t pin = txn_int(txn, "SELECT pin FROM sessions WHERE key = ?", "i", session);
     for (size_t i = 0; i < COUNT_OF(deletions); i++)
