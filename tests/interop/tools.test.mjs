@@ -187,6 +187,7 @@ describe('shell', { timeout: 120_000 }, () => {
   test('the model hears once that a job has ended', async (t) => {
     const bench = await openBench(t);
     await bench.run(shell('echo $$ >pid; until [ -e go ]; do sleep 0.02; done; exit 3', { background: true }));
+    await bench.until(() => bench.read('pid'));
     await bench.run(shell('touch go; while kill -0 "$(cat pid)"; do sleep 0.02; done'));
     await bench.run();
     const sent = JSON.stringify(bench.model.requests.at(-1).messages);
