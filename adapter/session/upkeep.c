@@ -12,15 +12,15 @@
 static const double seconds_between_looks = 60 * 60;
 /* Longer than a batch, so that editors have the write lock, and this one its loop, for most of the time. */
 static const double seconds_between_batches = 0.04;
-static const double seconds_until_idle = 0.25, seconds_until_rest = 0.3;
+static const double seconds_until_idle = 0.25;
 
 struct upkeep {
     struct ev_loop *loop;
     struct store *store;
     const struct config *config;
     const char *program;
-    struct delay look, sweep, merge, rest;
-    bool is_merging; /* then saves do not put off the next step */
+    struct delay look, sweep, merge;
+    struct delay idle; /* waits for as long as saves follow each other */
 };
 
 /* The backup outlives this process, or a large store would never get one from `stet run`. */
@@ -54,40 +54,30 @@ static void sweep_later(void *ctx)
 static void merge_some(void *ctx)
 {
     struct upkeep *upkeep = ctx;
+    const bool is_idle = !delay_is_waiting(&upkeep->idle);
     struct error err;
-    if (!store_merge_some(upkeep->store, &upkeep->is_merging, &err) && err.kind != ERR_STORE_BUSY) {
+    bool has_more;
+    if (!store_merge_some(upkeep->store, is_idle, &has_more, &err) && err.kind != ERR_STORE_BUSY) {
         log_warn("The search index was not merged. %s", err.text);
-        upkeep->is_merging = false;
-    }
-    if (upkeep->is_merging)
+    } else if (has_more) {
         delay_start(&upkeep->merge, upkeep->loop, seconds_between_batches, merge_some, upkeep);
-}
-
-static void rest(void *ctx)
-{
-    struct upkeep *upkeep = ctx;
-    if (upkeep->is_merging) {
-        delay_start(&upkeep->rest, upkeep->loop, seconds_between_batches, rest, upkeep);
-        return;
+    } else if (is_idle) {
+        store_drop_cache(upkeep->store);
+        mem_give_back();
     }
-    store_drop_cache(upkeep->store);
-    mem_give_back();
 }
 
 void upkeep_rest_soon(struct upkeep *upkeep)
 {
-    delay_start(&upkeep->rest, upkeep->loop, seconds_until_rest, rest, upkeep);
+    delay_start(&upkeep->idle, upkeep->loop, seconds_until_idle, merge_some, upkeep);
 }
 
 static void merge_later(void *ctx)
 {
     struct upkeep *upkeep = ctx;
     upkeep_rest_soon(upkeep);
-    if (upkeep->is_merging)
-        return;
-    upkeep->is_merging = store_merge_is_urgent(upkeep->store);
-    delay_start(&upkeep->merge, upkeep->loop, upkeep->is_merging ? 0 : seconds_until_idle, merge_some,
-                upkeep);
+    if (store_merge_is_urgent(upkeep->store) && !delay_is_waiting(&upkeep->merge))
+        delay_start(&upkeep->merge, upkeep->loop, 0, merge_some, upkeep);
 }
 
 static void look_for_work(void *ctx)
@@ -116,10 +106,11 @@ void upkeep_stop(struct upkeep *upkeep)
         return;
     store_on_leftovers(upkeep->store, NULL, NULL);
     store_on_index_write(upkeep->store, NULL, NULL);
-    if (delay_is_waiting(&upkeep->merge)) /* `stet run` may never be idle */
-        merge_some(upkeep);
+    struct error ignored; /* the next process to save does it */
+    bool has_more;
+    store_merge_some(upkeep->store, true, &has_more, &ignored); /* `stet run` may never have been idle */
     delay_stop(&upkeep->merge);
-    delay_stop(&upkeep->rest);
+    delay_stop(&upkeep->idle);
     delay_stop(&upkeep->look);
     delay_stop(&upkeep->sweep);
     free(upkeep);

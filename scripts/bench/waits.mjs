@@ -43,7 +43,9 @@ await withAgent('stet', async (box) => {
   const large = sourceOf('large', sessionText('large', megabytes * 1e6));
   const long = sourceOf('long', sessionText('long', Infinity, { messages, length: 0.1 }));
   await beside('nothing', () => sleep(3000));
-  await beside(`an import of ${megabytes} MB in one session`, () => imported(large));
+  const first = await beside(`an import of ${megabytes} MB in one session`, () => imported(large));
+  await beside('a delete of that', () => stet('sessions', 'delete', first));
+  await imported(large);
   const sessionId = await beside(`an import of ${messages} messages`, () => imported(long));
   const fork = await beside('a fork of those', () => other.request('session/fork', { sessionId, cwd }, 600_000));
   await stet('sessions', 'delete', fork.sessionId);

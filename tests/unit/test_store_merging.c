@@ -28,7 +28,7 @@ static size_t hits_for(const char *word)
 static void merge_as_the_loop_does(void)
 {
     for (bool has_more = true; has_more;)
-        must(store_merge_some(the.store, &has_more, &the.err));
+        must(store_merge_some(the.store, true, &has_more, &the.err));
 }
 
 /* Of a thousand words each, which no other message has. */
@@ -85,7 +85,7 @@ Test(merging, a_delete_of_most_of_the_store_takes_its_words_out_even_beside_save
 
     const int64_t before = atoll(sample_sql("SELECT sum(length(block)) FROM search_data"));
     bool has_more;
-    must(store_merge_some(the.store, &has_more, &the.err));
+    must(store_merge_some(the.store, true, &has_more, &the.err));
     cr_assert(has_more);
     for (int i = 0; i < 3; i++)
         sample_append(chat_of("apple"));
@@ -98,10 +98,11 @@ Test(merging, a_delete_of_most_of_the_store_takes_its_words_out_even_beside_save
 
 Test(merging, a_writer_that_finds_the_lock_taken_leaves_a_sign_for_long_work)
 {
+    sample_append(chat_of("apple"));
     CLEANUP(fd_close) int lock = open(pooled_text("%s-lock", sample_path()), O_RDWR);
     cr_assert(flock(lock, LOCK_EX) == 0 && futimens(lock, (struct timespec[2]){{1, 0}, {1, 0}}) == 0);
     bool has_more;
-    expect_failure(store_merge_some(the.store, &has_more, &the.err), ERR_STORE_BUSY);
+    expect_failure(store_merge_some(the.store, true, &has_more, &the.err), ERR_STORE_BUSY);
     struct stat file;
     cr_expect(fstat(lock, &file) == 0 && file.st_mtime > 1);
 }

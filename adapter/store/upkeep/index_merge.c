@@ -24,6 +24,7 @@ void index_merge_note_end(struct store *store, bool committed)
     index->words = 0;
     if (!committed || !words)
         return;
+    index->is_untidy = true;
     index->saves++;
     index->segments += 1 + words / WORDS_PER_SEGMENT;
     if (index->notify)
@@ -62,8 +63,8 @@ struct merge_step {
 /* As the schema sets it. With more, FTS5 would set a merge of everything aside while there are a few new
  * segments but too few to merge. */
 enum { USUAL_FEWEST_SEGMENTS = 2 };
-static const struct merge_step short_step = {48, USUAL_FEWEST_SEGMENTS},
-                               first_whole_step = {-48, USUAL_FEWEST_SEGMENTS}, long_step = {200, 8};
+static const struct merge_step idle_step = {48, USUAL_FEWEST_SEGMENTS}, busy_step = {48, 8},
+                               first_whole_step = {-48, USUAL_FEWEST_SEGMENTS}, command_step = {200, 8};
 
 /* Returns whether there was work. */
 static bool merge_one_index(struct txn *txn, const char *command, const struct merge_step *step)
@@ -83,7 +84,7 @@ static bool take_step(struct store *store, const struct merge_step *step, bool *
 {
     struct index_merge *index = &store->index;
     if (index->whole)
-        step = index->whole == WHOLE_MERGE_WANTED ? &first_whole_step : &short_step;
+        step = index->whole == WHOLE_MERGE_WANTED ? &first_whole_step : &idle_step;
     struct txn txn = txn_begin(store, TXN_DRAFT, err);
     bool had_work = merge_one_index(&txn, "INSERT INTO search (search, rank) VALUES (?, ?)", step);
     had_work |= merge_one_index(&txn, "INSERT INTO recall (recall, rank) VALUES (?, ?)", step);
@@ -108,11 +109,15 @@ static void checkpoint(struct store *store)
     store->index.saves = 0;
 }
 
-bool store_merge_some(struct store *store, bool *has_more, struct error *err)
+bool store_merge_some(struct store *store, bool is_idle, bool *has_more, struct error *err)
 {
-    if (!take_step(store, &short_step, has_more, err))
+    *has_more = false;
+    if (store->index.is_untidy && !take_step(store, is_idle ? &idle_step : &busy_step, has_more, err))
         return false;
-    if (!*has_more && store->index.saves >= SAVES_PER_CHECKPOINT)
+    if (*has_more || !is_idle)
+        return true;
+    store->index.is_untidy = false;
+    if (store->index.saves >= SAVES_PER_CHECKPOINT)
         checkpoint(store);
     return true;
 }
@@ -125,7 +130,7 @@ bool store_merge_index(struct store *store, enum merge_occasion occasion, struct
     bool has_more =
         index->whole || index->segments >= (occasion == MERGE_BETWEEN_BATCHES ? WIDE_MERGE_SEGMENTS : 1);
     for (; has_more; store_give_way(store))
-        if (!take_step(store, &long_step, &has_more, err))
+        if (!take_step(store, &command_step, &has_more, err))
             return false;
     return true;
 }

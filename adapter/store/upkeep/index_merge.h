@@ -7,8 +7,9 @@
 /* `notify` is called after each transaction that has written to the indexes. It may be NULL. */
 void store_on_index_write(struct store *store, void (*notify)(void *ctx), void *ctx);
 
-/* For the loop: one step of a few milliseconds, best when it is idle. It writes only if there is work. */
-bool store_merge_some(struct store *store, bool *has_more, struct error *err);
+/* For the loop: one step of a few milliseconds, if this connection has left work. Unless the loop `is_idle`,
+ * it does only what is needed to keep up. */
+bool store_merge_some(struct store *store, bool is_idle, bool *has_more, struct error *err);
 /* Whether so much is waiting that the step should not be put off. */
 bool store_merge_is_urgent(const struct store *store);
 
@@ -27,7 +28,8 @@ struct index_merge {
     int64_t segments; /* about how many this connection has added since it last merged */
     int64_t swept_words, swept_messages, messages_left;
     enum { WHOLE_MERGE_NONE, WHOLE_MERGE_WANTED, WHOLE_MERGE_BEGUN } whole;
-    int64_t saves; /* since its last checkpoint */
+    bool is_untidy; /* since it was last idle */
+    int64_t saves;  /* since its last checkpoint */
     void (*notify)(void *ctx);
     void *ctx;
 };
