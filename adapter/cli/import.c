@@ -153,6 +153,7 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
     AUTO_STORE struct store *store = cli_open_store(args, CLI_STORE_CREATE, &err);
     if (!store)
         return console_finish(false, &err);
+    store_set_cache(store, CACHE_FOR_BATCHES);
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import_run import = {.store = store, .as_json = as_json};
     const struct sync_options options = {.repeats_skipped = as_json,

@@ -29,10 +29,11 @@ enum { MAIN_BRANCH = 1 };
 struct claude_file {
     struct lines *lines;
     struct tree tree;
-    bool has_links;
+    bool has_links, has_asides;
     char *cwd;
     char *titles[COUNT_OF(title_records)];
     json_t *summaries; /* the `summary` records, which may be about other files */
+    json_t *shared;    /* strings that many lines repeat, each under its own text */
 };
 
 /* One conversation of the file. */
@@ -52,6 +53,7 @@ static void file_free(struct claude_file *file)
     for (size_t i = 0; i < COUNT_OF(file->titles); i++)
         free(file->titles[i]);
     json_decref(file->summaries);
+    json_decref(file->shared);
 }
 
 static void claude_free(struct claude *c)
@@ -92,15 +94,33 @@ static bool take_title(struct claude_file *file, const json_t *record)
            json_array_append_new(file->summaries, json_ref(record)) == 0;
 }
 
-/* Only what is read later. */
-static json_t *slim_record(const json_t *record)
+static json_t *slim_message(const json_t *message)
 {
-    static const char *const kept[] = {"type",    "sessionId", "agentId",
-                                       "message", "teamName",  "compactMetadata"};
+    static const char *const kept[] = {"id", "model", "content", "usage"};
+    json_t *slim = json_is_object(message) ? json_object() : NULL;
+    for (size_t i = 0; slim && i < COUNT_OF(kept); i++)
+        json_put(slim, kept[i], json_ref(json_get(message, kept[i])));
+    return slim;
+}
+
+/* A new reference to an equal string that an earlier line had, or else to `value`. */
+static json_t *share_string(struct claude_file *file, const json_t *value)
+{
+    const char *text = json_c_string(value);
+    if (text && !json_get(file->shared, text))
+        json_put(file->shared, text, json_ref(value));
+    return json_ref(text ? json_get(file->shared, text) : value);
+}
+
+/* Only what is read later, since all of a file's lines are in memory at once. */
+static json_t *slim_record(struct claude_file *file, const json_t *record)
+{
+    static const char *const kept[] = {"type", "sessionId", "agentId", "teamName", "compactMetadata"};
     static const char *const flags[] = {"isMeta", "isSidechain", "isCompactSummary"};
     json_t *slim = json_object();
     for (size_t i = 0; i < COUNT_OF(kept); i++)
-        json_put(slim, kept[i], json_ref(json_get(record, kept[i])));
+        json_put(slim, kept[i], share_string(file, json_get(record, kept[i])));
+    json_put(slim, "message", slim_message(json_get(record, "message")));
     for (size_t i = 0; i < COUNT_OF(flags); i++)
         json_put(slim, flags[i], json_get_bool(record, flags[i]) ? json_true() : NULL);
     /* What the user typed while a turn was running. */
@@ -128,13 +148,14 @@ static void take_record(struct claude_file *file, const json_t *record)
     file->has_links |= parent != NULL;
     if (!parent && (!json_object_get(record, "parentUuid") || json_get(record, "compactMetadata")))
         parent = before;
+    file->has_asides |= json_get_bool(record, "isSidechain") || json_get(record, "teamName");
     if (!uuid && !content)
         return;
     if (!file->cwd)
         file->cwd = xstrdup(json_get_string(record, "cwd"));
     tree_add(&file->tree,
              uuid ? uuid : archive_derive_id(before ? before : "", archive_content_id(content).text).text,
-             parent, foreign_time(record, "timestamp", 1), slim_record(record));
+             parent, foreign_time(record, "timestamp", 1), slim_record(file, record));
 }
 
 /* Branches */
@@ -319,6 +340,8 @@ static bool deliver_branch(struct claude_file *file, const struct tree_node *lea
     }
     json_object_clear(c.live);
     json_object_clear(c.keys);
+    if (!file->has_asides) /* then this is its only branch */
+        tree_free(&file->tree);
     return foreign_deliver(&c.foreign, id, sink, err);
 }
 
@@ -340,7 +363,8 @@ static bool deliver_subagents(struct claude_file *file, const struct import_sink
 
 static bool read_source(struct lines *lines, const struct import_sink *sink, struct error *err)
 {
-    CLEANUP(file_free) struct claude_file file = {.lines = lines, .summaries = json_array()};
+    CLEANUP(file_free)
+    struct claude_file file = {.lines = lines, .summaries = json_array(), .shared = json_object()};
     static const char *const unread[] = {"data", "toolUseResult", "snapshot", NULL};
     lines_ignore_members(lines, unread);
     for (json_t *record; (record = lines_next_record(lines)); json_decref(record))
