@@ -75,7 +75,7 @@ static json_t *save(struct session *session, const json_t *params, int64_t expec
 {
     enum history_match match;
     json_auto_t *messages = read_messages(params, &match, err);
-    return messages ? with_ids(history_replace_matching(session, messages, match, expected, err)) : NULL;
+    return messages ? with_ids(history_replace(session, messages, match, expected, err)) : NULL;
 }
 
 static json_t *append(struct session *session, const json_t *params, int64_t expected, struct error *err)

@@ -32,7 +32,8 @@ int64_t context_estimate(const json_t *context, size_t first, size_t end)
     return tokens;
 }
 
-int64_t context_reported(const json_t *context)
+/* What the provider counted for the latest reply, plus an estimate for what followed. -1 if none tells. */
+static int64_t context_reported(const json_t *context)
 {
     size_t count = json_array_size(context);
     for (size_t i = count; i-- && message_role(json_array_get(context, i)) != ROLE_SUMMARY;) {

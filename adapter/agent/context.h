@@ -6,9 +6,8 @@
 int64_t context_overhead(const json_t *pin);
 /* An estimate for the messages at indexes from `first` up to `end`. */
 int64_t context_estimate(const json_t *context, size_t first, size_t end);
-/* What the provider counted for the latest reply, plus an estimate for what followed. -1 if none tells. */
-int64_t context_reported(const json_t *context);
-/* The larger of that and an estimate of the whole request. A context that cannot be read counts as empty. */
+/* The provider's count for the latest reply with an estimate for what followed, or an estimate of the whole
+ * request if that is larger. A context that cannot be read counts as empty. */
 int64_t context_tokens(const struct conversation *c);
 /* The tokens in use, and the size of the model's window. */
 bool context_read_use(const struct conversation *c, int64_t *used, int64_t *size, struct error *err);

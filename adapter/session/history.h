@@ -4,13 +4,12 @@
 #include "base/digest.h"
 #include "session/session.h"
 
-/* Makes the transcript exactly `messages`, which come from outside. Returns their ids. */
-json_t *history_replace(struct session *session, const json_t *messages, int64_t expected, struct error *err);
-/* The same. A message is one that the session holds if the two are equal, or with MATCH_OUTLINE if the one
- * held only says more: the caller's format may have no place for usage, displays or a provider's data. */
+/* Makes the transcript exactly `messages`, which come from outside, and returns their ids. A message is one
+ * that the session holds if the two are equal, or with MATCH_OUTLINE if the one held only says more: the
+ * caller's format may have no place for usage, displays or a provider's data. */
 enum history_match { MATCH_WHOLE, MATCH_OUTLINE };
-json_t *history_replace_matching(struct session *session, const json_t *messages, enum history_match match,
-                                 int64_t expected, struct error *err);
+json_t *history_replace(struct session *session, const json_t *messages, enum history_match match,
+                        int64_t expected, struct error *err);
 /* Adds those of `messages` whose externalId is new. Returns the ids of all. */
 json_t *history_append(struct session *session, const json_t *messages, int64_t expected, struct error *err);
 

@@ -296,8 +296,8 @@ static json_t *replace_locked(struct incoming *in, struct error *err)
     return save_tail(in->session, &tail, (int64_t)in->kept, "save", err);
 }
 
-json_t *history_replace_matching(struct session *session, const json_t *messages, enum history_match match,
-                                 int64_t expected, struct error *err)
+json_t *history_replace(struct session *session, const json_t *messages, enum history_match match,
+                        int64_t expected, struct error *err)
 {
     CLEANUP(incoming_free) struct incoming in = {0};
     if (!incoming_begin(&in, session, messages, err) || !session_lock_at(session, expected, err))
@@ -306,11 +306,6 @@ json_t *history_replace_matching(struct session *session, const json_t *messages
     json_t *ids = replace_locked(&in, err);
     session_unlock(session);
     return ids;
-}
-
-json_t *history_replace(struct session *session, const json_t *messages, int64_t expected, struct error *err)
-{
-    return history_replace_matching(session, messages, MATCH_WHOLE, expected, err);
 }
 
 static bool find_repeats(struct incoming *in, struct error *err)

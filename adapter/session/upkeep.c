@@ -2,7 +2,6 @@
 
 #include "base/child.h"
 #include "base/delay.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "store/upkeep/batches.h"
 #include "store/upkeep/daily_backup.h"

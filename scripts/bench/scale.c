@@ -242,8 +242,8 @@ static void compare_with_small_stores(struct store *large, struct store *empty, 
     json_put(results, "textBytes", json_ref(json_get(session_info(longest)->settings, "textBytes")));
 
     AUTO_SESSION struct session *only_context = new_session(small, NULL, "/work/long");
-    json_decref(
-        history_replace(only_context, session_context(longest, &problem), CURRENT_REVISION, &problem));
+    json_decref(history_replace(only_context, session_context(longest, &problem), MATCH_WHOLE,
+                                CURRENT_REVISION, &problem));
     json_put(results, "resume", compare(resume, only_context, longest));
     for (int i = 0; i < SAMPLES; i++) { /* so that a page of the list is full there too */
         AUTO_SESSION struct session *listed = new_session(small, NULL, "/work/long");

@@ -75,7 +75,7 @@ static bool save_whole(void)
 {
     json_t *messages =
         pooled_json("[{'role':'user','content':'first'},{'id':'2','role':'user','content':'edited'}]");
-    return pooled(history_replace(the.session, messages, CURRENT_REVISION, &the.err));
+    return pooled(history_replace(the.session, messages, MATCH_WHOLE, CURRENT_REVISION, &the.err));
 }
 
 static bool append_keyed(void)

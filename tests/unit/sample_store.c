@@ -76,7 +76,7 @@ json_t *sample_append(const json_t *messages)
 
 json_t *sample_save(const json_t *messages)
 {
-    json_t *ids = pooled(history_replace(the.session, messages, CURRENT_REVISION, &the.err));
+    json_t *ids = pooled(history_replace(the.session, messages, MATCH_WHOLE, CURRENT_REVISION, &the.err));
     must(ids);
     return ids;
 }

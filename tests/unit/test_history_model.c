@@ -126,7 +126,7 @@ static void step_save(struct model *model)
     json_t *old = any_of(model->held);
     if (old && message_role(old) != ROLE_SUMMARY && !contains(messages, old))
         json_array_append(messages, old);
-    take_ids(messages, history_replace(model->session, messages, CURRENT_REVISION, &the.err));
+    take_ids(messages, history_replace(model->session, messages, MATCH_WHOLE, CURRENT_REVISION, &the.err));
     commit(model, messages);
 }
 
@@ -135,7 +135,7 @@ static void step_bad_save(struct model *model)
     json_t *messages = pooled(json_array());
     add_new_messages(messages);
     json_array_append(messages, pooled_json("{'role':'summary','content':'','keepFrom':'nowhere'}"));
-    check(!history_replace(model->session, messages, CURRENT_REVISION, &the.err));
+    check(!history_replace(model->session, messages, MATCH_WHOLE, CURRENT_REVISION, &the.err));
 }
 
 static void step_rewind(struct model *model)

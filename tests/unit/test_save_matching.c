@@ -120,9 +120,9 @@ Test(matching, an_alignment_rises_pairs_equal_keys_and_finds_all_after_an_edit_a
 static json_t *save_chat(const json_t *messages)
 {
     const json_t *converted = pooled(chat_messages_convert(messages, &the.err));
-    return converted ? pooled(history_replace_matching(the.session, converted, MATCH_OUTLINE,
-                                                       CURRENT_REVISION, &the.err))
-                     : NULL;
+    return converted
+               ? pooled(history_replace(the.session, converted, MATCH_OUTLINE, CURRENT_REVISION, &the.err))
+               : NULL;
 }
 
 Test(matching, every_kind_of_chat_message_is_converted_and_no_field_is_lost)

@@ -43,7 +43,8 @@ Test(session, during_a_turn_other_writers_are_refused_while_reads_reactions_and_
     expect_failure(other_says("c"), ERR_SESSION_BUSY);
     cr_expect_eq(the.err.number, getpid());
     expect_failure(history_append(other, chat_of("c"), CURRENT_REVISION, &the.err), ERR_SESSION_BUSY);
-    expect_failure(history_replace(other, chat_of("c"), CURRENT_REVISION, &the.err), ERR_SESSION_BUSY);
+    expect_failure(history_replace(other, chat_of("c"), MATCH_WHOLE, CURRENT_REVISION, &the.err),
+                   ERR_SESSION_BUSY);
     expect_failure(session_delete(other, &the.err), ERR_SESSION_BUSY);
     must(pooled(session_react(other, &(struct reaction){id, "user", "👍", 0}, &the.err)));
     AUTO_SESSION struct session *fork = history_fork(other, NULL, NULL, &the.err);

@@ -21,7 +21,7 @@ static void expect_nothing_clobbered_by(json_t *last, enum error_kind kind)
 
     expect_failure(save_session(the.session, 1, tail, "save", &the.err), kind);
     expect_failure(history_append(the.session, tail, CURRENT_REVISION, &the.err), kind);
-    expect_failure(history_replace(the.session, whole, CURRENT_REVISION, &the.err), kind);
+    expect_failure(history_replace(the.session, whole, MATCH_WHOLE, CURRENT_REVISION, &the.err), kind);
     struct error refusal = the.err;
 
     expect_text(sample_disk_state(), disk);
@@ -188,7 +188,7 @@ Test(save, a_repeated_external_id_returns_the_first_id_before_the_revision_is_ch
 Test(save, a_stale_revision_is_a_conflict_that_names_the_current_one)
 {
     sample_append(chat_of("a"));
-    expect_failure(history_replace(the.session, chat_of("b"), 0, &the.err), ERR_CONFLICT);
+    expect_failure(history_replace(the.session, chat_of("b"), MATCH_WHOLE, 0, &the.err), ERR_CONFLICT);
     cr_expect_eq(the.err.number, 1);
 
     CLEANUP(session_info_free) struct session_info info = {.id = xstrdup("s")};
