@@ -9,6 +9,7 @@
 #include "message/repair.h"
 
 enum { SAFE_TOOL_COUNT = 128, NAMED_TOOLS = 20 }; /* OpenAI's Chat Completions and Groq take no more */
+enum { LOWEST_TOOL_LIMIT = 16 }; /* a lower number is about something else, and would cost built-in tools */
 
 struct pin {
     const struct conversation *c;
@@ -111,7 +112,8 @@ static size_t limit_named_in(const char *refusal, size_t offered)
     for (const char *at = refusal; speaks_of_limit && (at = strpbrk(at, " (="));) {
         char *end = NULL;
         const size_t number = isdigit((unsigned char)*++at) ? strtoul(at, &end, 10) : 0;
-        if (number > limit && number < offered && number <= SAFE_TOOL_COUNT && strchr(" .,;)\"", *end))
+        if (number > limit && number < offered && number >= LOWEST_TOOL_LIMIT && number <= SAFE_TOOL_COUNT &&
+            strchr(" .,;)\"", *end) && !str_starts(end, " char"))
             limit = number;
     }
     return limit ? limit : SAFE_TOOL_COUNT;

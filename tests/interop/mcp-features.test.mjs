@@ -167,12 +167,14 @@ test('a lower limit that the refusal names is kept to, also after a restart', as
   const many = toolsNamed(...Array.from({ length: 70 }, (_, i) => `t${i}`));
   const mcpServers = [await scripted(t, { 'tools/list': many })];
   const { box, sessionId, say, lastRequest } = await openSession(t, mcpServers);
+  box.say({ status: 400, error: 'tools.3.function.name: at most 8 words and 40 characters' });
+  await assert.rejects(say('No limit of tools is named here.'), /8 words/);
   const refuse = (count) => ({ status: 400, error: `llama-4 75b got ${count} tools; the maximum is 64.` });
   box.model.reply = ({ tools }) => (tools.length > 64 ? refuse(tools.length) : 'ok');
   assert.match(await say('Hello.'), /this model gets 64\./);
   const { client } = await box.reopen(sessionId, { params: { mcpServers } });
   assert.equal((await client.prompt(sessionId, 'Again.')).text, 'ok');
-  assert.deepEqual([lastRequest().tools.length, box.model.requests.length], [64, 3]);
+  assert.deepEqual([lastRequest().tools.length, box.model.requests.length], [64, 4]);
 });
 
 test('fewer tools are tried for a refusal in unknown words too, and kept only if that helps', async (t) => {
