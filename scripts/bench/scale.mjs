@@ -82,9 +82,14 @@ async function replayPeakMegabytes(client) {
   return (/^VmHWM:\s*(\d+)/m.exec(readFileSync(`/proc/${client.child.pid}/status`, 'utf8'))[1] * 1024) / 1e6;
 }
 
+/** In CPU time. */
 async function medianSearch(client, params) {
   const times = [];
-  for (let i = 0; i < 9; i++) times.push(await timed(() => client.request('_stet/search', params)));
+  for (let i = 0; i < 9; i++) {
+    const before = client.ownCpuMs();
+    await client.request('_stet/search', params);
+    times.push(client.ownCpuMs() - before);
+  }
   return median(times);
 }
 
