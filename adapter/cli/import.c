@@ -154,6 +154,7 @@ static enum exit_code import_all(const struct invocation *args, const struct imp
     if (!store)
         return console_finish(false, &err);
     store_set_cache(store, CACHE_FOR_BATCHES);
+    store_checkpoint_seldom(store);
     signal(SIGPIPE, SIG_IGN); /* `stet import | head` must not stop halfway */
     struct import_run import = {.store = store, .as_json = as_json};
     const struct sync_options options = {.repeats_skipped = as_json,

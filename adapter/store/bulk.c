@@ -46,7 +46,7 @@ bool bulk_add(struct bulk *bulk, const struct replacement *change, bool continue
 
 bool bulk_save(struct bulk *bulk, struct session_info *info, struct error *err)
 {
-    struct txn txn = txn_begin(bulk->store, TXN_DRAFT, err);
+    struct txn txn = txn_begin(bulk->store, TXN_SAVE, err);
     struct bulk_change *change;
     STAILQ_FOREACH(change, &bulk->changes, next) {
         if (!change->continues)
@@ -57,6 +57,7 @@ bool bulk_save(struct bulk *bulk, struct session_info *info, struct error *err)
     }
     STAILQ_FOREACH(change, &bulk->changes, next)
         replace_index(&txn, &change->encoded);
+    index_merge_end_segment(&txn);
     clear(bulk);
     return txn_end(&txn);
 }

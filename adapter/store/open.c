@@ -344,6 +344,12 @@ void store_set_cache(struct store *store, enum store_cache kibibytes)
     sqlite3_exec(store->db, pragma, NULL, NULL, NULL); /* any size is correct, so a failure harms nothing */
 }
 
+void store_checkpoint_seldom(struct store *store)
+{
+    sqlite3_exec(store->db, "PRAGMA wal_autocheckpoint = 2400; PRAGMA journal_size_limit = 33554432", NULL,
+                 NULL, NULL);
+}
+
 void store_drop_cache(struct store *store)
 {
     sqlite3_db_release_memory(store->db);

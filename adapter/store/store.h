@@ -30,8 +30,10 @@ bool store_is_backup(const struct store *store);
 
 /* In KiB. A turn touches few pages, and the system caches the rest once for every process. A command that
  * writes much would spill a small cache into the log again and again. A store opens with the first. */
-enum store_cache { CACHE_FOR_TURNS = 768, CACHE_FOR_BATCHES = 4096, CACHE_FOR_BULK = 16384 };
+enum store_cache { CACHE_FOR_TURNS = 768, CACHE_FOR_BATCHES = 8192, CACHE_FOR_BULK = 16384 };
 void store_set_cache(struct store *store, enum store_cache kibibytes);
+/* For a command that writes the same pages again and again. */
+void store_checkpoint_seldom(struct store *store);
 /* Frees the pages that it has cached, for a process that is idle. */
 void store_drop_cache(struct store *store);
 

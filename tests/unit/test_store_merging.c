@@ -101,6 +101,7 @@ Test(merging, a_writer_that_finds_the_lock_taken_leaves_a_sign_for_long_work)
     sample_append(chat_of("apple"));
     CLEANUP(fd_close) int lock = open(pooled_text("%s-lock", sample_path()), O_RDWR);
     cr_assert(flock(lock, LOCK_EX) == 0 && futimens(lock, (struct timespec[2]){{1, 0}, {1, 0}}) == 0);
+    cr_expect_not(store_lock_is_wanted(the.store));
     bool has_more;
     expect_failure(store_merge_some(the.store, true, &has_more, &the.err), ERR_STORE_BUSY);
     struct stat file;

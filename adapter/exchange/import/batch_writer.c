@@ -5,8 +5,15 @@
 #include "store/upkeep/batches.h"
 #include "store/upkeep/index_merge.h"
 
-/* A batch holds the write lock for about 30 ms. */
-enum { BATCH_WEIGHT = 384 * 1024, REVISION_WEIGHT = 1024, ROW_WEIGHT = 256, ITEM_WEIGHT = 64 };
+/* A batch takes about 30 ms. A commit rewrites most pages of the index of message ids, so while nobody else
+ * wants the write lock, several batches share one. */
+enum {
+    BATCH_WEIGHT = 384 * 1024,
+    BATCHES_PER_COMMIT = 8,
+    REVISION_WEIGHT = 1024,
+    ROW_WEIGHT = 256,
+    ITEM_WEIGHT = 64
+};
 static const double batch_seconds = 0.02; /* for files, which are compressed under the lock */
 
 size_t batch_writer_weigh(const json_t *value)
@@ -41,6 +48,9 @@ bool batch_writer_is_staging(const struct batch_writer *writer)
 
 bool batch_writer_lock(struct batch_writer *writer)
 {
+    if (writer->is_in_transaction)
+        return true;
+    writer->batches = 0;
     writer->is_in_transaction = store_begin(writer->store, STORE_WRITE, writer->err);
     writer->due_at = clock_monotonic() + batch_seconds;
     return writer->is_in_transaction;
@@ -74,10 +84,11 @@ bool batch_writer_count(struct batch_writer *writer, size_t weight)
 
 static bool save_batch(struct batch_writer *writer)
 {
-    const bool ok = batch_writer_save(writer);
+    if (!batch_writer_lock(writer) || !batch_writer_save(writer))
+        return false;
     writer->weight = 0;
-    store_give_way(writer->store);
-    return ok && store_merge_index(writer->store, MERGE_BETWEEN_BATCHES, writer->err);
+    return (++writer->batches < BATCHES_PER_COMMIT && !store_lock_is_wanted(writer->store)) ||
+           (end_batch(writer, true) && store_merge_index(writer->store, MERGE_BETWEEN_BATCHES, writer->err));
 }
 
 bool batch_writer_add(struct batch_writer *writer, const struct archive_revision *revision)
@@ -112,6 +123,9 @@ static bool copy_revisions(struct batch_writer *writer, const char *id)
         struct archive_revision revision = {.cause = (char *)json_get_string(row, "cause"),
                                             .kept = json_get_int(row, "kept", 0)};
         clock_parse(json_get_string(row, "createdAt"), &revision.time);
+        /* Reading a long one takes a while, and needs no write lock. */
+        if (writer->is_in_transaction && !end_batch(writer, true))
+            return false;
         json_auto_t *ids = revision.messages =
             store_read_ids(writer->store, id, json_get_int(row, "revision", 0), revision.kept, writer->err);
         if (!ids || !batch_writer_add(writer, &revision))

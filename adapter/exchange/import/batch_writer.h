@@ -11,6 +11,7 @@ struct batch_writer {
     struct id staged;           /* empty for a little */
     struct bulk *bulk;          /* what is added and not yet saved */
     bool is_in_transaction;
+    int batches;   /* in that transaction */
     size_t weight; /* of the batch so far */
     double due_at;
 };

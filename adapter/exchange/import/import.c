@@ -5,15 +5,10 @@
 #include <sys/stat.h>
 
 #include "base/clock.h"
+#include "base/file_time.h"
 #include "base/utf8.h"
 #include "exchange/import/formats/formats.h"
 #include "workspace/wildcard.h"
-
-#ifdef __APPLE__
-#define CHANGE_TIME st_ctimespec
-#else
-#define CHANGE_TIME st_ctim
-#endif
 
 enum { HEAD_BYTES = 1024 * 1024 };
 
@@ -96,7 +91,7 @@ static bool add_file_state(struct buf *stamp, const char *path)
     struct stat info;
     if (stat(path, &info) != 0)
         return true;
-    const int64_t changed = (int64_t)info.CHANGE_TIME.tv_sec * 1000000000 + info.CHANGE_TIME.tv_nsec,
+    const int64_t changed = (int64_t)FILE_CTIME(info).tv_sec * 1000000000 + FILE_CTIME(info).tv_nsec,
                   age = clock_now() - changed / 1000000;
     buf_printf(stamp, " %lld %lld %lld", (long long)info.st_size, (long long)info.st_mtime,
                (long long)changed);

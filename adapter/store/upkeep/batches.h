@@ -5,6 +5,8 @@
 #include "base/digest.h"
 #include "store/maintenance.h"
 
+/* Whether another process has lately found the write lock taken. */
+bool store_lock_is_wanted(const struct store *store);
 /* For a command, between two writes. Once it has held the write lock for a while, sleeps if others want it.
  */
 void store_give_way(struct store *store);

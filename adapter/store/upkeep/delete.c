@@ -1,9 +1,9 @@
 /* The only code that removes history: hiding a session, and sweeping its rows. */
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/file_time.h"
 #include "store/rows.h"
 #include "store/upkeep/batches.h"
 
@@ -182,19 +182,20 @@ bool store_sweep(struct store *store, progress_fn *progress, struct error *err)
 }
 
 /* Whoever finds the write lock taken touches its file. Over a network that may be seen late. */
-static bool is_lock_wanted(const struct store *store)
+bool store_lock_is_wanted(const struct store *store)
 {
-    const int64_t recent_seconds = 1;
+    const int64_t recent_milliseconds = 300;
     struct stat lock;
     return !store->uses_wal || fstat(store->write_lock, &lock) != 0 ||
-           clock_now() / 1000 - lock.st_mtime <= recent_seconds;
+           clock_now() - (FILE_MTIME(lock).tv_sec * 1000 + FILE_MTIME(lock).tv_nsec / 1000000) <
+               recent_milliseconds;
 }
 
 void store_give_way(struct store *store)
 {
     /* An editor looks for the lock again after a tenth of the time that it has waited. */
     const double long_enough = 0.02, share_of_pause = 0.25, longest_pause = 0.06, rest_of_a_turn = 0.03;
-    if (store->seconds_held < long_enough || !is_lock_wanted(store))
+    if (store->seconds_held < long_enough || !store_lock_is_wanted(store))
         return;
     struct error ignored;
     struct txn outside = {.store = store, .err = &ignored};

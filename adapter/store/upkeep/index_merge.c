@@ -4,7 +4,7 @@
 #include "store/upkeep/batches.h"
 
 enum {
-    WORDS_PER_SEGMENT = 100 * 1000, /* FTS5 begins another when it holds about so many */
+    WORDS_PER_SEGMENT = 200 * 1000, /* roughly: a large transaction adds several */
     URGENT_SEGMENTS = 32,
     WIDE_MERGE_SEGMENTS = 128,
     SAVES_PER_CHECKPOINT = 8, /* a third of what fills the log */
@@ -31,6 +31,12 @@ void index_merge_note_end(struct store *store, bool committed)
         index->notify(index->ctx);
 }
 
+void index_merge_end_segment(struct txn *txn)
+{
+    txn_script(txn, "SAVEPOINT segment; RELEASE segment");
+    index_merge_note_end(txn->store, !txn->failed);
+}
+
 /* A delete adds a note for each word, and a merge drops the two together. A step of a merge ends when it has
  * written so much, so one that drops nearly all would hold the write lock until its end. Hence everything is
  * merged each time that two thirds of the messages have gone, while the rest still sets the pace. */
@@ -55,7 +61,7 @@ bool store_merge_is_urgent(const struct store *store)
     return store->index.segments >= URGENT_SEGMENTS || store->index.whole;
 }
 
-struct merge_step {
+struct index_step {
     int64_t pages;           /* that it writes, at most. A negative count begins a merge of everything */
     int64_t fewest_segments; /* of one level, that are worth merging */
 };
@@ -63,11 +69,11 @@ struct merge_step {
 /* As the schema sets it. With more, FTS5 would set a merge of everything aside while there are a few new
  * segments but too few to merge. */
 enum { USUAL_FEWEST_SEGMENTS = 2 };
-static const struct merge_step idle_step = {48, USUAL_FEWEST_SEGMENTS}, busy_step = {48, 8},
+static const struct index_step idle_step = {48, USUAL_FEWEST_SEGMENTS}, busy_step = {48, 8},
                                first_whole_step = {-48, USUAL_FEWEST_SEGMENTS}, command_step = {200, 8};
 
 /* Returns whether there was work. */
-static bool merge_one_index(struct txn *txn, const char *command, const struct merge_step *step)
+static bool merge_one_index(struct txn *txn, const char *command, const struct index_step *step)
 {
     const bool is_usual = step->fewest_segments == USUAL_FEWEST_SEGMENTS;
     if (!is_usual)
@@ -80,7 +86,7 @@ static bool merge_one_index(struct txn *txn, const char *command, const struct m
     return had_work;
 }
 
-static bool take_step(struct store *store, const struct merge_step *step, bool *has_more, struct error *err)
+static bool take_step(struct store *store, const struct index_step *step, bool *has_more, struct error *err)
 {
     struct index_merge *index = &store->index;
     if (index->whole)

@@ -35,4 +35,6 @@ struct index_merge {
 };
 struct txn;
 void index_merge_note_sweep(struct txn *txn, int64_t messages, int64_t words);
+/* Has FTS5 write out what it has gathered, which gets slow when it is much. */
+void index_merge_end_segment(struct txn *txn);
 void index_merge_note_end(struct store *store, bool committed); /* of a transaction */

@@ -1,17 +1,8 @@
 /* What a path holds at one moment, as far as undo is concerned. */
 #pragma once
-#include <sys/stat.h>
-
 #include "base/digest.h"
+#include "base/file_time.h"
 #include "base/span.h"
-
-#ifdef __APPLE__
-#define FILE_MTIME(info) ((info).st_mtimespec)
-#define FILE_CTIME(info) ((info).st_ctimespec)
-#else
-#define FILE_MTIME(info) ((info).st_mtim)
-#define FILE_CTIME(info) ((info).st_ctim)
-#endif
 
 /* A mode is stat's kind and permissions, 0 for no file, or one of these for a file whose content was not
  * kept. Such a file is never taken for a missing one. They are stored, so their values stay. */
