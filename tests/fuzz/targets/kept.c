@@ -12,7 +12,9 @@ enum { MOST_VERSIONS = 6 };
 
 static bool same_span(struct span a, struct span b)
 {
-    return !a.start == !b.start && a.length == b.length && (!a.length || !memcmp(a.start, b.start, a.length));
+    if (!a.start || !b.start)
+        return a.start == b.start;
+    return a.length == b.length && !memcmp(a.start, b.start, a.length);
 }
 
 /* Any journal can be read, and what was read is written and read again as the same. */
