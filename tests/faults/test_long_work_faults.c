@@ -9,7 +9,7 @@
 #include "power.h"
 #include "store/upkeep/batches.h"
 
-enum { IMPORTED_MESSAGES = 12, IMPORTED_WORDS = 4000 };
+enum { IMPORTED_MESSAGES = 12, IMPORTED_WORDS = 6000 };
 
 static bool import_staged(void)
 {
@@ -132,6 +132,7 @@ static void cut_the_power(size_t acknowledged_at, const char *name)
                   "%s: it is lost or half made", where);
         assert_sweep_leaves_nothing(where);
     }
+    cr_assert(stride > 1 || trial.unfinished, "it takes only one transaction, so it must be made larger");
     seeded_report("%zu power cuts in %s, of which %zu left rows to sweep", cuts, name, trial.unfinished);
 }
 
