@@ -13,8 +13,8 @@ enum { LOWEST_TOOL_LIMIT = 16 }; /* a lower number is about something else, and 
 
 struct pin {
     const struct conversation *c;
-    json_t *value;    /* NULL until it has been read */
-    int64_t revision; /* the last at which `value` was known to be the stored one */
+    json_t *value;                /* NULL until it has been read */
+    int64_t revision, redactions; /* the session's, when `value` was last known to be the stored one */
     enum { TRIAL_NONE, TRIAL_RUNNING, TRIAL_FAILED } trial; /* of fewer tools */
     size_t tried_limit;
 };
@@ -47,11 +47,13 @@ const json_t *pin_value(const struct pin *pin)
 void pin_note_current(struct pin *pin)
 {
     pin->revision = session_info(pin->c->session)->revision;
+    pin->redactions = session_info(pin->c->session)->redactions;
 }
 
 void pin_check(struct pin *pin)
 {
-    if (session_info(pin->c->session)->revision == pin->revision)
+    const struct session_info *info = session_info(pin->c->session);
+    if (info->revision == pin->revision && info->redactions == pin->redactions)
         return;
     json_decref(pin->value);
     pin->value = NULL;

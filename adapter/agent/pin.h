@@ -1,5 +1,6 @@
 /* The system prompt and the tool list of a session, which stay byte for byte the same from request to
- * request. They are stored as {system, tools, situation, systemPrompt?, servers?, toolLimitOf?}. */
+ * request. They are stored as {system, tools, situation, systemPrompt?, servers?, toolLimit?,
+ * toolLimitOf?}. */
 #pragma once
 #include "agent/parts.h"
 
@@ -20,7 +21,7 @@ bool pin_try_fewer_tools(struct pin *pin, const char *refusal);
 /* Ends that trial, if there is one. If it `helped` the user is told, and else the tools come back. */
 void pin_end_trial(struct pin *pin, bool helped);
 
-/* Another process may pin anew, but only after saving a prompt. So a turn notes the revision at its end, and
- * the next one drops what was read if the session has moved on. */
+/* Another process may pin anew, but only after saving a prompt, and a redaction may drop the pin. So a turn
+ * notes both at its end, and the next one drops what was read if the session has moved on. */
 void pin_note_current(struct pin *pin);
 void pin_check(struct pin *pin);

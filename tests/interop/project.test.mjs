@@ -39,6 +39,19 @@ test('CLAUDE.md stands in for AGENTS.md, with its imports from inside the reposi
   assert.deepEqual(words, ['MINE', 'ROOT', 'FIRST', 'SECOND', '"PACKAGE', 'RULE', 'AGENTS']);
 });
 
+test('instructions that were redacted are not sent again by a window that stayed open', async (t) => {
+  const box = await sandbox(t);
+  box.write('AGENTS.md', 'The password is hunter2hunter2.');
+  const { client, sessionId } = await box.open();
+  await client.prompt(sessionId, 'hello');
+  assert.match(last(box).system, /hunter2/);
+  box.write('AGENTS.md', 'CLEANED');
+  assert.equal((await box.run(['sessions', 'redact', '--yes'], { input: 'hunter2hunter2' })).code, 0);
+  await client.prompt(sessionId, 'again');
+  assert.match(last(box).system, /CLEANED/);
+  assert.doesNotMatch(last(box).raw, /hunter2/);
+});
+
 test('an empty .git above the folder makes no repository', async (t) => {
   const box = await sandbox(t);
   box.write('../.git/config', '');
