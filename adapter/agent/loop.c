@@ -455,6 +455,7 @@ bool loop_save(void *self, struct outcome *outcome, struct error *err)
     waitlist_leave(&loop->facts_wait);
     compaction_stop(loop->compaction);
     request_stop(loop->request, outcome->error ? "error" : "cancelled");
+    loop->request = NULL; /* what the calls show may fill the editor's pipe, which pauses the request */
     calls_stop(loop->calls);
     outcome->usage = json_ref(loop->usage);
     outcome->rpc_result = json_ref(loop->compacted);
