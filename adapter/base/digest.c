@@ -103,5 +103,5 @@ bool base64_is_plain(const char *text, size_t length)
     AUTO_BUF struct buf bytes = {0}, again = {0};
     base64_append_decoded(&bytes, last, GROUP);
     base64_append(&again, buf_text(&bytes), bytes.length);
-    return str_equal(buf_text(&again), last);
+    return again.length == GROUP && memcmp(again.data, last, GROUP) == 0;
 }

@@ -115,6 +115,12 @@ Test(request_body, a_rope_reads_the_same_in_pieces_of_any_size)
     }
 }
 
+Test(request_body, base64_that_ends_in_a_nul_and_other_bytes_is_not_plain)
+{
+    static const char text[] = "AAAA\0\"}]";
+    cr_expect_not(base64_is_plain(text, sizeof text - 1));
+}
+
 Test(request_body, base64_is_plain_exactly_if_it_comes_back_from_decoding)
 {
     for (size_t round = 0; round < seeded_rounds(5000, 500000); round++) {
