@@ -156,6 +156,13 @@ static void remove_member(struct buf *text, const char *plain, struct span name,
         splice(text, before, 1, "");
 }
 
+static bool is_named(struct span name, const char *key)
+{
+    AUTO_BUF struct buf decoded = {0};
+    span_append_text(&decoded, (struct span){name.start - 1, name.length + 2});
+    return span_is(span_of_buf(&decoded), key);
+}
+
 static void change_member(struct buf *text, const char *key, const json_t *value)
 {
     AUTO_FREE char *plain = xmemdup(text->data, text->length);
@@ -164,7 +171,7 @@ static void change_member(struct buf *text, const char *key, const json_t *value
     struct span_cursor cursor = span_enter((struct span){plain, text->length});
     size_t first = (size_t)(cursor.at - plain), count = 0;
     for (struct span name, old; span_next(&cursor, &name, &old); count++) {
-        if (!span_is(name, key))
+        if (!is_named(name, key))
             continue;
         if (json_is_null(value))
             remove_member(text, plain, name, old);
@@ -172,9 +179,12 @@ static void change_member(struct buf *text, const char *key, const json_t *value
             splice(text, (size_t)(old.start - plain), old.length, encoded);
         return;
     }
-    AUTO_FREE char *member = xasprintf("\n  \"%s\": %s%s", key, encoded, count ? "," : "");
+    AUTO_BUF struct buf member = {0};
+    buf_puts(&member, "\n  ");
+    json_append_string(&member, key, strlen(key));
+    buf_printf(&member, ": %s%s", encoded, count ? "," : "");
     if (!json_is_null(value))
-        splice(text, first, 0, member);
+        splice(text, first, 0, member.data);
 }
 
 bool jsonc_update(const char *path, const json_t *changes, struct error *err)

@@ -198,6 +198,13 @@ Test(config, an_update_leaves_all_other_text_as_it_was)
     expect_update("{'a': 1 /* , */,}", "{'a': null}", "{ /* , */}");
 }
 
+Test(config, an_update_takes_a_key_that_needs_escapes)
+{
+    expect_update("", "{'/a\\b\\\\c\\'': 1}", "{\n  '/a\\b\\\\c\\'': 1\n}\n");
+    expect_update("{'a\\\\b': 1}", "{'a\\\\b': 2}", "{'a\\\\b': 2}");
+    expect_update("{'\\u0061': 1}", "{'a': 2}", "{'\\u0061': 2}");
+}
+
 Test(config, a_damaged_file_is_either_read_or_named_by_line)
 {
     extern const char config_schema_text[];
