@@ -27,7 +27,7 @@ struct call_run {
     struct call_ref ref;
     void (*saved)(void *ctx);
     void *ctx;
-    enum { CALL_WAITING, CALL_RUNNING, CALL_SAVING, CALL_DONE } state;
+    enum { CALL_WAITING, CALL_RUNNING, CALL_DONE } state;
     bool has_begun;   /* its work, as opposed to asking for permission */
     bool is_watched;  /* the workspace was scanned before it */
     bool awaits_scan; /* the one after it */
@@ -197,7 +197,6 @@ static void on_done(void *ctx, const json_t *result)
     run->result = message_normalize(message, 0, &why);
     if (!run->result)
         run->result = failure_message(run, "The tool gave a result that cannot be understood.");
-    run->state = CALL_SAVING;
     /* A command that timed out may still be cleaning up. */
     const json_t *exit = json_get(json_get(run->result, "display"), "exit");
     const enum watch_ending ending =

@@ -7,6 +7,7 @@
 #include "agent/system_prompt.h"
 #include "message/message.h"
 #include "message/repair.h"
+#include "provider/failure.h"
 
 enum { SAFE_TOOL_COUNT = 128, NAMED_TOOLS = 20 }; /* OpenAI's Chat Completions and Groq take no more */
 enum { LOWEST_TOOL_LIMIT = 16 }; /* a lower number is about something else, and would cost built-in tools */
@@ -106,10 +107,7 @@ static json_t *within_limit(const json_t *tools, size_t limit)
  * help. */
 static size_t limit_named_in(const char *refusal, size_t offered)
 {
-    static const char *const signs[] = {"max", "most", "limit", "exceed", "too many", "more than", "up to"};
-    bool speaks_of_limit = false;
-    for (size_t i = 0; i < COUNT_OF(signs); i++)
-        speaks_of_limit |= strcasestr(refusal, signs[i]) != NULL;
+    const bool speaks_of_limit = failure_mentions(refusal, "max|most|limit|exceed|too many|more than|up to");
     size_t limit = 0;
     for (const char *at = refusal; speaks_of_limit && (at = strpbrk(at, " (="));) {
         char *end = NULL;

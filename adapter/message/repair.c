@@ -217,9 +217,7 @@ static json_t *repair_result(const struct repair *r, const json_t *result, const
 
 static bool keeps_reasoning(const struct repair *r, const json_t *message)
 {
-    const char *stop = json_get_string(message, "stopReason");
-    bool cut_short =
-        str_equal(stop, "cancelled") || str_equal(stop, "interrupted") || str_equal(stop, "error");
+    bool cut_short = str_is_listed(json_get_string(message, "stopReason"), "cancelled interrupted error");
     return !cut_short && json_member_is(message, "model", r->model) &&
            !(refused(r, message) & REFUSED_REASONING);
 }

@@ -123,8 +123,7 @@ json_t *searchable_changed_paths(const json_t *display)
     json_each(json_get(display, "content"), i, item)
         if (json_member_is(item, "type", "diff") && json_get_string(item, "path"))
             json_array_append(paths, json_get(item, "path"));
-    const bool changes = json_member_is(display, "kind", "edit") ||
-                         json_member_is(display, "kind", "delete") || json_member_is(display, "kind", "move");
+    const bool changes = str_is_listed(json_get_string(display, "kind"), "edit delete move");
     json_each(json_get(display, "locations"), i, location) {
         const char *path = json_get_string(location, "path");
         if (changes && path && !json_array_has(paths, path))

@@ -125,7 +125,7 @@ static bool see_message(void *ctx, int64_t position, struct span text)
     scan->messages[scan->count++] = (struct seen_message){xstrdup(json_c_string(id)), calls};
     json_each(calls, i, call)
         if (json_member_is(json_get(call, "display"), "kind", "execute"))
-            count_command(scan->commands, json_get_string(call, "id") ? json_get_string(call, "id") : "", 1);
+            count_command(scan->commands, json_get_string(call, "id"), 1);
     if (span_is(span_member(span_member(span_member(text, "_meta"), "stet"), "notRun"), "true")) {
         json_auto_t *call_id = parse_member(text, "toolCallId");
         count_command(scan->commands, json_c_string(call_id), -1);

@@ -25,12 +25,9 @@ static struct slash_line parse_block(const json_t *content, size_t index)
     struct slash_line line = {.name = xmemdup(text + 1, length), .block = index};
     for (char *at = line.name; *at; at++)
         *at = (char)tolower((unsigned char)*at);
-    const char *rest = text + length + 1 + strspn(text + length + 1, blanks);
-    size_t rest_length = strlen(rest);
-    while (rest_length && strchr(blanks, rest[rest_length - 1]))
-        rest_length--;
+    AUTO_FREE char *rest = str_trim(text + length + 1);
     struct buf argument = {0};
-    buf_add(&argument, rest, rest_length);
+    buf_puts(&argument, rest ? rest : "");
     secret_redact(&argument);
     line.argument = buf_take(&argument);
     return line;

@@ -318,10 +318,7 @@ static void set_options(struct http_call *call, const struct http_request *reque
         libcurl.easy_setopt(transfer, CURLOPT_SEEKFUNCTION, rewind_body);
         libcurl.easy_setopt(transfer, CURLOPT_SEEKDATA, call);
     }
-    if (str_equal(request->method, "HEAD"))
-        libcurl.easy_setopt(transfer, CURLOPT_NOBODY, 1L);
-    else
-        libcurl.easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, request->method);
+    libcurl.easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, request->method);
 }
 
 static bool start_transfer(struct http_call *call, const struct http_request *request, struct error *err)
