@@ -145,6 +145,18 @@ describe('shell', { timeout: 120_000 }, () => {
     assert.match((await bench.run())[0], /cancelled/);
   });
 
+  test('a cancel answers every waiting call, though their results congest the output', async (t) => {
+    const bench = await openBench(t);
+    const { command, gone } = endless(bench);
+    const waiting = Array.from({ length: 1500 }, () => shell('true'));
+    const turn = bench.turn(shell(command), ...waiting);
+    await bench.until(() => bench.read('runs'));
+    bench.agent.notify('session/cancel', { sessionId: bench.sessionId });
+    assert.equal((await turn).stopReason, 'cancelled');
+    await gone;
+    assert.equal(bench.shown().filter(({ status }) => status === 'failed').length, waiting.length + 1);
+  });
+
   test('the end of input ends the whole group, and stet exits', async (t) => {
     const bench = await openBench(t);
     const { command, gone } = endless(bench);
