@@ -65,7 +65,7 @@ static bool connect_to(struct store *store, struct error *err)
     }
     txn_forget_statements(store);
     sqlite3_close(store->db);
-    store->can_rank = store->reads_old_format = store->is_migrated = false;
+    store->can_rank = store->can_mark = store->reads_old_format = store->is_migrated = false;
     store->sync = SYNC_UNKNOWN;
     store->format = 0;
     /* A log's index takes 32 KiB. Told that it cannot write one, SQLite keeps it in memory. */

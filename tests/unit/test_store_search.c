@@ -2,6 +2,7 @@
 
 #include "sample_store.h"
 #include "store/search/search.h"
+#include "store/txn.h"
 
 TestSuite(search, .init = sample_open, .fini = sample_remove, .timeout = 60);
 
@@ -116,6 +117,15 @@ Test(search, keeps_to_a_session_or_a_folder_and_forgets_a_deleted_session)
     must(session_delete(fork, &the.err));
     expect_text(found_by("mark"), "");
     assert_store_is_sound();
+}
+
+Test(search, keeps_to_a_session_after_a_full_disk_has_room_again)
+{
+    say("mark");
+    expect_text(members_of(hits_for("mark", "s", NULL), "snippet"), "mark");
+    the.store->access = ACCESS_FULL_DISK; /* so the next write makes a new connection */
+    say("later");
+    expect_text(members_of(hits_for("later", "s", NULL), "snippet"), "later");
 }
 
 Test(search, leaps_over_the_matches_of_other_sessions_without_missing_its_own)
