@@ -65,7 +65,6 @@ static bool end_batch(struct batch_writer *writer, bool ok)
 {
     ok = writer->is_in_transaction && store_end(writer->store, ok, writer->err);
     writer->is_in_transaction = false;
-    writer->weight = 0;
     store_give_way(writer->store);
     return ok;
 }
@@ -78,8 +77,10 @@ static bool is_full(const struct batch_writer *writer)
 bool batch_writer_count(struct batch_writer *writer, size_t weight)
 {
     writer->weight += ROW_WEIGHT + weight;
-    return !batch_writer_is_staging(writer) || (!is_full(writer) && clock_monotonic() < writer->due_at) ||
-           (end_batch(writer, true) && batch_writer_lock(writer));
+    if (!batch_writer_is_staging(writer) || (!is_full(writer) && clock_monotonic() < writer->due_at))
+        return true;
+    writer->weight = 0;
+    return end_batch(writer, true) && batch_writer_lock(writer);
 }
 
 static bool save_batch(struct batch_writer *writer)
