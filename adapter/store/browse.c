@@ -4,14 +4,6 @@
 
 #include "store/rows.h"
 
-static json_t *read_ids(struct txn *txn, sqlite3_stmt *row)
-{
-    json_t *ids = json_array();
-    while (txn_row(txn, row))
-        json_array_append_new(ids, json_text(txn_text(txn, row, 0)));
-    return ids;
-}
-
 json_t *store_find_sessions(struct store *store, const char *prefix, int64_t limit, struct error *err)
 {
     AUTO_FREE char *past = xasprintf("%s\xff", prefix); /* no UTF-8 holds that byte */
@@ -19,13 +11,13 @@ json_t *store_find_sessions(struct store *store, const char *prefix, int64_t lim
     sqlite3_stmt *row =
         txn_query(&txn, "SELECT id FROM sessions WHERE id >= ? AND id < ? AND NOT state ORDER BY id LIMIT ?",
                   "ssi", prefix, past, limit);
-    return txn_end_with(&txn, read_ids(&txn, row));
+    return txn_end_with(&txn, txn_texts(&txn, row));
 }
 
 size_t store_measure_prefix(struct store *store, const char *id, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    json_auto_t *neighbours = read_ids(
+    json_auto_t *neighbours = txn_texts(
         &txn,
         txn_query(
             &txn,
@@ -47,7 +39,7 @@ json_t *store_list_agents(struct store *store, struct error *err)
     struct txn txn = txn_begin(store, TXN_READ, err);
     sqlite3_stmt *row =
         txn_query(&txn, "SELECT DISTINCT agent FROM sessions WHERE NOT state ORDER BY agent", "");
-    return txn_end_with(&txn, read_ids(&txn, row));
+    return txn_end_with(&txn, txn_texts(&txn, row));
 }
 
 json_t *store_find_drafting(struct store *store, struct error *err)
@@ -55,7 +47,7 @@ json_t *store_find_drafting(struct store *store, struct error *err)
     struct txn txn = txn_begin(store, TXN_READ, err);
     sqlite3_stmt *row = txn_query(
         &txn, "SELECT id FROM sessions WHERE key IN (SELECT session FROM drafts) AND NOT state", "");
-    return txn_end_with(&txn, read_ids(&txn, row));
+    return txn_end_with(&txn, txn_texts(&txn, row));
 }
 
 #define CHOSEN_SESSIONS                                                                                      \

@@ -94,12 +94,9 @@ bool store_scan_marks(struct store *store, const char *id, mark_visitor *visit, 
 json_t *store_read_ids(struct store *store, const char *id, int64_t revision, int64_t from, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    json_t *ids = json_array();
     sqlite3_stmt *row = query_from(&txn, "SELECT m.id" TRANSCRIPT_FROM " ORDER BY e.position",
                                    row_transcript_at(&txn, id, revision), from);
-    while (txn_row(&txn, row))
-        json_array_append_new(ids, json_text(txn_text(&txn, row, 0)));
-    return txn_end_with(&txn, ids);
+    return txn_end_with(&txn, txn_texts(&txn, row));
 }
 
 json_t *store_read_context(struct store *store, const char *id, int64_t revision, struct error *err)

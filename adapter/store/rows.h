@@ -8,6 +8,12 @@ enum {
     STORE_LAST_FORMAT = 9999,          /* a higher number is damage, not a newer stet */
 };
 
+/* For qsort and bsearch, over keys or over structs that begin with one. */
+static inline int row_compare_keys(const void *a, const void *b)
+{
+    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+}
+
 /* The key of a session. Fails the transaction if there is none. */
 int64_t row_session_key(struct txn *txn, const char *id);
 void row_read_session(struct txn *txn, const char *id, struct session_info *info);

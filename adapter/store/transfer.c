@@ -4,7 +4,6 @@
 json_t *store_read_family(struct store *store, const char *id, struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_READ, err);
-    json_t *ids = json_array();
     sqlite3_stmt *row =
         id ? txn_query(
                  &txn,
@@ -15,9 +14,7 @@ json_t *store_read_family(struct store *store, const char *id, struct error *err
                  "created_at, id",
                  "i", row_session_key(&txn, id))
            : txn_query(&txn, "SELECT id FROM sessions WHERE NOT state ORDER BY created_at, id", "");
-    while (txn_row(&txn, row))
-        json_array_append_new(ids, json_text(txn_text(&txn, row, 0)));
-    return txn_end_with(&txn, ids);
+    return txn_end_with(&txn, txn_texts(&txn, row));
 }
 
 json_t *store_read_held(struct store *store, const char *id, struct error *err)

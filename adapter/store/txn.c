@@ -212,6 +212,14 @@ json_t *txn_objects(struct txn *txn, sqlite3_stmt *query)
     return objects;
 }
 
+json_t *txn_texts(struct txn *txn, sqlite3_stmt *query)
+{
+    json_t *texts = json_array();
+    while (txn_row(txn, query))
+        json_array_append_new(texts, json_text(txn_text(txn, query, 0)));
+    return texts;
+}
+
 bool txn_load_packing(struct txn *txn)
 {
     txn->failed = txn->failed || !pack_load(txn->err);

@@ -72,6 +72,8 @@ void txn_run(struct txn *txn, const char *sql, const char *types, ...);
 int64_t txn_int(struct txn *txn, const char *sql, const char *types, ...);
 /* An object for each row, with a member for each integer or text, named as its column. */
 json_t *txn_objects(struct txn *txn, sqlite3_stmt *query);
+/* The first column of each row, as a list of strings without the NULLs. */
+json_t *txn_texts(struct txn *txn, sqlite3_stmt *query);
 /* Before anything is compressed or expanded. Returns whether the transaction is still sound. */
 bool txn_load_packing(struct txn *txn);
 /* Outside a transaction: finalizes the prepared statements. */

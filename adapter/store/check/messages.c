@@ -119,12 +119,6 @@ static void check_message(struct check *check, sqlite3_stmt *row, struct ledger 
     ledger->words += encoded.word_count;
 }
 
-static int compare_keys(const void *a, const void *b)
-{
-    int64_t left = ((const struct balance *)a)->key, right = ((const struct balance *)b)->key;
-    return (left > right) - (left < right);
-}
-
 static void look_up(struct check *check, const char *word, int64_t key)
 {
     if (txn_int(&check->txn, "SELECT 1 FROM search WHERE search MATCH '\"' || ? || '\"' AND rowid = ?", "si",
@@ -146,7 +140,7 @@ static void subtract_index(struct check *check, struct balance *balances, size_t
         struct span word = txn_bytes(txn, row, 0);
         struct balance wanted = {.key = sqlite3_column_int64(row, 1)};
         struct balance *balance =
-            count ? bsearch(&wanted, balances, count, sizeof wanted, compare_keys) : NULL;
+            count ? bsearch(&wanted, balances, count, sizeof wanted, row_compare_keys) : NULL;
         if (balance)
             balance->sum -= hash_at(word, sqlite3_column_int64(row, 2));
         if (!word.length ||
@@ -169,7 +163,7 @@ static void subtract_recall(struct txn *txn, struct balance *balances, size_t co
     sqlite3_stmt *row = txn_query(txn, "SELECT col, doc, offset FROM temp.recalled_words", "");
     while (count && txn_row(txn, row)) {
         const struct balance wanted = {.key = sqlite3_column_int64(row, 1)};
-        struct balance *balance = bsearch(&wanted, balances, count, sizeof wanted, compare_keys);
+        struct balance *balance = bsearch(&wanted, balances, count, sizeof wanted, row_compare_keys);
         if (balance)
             balance->recall_sum -= hash_at(txn_bytes(txn, row, 0), sqlite3_column_int64(row, 2));
     }

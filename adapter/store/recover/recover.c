@@ -80,15 +80,13 @@ static void rebuild(struct salvage *salvage)
 static json_t *report(struct salvage *salvage)
 {
     struct txn *txn = &salvage->txn;
-    json_t *summary = json_object(), *lost_ids = json_array();
+    json_t *summary = json_object();
     sqlite3_stmt *row = txn_query(txn, recover_report_sql, "");
     while (txn_row(txn, row))
         json_put(summary, txn_text(txn, row, 0), json_integer(sqlite3_column_int64(row, 1)));
     row = txn_query(txn, "SELECT id FROM lost_messages WHERE id NOT NULL ORDER BY key", "");
-    while (txn_row(txn, row))
-        json_array_append_new(lost_ids, json_text(txn_text(txn, row, 0)));
     json_put(summary, "lossIsKnown", json_boolean(json_get_int(summary, "lossIsKnown", 0)));
-    json_put(summary, "lostMessageIds", lost_ids);
+    json_put(summary, "lostMessageIds", txn_texts(txn, row));
     json_put(summary, "lostAttachments", json_integer(salvage->lost_attachments));
     json_put(summary, "badPages", json_integer(salvage->bad_pages));
     json_put(summary, "harmed", json_ref(salvage->harmed));

@@ -5,11 +5,6 @@
 /* Asking about one message costs as much as reading this many keys of the scope. */
 enum { KEYS_PER_PROBE = 16, BITS = 64 };
 
-static int compare_keys(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* `claude` stands for the imported `claude-code` and the wrapped `@agentclientprotocol/claude-agent-acp`
  * alike. */
 #define AS_WORDS(name) "'-' || replace(replace(lower(" name "), '/', '-'), ' ', '-') || '-'"
@@ -146,7 +141,8 @@ struct search_scope scope_open(struct txn *txn, const struct search_query *query
         scope.size += sqlite3_column_int64(row, 1);
     }
     if (scope.sessions.length)
-        qsort(scope.sessions.data, scope.sessions.length / sizeof(int64_t), sizeof(int64_t), compare_keys);
+        qsort(scope.sessions.data, scope.sessions.length / sizeof(int64_t), sizeof(int64_t),
+              row_compare_keys);
     if (query->after || query->before)
         read_messages(&scope);
     return scope;
@@ -162,7 +158,7 @@ bool scope_has_session(const struct search_scope *scope, int64_t session)
 {
     return !scope->limits_sessions ||
            bsearch(&session, buf_text(&scope->sessions), scope->sessions.length / sizeof session,
-                   sizeof session, compare_keys);
+                   sizeof session, row_compare_keys);
 }
 
 bool scope_has_message(struct search_scope *scope, int64_t message)

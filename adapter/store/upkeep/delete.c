@@ -17,15 +17,10 @@ enum {
     MOST_ROWS = BATCH_WORK / ROW_WORK,
 };
 
-static int by_key(const void *a, const void *b)
-{
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
-}
-
 /* FTS5 writes out what it has gathered at each step back in the keys, and at other tables' deletes. */
 static void delete_messages(struct txn *txn, int64_t *messages, size_t count)
 {
-    qsort(messages, count, sizeof *messages, by_key);
+    qsort(messages, count, sizeof *messages, row_compare_keys);
     const int64_t words_before = txn->store->index.words;
     for (size_t i = 0; i < count; i++)
         body_unindex(txn, messages[i]);
