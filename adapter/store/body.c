@@ -90,15 +90,10 @@ static bool pack_body(struct encoded_message *encoded, bool is_bulk, struct erro
     return true;
 }
 
-bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err)
+bool body_encode(const json_t *message, size_t index, bool is_bulk, struct encoded_message *encoded,
+                 struct error *err)
 {
-    return body_describe(message, index, encoded, err) && pack_body(encoded, false, err);
-}
-
-bool body_encode_for_bulk(const json_t *message, size_t index, struct encoded_message *encoded,
-                          struct error *err)
-{
-    return body_describe(message, index, encoded, err) && pack_body(encoded, true, err);
+    return body_describe(message, index, encoded, err) && pack_body(encoded, is_bulk, err);
 }
 
 /* The values of the columns that hold the body. */

@@ -49,8 +49,7 @@ bool replace_encode(struct encoded_change *encoded, const struct replacement *ch
         if (!message)
             return false;
         json_array_append_new(encoded->stored, message);
-        if (json_is_object(message) &&
-            !(is_bulk ? body_encode_for_bulk : body_encode)(message, i, &encoded->items[i], err))
+        if (json_is_object(message) && !body_encode(message, i, is_bulk, &encoded->items[i], err))
             return false;
     }
     return true;

@@ -51,10 +51,9 @@ struct encoded_message {
     struct recall_words recall;
     int64_t key; /* 0 until it is inserted */
 };
-bool body_encode(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
-/* The same, sooner and a little larger. */
-bool body_encode_for_bulk(const json_t *message, size_t index, struct encoded_message *encoded,
-                          struct error *err);
+/* With `is_bulk` it is sooner done, and a little larger. */
+bool body_encode(const json_t *message, size_t index, bool is_bulk, struct encoded_message *encoded,
+                 struct error *err);
 /* The same without compressing it, to compare with a row. */
 bool body_describe(const json_t *message, size_t index, struct encoded_message *encoded, struct error *err);
 void body_free(struct encoded_message *encoded);

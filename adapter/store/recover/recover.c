@@ -98,7 +98,6 @@ json_t *store_recover(const struct recovery *recovery, struct error *err)
     struct store *store = store_open(recovery->target, 0, err);
     if (!store)
         return NULL;
-    store_set_cache(store, CACHE_FOR_BULK);
     /* No journal, since a failure throws the whole file away. */
     AUTO_FREE char *scratch = xasprintf("%s-rows", store_path(store));
     struct txn setup = {.store = store, .err = err, .failed = !file_replace(scratch, "", 0, 0600, err)};

@@ -35,7 +35,7 @@ static json_t *place_in(struct text_search *search, const char *session)
 static void rewrite_message(struct txn *txn, int64_t key, const json_t *message)
 {
     CLEANUP(body_free) struct encoded_message encoded = {0};
-    txn->failed = txn->failed || !body_encode(message, 0, &encoded, txn->err);
+    txn->failed = txn->failed || !body_encode(message, 0, false, &encoded, txn->err);
     json_auto_t *blobs =
         txn_objects(txn, txn_query(txn, "SELECT blob FROM attachments WHERE message = ?", "i", key));
     body_unindex(txn, key);
