@@ -55,7 +55,7 @@ static char *resolve(const char *path, struct error *err)
     AUTO_FREE char *folder = name > path ? xmemdup(path, (size_t)(name - path)) : xstrdup(".");
     AUTO_FREE char *resolved = *name ? realpath(folder, NULL) : NULL;
     if (resolved)
-        return xasprintf("%s/%s", str_equal(resolved, "/") ? "" : resolved, name);
+        return path_join(resolved, name);
     if (*name)
         error_set_errno(err, "Cannot write %s", path);
     else

@@ -189,7 +189,7 @@ bool store_set_pin(struct store *store, const char *id, const json_t *pin, struc
     struct txn txn = txn_begin(store, TXN_SAVE, err);
     int64_t session = row_session_key(&txn, id);
     int64_t old = txn_int(&txn, "SELECT pin FROM sessions WHERE key = ?", "i", session);
-    int64_t new = blob_put(&txn, (struct span){text.data, text.length});
+    int64_t new = blob_put(&txn, span_of_buf(&text));
     txn_run(&txn, "UPDATE sessions SET pin = ? WHERE key = ?", "ii", new, session);
     blob_release(&txn, old);
     return txn_end(&txn);

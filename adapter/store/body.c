@@ -85,8 +85,8 @@ static bool pack_body(struct encoded_message *encoded, bool is_bulk, struct erro
         return true;
     if (!pack_load(err))
         return false;
-    (is_bulk ? pack_compress_quickly : pack_compress)(
-        &encoded->packed, (struct span){encoded->body.data, encoded->body.length}, SKELETON);
+    (is_bulk ? pack_compress_quickly : pack_compress)(&encoded->packed, span_of_buf(&encoded->body),
+                                                      SKELETON);
     return true;
 }
 
@@ -140,7 +140,7 @@ void body_insert(struct txn *txn, struct encoded_message *encoded)
 
     json_each(encoded->attachments, i, attachment) {
         const json_t *payload = json_array_get(attachment, 1);
-        int64_t blob = blob_put(txn, (struct span){json_string_value(payload), json_string_length(payload)});
+        int64_t blob = blob_put(txn, span_of_json(payload));
         txn_run(txn, "INSERT INTO attachments VALUES (?, ?, ?)", "iii", encoded->key,
                 (int64_t)json_integer_value(json_array_get(attachment, 0)), blob);
     }

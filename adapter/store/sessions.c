@@ -80,14 +80,13 @@ void row_read_session(struct txn *txn, const char *id, struct session_info *info
 
 bool store_read_session(struct store *store, const char *id, struct session_info *info, struct error *err)
 {
-    struct session_info fresh = {0};
+    CLEANUP(session_info_free) struct session_info fresh = {0};
     struct txn txn = txn_begin(store, TXN_READ, err);
     row_read_session(&txn, id, &fresh);
-    bool ok = txn_end(&txn);
-    session_info_free(ok ? info : &fresh);
-    if (ok)
-        *info = fresh;
-    return ok;
+    if (!txn_end(&txn))
+        return false;
+    session_info_move(info, &fresh);
+    return true;
 }
 
 bool store_create_session(struct store *store, const struct session_info *seed, struct error *err)

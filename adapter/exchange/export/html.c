@@ -109,7 +109,7 @@ static void add_call(struct buf *out, const json_t *call)
     if (view.status)
         buf_printf(out, "<span class=status>%s</span>", view.status);
     buf_puts(out, "</summary>\n");
-    add_code(out, (struct span){view.input.data, view.input.length});
+    add_code(out, span_of_buf(&view.input));
     add_plan(out, view.plan);
     json_each(view.diffs, i, diff)
         add_diff(out, diff);

@@ -173,14 +173,14 @@ static void add_call(struct buf *out, const json_t *call)
     if (view.status)
         buf_printf(out, " (%s)", view.status);
     buf_puts(out, "\n\n");
-    add_plain_code(out, (struct span){view.input.data, view.input.length});
+    add_plain_code(out, span_of_buf(&view.input));
     add_plan(out, view.plan);
     json_each(view.diffs, i, diff) {
         AUTO_BUF struct buf text = {0};
         const char *path = json_string_value(json_get(diff, "path"));
         buf_printf(&text, "--- %s\n+++ %s\n", path, path);
         buf_add_json_text(&text, json_get(diff, "hunks"));
-        add_code(out, (struct span){text.data, text.length}, span_of_text("diff"));
+        add_code(out, span_of_buf(&text), span_of_text("diff"));
     }
     add_blocks(out, view.blocks, false);
 }

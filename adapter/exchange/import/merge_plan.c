@@ -54,8 +54,7 @@ static bool find_unused_id(struct planner *p, json_t *message)
         json_auto_t *stored = store_read_message(p->store, NULL, message_id(message), NULL, p->err);
         if (!stored)
             return p->err->kind == ERR_NOT_FOUND;
-        if (json_get_bool(json_get(json_get(message, "_meta"), "stet"), "damaged") ||
-            message_equal(message, stored))
+        if (json_is_true(json_get_stet_meta(message, "damaged")) || message_equal(message, stored))
             return true;
         json_put(message, "id", json_string(archive_content_id(message).text));
     }

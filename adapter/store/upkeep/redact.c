@@ -137,8 +137,7 @@ static bool redact_natives(struct txn *txn, const struct redaction *redaction, i
         txn_objects(txn, txn_query(txn, "SELECT state FROM natives WHERE session = ?", "i", session));
     json_each(rows, i, row) {
         const json_t *state = json_get(row, "state");
-        AUTO_FREE char *clean =
-            redact_json_text(redaction, (struct span){json_string_value(state), json_string_length(state)});
+        AUTO_FREE char *clean = redact_json_text(redaction, span_of_json(state));
         found |= clean != NULL;
         if (clean && rewrites(txn))
             txn_run(txn, "UPDATE natives SET state = ? WHERE session = ? AND state = ?", "sis", clean,
