@@ -1,5 +1,5 @@
-/* Many saves to one session at once, for an import. All that needs no database is done before the write lock
- * is taken. */
+/* Many saves to one session at once, for an import. Encoding them needs no write lock, so it is a step of
+ * its own. */
 #pragma once
 #include "store/store.h"
 

@@ -72,7 +72,7 @@ void body_convert(struct txn *txn, int64_t message, struct encoded_message *enco
 void body_unindex(struct txn *txn, int64_t message);
 void body_delete(struct txn *txn, int64_t message);
 
-/* The first columns of a query of `messages m` that the next three functions read. */
+/* The first columns of a query of `messages m` which the functions that take a `row` read. */
 #define BODY_COLUMNS                                                                                         \
     "m.key, m.id, m.role, m.keep_from, m.blob_count, m.checksum, m.body, m.packed, m.fingerprint"
 enum { BODY_COLUMN_COUNT = 9 };

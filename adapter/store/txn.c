@@ -61,7 +61,7 @@ bool txn_take_write_lock(struct store *store, struct error *err)
             return fail(err, ERR_STORAGE,
                         "The file system of %s gives no locks (%s); set STET_DB to a file on a local disk.",
                         store->path, strerror(errno));
-        futimens(store->write_lock, NULL); /* for store_give_way */
+        futimens(store->write_lock, NULL); /* for store_lock_is_wanted */
         if (clock_monotonic() >= deadline)
             return store_explain(store, SQLITE_BUSY, err);
         usleep(LOCK_POLL_MICROSECONDS);

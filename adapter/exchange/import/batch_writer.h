@@ -26,8 +26,8 @@ bool batch_writer_begin(struct batch_writer *writer, const struct session_info *
 bool batch_writer_is_staging(const struct batch_writer *writer);
 /* Borrows `revision` until batch_writer_save. */
 bool batch_writer_add(struct batch_writer *writer, const struct archive_revision *revision);
-/* After the last revision, in this order: opens a transaction that the caller may write in too, and saves
- * what is left of them. */
+/* After the last revision, in this order: opens a transaction, unless the batches have left one open, and
+ * saves what is left of them. The caller may write in it too. */
 bool batch_writer_lock(struct batch_writer *writer);
 bool batch_writer_save(struct batch_writer *writer);
 /* Counts another write of the caller's, after which the transaction may be a new one. */

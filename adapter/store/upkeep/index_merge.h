@@ -1,4 +1,4 @@
-/* Merging the search indexes. Each transaction adds a segment to them, and a search looks into every one.
+/* Merging the search indexes. Each save adds a segment to them, and a search looks into every one.
  * FTS5 would merge them within the saves; the schema turns that off, so whoever writes sees to it at a better
  * time. If nobody does, FTS5 steps in at 256. */
 #pragma once
@@ -24,7 +24,7 @@ bool store_merge_index(struct store *store, enum merge_occasion occasion, struct
 /* Inside the store. */
 
 struct index_merge {
-    int64_t words;    /* written by the open transaction */
+    int64_t words;    /* written to the segment that is still open */
     int64_t segments; /* about how many this connection has added since it last merged */
     int64_t swept_words, swept_messages, messages_left;
     enum { WHOLE_MERGE_NONE, WHOLE_MERGE_WANTED, WHOLE_MERGE_BEGUN } whole;
