@@ -2,17 +2,15 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <glob.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
 #include "base/utf8.h"
+#include "workspace/git_process.h"
 #include "workspace/glob.h"
 #include "workspace/repository.h"
 #include "workspace/sensitive.h"
@@ -114,39 +112,21 @@ static void walk(struct guarded_search *search, const char *folder)
 static void find_tracked(const char *git, const char *root, const struct string_list *paths,
                          struct string_list *tracked)
 {
-    const char *const words[] = {git,
-                                 "-c",
-                                 "core.fsmonitor=false",
-                                 "--literal-pathspecs",
-                                 "-C",
-                                 root,
-                                 "ls-files",
-                                 "-z",
-                                 "--recurse-submodules",
-                                 "--"};
+    static const char *const words[] = {"--literal-pathspecs", "ls-files", "-z", "--recurse-submodules",
+                                        "--"};
     AUTO_STRING_LIST struct string_list argv = {0};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         string_list_add(&argv, words[i]);
     for (size_t i = 0; i < paths->count; i++)
         if (path_below(root, paths->items[i]))
             string_list_add(&argv, path_below(root, paths->items[i]));
-    int ends[2];
-    if (argv.count == COUNT_OF(words) || pipe(ends) != 0)
+    if (argv.count == COUNT_OF(words))
         return;
-    const pid_t pid = fork();
-    if (pid == 0) {
-        if (dup2(ends[1], STDOUT_FILENO) >= 0 && dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) >= 0)
-            execv(git, argv.items);
-        _exit(EXIT_FAILURE);
-    }
-    close(ends[1]);
-    FILE *names = fdopen(ends[0], "r");
+    CLEANUP(git_process_stop)
+    struct git_process process = git_process_start(git, root, (const char *const *)argv.items);
     AUTO_FREE char *name = NULL;
-    for (size_t room = 0; names && getdelim(&name, &room, '\0', names) > 0;)
+    for (size_t room = 0; process.out && getdelim(&name, &room, '\0', process.out) > 0;)
         string_list_take(tracked, path_join(root, name));
-    if (names)
-        fclose(names);
-    waitpid(pid, NULL, 0);
 }
 
 /* What git tracks can be read from its objects anyway, and hiding it would break `git diff`. */

@@ -1,22 +1,14 @@
 #include "workspace/snapshot/git.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/file.h"
 #include "base/path.h"
+#include "workspace/git_process.h"
 #include "workspace/snapshot/version.h"
 #include "workspace/workspace.h"
-
-struct git_process {
-    pid_t pid;
-    int in;
-    FILE *out; /* NULL when there is no process */
-};
 
 struct git {
     char *program, *folder;
@@ -26,64 +18,6 @@ struct git {
 int64_t git_nanoseconds(struct timespec time)
 {
     return (int64_t)time.tv_sec * 1000000000 + time.tv_nsec;
-}
-
-static void become_git(const struct git *git, const char *const words[5], int in, int out)
-{
-    static const char *const redirections[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE",
-                                               "GIT_LITERAL_PATHSPECS"};
-    for (size_t i = 0; i < COUNT_OF(redirections); i++)
-        unsetenv(redirections[i]);
-    /* A partial clone would fetch a missing object, through whatever its configuration names. */
-    setenv("GIT_ALLOW_PROTOCOL", "", 1);
-    setenv("GIT_NO_LAZY_FETCH", "1", 1);
-    setenv("GIT_OPTIONAL_LOCKS", "0", 1);
-    const char *argv[] = {git->program,
-                          "-c",
-                          "core.fsmonitor=false",
-                          "--no-replace-objects",
-                          "-C",
-                          git->folder,
-                          words[0],
-                          words[1],
-                          words[2],
-                          words[3],
-                          words[4],
-                          NULL};
-    if (dup2(in, STDIN_FILENO) >= 0 && dup2(out, STDOUT_FILENO) >= 0 &&
-        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDERR_FILENO) >= 0)
-        execv(git->program, (char *const *)argv);
-    _exit(127);
-}
-
-static struct git_process start(const struct git *git, const char *const words[5])
-{
-    int in[2] = {-1, -1}, out[2] = {-1, -1};
-    pid_t pid = -1;
-    if (pipe(in) == 0 && pipe(out) == 0) {
-        fcntl(in[1], F_SETFD, FD_CLOEXEC);
-        fcntl(out[0], F_SETFD, FD_CLOEXEC);
-        pid = fork();
-    }
-    if (pid == 0)
-        become_git(git, words, in[0], out[1]);
-    fd_close(&in[0]);
-    fd_close(&out[1]);
-    if (pid > 0)
-        return (struct git_process){pid, in[1], fdopen(out[0], "r")};
-    fd_close(&in[1]);
-    fd_close(&out[0]);
-    return (struct git_process){0};
-}
-
-static void stop(struct git_process *process)
-{
-    if (!process->out)
-        return;
-    close(process->in);
-    fclose(process->out);
-    waitpid(process->pid, NULL, 0);
-    process->out = NULL;
 }
 
 /* Reads up to `end`, which it drops. */
@@ -98,8 +32,9 @@ static bool read_until(FILE *in, char end, char **text, size_t *room)
 /* When the index was written, or 0. */
 static int64_t index_time(const struct git *git)
 {
-    CLEANUP(stop)
-    struct git_process process = start(git, (const char *[5]){"rev-parse", "--git-path", "index"});
+    static const char *const words[] = {"rev-parse", "--git-path", "index", NULL};
+    CLEANUP(git_process_stop)
+    struct git_process process = git_process_start(git->program, git->folder, words);
     AUTO_FREE char *line = NULL;
     size_t room = 0;
     AUTO_FREE char *path =
@@ -161,9 +96,10 @@ struct git *git_open(const char *folder, git_entry_fn *visit, void *ctx)
         return NULL;
     }
     /* With one of these attributes, a file and its object may differ in more than line ends. */
-    static const char *const words[] = {"ls-files", "--stage", "--debug", "-z",
-                                        ":(attr:!filter !ident !working-tree-encoding)"};
-    CLEANUP(stop) struct git_process process = start(git, words);
+    static const char *const words[] = {
+        "ls-files", "--stage", "--debug", "-z", ":(attr:!filter !ident !working-tree-encoding)", NULL};
+    CLEANUP(git_process_stop)
+    struct git_process process = git_process_start(git->program, git->folder, words);
     git_read_listing(process.out, written, visit, ctx);
     return git;
 }
@@ -181,7 +117,8 @@ static void append_with_crlf(struct buf *out, const struct buf *blob)
 bool git_read(struct git *git, const char *object, size_t size, struct buf *out)
 {
     if (!git->reader.out)
-        git->reader = start(git, (const char *[5]){"cat-file", "--batch"});
+        git->reader =
+            git_process_start(git->program, git->folder, (const char *[]){"cat-file", "--batch", NULL});
     AUTO_FREE char *head = NULL; /* "OBJECT blob SIZE" or "OBJECT missing" */
     size_t room = 0;
     const bool has_answered = git->reader.out && dprintf(git->reader.in, "%s\n", object) > 0 &&
@@ -205,7 +142,7 @@ bool git_read(struct git *git, const char *object, size_t size, struct buf *out)
 
 void git_rest(struct git *git)
 {
-    stop(&git->reader);
+    git_process_stop(&git->reader);
 }
 
 void git_free(struct git *git)
