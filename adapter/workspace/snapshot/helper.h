@@ -1,10 +1,11 @@
 /* The process that scans the workspace and restores its files, so that the loop never waits for either. It
  * takes one request at a time. Paths and contents are as in wire.h.
  *
- * - begin {journal} -> {uncovered?, startSeconds?}: scans, and creates that journal. `uncovered` is a
- *   sentence for the user, and `startSeconds` the CPU time of a first scan.
- * - end {records, waits} -> {changed, uncovered?}: scans again into the journal, or drops it. `changed` says
- *   whether it holds anything.
+ * - begin {journal, edited} -> {uncovered?, startSeconds?}: scans, and creates that journal. `edited` are
+ *   the paths for followed.h. `uncovered` is a sentence for the user, and `startSeconds` the CPU time of a
+ *   first scan.
+ * - end {records, waits} -> {changed, uncovered?}: scans again into the journal, or drops it. With `waits` a
+ *   stopped command first gets its time to end. `changed` says whether the journal holds anything.
  * - look {path} -> {version?, content?}: what is there, unless the file must stay out of the store.
  * - swap {path, expected, wanted, content?, final} -> {changed}: as in swap.h.
  *

@@ -371,17 +371,13 @@ static void visit_folder(struct scan *scan, struct path_node *node, int parent_f
 }
 
 /* A repository is never entered. Its log shows whether HEAD has moved. */
-static void visit_repository(struct scan *scan, struct path_node *node, int folder_fd, bool is_quiet)
+static void visit_repository(struct scan *scan, struct path_node *node, bool is_quiet)
 {
     struct stat log = {0};
-    AUTO_BUF struct buf pointer = {0};
-    struct error ignored;
-    /* In a worktree or a submodule it is a file, which says where the repository is. */
-    const bool points = file_read_text(scan->path.data, PATH_MAX, &pointer, &ignored) &&
-                        str_starts(buf_text(&pointer), "gitdir: ");
-    const char *repository = points ? pointer.data + strlen("gitdir: ") : ".git";
-    AUTO_FREE char *log_path = xasprintf("%.*s/logs/HEAD", (int)strcspn(repository, "\n"), repository);
-    fstatat(folder_fd, log_path, &log, AT_SYMLINK_NOFOLLOW);
+    AUTO_FREE char *root = path_parent(scan->path.data);
+    AUTO_STRING_LIST struct string_list folders = repository_git_folders(root);
+    AUTO_FREE char *log_path = path_join(folders.items[0], "logs/HEAD");
+    lstat(log_path, &log);
     if (!node->copy.mode || node->stamp.size != (uint32_t)log.st_size)
         note(scan, node, UNRECORDED_REPOSITORY, is_quiet);
     node->stamp.size = (uint32_t)log.st_size;
@@ -419,7 +415,7 @@ static bool visit(struct scan *scan, struct path_node *node, int folder_fd, bool
     if (!counts)
         return false;
     if (str_equal(node->name, ".git"))
-        visit_repository(scan, node, folder_fd, is_quiet);
+        visit_repository(scan, node, is_quiet);
     else if (S_ISDIR(info.st_mode))
         visit_folder(scan, node, folder_fd, &info, is_quiet);
     else
@@ -435,11 +431,10 @@ static void walk_root(struct scan *scan, struct path_node *root)
     if (repository)
         ignore_read_above(&scan->ignores, repository, root->name, IGNORE_AS_GIT);
     if (repository && !str_equal(repository, root->name)) {
-        CLEANUP(fd_close) int fd = open(repository, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         buf_clear(&scan->path);
         buf_printf(&scan->path, "%s/.git", repository);
         scan->root_length = 0;
-        visit_repository(scan, child_named(&scan->scanner->above, scan->path.data), fd, false);
+        visit_repository(scan, child_named(&scan->scanner->above, scan->path.data), false);
     }
     scan->root_length = root == scan->scanner->roots ? strlen(root->name) : 0;
     buf_clear(&scan->path);
