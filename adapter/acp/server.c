@@ -247,12 +247,6 @@ static void on_call(void *ctx, const json_t *id, const char *method, const json_
     ending_note_input(server->ending);
 }
 
-static bool on_line(void *ctx, const char *line, size_t length)
-{
-    struct server *server = ctx;
-    return server->backend->line && server->backend->line(server, line, length);
-}
-
 static void on_ended(void *ctx)
 {
     struct server *server = ctx;
@@ -294,7 +288,7 @@ struct server *server_open(struct ev_loop *loop, struct config *config, int in, 
                            const struct backend *backend, void *backend_state)
 {
     static const struct rpc_events events = {
-        .call = on_call, .ended = on_ended, .broken = on_broken, .drained = on_drained, .line = on_line};
+        .call = on_call, .ended = on_ended, .broken = on_broken, .drained = on_drained};
     struct server *server = xmalloc(sizeof *server);
     *server =
         (struct server){.loop = loop, .config = config, .backend = backend, .backend_state = backend_state};

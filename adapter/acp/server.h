@@ -36,9 +36,8 @@ struct method {
 struct backend {
     /* Looked at first, and ending with a NULL name. Its `initialize` calls server_initialize. */
     const struct method *methods;
-    method_fn *unknown;                                                   /* optional: any other method */
-    bool (*line)(struct server *server, const char *line, size_t length); /* optional: see rpc_events */
-    void (*drained)(struct server *server);                               /* optional */
+    method_fn *unknown;                              /* optional: any other method */
+    void (*drained)(struct server *server);          /* optional */
     bool (*is_working)(const struct server *server); /* optional: on a request that is no turn */
     bool takes_any_block; /* in a prompt: audio, and types that stet does not know */
     bool steers;          /* its engine takes steering from the runner's queue */

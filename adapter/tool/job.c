@@ -88,8 +88,7 @@ struct job *job_start(struct ev_loop *loop, struct child_options options, double
                       const struct job_events *events, void *ctx, struct error *err)
 {
     AUTO_STRING_LIST struct string_list environment = environment_of_command();
-    if (!options.env)
-        options.env = (const char *const *)environment.items;
+    options.env = (const char *const *)environment.items;
     options.stderr_to = CHILD_STDERR_TO_STDOUT;
     options.shares_watchdog = true;
 

@@ -49,7 +49,6 @@ static bool seek_issuer(struct mcp_discovery *d, const char *name, struct error 
         return false;
     d->expected_issuer = xstrdup(name);
     string_list_free(&d->urls);
-    d->urls = (struct string_list){0};
     d->tried = 0;
     mcp_address_add_issuer_documents(&d->urls, &url);
     return fetch_next(d);
