@@ -243,8 +243,7 @@ static json_t *content_from_result(const json_t *call, const json_t *result)
     json_each(json_get(result, "content"), i, block) {
         const json_t *text = json_member_is(block, "type", "text") ? json_get(block, "text") : NULL;
         json_array_append_new(content, is_raw && text
-                                           ? encoder_fenced_content((struct span){json_string_value(text),
-                                                                                  json_string_length(text)})
+                                           ? encoder_fenced_content(span_of_json(text))
                                            : json_pack("{s:s,s:O}", "type", "content", "content", block));
     }
     return content;

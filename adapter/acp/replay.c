@@ -96,7 +96,7 @@ static void replay_reasoning(struct encoder *e, const struct fields *fields)
     buf_puts(&blocks, "[{\"type\":\"text\",\"text\":");
     buf_add(&blocks, fields->reasoning.start, fields->reasoning.length);
     buf_puts(&blocks, "}]");
-    e->dialect->message(e, SPEAKER_THOUGHT, fields->id, (struct span){blocks.data, blocks.length});
+    e->dialect->message(e, SPEAKER_THOUGHT, fields->id, span_of_buf(&blocks));
 }
 
 void replay_message(struct encoder *e, struct open_calls *open, struct span text)

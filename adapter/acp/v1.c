@@ -44,9 +44,9 @@ static void show_output_as_text(struct encoder *e, const char *id, struct span t
     json_put(e->running, id, json_pack("{s:o}", "output", json_text_of(&all)));
     /* Each update replaces the last, so a reader that has fallen behind can do without this one. */
     if (!e->is_holding && !rpc_is_congested(e->rpc))
-        encoder_send_update(e, "tool_call_update",
-                            json_pack("{s:s,s:[o]}", "toolCallId", id, "content",
-                                      encoder_fenced_content((struct span){all.data, all.length})));
+        encoder_send_update(
+            e, "tool_call_update",
+            json_pack("{s:s,s:[o]}", "toolCallId", id, "content", encoder_fenced_content(span_of_buf(&all))));
 }
 
 static void call_output(struct encoder *e, const char *id, struct span text)

@@ -219,7 +219,7 @@ void view_repeat_after_replay(struct view *view, const json_t *message)
     AUTO_BUF struct buf text = {0};
     json_append(&text, message);
     encoder_hold(&view->encoder, true);
-    replay_message(&view->encoder, &view->open_calls, (struct span){text.data, text.length});
+    replay_message(&view->encoder, &view->open_calls, span_of_buf(&text));
 }
 
 void view_cancel_replay(struct view *view, const json_t *request_id)

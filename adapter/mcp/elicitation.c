@@ -23,17 +23,10 @@ json_t *mcp_elicitation_capability(const struct mcp_context *context)
 /* ACP has neither the older `enumNames` nor formats beyond these. */
 static json_t *field_of(const json_t *given)
 {
-    static const char *const types[] = {"string", "number", "integer", "boolean", "array"};
-    static const char *const formats[] = {"email", "uri", "date", "date-time"};
-    bool has_type = false, has_format = false;
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        has_type |= json_member_is(given, "type", types[i]);
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        has_format |= json_member_is(given, "format", formats[i]);
-    if (!has_type)
+    if (!str_is_listed(json_get_string(given, "type"), "string number integer boolean array"))
         return NULL;
     json_t *field = json_shallow_copy(given);
-    if (!has_format)
+    if (!str_is_listed(json_get_string(given, "format"), "email uri date date-time"))
         json_object_del(field, "format");
     const json_t *values = json_get(given, "enum"), *titles = json_get(given, "enumNames");
     if (json_array_size(values) && json_array_size(values) == json_array_size(titles)) {

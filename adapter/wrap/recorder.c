@@ -51,11 +51,6 @@ struct recorder {
     char *prompt_id;
 };
 
-static struct span text_of(const json_t *string)
-{
-    return (struct span){json_string_value(string), json_string_length(string)};
-}
-
 /* Messages */
 
 static struct recorder_entry *begin_entry(struct recorder *recorder)
@@ -113,9 +108,8 @@ static json_t *message_of(const struct recorder *recorder, const struct recorder
 
 struct recorder_origin recorder_origin_of(const json_t *message)
 {
-    const json_t *meta = json_get(json_get(message, "_meta"), "stet");
-    return (struct recorder_origin){json_get_string(meta, "agentSessionId"),
-                                    json_get_string(meta, "agentMessageId")};
+    return (struct recorder_origin){json_c_string(json_get_stet_meta(message, "agentSessionId")),
+                                    json_c_string(json_get_stet_meta(message, "agentMessageId"))};
 }
 
 static void draft_piece(const struct recorder *recorder, const struct recorder_entry *entry,
@@ -133,7 +127,7 @@ static void draft_outline(struct recorder *recorder, struct recorder_entry *entr
     AUTO_BUF struct buf text = {0};
     json_append(&text, outline);
     entry->outline_bytes = text.length;
-    draft_piece(recorder, entry, DRAFT_MESSAGE, (struct span){text.data, text.length});
+    draft_piece(recorder, entry, DRAFT_MESSAGE, span_of_buf(&text));
 }
 
 void recorder_take_more_text(struct recorder *recorder, struct span text)
@@ -158,7 +152,7 @@ static void take_chunk(struct recorder *recorder, json_t *update)
                                             json_get_string(update, "messageId"));
     json_put(update, "messageId", json_string(entry->id.text));
     if (is_text) {
-        recorder_take_more_text(recorder, text_of(json_get(block, "text")));
+        recorder_take_more_text(recorder, span_of_json(json_get(block, "text")));
     } else {
         json_array_append_new(entry->bindings, json_ref(block));
         draft_outline(recorder, entry);
@@ -262,9 +256,9 @@ static struct recorder_terminal *terminal_named(struct recorder *recorder, const
 
 void recorder_take_output(struct recorder *recorder, const char *terminal_id, const json_t *result)
 {
-    struct span whole = text_of(json_get(result, "output"));
-    if (!whole.start)
+    if (!json_is_string(json_get(result, "output")))
         return;
+    const struct span whole = span_of_json(json_get(result, "output"));
     struct recorder_terminal *terminal = terminal_named(recorder, terminal_id);
     /* Each answer repeats the one before, unless the editor has dropped the start. */
     size_t known = terminal->seen.length;
@@ -294,11 +288,12 @@ static void take_terminals(struct recorder *recorder, struct tool_call *call, co
             buf_clear(&terminal->seen);
         terminal->is_complete &= !terminal->call;
         terminal->call = call;
-        add_output(recorder, call, (struct span){terminal->seen.data, terminal->seen.length});
+        add_output(recorder, call, span_of_buf(&terminal->seen));
     }
     /* Zed draws a terminal from these for a command that the agent runs itself. */
     const json_t *meta = json_get(update, "_meta"), *delta = json_get(meta, "terminal_output_delta");
-    add_output(recorder, call, text_of(json_get(delta ? delta : json_get(meta, "terminal_output"), "data")));
+    add_output(recorder, call,
+               span_of_json(json_get(delta ? delta : json_get(meta, "terminal_output"), "data")));
 }
 
 /* Calls */

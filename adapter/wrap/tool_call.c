@@ -126,8 +126,7 @@ json_t *tool_call_result(const struct tool_call *call, bool with_output)
     json_array_extend(shown, json_get(call->display, "content"));
     size_t first_output = call->shows_question ? json_array_size(shown) : 0;
     if (with_output && call->output.length)
-        json_array_append_new(shown,
-                              encoder_fenced_content((struct span){call->output.data, call->output.length}));
+        json_array_append_new(shown, encoder_fenced_content(span_of_buf(&call->output)));
     json_t *content = json_array();
     json_each(shown, i, item)
         if (i >= first_output && json_member_is(item, "type", "content"))
