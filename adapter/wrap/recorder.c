@@ -25,7 +25,7 @@ struct recorder_entry {
     char *agents_id; /* of the current stage */
     char *text_id;   /* the agent's id for the text, at which it can fork */
     struct buf reasoning, text;
-    json_t *bindings, *plan;
+    json_t *attachments, *plan;
     struct tool_call **calls;
     size_t call_count, outline_bytes;
 };
@@ -56,7 +56,8 @@ struct recorder {
 static struct recorder_entry *begin_entry(struct recorder *recorder)
 {
     struct recorder_entry *entry = xmalloc(sizeof *entry);
-    *entry = (struct recorder_entry){.id = id_ordered(), .began_at = clock_now(), .bindings = json_array()};
+    *entry =
+        (struct recorder_entry){.id = id_ordered(), .began_at = clock_now(), .attachments = json_array()};
     STAILQ_INSERT_TAIL(&recorder->entries, entry, link);
     return recorder->last = entry;
 }
@@ -80,7 +81,7 @@ static struct recorder_entry *reply_at(struct recorder *recorder, enum recorder_
 
 static json_t *reply_of(const struct recorder_entry *entry, bool with_text)
 {
-    json_t *content = json_shallow_copy(entry->bindings), *calls = entry->call_count ? json_array() : NULL;
+    json_t *content = json_shallow_copy(entry->attachments), *calls = entry->call_count ? json_array() : NULL;
     if (with_text && entry->text.length)
         json_array_append_new(content, content_text_block(json_text_of(&entry->text)));
     for (size_t i = 0; i < entry->call_count; i++)
@@ -154,7 +155,7 @@ static void take_chunk(struct recorder *recorder, json_t *update)
     if (is_text) {
         recorder_take_more_text(recorder, span_of_json(json_get(block, "text")));
     } else {
-        json_array_append_new(entry->bindings, json_ref(block));
+        json_array_append_new(entry->attachments, json_ref(block));
         draft_outline(recorder, entry);
     }
 }
@@ -463,7 +464,7 @@ void recorder_take_update(struct recorder *recorder, json_t *update)
 static bool is_empty(const struct recorder_entry *entry)
 {
     return !entry->answers && !entry->aside && !entry->text.length && !entry->reasoning.length &&
-           !entry->call_count && !entry->plan && !json_array_size(entry->bindings);
+           !entry->call_count && !entry->plan && !json_array_size(entry->attachments);
 }
 
 bool recorder_is_empty(const struct recorder *recorder)
@@ -535,7 +536,7 @@ void recorder_clear(struct recorder *recorder)
         free(entry->text_id);
         buf_free(&entry->reasoning);
         buf_free(&entry->text);
-        json_decref(entry->bindings);
+        json_decref(entry->attachments);
         json_decref(entry->plan);
         json_decref(entry->aside);
         free(entry->calls);
