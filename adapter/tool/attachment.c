@@ -26,7 +26,7 @@ struct attaching {
 };
 
 /* Zed escapes a URI and adds `#L5:15` or `?symbol=`. Emacs's agent-shell leaves the path raw. */
-static char *path_of(const char *uri, const char **fragment)
+char *attachment_path_of(const char *uri, const char **fragment)
 {
     const char *raw = uri + strlen(str_starts(uri, "file://localhost/") ? "file://localhost" : "file://");
     struct stat info;
@@ -108,7 +108,7 @@ static bool add_link(struct attaching *a, const char *uri, struct error *err)
     if (!str_starts(uri, "file://"))
         return fail(err, ERR_INVALID, "stet can follow only a link to a file.");
     const char *fragment;
-    AUTO_FREE char *given = path_of(uri, &fragment);
+    AUTO_FREE char *given = attachment_path_of(uri, &fragment);
     AUTO_WORKSPACE_PATH struct workspace_path path = {0};
     if (*given != '/')
         return fail(err, ERR_INVALID, "It is not a file of this machine.");

@@ -3,7 +3,6 @@
 #include "tool/run.h"
 
 #include "base/secret.h"
-#include "base/url.h"
 #include "base/utf8.h"
 #include "config/project_rules.h"
 #include "message/message.h"
@@ -304,10 +303,8 @@ static bool locate(struct tool_run *run, const char *given, struct error *err)
 {
     const struct workspace *workspace = &run->toolbox->workspace;
     struct error ignored;
-    AUTO_BUF struct buf from_uri = {0}; /* as the model saw it in a prompt's link */
-    if (str_starts(given, "file:///"))
-        url_append_decoded_path(&from_uri, given + strlen("file://"));
-    if (!workspace_locate(workspace, from_uri.length ? from_uri.data : given, &run->path, err))
+    AUTO_FREE char *absolute = toolbox_path(run->toolbox, given);
+    if (!workspace_locate(workspace, absolute, &run->path, err))
         return false;
     AUTO_FREE char *on_disk = near_same_looking(run->path.given);
     if (!on_disk || run_judge(run, &run->action, &ignored) == VERDICT_DENY)

@@ -99,6 +99,9 @@ struct tool_run {
 
 /* The built-in tool of that name, `builtin_mcp` for any name in MCP's form, or NULL. */
 const struct tool *tool_find(const char *name);
+/* The absolute path that an argument names, which the caller frees. A model may give a file's URI, as it saw
+ * it in a prompt's link. */
+char *toolbox_path(const struct toolbox *toolbox, const char *given);
 /* Fills `err` with a sentence that names the tools there are. */
 void tool_explain_unknown(const struct toolbox *toolbox, const char *name, bool is_delegate,
                           struct error *err);

@@ -4,6 +4,7 @@
 #include "base/secret.h"
 #include "base/utf8.h"
 #include "tool/arguments.h"
+#include "tool/attachment.h"
 #include "tool/background.h"
 #include "tool/permission/rule.h"
 #include "tool/spill.h"
@@ -135,13 +136,21 @@ static json_t *title_of(const char *verb, const char *subject)
     return json_text_of(&line);
 }
 
+char *toolbox_path(const struct toolbox *toolbox, const char *given)
+{
+    const char *fragment;
+    if (str_starts(given, "file:///") || str_starts(given, "file://localhost/"))
+        return attachment_path_of(given, &fragment);
+    return path_absolute(workspace_cwd(&toolbox->workspace), given);
+}
+
 char *tool_path_of(const struct toolbox *toolbox, const json_t *call)
 {
     const struct tool *tool = tool_find(json_get_string(call, "name"));
     struct error ignored;
     json_auto_t *arguments = tool && tool != &builtin_mcp ? arguments_read(tool, call, &ignored) : NULL;
     const char *path = json_get_string(arguments, json_get(arguments, "path") ? "path" : "workdir");
-    return path ? path_absolute(workspace_cwd(&toolbox->workspace), path) : NULL;
+    return path ? toolbox_path(toolbox, path) : NULL;
 }
 
 json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)
@@ -164,7 +173,7 @@ json_t *tool_describe(const struct toolbox *toolbox, const json_t *call)
     if (subject && utf8_is_blank(subject, strlen(subject)))
         subject = NULL;
     bool names_file = subject && str_equal(tool->subject, "path");
-    AUTO_FREE char *path = names_file ? path_absolute(workspace_cwd(&toolbox->workspace), subject) : NULL;
+    AUTO_FREE char *path = names_file ? toolbox_path(toolbox, subject) : NULL;
     json_t *title = title_of(tool->verb, path ? workspace_name(&toolbox->workspace, path) : subject);
     json_t *locations = path ? json_pack("[{s:o}]", "path", json_text(path)) : NULL;
     return json_pack("{s:o, s:s, s:o*}", "title", title, "kind", tool->kind, "locations", locations);

@@ -55,6 +55,24 @@ Test(tool_files, a_files_uri_names_that_file)
     cr_expect_str_eq(fake_disk("work/a b"), "x");
 }
 
+Test(tool_files, a_files_uri_is_that_file_in_the_title_and_the_location_too)
+{
+    AUTO_FREE char *arguments = xasprintf("{\"path\":\"file://%s/a%%20b\"}", scratch_path("work"));
+    json_auto_t *call = json_pack("{s:s, s:s}", "name", "read", "arguments", arguments);
+    json_auto_t *display = tool_describe(fake.toolbox, call);
+    AUTO_FREE char *path = tool_path_of(fake.toolbox, call);
+    cr_expect_str_eq(json_get_string(display, "title"), "Read a b");
+    cr_expect_str_eq(json_get_string(json_array_get(json_get(display, "locations"), 0), "path"), path);
+    cr_expect_str_eq(path, scratch_path("work/a b"));
+}
+
+Test(tool_files, a_uri_that_an_editor_left_unescaped_names_its_file)
+{
+    scratch_write("work/a#b", "x\n");
+    AUTO_FREE char *uri = xasprintf("file://%s", scratch_path("work/a#b"));
+    cr_expect_str_eq(fake_call("read", "{s:s}", "path", uri), "1\tx\n");
+}
+
 Test(tool_files, a_file_reads_the_same_however_it_was_saved)
 {
     scratch_write("work/f", UTF8_BOM "a\r\n\r\né\r\n");
