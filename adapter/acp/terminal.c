@@ -26,8 +26,7 @@ static void request(struct editor_terminal *terminal, const char *method, rpc_an
 static void release(struct editor_terminal *terminal)
 {
     rpc_forget(terminal->rpc, terminal->request);
-    release_terminal(terminal->rpc, session_id(terminal->view->session),
-                     json_get_string(terminal->names, "terminalId"));
+    release_terminal(terminal->rpc, terminal->view->id, json_get_string(terminal->names, "terminalId"));
     delay_stop(&terminal->timeout);
     json_decref(terminal->names);
     json_decref(terminal->exit);
@@ -118,7 +117,7 @@ void terminal_abort(struct editor_terminal *terminal)
         rpc_forget(rpc, terminal->request);
         request(terminal, "terminal/kill", release_ignore_answer);
     } else {
-        release_terminal_once_created(rpc, terminal->request, session_id(terminal->view->session));
+        release_terminal_once_created(rpc, terminal->request, terminal->view->id);
         terminal->request = 0;
     }
     release(terminal);

@@ -349,6 +349,25 @@ test('a terminal created after a cancel is released, and one that is never creat
   assert.deepEqual([method, params], ['terminal/release', { sessionId: session.sessionId, terminalId: 'late' }]);
 });
 
+test('a terminal is released under the id by which the editor knows an imported session', async (t) => {
+  const { box, client } = await opened(t, { capabilities: { terminal: true }, env: { STET_MODE: 'auto' } });
+  const message = { role: 'user', content: 'hello' };
+  const record = { type: 'user', sessionId: 'theirs', uuid: 'first', parentUuid: null, message };
+  await box.run(['import', box.write('theirs.jsonl', JSON.stringify(record))]);
+  Object.assign(client.handlers, {
+    'terminal/create': () => ({ terminalId: 'one' }),
+    'terminal/wait_for_exit': () => ({ exitCode: 0 }),
+    'terminal/output': () => ({ output: '', truncated: false }),
+    'terminal/release': () => ({}),
+  });
+  const session = client.on('theirs');
+  await session.resume();
+  box.say(calling('shell', { command: 'true' }));
+  await session.turn('go');
+  const { params } = await client.until(() => client.calls.find(({ method }) => method === 'terminal/release'));
+  assert.deepEqual(params, { sessionId: 'theirs', terminalId: 'one' });
+});
+
 test('a load in the middle of a reply shows all of that reply, once', async (t) => {
   const { box, client, session } = await opened(t);
   await session.ask('_stet/session/save', { messages: longHistory(40) });
