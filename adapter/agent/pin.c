@@ -249,7 +249,9 @@ bool pin_prepare(struct pin *pin, const char *model, struct error *err)
     json_object_del(value, "toolLimit");
     json_put(value, "toolLimit", is_limited ? json_integer((json_int_t)limit) : NULL);
 
-    json_auto_t *refusals = json_is_null(pin->value) ? json_object() : refuse_old_reasoning(c, err);
+    /* A redaction drops a pin that held the text, so the next one may not be the first. */
+    const bool is_first = json_is_null(pin->value) && !session_info(c->session)->redactions;
+    json_auto_t *refusals = is_first ? json_object() : refuse_old_reasoning(c, err);
     json_auto_t *stored =
         refusals
             ? session_commit(c->session, &(struct session_change){.pin = value, .refusals = refusals}, err)
