@@ -179,11 +179,13 @@ bool store_sweep(struct store *store, progress_fn *progress, struct error *err)
 /* Whoever finds the write lock taken touches its file. Over a network that may be seen late. */
 bool store_lock_is_wanted(const struct store *store)
 {
-    const int64_t recent_milliseconds = 300;
     struct stat lock;
-    return !store->uses_wal || fstat(store->write_lock, &lock) != 0 ||
-           clock_now() - (FILE_MTIME(lock).tv_sec * 1000 + FILE_MTIME(lock).tv_nsec / 1000000) <
-               recent_milliseconds;
+    if (!store->uses_wal || fstat(store->write_lock, &lock) != 0)
+        return true;
+    /* HFS+ and ext3 keep only whole seconds, and FAT only every other one. */
+    const struct timespec touched = FILE_MTIME(lock);
+    const int64_t recent_milliseconds = touched.tv_nsec ? 300 : 2300;
+    return clock_now() - (touched.tv_sec * 1000 + touched.tv_nsec / 1000000) < recent_milliseconds;
 }
 
 void store_give_way(struct store *store)
