@@ -75,6 +75,16 @@ bool url_host_is_loopback(const char *host)
     return strcasecmp(dot ? dot + 1 : name, "localhost") == 0 || str_starts(host, "[::1]");
 }
 
+char *url_of_file(const char *path, const char *query)
+{
+    struct buf uri = {0};
+    buf_puts(&uri, "file:");
+    for (; *path; path++)
+        buf_printf(&uri, strchr("%?#", *path) ? "%%%02x" : "%c", *path);
+    buf_printf(&uri, "?%s", query);
+    return buf_take(&uri);
+}
+
 void url_append_decoded_path(struct buf *out, const char *path)
 {
     for (const char *at = path; *at && !strchr("?#", *at); at++) {

@@ -16,5 +16,7 @@ void url_free(struct url *url);
 /* Whether a host, with or without its port, is this machine by its name alone. */
 bool url_host_is_loopback(const char *host);
 
+/* A `file:` URI as SQLite reads one, which the caller frees. */
+char *url_of_file(const char *path, const char *query);
 /* Appends a URI's path with its %XX escapes decoded, up to a query or a fragment. Loads no library. */
 void url_append_decoded_path(struct buf *out, const char *path);

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/url.h"
 #include "store/migration/migration.h"
 
 static char *beside(const struct store *store, const char *suffix)
@@ -46,16 +47,6 @@ static void real_folder(sqlite3_context *call, int count, sqlite3_value **argume
     sqlite3_result_text64(call, name, length, SQLITE_TRANSIENT, SQLITE_UTF8);
 }
 
-static char *uri_of(const char *path, const char *parameters)
-{
-    struct buf uri = {0};
-    buf_puts(&uri, "file:");
-    for (; *path; path++)
-        buf_printf(&uri, strchr("%?#", *path) ? "%%%02x" : "%c", *path);
-    buf_printf(&uri, "?%s", parameters);
-    return buf_take(&uri);
-}
-
 static bool connect_to(struct store *store, struct error *err)
 {
     static const char *const suffixes[] = {"", "-wal", "-shm", "-journal", "-lock"};
@@ -72,7 +63,7 @@ static bool connect_to(struct store *store, struct error *err)
     static const char *const parameters[] = {[ACCESS_READY] = "mode=rw",
                                              [ACCESS_FULL_DISK] = "mode=ro&readonly_shm=1",
                                              [ACCESS_UNLOCKED] = "immutable=1"};
-    AUTO_FREE char *uri = uri_of(store->path, parameters[store->access]);
+    AUTO_FREE char *uri = url_of_file(store->path, parameters[store->access]);
     struct txn setup = {.store = store, .err = err};
     txn_check(&setup, sqlite3_open_v2(uri, &store->db,
                                       SQLITE_OPEN_READWRITE | SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX, NULL));

@@ -6,16 +6,17 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/url.h"
 
 enum { BUSY_MILLISECONDS = 5000, WRITE_VERSION_AT = 18, WAL_VERSION = 2 };
 
 /* Even a read-only connection creates the two files beside a WAL database, unless it is told how not to. */
 enum access { ACCESS_PLAIN, ACCESS_AT_REST, ACCESS_SHARED_LOG, ACCESS_LONE_LOG };
 static const char *const uri_options[] = {
-    [ACCESS_PLAIN] = "",
-    [ACCESS_AT_REST] = "&immutable=1",
-    [ACCESS_SHARED_LOG] = "&readonly_shm=1",
-    [ACCESS_LONE_LOG] = "&vfs=unix-none",
+    [ACCESS_PLAIN] = "mode=ro",
+    [ACCESS_AT_REST] = "mode=ro&immutable=1",
+    [ACCESS_SHARED_LOG] = "mode=ro&readonly_shm=1",
+    [ACCESS_LONE_LOG] = "mode=ro&vfs=unix-none",
 };
 
 struct database {
@@ -60,13 +61,8 @@ static bool open_snapshot(struct database *db, struct error *err)
         return fail_errno(err, "Cannot read %s", db->path);
     if (!choose_access(db, real_path, err))
         return false;
-    AUTO_BUF struct buf uri = {0};
-    buf_puts(&uri, "file:");
-    for (const char *c = real_path; *c; c++)
-        buf_printf(&uri, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
-    buf_printf(&uri, "?mode=ro%s", uri_options[db->access]);
-
-    note(db, sqlite3_open_v2(uri.data, &db->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL));
+    AUTO_FREE char *uri = url_of_file(real_path, uri_options[db->access]);
+    note(db, sqlite3_open_v2(uri, &db->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, NULL));
     if (db->failure)
         return database_check(db, err);
     sqlite3_busy_timeout(db->sqlite, BUSY_MILLISECONDS);
