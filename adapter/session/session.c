@@ -296,7 +296,6 @@ static bool write_beside_transcript(struct session *session, const struct sessio
 {
     struct store *store = session->store;
     const char *id = session->id;
-    int64_t failures;
     for (size_t i = 0; i < change->file_count; i++)
         if (!files_keep_change(store, &change->files[i], err))
             return false;
@@ -309,7 +308,7 @@ static bool write_beside_transcript(struct session *session, const struct sessio
            (!change->resets_compaction || store_reset_compaction(store, id, err)) &&
            (!change->compaction_retry_at ||
             store_note_compaction_failure(store, id, change->compaction_was_overloaded,
-                                          change->compaction_retry_at, &failures, err)) &&
+                                          change->compaction_retry_at, err)) &&
            (!change->native || write_native(session, *change->native, err));
 }
 

@@ -155,20 +155,19 @@ bool store_change_settings(struct store *store, const char *id, const json_t *ch
 }
 
 bool store_note_compaction_failure(struct store *store, const char *id, bool overloaded, int64_t retry_at,
-                                   int64_t *failures, struct error *err)
+                                   struct error *err)
 {
     struct txn txn = txn_begin(store, TXN_SAVE, err);
-    *failures = txn_int(&txn,
-                        "UPDATE sessions SET compaction_failures = iif(?, compaction_failures + 1, 0),"
-                        " cooldown_until = ? WHERE key = ? RETURNING compaction_failures",
-                        "iii", (int64_t)overloaded, retry_at, row_session_key(&txn, id));
+    txn_run(&txn,
+            "UPDATE sessions SET compaction_failures = iif(?, compaction_failures + 1, 0),"
+            " cooldown_until = ? WHERE key = ?",
+            "iii", (int64_t)overloaded, retry_at, row_session_key(&txn, id));
     return txn_end(&txn);
 }
 
 bool store_reset_compaction(struct store *store, const char *id, struct error *err)
 {
-    int64_t failures;
-    return store_note_compaction_failure(store, id, false, 0, &failures, err);
+    return store_note_compaction_failure(store, id, false, 0, err);
 }
 
 #define SESSIONS_WHERE(first_condition)                                                                      \

@@ -97,9 +97,9 @@ json_t *store_read_pin(struct store *store, const char *id, struct error *err);
 bool store_set_pin(struct store *store, const char *id, const json_t *pin, struct error *err);
 
 /* Starts a cooldown, and counts an overload in the same update. Any other failure ends the run of
- * overloads. `failures` gets the new count. A saved summary resets both. */
+ * overloads. A saved summary resets both. */
 bool store_note_compaction_failure(struct store *store, const char *id, bool overloaded, int64_t retry_at,
-                                   int64_t *failures, struct error *err);
+                                   struct error *err);
 bool store_reset_compaction(struct store *store, const char *id, struct error *err);
 
 struct session_filter {

@@ -43,7 +43,7 @@ static void make_a_session_with_everything(void)
     must(store_change_settings(the.store, "s", pooled_json("{'mode':'plan'}"), &the.err));
     must(store_set_title(the.store, "s", "Mine", true, &the.err) &&
          store_set_archived(the.store, "s", true, &the.err));
-    must(store_note_compaction_failure(the.store, "s", true, 99, &(int64_t){0}, &the.err));
+    must(store_note_compaction_failure(the.store, "s", true, 99, &the.err));
     struct session_info delegate = {
         .id = "d", .cwd = "/", .agent = "stet", .parent = "s", .parent_kind = "delegate"};
     must(store_create_session(the.store, &delegate, &the.err));

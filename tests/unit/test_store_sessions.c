@@ -101,15 +101,14 @@ Test(session_rows, settings_are_merged_and_null_removes_one)
 Test(session_rows, overloads_are_counted_until_another_failure_a_reset_or_a_summary)
 {
     const char *state = "SELECT compaction_failures, cooldown_until FROM sessions";
-    int64_t failures;
-    must(store_note_compaction_failure(the.store, "s", true, 5, &failures, &the.err));
-    must(store_note_compaction_failure(the.store, "s", true, 6, &failures, &the.err));
-    cr_expect_eq(failures, 2);
-    must(store_note_compaction_failure(the.store, "s", false, 7, &failures, &the.err));
+    must(store_note_compaction_failure(the.store, "s", true, 5, &the.err));
+    must(store_note_compaction_failure(the.store, "s", true, 6, &the.err));
+    expect_text(sample_sql(state), "2|6");
+    must(store_note_compaction_failure(the.store, "s", false, 7, &the.err));
     expect_text(sample_sql(state), "0|7");
     must(store_reset_compaction(the.store, "s", &the.err));
     expect_text(sample_sql(state), "0|0");
-    must(store_note_compaction_failure(the.store, "s", true, 8, &failures, &the.err));
+    must(store_note_compaction_failure(the.store, "s", true, 8, &the.err));
     sample_append(pooled_json("[{'role':'summary','content':'x'}]"));
     expect_text(sample_sql(state), "0|0");
 }
