@@ -34,6 +34,15 @@ static bool normalize_host(char *host)
     return length && strspn(host, "abcdefghijklmnopqrstuvwxyz0123456789-._[:]") == length;
 }
 
+/* "127.1." has just become an address, and libcurl spells one out only when it reads a whole URL. */
+static bool replace_host(CURLU *parsed, const char *host)
+{
+    if (libcurl.url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
+        return false;
+    AUTO_FREE char *text = part_of(parsed, CURLUPART_URL);
+    return libcurl.url_set(parsed, CURLUPART_URL, text, 0) == CURLUE_OK;
+}
+
 bool url_parse(struct url *url, const char *reference, const struct url *base, struct error *err)
 {
     if (!libcurl_load(err))
@@ -52,10 +61,11 @@ bool url_parse(struct url *url, const char *reference, const struct url *base, s
         return fail(err, ERR_INVALID,
                     "Only a valid URL that starts with http:// or https:// can be fetched, not %s",
                     reference);
-    if (user || !normalize_host(host) || libcurl.url_set(parsed, CURLUPART_HOST, host, 0) != CURLUE_OK)
+    if (user || !normalize_host(host) || !replace_host(parsed, host))
         return fail(err, ERR_INVALID, "The URL needs a plain ASCII host, with no user name or password.");
+    AUTO_FREE char *contacted = part_of(parsed, CURLUPART_HOST);
     *url = (struct url){part_of(parsed, CURLUPART_URL),
-                        xasprintf("%s%s%s", host, port ? ":" : "", port ? port : "")};
+                        xasprintf("%s%s%s", contacted, port ? ":" : "", port ? port : "")};
     return true;
 }
 

@@ -74,3 +74,18 @@ Test(tool_web, a_reference_resolves_against_its_base_or_is_refused)
         cr_expect_str_eq(url_parse(&url, cases[i][0], &base, &err) ? url.text : "refused", cases[i][1]);
     }
 }
+
+Test(tool_web, an_address_has_one_spelling_with_or_without_a_final_dot)
+{
+    const char *cases[][2] = {{"http://127.1/", "127.0.0.1"},
+                              {"http://127.1./", "127.0.0.1"},
+                              {"http://0X7F000001..:81/", "127.0.0.1:81"},
+                              {"https://0./", "0.0.0.0"}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error err;
+        CLEANUP(url_free) struct url url = {0};
+        cr_assert(url_parse(&url, cases[i][0], NULL, &err));
+        cr_expect_str_eq(url.host, cases[i][1]);
+        cr_expect(url_host_is_loopback(url.host));
+    }
+}
