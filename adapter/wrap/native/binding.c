@@ -43,76 +43,76 @@ struct binding {
     struct delay timer;
 };
 
-static struct inner *inner_of(const struct binding *a)
+static struct inner *inner_of(const struct binding *binding)
 {
-    return a->link->wrap->inner;
+    return binding->link->wrap->inner;
 }
 
-static struct session *session_of(const struct binding *a)
+static struct session *session_of(const struct binding *binding)
 {
-    return a->link->view->session;
+    return binding->link->view->session;
 }
 
-static void start_timer(struct binding *a, double seconds, delay_fn *fn)
+static void start_timer(struct binding *binding, double seconds, delay_fn *fn)
 {
-    delay_start(&a->timer, a->link->wrap->server->loop, seconds, fn, a);
+    delay_start(&binding->timer, binding->link->wrap->server->loop, seconds, fn, binding);
 }
 
-static void ask(struct binding *a, const char *method, json_t *params, rpc_answer_fn *answer)
+static void ask(struct binding *binding, const char *method, json_t *params, rpc_answer_fn *answer)
 {
-    inner_send(a->link->wrap->inner,
-               (struct inner_request){method, params, opening_request(a->link->view), answer, a});
+    inner_send(binding->link->wrap->inner,
+               (struct inner_request){method, params, opening_request(binding->link->view), answer, binding});
 }
 
-static void finish(struct binding *a, const json_t *error)
+static void finish(struct binding *binding, const json_t *error)
 {
-    a->state = error ? UNBOUND : BOUND;
+    binding->state = error ? UNBOUND : BOUND;
     if (error)
-        a->attempts = 0;
-    a->done(a->link, error);
+        binding->attempts = 0;
+    binding->done(binding->link, error);
 }
 
 /* A step has failed on the store. */
-static void retry_or_fail(struct binding *a, const struct error *err, delay_fn *step)
+static void retry_or_fail(struct binding *binding, const struct error *err, delay_fn *step)
 {
-    if (retry_later(&a->retry, a->link->wrap->server->loop, err, step, a))
+    if (retry_later(&binding->retry, binding->link->wrap->server->loop, err, step, binding))
         return;
     json_auto_t *error = rpc_error_from(err);
-    finish(a, error);
+    finish(binding, error);
 }
 
 /* Letting go */
 
-static void retire(struct binding *a)
+static void retire(struct binding *binding)
 {
-    if (a->id)
-        retired_add(a->link->wrap, &a->holding);
-    str_assign(&a->id, NULL);
+    if (binding->id)
+        retired_add(binding->link->wrap, &binding->holding);
+    str_assign(&binding->id, NULL);
 }
 
-static void take_id(struct binding *a, const char *id)
+static void take_id(struct binding *binding, const char *id)
 {
-    retired_remove(a->link->wrap, id);
-    str_assign(&a->id, id);
-    str_assign(&a->holding.id, id);
+    retired_remove(binding->link->wrap, id);
+    str_assign(&binding->id, id);
+    str_assign(&binding->holding.id, id);
 }
 
-static void stop_opening(struct binding *a)
+static void stop_opening(struct binding *binding)
 {
-    inner_forget(inner_of(a), a);
-    picks_stop_repeating(a->link->picks);
-    delay_stop(&a->timer);
-    retry_stop(&a->retry);
-    catch_up_free(a->catch_up);
-    a->catch_up = NULL;
-    a->caught = (struct catch_up_result){0};
+    inner_forget(inner_of(binding), binding);
+    picks_stop_repeating(binding->link->picks);
+    delay_stop(&binding->timer);
+    retry_stop(&binding->retry);
+    catch_up_free(binding->catch_up);
+    binding->catch_up = NULL;
+    binding->caught = (struct catch_up_result){0};
 }
 
-void binding_lose_agent(struct binding *a)
+void binding_lose_agent(struct binding *binding)
 {
-    str_assign(&a->id, NULL);
-    if (a->state == BOUND)
-        a->state = UNBOUND;
+    str_assign(&binding->id, NULL);
+    if (binding->state == BOUND)
+        binding->state = UNBOUND;
 }
 
 static void on_picks_repeated(void *ctx, const json_t *error)
@@ -120,57 +120,58 @@ static void on_picks_repeated(void *ctx, const json_t *error)
     finish(ctx, error);
 }
 
-static void repeat_picks(struct binding *a)
+static void repeat_picks(struct binding *binding)
 {
-    picks_repeat(a->link->picks, a->id, on_picks_repeated, a);
+    picks_repeat(binding->link->picks, binding->id, on_picks_repeated, binding);
 }
 
 /* The store's side of a session that has opened */
 
-static bool commit(struct binding *a, const json_t *news, const struct holding *holding, struct error *err)
+static bool commit(struct binding *binding, const json_t *news, const struct holding *holding,
+                   struct error *err)
 {
-    CLEANUP(holding_row_free) struct native row = holding_row(a->link, holding);
+    CLEANUP(holding_row_free) struct native row = holding_row(binding->link, holding);
     struct session_change change = {
         .cause = json_array_size(news) ? "catch-up" : NULL, .tail = news, .native = &row};
-    json_auto_t *stored = session_commit(session_of(a), &change, err);
+    json_auto_t *stored = session_commit(session_of(binding), &change, err);
     if (stored)
-        binding_note_stored(a, holding);
+        binding_note_stored(binding, holding);
     return stored != NULL;
 }
 
 /* Whether another process has taken a turn in this very session of the agent's since it was opened here. */
-static bool check_stale(const struct binding *a, bool *is_stale, struct error *err)
+static bool check_stale(const struct binding *binding, bool *is_stale, struct error *err)
 {
     CLEANUP(holding_free) struct holding stored = {0};
-    if (!holding_read(a->link, a->holding.id, &stored, err))
+    if (!holding_read(binding->link, binding->holding.id, &stored, err))
         return false;
-    *is_stale = stored.owner && stored.revision != a->stored_revision;
+    *is_stale = stored.owner && stored.revision != binding->stored_revision;
     return true;
 }
 
-bool binding_restate(const struct binding *a, struct holding *now, struct error *err)
+bool binding_restate(const struct binding *binding, struct holding *now, struct error *err)
 {
     struct overlap overlap;
-    *now = a->holding;
-    if (!holding_overlap(a->link, &a->holding, &overlap, err))
+    *now = binding->holding;
+    if (!holding_overlap(binding->link, &binding->holding, &overlap, err))
         return false;
-    now->revision = session_info(session_of(a))->revision;
+    now->revision = session_info(session_of(binding))->revision;
     now->length = overlap.shared;
     now->has_more = overlap.has_more;
     now->awaits_reply = false;
-    if (!now->has_more && now->length == session_info(session_of(a))->message_count)
+    if (!now->has_more && now->length == session_info(session_of(binding))->message_count)
         now->length = HOLDING_ALL;
     return true;
 }
 
-static bool store_news(struct binding *a, struct error *err)
+static bool store_news(struct binding *binding, struct error *err)
 {
-    struct view *view = a->link->view;
+    struct view *view = binding->link->view;
     struct holding now;
     bool is_stale;
-    if (!check_stale(a, &is_stale, err) || !binding_restate(a, &now, err))
+    if (!check_stale(binding, &is_stale, err) || !binding_restate(binding, &now, err))
         return false;
-    if (!is_stale && !commit(a, a->caught.news, &now, err)) /* else that process has caught up */
+    if (!is_stale && !commit(binding, binding->caught.news, &now, err)) /* else that process has caught up */
         return false;
     if (opening_request(view) && view->opening.kind == OPENING_RESUME)
         view_saved(view); /* the editor has asked for no history */
@@ -178,16 +179,17 @@ static bool store_news(struct binding *a, struct error *err)
     return true;
 }
 
-static bool store_opening(struct binding *a, struct error *err)
+static bool store_opening(struct binding *binding, struct error *err)
 {
     struct holding now;
-    if (!json_array_size(a->caught.news))
-        return a->route.kind != ROUTE_FORK || (session_refresh(session_of(a), err) &&
-                                               binding_restate(a, &now, err) && commit(a, NULL, &now, err));
-    if (!session_lock(session_of(a), err))
+    if (!json_array_size(binding->caught.news))
+        return binding->route.kind != ROUTE_FORK ||
+               (session_refresh(session_of(binding), err) && binding_restate(binding, &now, err) &&
+                commit(binding, NULL, &now, err));
+    if (!session_lock(session_of(binding), err))
         return err->kind == ERR_SESSION_BUSY; /* the turns are that other process's, and it saves them */
-    const bool is_stored = store_news(a, err);
-    session_unlock(session_of(a));
+    const bool is_stored = store_news(binding, err);
+    session_unlock(session_of(binding));
     return is_stored;
 }
 
@@ -195,46 +197,46 @@ static void choose_route(void *ctx);
 
 static void settle(void *ctx)
 {
-    struct binding *a = ctx;
+    struct binding *binding = ctx;
     struct error err;
-    if (!store_opening(a, &err)) {
-        if (retry_later(&a->retry, a->link->wrap->server->loop, &err, settle, a))
+    if (!store_opening(binding, &err)) {
+        if (retry_later(&binding->retry, binding->link->wrap->server->loop, &err, settle, binding))
             return;
         log_error("Turns that only the agent has were not saved. %s", err.text);
     }
-    stop_opening(a);
-    upkeep_rest_soon(a->link->wrap->server->upkeep);
-    if (a->id)
-        repeat_picks(a);
+    stop_opening(binding);
+    upkeep_rest_soon(binding->link->wrap->server->upkeep);
+    if (binding->id)
+        repeat_picks(binding);
     else
-        choose_route(a); /* the agent has ended meanwhile */
+        choose_route(binding); /* the agent has ended meanwhile */
 }
 
 /* Opening */
 
 /* The route has come to nothing. `error` is the agent's, or NULL. */
-static void try_another(struct binding *a, const json_t *error)
+static void try_another(struct binding *binding, const json_t *error)
 {
     struct error err;
-    const bool is_forked = a->route.kind == ROUTE_FORK;
-    if (is_forked && a->id) { /* so that it is not listed as a conversation of its own */
-        a->holding.revision = HOLDING_UNKNOWN;
-        commit(a, NULL, &a->holding, &err);
+    const bool is_forked = binding->route.kind == ROUTE_FORK;
+    if (is_forked && binding->id) { /* so that it is not listed as a conversation of its own */
+        binding->holding.revision = HOLDING_UNKNOWN;
+        commit(binding, NULL, &binding->holding, &err);
     }
-    a->has_fork_failed |= is_forked;
+    binding->has_fork_failed |= is_forked;
     if (!is_forked)
-        json_array_append_new(a->refused, json_text(a->holding.id));
-    stop_opening(a);
+        json_array_append_new(binding->refused, json_text(binding->holding.id));
+    stop_opening(binding);
     if (error)
-        str_assign(&a->id, NULL);
-    retire(a);
-    if (!link_is_adopting(a->link)) {
-        choose_route(a);
+        str_assign(&binding->id, NULL);
+    retire(binding);
+    if (!link_is_adopting(binding->link)) {
+        choose_route(binding);
         return;
     }
-    store_fail_no_session(&err, session_id(session_of(a)));
+    store_fail_no_session(&err, session_id(session_of(binding)));
     json_auto_t *not_found = rpc_error_from(&err);
-    finish(a, error ? error : not_found);
+    finish(binding, error ? error : not_found);
 }
 
 static void on_timeout(void *ctx)
@@ -242,27 +244,27 @@ static void on_timeout(void *ctx)
     try_another(ctx, NULL);
 }
 
-static void ask_in_time(struct binding *a, const char *method, json_t *params, rpc_answer_fn *answer)
+static void ask_in_time(struct binding *binding, const char *method, json_t *params, rpc_answer_fn *answer)
 {
-    ask(a, method, params, answer);
-    start_timer(a, reopening_seconds, on_timeout);
+    ask(binding, method, params, answer);
+    start_timer(binding, reopening_seconds, on_timeout);
 }
 
 static void on_new(void *ctx, const json_t *result, const json_t *error)
 {
-    struct binding *a = ctx;
+    struct binding *binding = ctx;
     const char *id = json_get_string(result, "sessionId");
     if (!id) {
         struct error err;
         error_set(&err, ERR_AGENT, "The agent %.300s opened a session without an id.",
-                  inner_name(inner_of(a)));
+                  inner_name(inner_of(binding)));
         json_auto_t *nameless = rpc_error_from(&err);
-        finish(a, error ? error : nameless);
+        finish(binding, error ? error : nameless);
         return;
     }
-    take_id(a, id);
-    picks_note_description(a->link->picks, result);
-    repeat_picks(a);
+    take_id(binding, id);
+    picks_note_description(binding->link->picks, result);
+    repeat_picks(binding);
 }
 
 static void await_quiet(void *ctx);
@@ -270,42 +272,42 @@ static void await_quiet(void *ctx);
 /* The agent is not read while the editor is behind, which is no silence of its own. */
 static void check_quiet(void *ctx)
 {
-    struct binding *a = ctx;
-    a->replay_is_active |= a->id && rpc_has_input(inner_rpc(inner_of(a)));
-    await_quiet(a);
+    struct binding *binding = ctx;
+    binding->replay_is_active |= binding->id && rpc_has_input(inner_rpc(inner_of(binding)));
+    await_quiet(binding);
 }
 
 static void await_quiet(void *ctx)
 {
-    struct binding *a = ctx;
-    if (a->id && a->replay_is_active) {
-        a->replay_is_active = false;
-        start_timer(a, quiet_seconds, check_quiet);
+    struct binding *binding = ctx;
+    if (binding->id && binding->replay_is_active) {
+        binding->replay_is_active = false;
+        start_timer(binding, quiet_seconds, check_quiet);
         return;
     }
     /* With no replay it has found nothing under that id. With too much, it has ignored the fork point. */
-    if (!a->id || !a->has_replayed ||
-        (a->route.fork_point && !str_equal(a->last_replayed, a->route.fork_point))) {
-        try_another(a, NULL);
+    if (!binding->id || !binding->has_replayed ||
+        (binding->route.fork_point && !str_equal(binding->last_replayed, binding->route.fork_point))) {
+        try_another(binding, NULL);
         return;
     }
-    a->caught = catch_up_finish(a->catch_up);
-    if (a->route.fork_point)
-        a->caught.news = NULL;
-    a->holding.length = a->caught.length;
-    settle(a);
+    binding->caught = catch_up_finish(binding->catch_up);
+    if (binding->route.fork_point)
+        binding->caught.news = NULL;
+    binding->holding.length = binding->caught.length;
+    settle(binding);
 }
 
-static void on_reopened(struct binding *a, const json_t *result, const json_t *error, delay_fn *next)
+static void on_reopened(struct binding *binding, const json_t *result, const json_t *error, delay_fn *next)
 {
-    delay_stop(&a->timer);
+    delay_stop(&binding->timer);
     if (error) {
-        try_another(a, error);
+        try_another(binding, error);
         return;
     }
-    picks_note_description(a->link->picks, result);
-    a->replay_is_active = !a->has_replayed || !inner_offers(inner_of(a), "resume");
-    next(a);
+    picks_note_description(binding->link->picks, result);
+    binding->replay_is_active = !binding->has_replayed || !inner_offers(inner_of(binding), "resume");
+    next(binding);
 }
 
 static void on_loaded(void *ctx, const json_t *result, const json_t *error)
@@ -315,280 +317,287 @@ static void on_loaded(void *ctx, const json_t *result, const json_t *error)
 
 static void load(void *ctx)
 {
-    struct binding *a = ctx;
+    struct binding *binding = ctx;
     struct error err;
-    a->catch_up =
-        holding_settle(a->link, &a->holding, &err)
-            ? catch_up_new(session_of(a), a->holding.revision, a->holding.length, a->holding.id, &err)
-            : NULL;
-    a->has_replayed = false;
-    str_assign(&a->last_replayed, NULL);
-    if (a->catch_up)
-        ask_in_time(a, "session/load", route_params(a->link, &a->route, a->holding.id), on_loaded);
-    else if (!retry_later(&a->retry, a->link->wrap->server->loop, &err, load, a))
-        try_another(a, NULL);
+    binding->catch_up = holding_settle(binding->link, &binding->holding, &err)
+                            ? catch_up_new(session_of(binding), binding->holding.revision,
+                                           binding->holding.length, binding->holding.id, &err)
+                            : NULL;
+    binding->has_replayed = false;
+    str_assign(&binding->last_replayed, NULL);
+    if (binding->catch_up)
+        ask_in_time(binding, "session/load",
+                    route_params(binding->link, &binding->route, binding->holding.id), on_loaded);
+    else if (!retry_later(&binding->retry, binding->link->wrap->server->loop, &err, load, binding))
+        try_another(binding, NULL);
 }
 
 static void on_resumed(void *ctx, const json_t *result, const json_t *error)
 {
-    struct binding *a = ctx;
-    if (error && a->id && inner_loads(inner_of(a))) {
-        delay_stop(&a->timer);
-        load(a);
+    struct binding *binding = ctx;
+    if (error && binding->id && inner_loads(inner_of(binding))) {
+        delay_stop(&binding->timer);
+        load(binding);
     } else {
-        on_reopened(a, result, error, settle);
+        on_reopened(binding, result, error, settle);
     }
 }
 
 /* A resume is quicker, but only a load tells what the session holds. An agent that lists its sessions may
  * have gone on with this one in its terminal. */
-static void reopen(struct binding *a)
+static void reopen(struct binding *binding)
 {
-    const struct inner *inner = inner_of(a);
-    const bool needs_replay = inner_offers(inner, "list") || a->route.fork_point || link_is_adopting(a->link);
-    a->speech = SPEECH_REPLAY;
+    const struct inner *inner = inner_of(binding);
+    const bool needs_replay =
+        inner_offers(inner, "list") || binding->route.fork_point || link_is_adopting(binding->link);
+    binding->speech = SPEECH_REPLAY;
     if (inner_loads(inner) && (needs_replay || !inner_offers(inner, "resume")))
-        load(a);
+        load(binding);
     else if (inner_offers(inner, "resume"))
-        ask_in_time(a, "session/resume", route_params(a->link, &a->route, a->id), on_resumed);
+        ask_in_time(binding, "session/resume", route_params(binding->link, &binding->route, binding->id),
+                    on_resumed);
     else
-        settle(a);
+        settle(binding);
 }
 
 /* Claude's fork is not open until it is loaded. */
 static void on_forked(void *ctx, const json_t *result, const json_t *error)
 {
-    struct binding *a = ctx;
+    struct binding *binding = ctx;
     const char *id = json_get_string(result, "sessionId");
-    delay_stop(&a->timer);
-    if (!id || str_equal(id, a->route.from.id)) {
-        try_another(a, error);
+    delay_stop(&binding->timer);
+    if (!id || str_equal(id, binding->route.from.id)) {
+        try_another(binding, error);
         return;
     }
-    take_id(a, id);
-    picks_note_description(a->link->picks, result);
-    reopen(a);
+    take_id(binding, id);
+    picks_note_description(binding->link->picks, result);
+    reopen(binding);
 }
 
 static void follow_route(void *ctx)
 {
-    struct binding *a = ctx;
-    const struct session_info *info = session_info(session_of(a));
-    const enum retired_close closing = retired_close(a->link->wrap, a->route.from.id);
+    struct binding *binding = ctx;
+    const struct session_info *info = session_info(session_of(binding));
+    const enum retired_close closing = retired_close(binding->link->wrap, binding->route.from.id);
     if (closing == CLOSE_PENDING) {
-        start_timer(a, closing_check_seconds, follow_route);
+        start_timer(binding, closing_check_seconds, follow_route);
         return;
     }
-    a->speech = SPEECH_GREETING;
-    a->is_blank = a->route.kind == ROUTE_NEW;
-    a->stored_revision = a->route.from.revision;
-    if (a->route.kind != ROUTE_REOPEN) {
-        holding_copy(&a->holding, &(struct holding){.owner = info->id,
-                                                    .revision = a->route.revision,
-                                                    .length = a->route.shared,
-                                                    .was_handed_over = a->route.from.was_handed_over});
-        if (a->is_blank)
-            ask(a, "session/new", route_params(a->link, &a->route, NULL), on_new);
+    binding->speech = SPEECH_GREETING;
+    binding->is_blank = binding->route.kind == ROUTE_NEW;
+    binding->stored_revision = binding->route.from.revision;
+    if (binding->route.kind != ROUTE_REOPEN) {
+        holding_copy(&binding->holding,
+                     &(struct holding){.owner = info->id,
+                                       .revision = binding->route.revision,
+                                       .length = binding->route.shared,
+                                       .was_handed_over = binding->route.from.was_handed_over});
+        if (binding->is_blank)
+            ask(binding, "session/new", route_params(binding->link, &binding->route, NULL), on_new);
         else
-            ask_in_time(a, "session/fork", route_fork_params(a->link, &a->route), on_forked);
+            ask_in_time(binding, "session/fork", route_fork_params(binding->link, &binding->route),
+                        on_forked);
         return;
     }
     /* An agent that can neither close nor load may still hold it as it was, whatever others have added. */
-    const struct holding *as_left = retired_holding(a->link->wrap, a->route.from.id);
-    const bool is_as_left = as_left && !inner_offers(inner_of(a), "close") && !inner_loads(inner_of(a));
-    holding_copy(&a->holding, is_as_left ? as_left : &a->route.from);
+    const struct holding *as_left = retired_holding(binding->link->wrap, binding->route.from.id);
+    const bool is_as_left =
+        as_left && !inner_offers(inner_of(binding), "close") && !inner_loads(inner_of(binding));
+    holding_copy(&binding->holding, is_as_left ? as_left : &binding->route.from);
     if (closing == CLOSE_OVERDUE) {
-        try_another(a, NULL);
+        try_another(binding, NULL);
         return;
     }
-    take_id(a, a->route.from.id);
-    reopen(a);
+    take_id(binding, binding->route.from.id);
+    reopen(binding);
 }
 
-static struct route_query query_of(const struct binding *a)
+static struct route_query query_of(const struct binding *binding)
 {
-    const bool may_go_on = a->attempts < MOST_ATTEMPTS;
-    return (struct route_query){.refused = a->refused,
-                                .may_fork = may_go_on && !a->has_fork_failed,
+    const bool may_go_on = binding->attempts < MOST_ATTEMPTS;
+    return (struct route_query){.refused = binding->refused,
+                                .may_fork = may_go_on && !binding->has_fork_failed,
                                 .may_reopen = may_go_on,
-                                .wants_latest = !a->attempts && opening_request(a->link->view)};
+                                .wants_latest = !binding->attempts && opening_request(binding->link->view)};
 }
 
 static void choose_route(void *ctx)
 {
-    struct binding *a = ctx;
-    const struct route_query query = query_of(a);
+    struct binding *binding = ctx;
+    const struct route_query query = query_of(binding);
     struct error err;
-    if (link_is_adopting(a->link)) {
-        char *id = session_info(session_of(a))->id;
-        route_free(&a->route);
-        a->route.kind = ROUTE_REOPEN;
-        holding_copy(&a->route.from, &(struct holding){.id = id, .owner = id});
-    } else if (!route_find(a->link, &query, &a->route, &err)) {
-        retry_or_fail(a, &err, choose_route);
+    if (link_is_adopting(binding->link)) {
+        char *id = session_info(session_of(binding))->id;
+        route_free(&binding->route);
+        binding->route.kind = ROUTE_REOPEN;
+        holding_copy(&binding->route.from, &(struct holding){.id = id, .owner = id});
+    } else if (!route_find(binding->link, &query, &binding->route, &err)) {
+        retry_or_fail(binding, &err, choose_route);
         return;
     }
-    retry_stop(&a->retry);
-    a->attempts++;
-    follow_route(a);
+    retry_stop(&binding->retry);
+    binding->attempts++;
+    follow_route(binding);
 }
 
 static void on_agent_ready(void *ctx, const json_t *welcome, const json_t *error)
 {
-    struct binding *a = ctx;
+    struct binding *binding = ctx;
     if (!welcome) {
-        finish(a, error);
+        finish(binding, error);
         return;
     }
-    picks_recall(a->link->picks);
-    choose_route(a);
+    picks_recall(binding->link->picks);
+    choose_route(binding);
 }
 
-void binding_open(struct binding *a)
+void binding_open(struct binding *binding)
 {
-    if (a->state != UNBOUND)
+    if (binding->state != UNBOUND)
         return;
-    a->state = BINDING;
-    ask(a, NULL, NULL, on_agent_ready);
+    binding->state = BINDING;
+    ask(binding, NULL, NULL, on_agent_ready);
 }
 
 /* Fitting */
 
-static bool find_route_from_here(const struct binding *a, struct route *route, struct error *err)
+static bool find_route_from_here(const struct binding *binding, struct route *route, struct error *err)
 {
-    struct route_query query = query_of(a);
+    struct route_query query = query_of(binding);
     bool is_stale = false;
-    if (a->state == BOUND && inner_reopens(inner_of(a)) && !check_stale(a, &is_stale, err))
+    if (binding->state == BOUND && inner_reopens(inner_of(binding)) && !check_stale(binding, &is_stale, err))
         return false;
-    query.current = a->state == BOUND && !is_stale ? &a->holding : NULL;
+    query.current = binding->state == BOUND && !is_stale ? &binding->holding : NULL;
     query.wants_latest = false;
-    return route_find(a->link, &query, route, err);
+    return route_find(binding->link, &query, route, err);
 }
 
-bool binding_fit(struct binding *a, struct error *err)
+bool binding_fit(struct binding *binding, struct error *err)
 {
     CLEANUP(route_free) struct route route = {0};
-    if (a->state == BOUND && !find_route_from_here(a, &route, err))
+    if (binding->state == BOUND && !find_route_from_here(binding, &route, err))
         return false;
     if (route.kind == ROUTE_KEEP) {
-        a->holding.revision = route.revision;
-        a->holding.length = route.shared;
-        a->holding.awaits_reply = false;
+        binding->holding.revision = route.revision;
+        binding->holding.length = route.shared;
+        binding->holding.awaits_reply = false;
         return true;
     }
-    if (a->state == BOUND) {
-        relay_let_go(a->link->wrap, a->link->view->id);
-        retire(a);
-        a->state = UNBOUND;
+    if (binding->state == BOUND) {
+        relay_let_go(binding->link->wrap, binding->link->view->id);
+        retire(binding);
+        binding->state = UNBOUND;
     }
-    binding_open(a);
+    binding_open(binding);
     return true;
 }
 
-bool binding_needs_handover(const struct binding *a)
+bool binding_needs_handover(const struct binding *binding)
 {
     CLEANUP(route_free) struct route route = {0};
     struct error ignored; /* it is only for a warning */
-    return inner_capabilities(inner_of(a)) && find_route_from_here(a, &route, &ignored) &&
-           route.shared < session_info(session_of(a))->message_count &&
-           (route.kind == ROUTE_NEW || (route.kind == ROUTE_KEEP && a->is_blank));
+    return inner_capabilities(inner_of(binding)) && find_route_from_here(binding, &route, &ignored) &&
+           route.shared < session_info(session_of(binding))->message_count &&
+           (route.kind == ROUTE_NEW || (route.kind == ROUTE_KEEP && binding->is_blank));
 }
 
 /* An open one */
 
 struct binding *binding_new(struct link *link, bound_fn *done)
 {
-    struct binding *a = xmalloc(sizeof *a);
-    *a = (struct binding){.link = link, .done = done, .refused = json_array()};
-    return a;
+    struct binding *binding = xmalloc(sizeof *binding);
+    *binding = (struct binding){.link = link, .done = done, .refused = json_array()};
+    return binding;
 }
 
-void binding_free(struct binding *a)
+void binding_free(struct binding *binding)
 {
-    stop_opening(a);
-    retire(a);
-    holding_free(&a->holding);
-    route_free(&a->route);
-    json_decref(a->refused);
-    free(a->last_replayed);
-    free(a);
+    stop_opening(binding);
+    retire(binding);
+    holding_free(&binding->holding);
+    route_free(&binding->route);
+    json_decref(binding->refused);
+    free(binding->last_replayed);
+    free(binding);
 }
 
-enum binding_state binding_state(const struct binding *a)
+enum binding_state binding_state(const struct binding *binding)
 {
-    return a->state;
+    return binding->state;
 }
 
-const char *binding_id(const struct binding *a)
+const char *binding_id(const struct binding *binding)
 {
-    return a->id;
+    return binding->id;
 }
 
-json_t *binding_params(const struct binding *a, const json_t *params)
+json_t *binding_params(const struct binding *binding, const json_t *params)
 {
     json_t *copy = params ? json_shallow_copy(params) : json_object();
-    json_put(copy, "sessionId", json_text(a->id));
+    json_put(copy, "sessionId", json_text(binding->id));
     return copy;
 }
 
-void binding_cancel(const struct binding *a, const json_t *params)
+void binding_cancel(const struct binding *binding, const json_t *params)
 {
-    if (a->id)
-        inner_send(a->link->wrap->inner,
-                   (struct inner_request){.method = "session/cancel", .params = binding_params(a, params)});
+    if (binding->id)
+        inner_send(
+            binding->link->wrap->inner,
+            (struct inner_request){.method = "session/cancel", .params = binding_params(binding, params)});
 }
 
-const struct holding *binding_holding(const struct binding *a)
+const struct holding *binding_holding(const struct binding *binding)
 {
-    return &a->holding;
+    return &binding->holding;
 }
 
-void binding_note_stored(struct binding *a, const struct holding *holding)
+void binding_note_stored(struct binding *binding, const struct holding *holding)
 {
-    holding_copy(&a->holding, holding);
-    if (a->holding.revision != HOLDING_UNKNOWN)
-        a->holding.revision = session_info(session_of(a))->revision;
-    a->stored_revision = a->holding.revision;
+    holding_copy(&binding->holding, holding);
+    if (binding->holding.revision != HOLDING_UNKNOWN)
+        binding->holding.revision = session_info(session_of(binding))->revision;
+    binding->stored_revision = binding->holding.revision;
 }
 
-void binding_note_prompt(struct binding *a, bool was_told_all)
+void binding_note_prompt(struct binding *binding, bool was_told_all)
 {
-    a->is_blank &= !was_told_all;
-    a->attempts = 0;
-    a->has_fork_failed = false;
-    json_array_clear(a->refused);
+    binding->is_blank &= !was_told_all;
+    binding->attempts = 0;
+    binding->has_fork_failed = false;
+    json_array_clear(binding->refused);
 }
 
-bool binding_is_blank(const struct binding *a)
+bool binding_is_blank(const struct binding *binding)
 {
-    return a->is_blank;
+    return binding->is_blank;
 }
 
-void binding_listen(struct binding *a)
+void binding_listen(struct binding *binding)
 {
-    a->speech = SPEECH_CONVERSATION;
+    binding->speech = SPEECH_CONVERSATION;
 }
 
-bool binding_is_listening(const struct binding *a)
+bool binding_is_listening(const struct binding *binding)
 {
-    return a->speech == SPEECH_CONVERSATION;
+    return binding->speech == SPEECH_CONVERSATION;
 }
 
-bool binding_is_replaying(const struct binding *a)
+bool binding_is_replaying(const struct binding *binding)
 {
-    return a->speech == SPEECH_REPLAY;
+    return binding->speech == SPEECH_REPLAY;
 }
 
-bool binding_take_replay(struct binding *a, json_t *update)
+bool binding_take_replay(struct binding *binding, json_t *update)
 {
-    if (a->speech != SPEECH_REPLAY)
+    if (binding->speech != SPEECH_REPLAY)
         return false;
-    a->has_replayed = a->replay_is_active = true;
+    binding->has_replayed = binding->replay_is_active = true;
     if (json_member_is(update, "sessionUpdate", "agent_message_chunk"))
-        str_assign(&a->last_replayed, json_get_string(update, "messageId"));
+        str_assign(&binding->last_replayed, json_get_string(update, "messageId"));
     else if (json_member_is(update, "sessionUpdate", "user_message_chunk"))
-        str_assign(&a->last_replayed, NULL);
-    if (a->catch_up && !a->caught.news)
-        catch_up_take(a->catch_up, update);
+        str_assign(&binding->last_replayed, NULL);
+    if (binding->catch_up && !binding->caught.news)
+        catch_up_take(binding->catch_up, update);
     return true;
 }
