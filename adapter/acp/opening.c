@@ -80,6 +80,7 @@ void opening_answer(struct view *view, json_t *description)
         encoder_send_update(&view->encoder, "replay_complete", json_object());
     rpc_reply(view->server->rpc, id, json_incref(result));
     if (speaks_v1) {
+        rpc_hurry(view->server->rpc); /* the commands take reading the folders of skills */
         opening_show_commands(view);
         delay_start(&view->opening.announcement, view->server->loop, second_announcement_seconds,
                     show_commands_again, view);
