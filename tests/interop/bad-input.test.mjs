@@ -91,7 +91,7 @@ for (const version of [1, 2]) {
       '_stet/message/react': { sessionId, messageId, emoji: '👍' },
       '_stet/search': { sessionId, query: 'a', cwd: '/', limit: 1 },
     };
-    const before = box.sql('.dump');
+    const before = box.dump();
     const accepted = [];
     for (const [method, good] of Object.entries(methods)) {
       const wrongFor = (value) => [-1, 1.5, {}, [[]], typeof value === 'string' ? true : 'text'];
@@ -113,7 +113,7 @@ for (const version of [1, 2]) {
       );
     }
     assert.deepEqual(accepted, []);
-    assert.equal(box.sql('.dump'), before);
+    assert.equal(box.dump(), before);
     await refused(client.request('_stet/session/messages', { sessionId: `${sessionId}\0` }), BAD);
     await refused(client.request('_stet/session/messages', { sessionId: "' OR 1 --" }), GONE, 'not_found');
   });

@@ -1,7 +1,7 @@
 // No history is lost, doubled or split: by a bad save, a crash, a full disk or another process.
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { statSync, utimesSync } from 'node:fs';
+import { utimesSync } from 'node:fs';
 import { test } from 'node:test';
 import { sandbox } from '../support/harness.mjs';
 import { holders } from '../support/locks.mjs';
@@ -34,13 +34,13 @@ test('a save whose last message is bad changes nothing, on disk or in memory, an
     "CREATE TRIGGER broken BEFORE INSERT ON messages WHEN new.body LIKE '%poison%' " +
       "BEGIN SELECT RAISE(ABORT, 'no'); END",
   );
-  const before = box.sql('.dump');
+  const before = box.dump();
   const good = [user('new question'), assistant('new answer')];
   const { data } = await refused(save([...good, assistant('a', { toolCalls: { id: 'not a list' } })]), BAD);
   assert.deepEqual(data, { reason: 'invalid_message', index: 2, field: 'toolCalls' });
   await refused(save([...good, user('poison')]), INTERNAL, 'storage');
   assert.equal((await refused(save(good, { expectedRevision: 1 }), INTERNAL, 'conflict')).data.revision, 2);
-  assert.equal(box.sql('.dump'), before);
+  assert.equal(box.dump(), before);
   await session.turn('next');
   assert.match(box.model.requests[1].raw, /old question/);
   assert.doesNotMatch(box.model.requests[1].raw, /new question/);
@@ -131,7 +131,7 @@ test('loading and resuming, in either version, add no row', async (t) => {
   await client.close();
   box.sql('UPDATE sessions SET created_at = 1000, updated_at = 1000');
   utimesSync(box.db, 1, 1);
-  const before = box.sql('.dump');
+  const before = box.dump();
   for (const version of [1, 2]) {
     const later = await box.connect({ version });
     const again = later.on(session.sessionId);
@@ -142,7 +142,7 @@ test('loading and resuming, in either version, add no row', async (t) => {
     assert.deepEqual(await later.listed(), [session.sessionId], 'however old it is');
     await later.close();
   }
-  assert.equal(box.sql('.dump'), before);
+  assert.equal(box.dump(), before);
 });
 
 test('what was shown survives kill -9, once, and the model hears of it', async (t) => {
@@ -343,7 +343,7 @@ test('only a client that knows stet hears that messages were set aside', async (
 test('a full disk stops the turn and says so, and saving goes on when there is room', async (t) => {
   const { box, client, session } = await opened(t);
   const limit = (bytes) => execFileSync('prlimit', ['--pid', String(client.child.pid), `--fsize=${bytes}:`]);
-  const fill = () => limit(statSync(`${box.db}-wal`).size + 6000);
+  const fill = () => limit(4096); // less than a page, since a checkpoint lets the log start over
   await session.turn('before');
   fill();
   assert.match((await refused(session.submit('x'.repeat(100_000)), INTERNAL, 'storage')).message, /full|space/);

@@ -77,7 +77,7 @@ test('without elicitation the user is told once, and /mcp login takes a pasted a
   assert.match(await session.say('/mcp login s http://127.0.0.1/callback?code=x'), /not from this sign-in/);
   assert.equal(await session.say(`/mcp login s ${address}`), 'Signed in to "s".');
   assert.match(await session.call('mcp__s__look'), DONE);
-  assert.doesNotMatch(session.box.sql('.dump'), /authorize|callback/);
+  assert.doesNotMatch(session.box.dump(), /authorize|callback/);
   assert.equal(await session.say('/mcp logout s'), 'Signed out of "s".');
   assert.match(await session.call('mcp__s__look'), /needs a sign-in.*The call was not made/);
   assert.match(await session.say('/mcp login t'), /no MCP server named "t"/);

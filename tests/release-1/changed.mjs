@@ -41,4 +41,14 @@ const notBlackBox = {
   'an editor that is gone saves a reply, ends a command, and exits with 0': 'bodies are compressed',
 };
 
+const MERGED = 'a merge of the index changes a dump';
+
+/** These look at the store's files too, and fail only if stet gets idle in between. tests/interop has them mended. */
+export const raced = {
+  'a save whose last message is bad changes nothing, on disk or in memory, and the next one works': MERGED,
+  'in version 1, each parameter of the wrong type is refused, and changes nothing': MERGED,
+  'in version 2, each parameter of the wrong type is refused, and changes nothing': MERGED,
+  'a full disk stops the turn and says so, and saving goes on when there is room': 'a checkpoint makes room in the log',
+};
+
 export const changed = { ...corrected, ...added, ...notBlackBox };

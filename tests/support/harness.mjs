@@ -41,6 +41,7 @@ export function isAlive(pid) {
  *   reopen(sessionId)         a new process that has loaded it: { client, updates, result }
  *   run(args, { input })      a command: { code, stdout, stderr }
  *   sql(text)                 what the sqlite3 shell prints for the store
+ *   dump()                    all that it holds, as text to compare
  */
 export async function sandbox(t, { env: baseEnv } = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'stet-test-')));
@@ -135,6 +136,14 @@ export async function sandbox(t, { env: baseEnv } = {}) {
       }),
     sql: (text) =>
       execFileSync('sqlite3', ['-cmd', '.timeout 10000', db, text], { encoding: 'utf8', maxBuffer: 1 << 28 }).trim(),
+    // An idle agent merges the segments of the search indexes, so their words stand in for those.
+    dump: () =>
+      [
+        box.sql('.dump').replace(/^INSERT INTO '?(search|recall)_(data|idx)\b.*\n/gm, ''),
+        ...['search', 'recall'].map((index) =>
+          box.sql(`CREATE VIRTUAL TABLE temp.words USING fts5vocab(main, ${index}, instance); SELECT * FROM words`),
+        ),
+      ].join('\n'),
   };
 
   t.after(async () => {
