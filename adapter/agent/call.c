@@ -473,6 +473,17 @@ bool call_run_is_done(const struct call_run *run)
     return run->state == CALL_DONE;
 }
 
+/* A failure, followed by the first `length` bytes of the output. */
+static json_t *cut_short_message(const struct call_run *run, const char *text, size_t length)
+{
+    json_t *message = failure_message(run, text);
+    AUTO_BUF struct buf output = {0};
+    output_clip((struct tool_output){.is_terminal = true}, run->output.text.data, length, &output);
+    if (output.length)
+        json_array_append_new(json_get(message, "content"), content_text_block(json_text_of(&output)));
+    return message;
+}
+
 json_t *call_run_stop(struct call_run *run)
 {
     stop_waiting(run);
@@ -480,16 +491,20 @@ json_t *call_run_stop(struct call_run *run)
     tool_abort(run->tool);
     if (run->result)
         return run->result;
-    run->result = failure_message(
-        run, run->has_begun ? "This call was cancelled while it ran, and may have had some effect."
-                            : "This call was cancelled before it ran.");
+    run->result = cut_short_message(
+        run,
+        run->has_begun ? "This call was cancelled while it ran, and may have had some effect."
+                       : "This call was cancelled before it ran.",
+        run->output.text.length);
     json_put(run->result, "stopReason", json_string("cancelled"));
-    AUTO_BUF struct buf shown = {0};
-    output_clip((struct tool_output){.is_terminal = true}, run->output.text.data, run->output.text.length,
-                &shown);
-    if (shown.length)
-        json_array_append_new(json_get(run->result, "content"), content_text_block(json_text_of(&shown)));
     return run->result;
+}
+
+void call_run_show_interrupted(struct call_run *run)
+{
+    json_decref(run->result);
+    run->result = cut_short_message(run, repair_interrupted_text, run->output.shown);
+    call_run_show_result(run);
 }
 
 void call_run_free(struct call_run *run)

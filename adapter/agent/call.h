@@ -18,3 +18,5 @@ bool call_run_is_done(const struct call_run *run);
 json_t *call_run_stop(struct call_run *run);
 void call_run_show_output(struct call_run *run);
 void call_run_show_result(struct call_run *run);
+/* In place of those two, if the result could not be saved: it shows nothing that the store lacks. */
+void call_run_show_interrupted(struct call_run *run);

@@ -87,9 +87,12 @@ void calls_stop(struct calls *calls)
     for (size_t i = 0; i < calls->count; i++) {
         if (call_run_is_done(calls->runs[i]))
             continue;
-        if (stored)
+        if (stored) {
             call_run_show_output(calls->runs[i]);
-        call_run_show_result(calls->runs[i]);
+            call_run_show_result(calls->runs[i]);
+        } else {
+            call_run_show_interrupted(calls->runs[i]);
+        }
     }
     free_calls(calls);
 }

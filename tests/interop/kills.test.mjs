@@ -1,5 +1,7 @@
 // Processes that are killed or suspended at the worst moments. scripts/soak runs the long form.
 import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import { test } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ofKind, sandbox, textIn, textOf } from '../support/harness.mjs';
@@ -210,6 +212,36 @@ for (const what of ['text', 'reasoning', 'output']) {
     await client.until(() => JSON.stringify(client.updates).includes('held-back'));
     assert(performance.now() - start >= 100, 'it was shown before it was written');
     await sleeper.client.crash();
+  });
+}
+
+for (const [what, rest] of [
+  ['output', 'echo held back | tr " " -; touch ran; sleep 300'],
+  ['a result', 'touch ran'],
+]) {
+  test(`a cancel does not show ${what} that cannot be written`, async (t) => {
+    const box = await sandbox(t, { env: { STET_MODE: 'auto', STET_LOG: 'info' } });
+    const { client, sessionId } = await box.open();
+    box.say({ toolCalls: [shell(`touch began; until [ -e released ]; do sleep 0.01; done; ${rest}`)] });
+    const turn = client.prompt(sessionId, 'go');
+    const untilExists = async (name) => {
+      while (!existsSync(join(box.cwd, name))) await sleep(5);
+    };
+    await untilExists('began');
+
+    const sleeper = await suspendInSave(t, box);
+    box.write('released', '');
+    await untilExists('ran');
+    await sleep(20);
+    client.notify('session/cancel', { sessionId });
+    assert.equal((await turn).stopReason, 'cancelled');
+    await client.crash();
+    await sleeper.client.crash();
+    const last = ofKind(client.updates, 'tool_call_update').at(-1);
+    assert.equal(last.status, 'failed');
+    assert.match(JSON.stringify(last), /was interrupted/);
+    // On a slow machine the 100 ms may have passed, and then the log says so.
+    if (!isBehind(client)) assert.doesNotMatch(JSON.stringify(client.updates), /held-back/);
   });
 }
 
