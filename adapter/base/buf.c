@@ -22,6 +22,14 @@ void buf_advance(struct buf *b, size_t length)
     b->data[b->length] = '\0';
 }
 
+void buf_shrink(struct buf *b)
+{
+    if (!b->data)
+        return;
+    b->capacity = b->length + 1;
+    b->data = xrealloc(b->data, b->capacity);
+}
+
 void buf_add(struct buf *b, const void *bytes, size_t length)
 {
     if (!length)

@@ -18,6 +18,8 @@ void buf_printf(struct buf *b, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Returns room for `length` more bytes. Fill some of it, then call buf_advance. */
 char *buf_reserve(struct buf *b, size_t length);
 void buf_advance(struct buf *b, size_t length);
+/* Gives back the room that was reserved and not used. */
+void buf_shrink(struct buf *b);
 
 void buf_truncate(struct buf *b, size_t length);
 void buf_drop_front(struct buf *b, size_t length);

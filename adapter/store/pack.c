@@ -34,6 +34,7 @@ static void compress_with(ZSTD_CCtx *context, struct buf *out, struct span bytes
     const size_t length =
         libzstd.compress2(context, buf_reserve(out, bytes.length), bytes.length, bytes.start, bytes.length);
     buf_advance(out, libzstd.isError(length) ? 0 : length);
+    buf_shrink(out); /* it is held while the indexes are written, which is the peak of a large save */
 }
 
 void pack_compress(struct buf *out, struct span bytes, struct span prefix)
