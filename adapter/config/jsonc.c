@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/utf8.h"
 #include "config/schema.h"
 
 #define NO_BREAK_SPACE "\xc2\xa0"
@@ -32,12 +33,20 @@ static char *comment_end(char *at, char *end)
     return close ? close + 2 : NULL;
 }
 
-/* Turns comments, trailing commas and no-break spaces into spaces, so that offsets and lines stay true. */
+/* Just past what starts at `at`, if only people take it for white space. Else NULL. */
+static char *extra_end(char *at, char *end)
+{
+    return str_starts(at, NO_BREAK_SPACE) ? at + strlen(NO_BREAK_SPACE)
+           : str_starts(at, UTF8_BOM)     ? at + strlen(UTF8_BOM)
+                                          : comment_end(at, end);
+}
+
+/* Turns those and trailing commas into spaces, so that offsets and lines stay true. */
 static void blank_extras(char *at, char *end)
 {
     char *comma = NULL, previous = '\0';
     while (at < end) {
-        char *blank_to = strncmp(at, NO_BREAK_SPACE, 2) == 0 ? at + 2 : comment_end(at, end);
+        char *blank_to = extra_end(at, end);
         if (blank_to) {
             for (; at < blank_to; at++)
                 *at = *at == '\n' ? '\n' : ' ';
@@ -132,8 +141,8 @@ static void splice(struct buf *text, size_t at, size_t length, const char *repla
 
 static char *next_token(char *at, char *end)
 {
-    for (char *past; isspace((unsigned char)*at) || comment_end(at, end); at = past ? past : at + 1)
-        past = comment_end(at, end);
+    for (char *past; (past = extra_end(at, end)) || isspace((unsigned char)*at);)
+        at = past ? past : at + 1;
     return at;
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/utf8.h"
 #include "config/jsonc.h"
 #include "provider_support.h"
 #include "scratch.h"
@@ -196,6 +197,13 @@ Test(config, an_update_leaves_all_other_text_as_it_was)
     expect_update("{\n  'a': 1,\n  'b': 2\n}", "{'a': null}", "{\n  'b': 2\n}");
     expect_update("{\n  'a': 1, // one\n  'b': 2\n}", "{'b': null}", "{\n  'a': 1 // one\n}");
     expect_update("{'a': 1 /* , */,}", "{'a': null}", "{ /* , */}");
+}
+
+Test(config, an_update_passes_over_invisible_characters)
+{
+    expect_update(UTF8_BOM UTF8_BOM "{'a': 1}", "{'b': 2}", UTF8_BOM "{\n  'b': 2,'a': 1}");
+    expect_update("// why\n" UTF8_BOM "{'a': 1}", "{'a': 2}", "// why\n" UTF8_BOM "{'a': 2}");
+    expect_update("{'a': 1\xc2\xa0, 'b': 2}", "{'a': null}", "{\xc2\xa0 'b': 2}");
 }
 
 Test(config, an_update_takes_a_key_that_needs_escapes)
