@@ -157,7 +157,10 @@ static void become(const struct launch *launch, int report)
         spare_watchdog = -1;
         _exit(options->function(options->argument));
     }
-    execvp(options->argv[0], (char *const *)options->argv);
+    if (options->program)
+        execv(options->program, (char *const *)options->argv);
+    else
+        execvp(options->argv[0], (char *const *)options->argv);
 }
 
 static _Noreturn void become_or_report(const struct launch *launch, int report)

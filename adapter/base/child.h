@@ -8,6 +8,7 @@ struct child;
 
 struct child_options {
     const char *const *argv; /* argv[0] is looked up in PATH */
+    const char *program;     /* optional: the file to run in its place */
     const char *const *env;  /* NULL: stet's own */
     const char *cwd;         /* NULL: stet's own */
     bool pipe_stdin;         /* else /dev/null */

@@ -87,8 +87,10 @@ static void on_timeout(void *ctx)
 struct job *job_start(struct ev_loop *loop, struct child_options options, double timeout_seconds,
                       const struct job_events *events, void *ctx, struct error *err)
 {
-    AUTO_STRING_LIST struct string_list environment = environment_of_command();
-    options.env = (const char *const *)environment.items;
+    AUTO_STRING_LIST struct string_list usual =
+        options.env ? (struct string_list){0} : environment_of_command();
+    if (!options.env)
+        options.env = (const char *const *)usual.items;
     options.stderr_to = CHILD_STDERR_TO_STDOUT;
     options.shares_watchdog = true;
 

@@ -17,7 +17,8 @@ struct job_events {
     void (*ended)(void *ctx, struct job_end end);
 };
 
-/* The child's environment is environment_of_command's. 0 seconds are no limit. NULL on failure. */
+/* The child's environment is environment_of_command's, unless `options` has one. 0 seconds are no limit. NULL
+ * on failure. */
 struct job *job_start(struct ev_loop *loop, struct child_options options, double timeout_seconds,
                       const struct job_events *events, void *ctx, struct error *err);
 /* Hands the job to another owner. */

@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "base/utf8.h"
 #include "tool/arguments.h"
 #include "tool/background.h"
 #include "tool/environment.h"
 #include "tool/output.h"
 #include "tool/permission/cmdline.h"
+#include "tool/plain_command.h"
 #include "tool/sandboxing.h"
 
 enum { LONGEST_COMMAND = 128 * 1024 - 1, MOST_BACKGROUND = 32 };
@@ -127,20 +129,50 @@ static void run_in_editor(struct tool_run *run, const char *program)
     run->host->run_in_terminal(run->ctx, argv, shell->workdir.shown, timeout_of(run), on_terminal_done);
 }
 
-static void run_here(struct tool_run *run, const char *program)
+static struct job *start_job(struct tool_run *run, struct child_options options, struct error *err)
 {
     static const struct job_events events = {on_output, on_ended};
-    struct shell_state *shell = run->state;
-    struct child_options options = {.argv = (const char *[]){program, "-c", run->action.text, NULL},
-                                    .cwd = shell->workdir.shown};
+    const struct shell_state *shell = run->state;
+    options.cwd = shell->workdir.shown;
+    return job_start(run->toolbox->loop, options, timeout_of(run), &events, run, err);
+}
+
+/* NULL leaves the command to bash, which also knows what to do with a file that the system will not start. */
+static struct job *start_without_shell(struct tool_run *run)
+{
+    const struct shell_state *shell = run->state;
+    CLEANUP(plain_command_free) struct plain_command plain = {0};
+    if (!plain_command_prepare(&plain, run->action.text, shell->workdir.real))
+        return NULL;
+    struct error ignored;
+    return start_job(run,
+                     (struct child_options){.argv = (const char *const *)plain.words.items,
+                                            .program = plain.program,
+                                            .env = (const char *const *)plain.environment.items},
+                     &ignored);
+}
+
+static struct job *start_in_shell(struct tool_run *run, const char *program, struct error *err)
+{
+    const struct shell_state *shell = run->state;
+    struct child_options options = {.argv = (const char *[]){program, "-c", run->action.text, NULL}};
     CLEANUP(sandboxing_release) struct sandbox_command command = {0};
     if (run->action.is_sandboxed) {
         command = sandboxing_command(run, program, shell->workdir.shown);
         options.function = sandbox_main;
         options.argument = &command;
     }
+    return start_job(run, options, err);
+}
+
+static void run_here(struct tool_run *run, const char *program)
+{
+    struct shell_state *shell = run->state;
     struct error err;
-    struct job *job = job_start(run->toolbox->loop, options, timeout_of(run), &events, run, &err);
+    const bool may_skip_shell = !run->action.is_sandboxed && str_equal(path_name(program), "bash");
+    struct job *job = may_skip_shell ? start_without_shell(run) : NULL;
+    if (!job)
+        job = start_in_shell(run, program, &err);
     if (!job) {
         run_fail(run, "%s", err.text);
     } else if (json_get_bool(run->arguments, "background")) {

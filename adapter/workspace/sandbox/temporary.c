@@ -22,8 +22,8 @@ static void remove_tree(struct ev_loop *loop, const char *path)
                *env[] = {"PATH=/usr/bin:/bin:/run/current-system/sw/bin", NULL};
     struct child_pipes pipes;
     struct error ignored; /* the next sandbox tries again */
-    struct child *child =
-        child_start(loop, &(struct child_options){argv, env, .cwd = "/"}, &pipes, NULL, NULL, &ignored);
+    struct child *child = child_start(loop, &(struct child_options){.argv = argv, .env = env, .cwd = "/"},
+                                      &pipes, NULL, NULL, &ignored);
     if (child)
         child_detach(child);
     fd_close(&pipes.out);
