@@ -135,10 +135,10 @@ static void on_call(void *ctx, const json_t *id, const char *method, const json_
 
 static void on_answer(void *ctx, const json_t *result, const json_t *error)
 {
-    /* rpc.c made this error up because the input ended. `closed` follows, with a better reason. */
-    if (json_member_is(json_get(error, "data"), "reason", "agent"))
-        return;
     struct mcp_request *request = ctx;
+    /* rpc.c made this error up because the input ended. `closed` follows, with a better reason. */
+    if (rpc_has_ended(self(request->transport)->rpc))
+        return;
     request->id = 0;
     request->answer(request->ctx, result, error ? &(struct mcp_failure){MCP_FAILURE_REFUSED, error} : NULL);
 }
@@ -147,6 +147,7 @@ static void send_request(struct mcp_transport *t, struct mcp_request *request, c
                          json_t *params, const json_t *headers)
 {
     (void)headers;
+    request->transport = t;
     request->id = rpc_request(self(t)->rpc, method, params, on_answer, request);
 }
 

@@ -38,6 +38,8 @@ struct mcp_request {
     mcp_answer_fn *answer;
     void *ctx;
     int64_t id; /* 0 when no answer is awaited */
+    /* For the transport's own use. */
+    struct mcp_transport *transport;
     LIST_ENTRY(mcp_request) link;
 };
 

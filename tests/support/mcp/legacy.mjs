@@ -68,7 +68,8 @@ export class LegacyServer {
     try {
       send({ jsonrpc: '2.0', id, result: await this.#answer(message, send) });
     } catch (error) {
-      send({ jsonrpc: '2.0', id, error: { code: -32602, message: error.message } });
+      // With the same data as stet's own error for a closed connection.
+      send({ jsonrpc: '2.0', id, error: { code: -32602, message: error.message, data: { reason: 'agent' } } });
     }
   }
 }
