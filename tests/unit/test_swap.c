@@ -66,6 +66,15 @@ Test(swap, a_file_that_was_being_replaced_leaves_no_temporary_one)
     expect_to_finish(scratch_path("folder/a"), &swap);
 }
 
+Test(swap, a_read_only_file_that_was_opened_for_writing_is_not_taken_for_the_users)
+{
+    scratch_write("folder/a", "old");
+    cr_assert_eq(chmod(scratch_path("folder/a"), 0440), 0);
+    const struct swap swap = swap_to_new(file_of("old", 0440));
+    die_in(scratch_path("folder/a"), &swap);
+    expect_to_finish(scratch_path("folder/a"), &swap);
+}
+
 Test(swap, a_file_that_has_its_content_gets_its_permissions)
 {
     scratch_write("folder/a", "new content");

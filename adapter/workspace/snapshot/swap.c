@@ -85,11 +85,13 @@ static bool put(const char *path, const char *temporary, const struct file_versi
     return is_there && (!sets_permissions || chmod(path, permissions) == 0 || fail_with_cause(err));
 }
 
-static bool lacks_only_permissions(const struct file_version *found, const struct swap *swap)
+/* What a kill in put leaves: the old permissions, opened for writing, with either content. */
+static bool was_being_replaced(const struct file_version *found, const struct swap *swap)
 {
+    const char *old = swap->expected.hash.hex, *new = swap->wanted.hash.hex;
     return version_kind(found->mode) == S_IFREG && found->mode == (swap->expected.mode | S_IWUSR) &&
-           str_equal(found->hash.hex, swap->wanted.hash.hex) &&
-           !str_equal(found->hash.hex, swap->expected.hash.hex);
+           version_kind(swap->wanted.mode) == S_IFREG && !str_equal(old, new) &&
+           (str_equal(found->hash.hex, old) || str_equal(found->hash.hex, new));
 }
 
 bool swap_is_direct(const char *path, struct error *err)
@@ -111,7 +113,7 @@ bool swap_version(const char *path, const struct swap *swap, bool *has_changed, 
         return fail(err, ERR_CONFLICT, "it cannot be read");
     if (version_equal(&found, &swap->wanted) || version_equal(&found, &swap->final))
         return true;
-    if (!version_equal(&found, &swap->expected) && !lacks_only_permissions(&found, swap))
+    if (!version_equal(&found, &swap->expected) && !was_being_replaced(&found, swap))
         return fail(err, ERR_CONFLICT, "it has changed since");
     /* A folder that its owner has made read-only, as Go does with its cache, is opened for the moment. */
     AUTO_FREE char *folder = path_parent(path);
