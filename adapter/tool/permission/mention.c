@@ -108,7 +108,16 @@ static void follow_cd(struct mention_search *search, const struct string_list *w
         string_list_take(&search->folders, path_absolute(search->folders.items[i], words->items[1]));
 }
 
-/* Returns whether a here-document of the line can only be a message, as of a commit. */
+/* A message may speak of any file. But a name on a line of its own may be read as part of a list. */
+static void check_lone_names(struct mention_search *search, const char *document)
+{
+    AUTO_FREE char *lines = xstrdup(document);
+    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
+        if (*line && !strchr(line, ' '))
+            check_word(search, line, false);
+}
+
+/* Returns whether a here-document of the line is likely a message, as of a commit, and surely no script. */
 static bool check_line(struct mention_search *search, const struct cmdline *line)
 {
     bool takes_messages = true;
@@ -127,7 +136,11 @@ struct string_list mention_secrets(const struct workspace *workspace, const stru
     string_list_add(&search.folders, action->workdir ? action->workdir->given : workspace_cwd(workspace));
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(action->text);
     const bool takes_messages = check_line(&search, &line);
-    for (size_t i = 0; !takes_messages && i < line.documents.count; i++) {
+    for (size_t i = 0; i < line.documents.count; i++) {
+        if (takes_messages) {
+            check_lone_names(&search, line.documents.items[i]);
+            continue;
+        }
         CLEANUP(cmdline_free) struct cmdline script = cmdline_split(line.documents.items[i]);
         check_line(&search, &script);
     }
