@@ -8,6 +8,7 @@
 #include "tool/permission/cmdline.h"
 #include "tool/permission/mention.h"
 #include "tool/permission/rule.h"
+#include "tool/plain_command.h"
 #include "workspace/glob.h"
 #include "workspace/wildcard.h"
 
@@ -27,9 +28,24 @@ static void require_source_is_one_command(const struct cmdline_command *command)
                         source.data);
 }
 
+/* What starts without a shell is what the rules have judged. */
+static void require_same_words(const char *text, const struct cmdline *line)
+{
+    CLEANUP(plain_command_free) struct plain_command plain = {0};
+    setenv("PATH", "/usr/bin:/bin", 1);
+    const bool is_plain = plain_command_prepare(&plain, text, "/");
+    unsetenv("PATH");
+    if (!is_plain)
+        return;
+    require_or_show(line->count == 1 && line->commands[0].operands.count == plain.words.count, text);
+    for (size_t i = 0; i < plain.words.count; i++)
+        require_or_show(str_equal(line->commands[0].operands.items[i], plain.words.items[i]), text);
+}
+
 static void split(const char *text)
 {
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(text);
+    require_same_words(text, &line);
     AUTO_STRING_LIST struct string_list candidates = cmdline_candidates(text);
     for (size_t i = 0; i < line.count; i++) {
         const struct cmdline_command *command = &line.commands[i];
