@@ -75,6 +75,17 @@ Test(swap, a_read_only_file_that_was_opened_for_writing_is_not_taken_for_the_use
     expect_to_finish(scratch_path("folder/a"), &swap);
 }
 
+Test(swap, a_read_only_file_that_the_user_opened_for_writing_is_left_alone)
+{
+    const char *path = scratch_write("folder/a", "old");
+    cr_assert_eq(chmod(path, 0640), 0);
+    const struct swap swap = swap_to_new(file_of("old", 0440));
+    struct error err;
+    bool has_changed = false;
+    cr_assert_not(swap_version(path, &swap, &has_changed, &err));
+    cr_expect_str_eq(err.text, "it has changed since");
+}
+
 Test(swap, a_file_that_has_its_content_gets_its_permissions)
 {
     scratch_write("folder/a", "new content");

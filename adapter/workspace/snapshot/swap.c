@@ -85,13 +85,14 @@ static bool put(const char *path, const char *temporary, const struct file_versi
     return is_there && (!sets_permissions || chmod(path, permissions) == 0 || fail_with_cause(err));
 }
 
-/* What a kill in put leaves: the old permissions, opened for writing, with either content. */
-static bool was_being_replaced(const struct file_version *found, const struct swap *swap)
+/* What a kill in put leaves: the old permissions, opened for writing, with the new content, or with the old
+ * one beside a temporary file. */
+static bool was_being_replaced(const struct file_version *found, const struct swap *swap, bool had_temporary)
 {
     const char *old = swap->expected.hash.hex, *new = swap->wanted.hash.hex;
     return version_kind(found->mode) == S_IFREG && found->mode == (swap->expected.mode | S_IWUSR) &&
-           version_kind(swap->wanted.mode) == S_IFREG && !str_equal(old, new) &&
-           (str_equal(found->hash.hex, old) || str_equal(found->hash.hex, new));
+           !str_equal(old, new) &&
+           (str_equal(found->hash.hex, new) || (had_temporary && str_equal(found->hash.hex, old)));
 }
 
 bool swap_is_direct(const char *path, struct error *err)
@@ -106,14 +107,14 @@ bool swap_version(const char *path, const struct swap *swap, bool *has_changed, 
     if (!swap_is_direct(path, err))
         return false;
     AUTO_FREE char *temporary = temporary_for(path);
-    unlink(temporary);
+    const bool had_temporary = unlink(temporary) == 0;
     AUTO_BUF struct buf present = {0};
     const struct file_version found = swap_look(path, LARGEST_COMPARED, &present);
     if (found.mode < 0)
         return fail(err, ERR_CONFLICT, "it cannot be read");
     if (version_equal(&found, &swap->wanted) || version_equal(&found, &swap->final))
         return true;
-    if (!version_equal(&found, &swap->expected) && !was_being_replaced(&found, swap))
+    if (!version_equal(&found, &swap->expected) && !was_being_replaced(&found, swap, had_temporary))
         return fail(err, ERR_CONFLICT, "it has changed since");
     /* A folder that its owner has made read-only, as Go does with its cache, is opened for the moment. */
     AUTO_FREE char *folder = path_parent(path);
