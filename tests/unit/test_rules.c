@@ -113,7 +113,11 @@ Test(rules, a_quoted_here_document_is_text)
            "git commit <<'E'\na", "git commit <<'E'\na\nE\nb", "git commit <<'E' <<F\nE\n$(b)\nF",
            "git commit <<<'E'\nb\nE", "git commit <<'E'x\nEx\nb\nE");
     expect("asks each time", "shell", "python - <<'E'\nopen('.env')\nE");
-    expect("asks each time", "shell", "git add --pathspec-from-file=- <<'E'\nREADME\n.env\nE");
+    scratch_write("work/my app/.env", "");
+    expect("asks each time", "shell", "git add --pathspec-from-file=- <<'E'\nREADME\n.env\nE",
+           "git add --pathspec-from-file=- <<'E'\nmy app/.env\nE",
+           "git add --pathspec-from-file=- <<'E'\n\".env\"\r\nE");
+    expect("free", "shell", "git commit -F - <<'E'\nIgnore config/.env\n\nRead $HOME/.env\nE");
     expect("asks each time", "shell", "git add \"$(cat <<'E'\n.env\nE\n)\"");
     expect("denied", "shell", "bash <<'E'\nrm a\nE", "cat <<'E' | sudo sh\nrm a\nE", "ssh a <<'E'\nrm a\nE",
            "docker exec -i a sh <<'E'\nrm a\nE", "cat >s <<'E'\nrm a\nE\n./s", "$A <<'E'\nrm a\nE",

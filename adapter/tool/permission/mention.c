@@ -112,9 +112,16 @@ static void follow_cd(struct mention_search *search, const struct string_list *w
 static void check_lone_names(struct mention_search *search, const char *document)
 {
     AUTO_FREE char *lines = xstrdup(document);
-    for (char *rest = lines, *line; (line = strsep(&rest, "\n"));)
-        if (*line && !strchr(line, ' '))
+    for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));) {
+        const size_t length = strlen(line);
+        if (length > 1 && line[0] == '"' && line[length - 1] == '"') {
+            line[length - 1] = '\0';
+            line++;
+        }
+        /* A sentence passes, since no file has its name. That takes a name that can be looked up. */
+        if (*line && (!strchr(line, ' ') || (!search->is_lost && !strchr(line, '$'))))
             check_word(search, line, false);
+    }
 }
 
 /* Returns whether a here-document of the line is likely a message, as of a commit, and surely no script. */
