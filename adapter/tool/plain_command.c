@@ -38,6 +38,22 @@ static bool instructs_shell(const char *entry)
     return false;
 }
 
+/* Of two entries with one name, bash keeps the last, and most programs read the first. */
+static bool repeats_name(const struct string_list *entries, size_t index)
+{
+    const size_t length = strcspn(entries->items[index], "=") + 1;
+    for (size_t i = 0; i < index; i++)
+        if (strncmp(entries->items[i], entries->items[index], length) == 0)
+            return true;
+    return false;
+}
+
+static bool is_passed_on(const char *entry)
+{
+    AUTO_FREE char *name = xmemdup(entry, strcspn(entry, "="));
+    return !str_is_listed(name, "PWD _ PS1 PS2");
+}
+
 /* NULL also where the search comes to a folder that depends on the shell's own, or on `~`. */
 static char *find_program(const char *name, const char *search_path)
 {
@@ -75,11 +91,11 @@ bool plain_command_prepare(struct plain_command *command, const char *line, cons
     AUTO_STRING_LIST struct string_list given = environment_of_command();
     for (size_t i = 0; i < given.count; i++) {
         const char *entry = given.items[i];
-        if (instructs_shell(entry))
+        if (instructs_shell(entry) || repeats_name(&given, i))
             return false;
-        if (str_starts(entry, "PATH=") && !command->program)
+        if (str_starts(entry, "PATH="))
             command->program = find_program(name, entry + strlen("PATH="));
-        if (!str_starts(entry, "PWD=") && !str_starts(entry, "_="))
+        if (is_passed_on(entry))
             string_list_add(&command->environment, entry);
     }
     if (!command->program)

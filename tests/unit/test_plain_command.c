@@ -86,7 +86,15 @@ Test(plain_command, a_program_is_told_its_folder_and_its_file)
         expect_as_under_bash("printenv PWD");
     }
     expect_as_under_bash("printenv _");
-    expect_as_under_bash("printenv GIT_PAGER");
+}
+
+Test(plain_command, a_program_gets_the_variables_that_bash_would_pass_on)
+{
+    setenv("PS1", "(base) ", 1);
+    expect_as_under_bash("printenv PS1 GIT_PAGER");
+    static char *twice[] = {"PATH=/usr/bin:/bin", "A=first", "A=last", NULL};
+    environ = twice;
+    cr_expect_str_eq(shell("printenv A"), "last\n");
 }
 
 Test(plain_command, no_word_of_this_bash_is_taken_for_a_program)
