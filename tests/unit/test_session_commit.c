@@ -60,3 +60,74 @@ Test(commit, memory_follows_the_rollback_of_an_outer_transaction)
     cr_expect_eq(session_info(opened_inside)->revision, 0);
     must(commit_prompt("m"));
 }
+
+static bool commit_everything(void)
+{
+    const struct session_change change = {.cause = "retry",
+                                          .tail = pooled_json("[{'id':'m','role':'user','content':'new'}]"),
+                                          .truncates = true,
+                                          .keep = 1,
+                                          .native = &(struct native){.agent = "other", .id = "its-own"},
+                                          .cwd = "/moved",
+                                          .agent = "other",
+                                          .title = "Titled",
+                                          .pin = pooled_json("{'system':'Be brief.'}"),
+                                          .refusals = pooled_json("{'m':1}"),
+                                          .refused_by = "model",
+                                          .resets_compaction = true,
+                                          .compaction_retry_at = 77,
+                                          .compaction_was_overloaded = true};
+    return pooled(session_commit(the.session, &change, &the.err));
+}
+
+Test(commit, whichever_part_of_a_change_fails_none_of_it_is_kept)
+{
+    static const char *const writes[] = {
+        "INSERT ON entries",
+        "UPDATE ON sessions WHEN new.cwd = '/moved'",
+        "UPDATE ON sessions WHEN new.agent = 'other'",
+        "UPDATE ON sessions WHEN new.title = 'Titled'",
+        "UPDATE ON sessions WHEN new.pin",
+        "INSERT ON refusals",
+        "UPDATE ON sessions WHEN new.compaction_failures = 0",
+        "UPDATE ON sessions WHEN new.compaction_failures = 1",
+        "INSERT ON natives",
+    };
+    sample_append(chat_of("kept dropped"));
+    sample_sql("UPDATE sessions SET compaction_failures = 5");
+    must(session_refresh(the.session, &the.err));
+    const char *disk = sample_disk_state(), *memory = memory_state_of(the.session);
+    for (size_t i = 0; i < COUNT_OF(writes); i++) {
+        sample_sql(pooled_text("CREATE TEMP TRIGGER refuse BEFORE %s BEGIN SELECT RAISE(ABORT, 'no'); END",
+                               writes[i]));
+        expect_failure(commit_everything(), ERR_STORAGE);
+        sample_sql("DROP TRIGGER refuse");
+        cr_expect_str_eq(sample_disk_state(), disk, "%s", writes[i]);
+        cr_expect_str_eq(memory_state_of(the.session), memory, "%s", writes[i]);
+    }
+
+    must(commit_everything());
+    const struct session_info *info = session_info(the.session);
+    expect_text(pooled_text("%s %s %s", info->cwd, info->agent, info->title), "/moved other Titled");
+    cr_expect(info->compaction_failures == 1 && info->compaction_retry_at == 77);
+    expect_text(texts_of(sample_transcript()), "kept new");
+    expect_json(pooled(store_read_pin(the.store, "s", &the.err)), "{'system':'Be brief.'}");
+    expect_json(pooled(store_read_refusals(the.store, "s", "model", &the.err)), "{'m':1}");
+}
+
+Test(commit, a_fork_and_the_changes_to_its_settings_are_one_commit)
+{
+    sample_append(chat_of("one two"));
+    const json_t *settings = pooled_json("{'mode':'plan'}");
+    const char *disk = sample_disk_state();
+    sample_sql("CREATE TEMP TRIGGER refuse BEFORE UPDATE ON sessions WHEN instr(new.settings, 'plan')"
+               " BEGIN SELECT RAISE(ABORT, 'no'); END");
+    expect_failure(history_fork_with(the.session, NULL, NULL, settings, &the.err), ERR_STORAGE);
+    expect_text(sample_disk_state(), disk);
+
+    sample_sql("DROP TRIGGER refuse");
+    AUTO_SESSION struct session *fork = history_fork_with(the.session, NULL, NULL, settings, &the.err);
+    must(fork);
+    expect_json(session_info(fork)->settings, "{'mode':'plan'}");
+    expect_json(session_info(the.session)->settings, "{}");
+}
