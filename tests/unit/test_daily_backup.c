@@ -1,5 +1,6 @@
 /* The backup that stet keeps by itself. */
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -130,4 +131,49 @@ Test(daily_backup, is_skipped_when_space_is_short)
         cr_skip_test("this file system has no files of 8 TiB");
     expect_refusal("stet backup --automatic", 1, "Space is short");
     cr_expect_eq(count_files(pooled_text("%s*-backup", sample_path())), 0);
+}
+
+static bool refresh(void)
+{
+    CLEANUP(fd_close) int lock = daily_backup_lock(the.store, false, &the.err);
+    return lock >= 0 && daily_backup_refresh(the.store, lock, &the.err);
+}
+
+static const char *last_failure(void)
+{
+    AUTO_FREE char *reason = daily_backup_last_failure(sample_path());
+    return pooled_text("%s", reason ? reason : "none");
+}
+
+Test(daily_backup, is_refreshed_only_under_its_lock)
+{
+    cr_assert_eq(mkdir(pooled_text("%s-backup.status", sample_path()), 0700), 0);
+    expect_failure(refresh(), ERR_SYSTEM);
+    expect_in(the.err.text, "stet.db-backup.status");
+    cr_assert_eq(rmdir(pooled_text("%s-backup.status", sample_path())), 0);
+
+    CLEANUP(fd_close) int lock = daily_backup_lock(the.store, false, &the.err);
+    expect_failure(refresh(), ERR_STORE_BUSY);
+    fd_close(&lock);
+    must(refresh());
+}
+
+Test(daily_backup, the_reason_of_a_failure_is_kept_until_a_refresh_succeeds)
+{
+    static const char *const names[] = {"stet.db-backup.partial", "stet.db-backup"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *folder = scratch_path(pooled_text("data/%s", names[i]));
+        cr_assert_eq(mkdir(folder, 0700), 0);
+        expect_failure(refresh(), ERR_SYSTEM);
+        expect_in(last_failure(), pooled_text("Cannot write %s:", folder));
+        cr_assert_eq(rmdir(folder), 0);
+    }
+    must(refresh());
+    expect_text(last_failure(), "none");
+
+    /* A page that nothing refers to, which a copy would pass over. */
+    sample_sql("CREATE TABLE lost (x); PRAGMA writable_schema = ON;"
+               "DELETE FROM sqlite_schema WHERE name = 'lost'; PRAGMA writable_schema = RESET");
+    expect_failure(refresh(), ERR_STORAGE);
+    expect_in(last_failure(), "is damaged");
 }

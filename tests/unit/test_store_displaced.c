@@ -153,3 +153,20 @@ Test(displaced, on_a_full_disk_reading_works_and_saving_does_once_there_is_space
     sample_append(chat_of("more"));
     expect_text(texts_in("data/stet.db"), "backed up and later more");
 }
+
+Test(displaced, a_rescue_that_fails_says_what_to_mend_and_the_next_save_tries_again)
+{
+    succeed("mv data aside && touch data");
+    expect_failure(store_set_archived(the.store, "s", true, &the.err), ERR_STORAGE);
+    expect_in(the.err.text, "leave this editor running");
+    expect_rescued_after("rm data");
+}
+
+Test(displaced, the_former_log_is_not_moved_while_its_process_writes)
+{
+    must(store_begin(the.store, STORE_WRITE, &the.err));
+    succeed("mv data/stet.db aside.db && cp backup.db data/stet.db");
+    expect_failure(store_open(sample_path(), 0, &the.err), ERR_STORE_BUSY);
+    cr_expect_eq(count_files("data/*former-log*"), 0);
+    must(store_end(the.store, true, &the.err));
+}
