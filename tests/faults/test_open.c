@@ -246,3 +246,33 @@ Test(store_open, another_program_that_holds_the_write_lock_makes_it_busy_not_bro
     sample_append(chat_of("more"));
     expect_text(texts_of(sample_transcript()), "kept safe more");
 }
+
+Test(store_open, a_database_with_only_a_part_of_the_marks_is_another_programs)
+{
+    static const char *const marks[] = {"PRAGMA user_version = 2", "PRAGMA application_id = 0x73746574"};
+    sample_close();
+    for (size_t i = 0; i < COUNT_OF(marks); i++) {
+        disk_write(&(struct disk){0});
+        sqlite3 *foreign;
+        sqlite3_open(sample_path(), &foreign);
+        cr_assert_eq(sqlite3_exec(foreign, marks[i], NULL, NULL, NULL), SQLITE_OK);
+        sqlite3_close(foreign);
+        expect_refused_untouched("another program's database");
+    }
+}
+
+static int refuse_to_open_the_log(const struct io *io)
+{
+    return io->kind == IO_OPEN && io->file == IO_WAL ? SQLITE_CANTOPEN : SQLITE_OK;
+}
+
+Test(store_open, a_log_or_a_lock_file_that_cannot_be_made_on_a_disk_with_room_is_a_reason_to_refuse)
+{
+    sample_close();
+    vfs_set_hook(refuse_to_open_the_log);
+    expect_refused_untouched("unable to open");
+
+    cr_assert_eq(mkdir(scratch_path("new.db-lock"), 0700), 0);
+    expect_failure(store_open(scratch_path("new.db"), 0, &the.err), ERR_SYSTEM);
+    cr_expect(strstr(the.err.text, "new.db-lock"), "%s", the.err.text);
+}

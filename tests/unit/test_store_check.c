@@ -112,3 +112,20 @@ Test(check, lists_a_few_problems_of_a_kind_and_counts_them_all)
     cr_expect_eq(json_array_size(json_get(findings, "problems")), 20);
     cr_expect_eq(json_get_int(findings, "problemCount", 0), json_get_int(findings, "messages", -1));
 }
+
+TestSuite(check_row, .init = sample_open, .fini = sample_remove, .timeout = 60);
+
+Test(check_row, compares_each_column_with_the_message)
+{
+    static const char *const changes[] = {"keep_from = 'x'",  "external_id = 'x'", "has_plan = 1",
+                                          "input_tokens = 9", "output_tokens = 9", "word_count = 999",
+                                          "model = 'x'",      "fingerprint = 9",   "cost = 9"};
+    sample_append(chat_of("one message for each of the nine columns above"));
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        sample_sql(pooled_text("UPDATE messages SET %s WHERE key = %zu", changes[i], i + 1));
+    size_t mismatches = 0;
+    const json_t *findings = pooled(store_check(the.store, no_progress, &the.err));
+    json_each(json_get(findings, "problems"), i, problem)
+        mismatches += strstr(json_get_string(problem, "text"), "does not match its row") != NULL;
+    cr_expect_eq(mismatches, COUNT_OF(changes), "%s", pooled_encoding(findings));
+}
