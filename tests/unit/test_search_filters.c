@@ -90,6 +90,17 @@ Test(search_filters, each_diff_counts_unless_its_own_result_is_an_error)
     expect_json(changers_of("/workshop/d.c"), "['mixed']");
 }
 
+Test(search_filters, a_file_kept_under_its_real_name_is_found_through_the_sessions_link_after_it_has_gone)
+{
+    scratch_write("real/other.c", "");
+    cr_assert_eq(symlink("real", scratch_path("link")), 0);
+    add((struct session_info){.id = "linked", .cwd = (char *)scratch_path("link")},
+        "{'id':'m','role':'assistant','content':'done'}");
+    keep("m", scratch_path("real/gone.c"));
+    expect_json(changers_of(scratch_path("link/gone.c")), "['linked']");
+    expect_json(changers_of("link/gone.c"), "['linked']");
+}
+
 Test(search_filters, a_message_that_two_imports_repeat_is_one_best_hit)
 {
     const char *message = "{'role':'user','content':'zebra','createdAt':'2026-01-01T00:00:00.000Z'}";

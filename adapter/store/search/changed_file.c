@@ -38,15 +38,21 @@ static bool is_named(const struct changed_file *file, const char *folder, const 
     return strstr(ended, wanted) != NULL;
 }
 
+static const char *part_below(const char *folder, const char *path)
+{
+    return folder && str_starts(path, folder) && path[strlen(folder)] == '/' ? path + strlen(folder) + 1
+                                                                             : NULL;
+}
+
 /* A path in the session's folder counts under both of that folder's names. */
 static bool is_the_file(const struct changed_file *file, sqlite3_stmt *row, const char *path)
 {
     const char *cwd = txn_text(file->txn, row, CWD), *folder = txn_text(file->txn, row, FOLDER);
     if (!path || !cwd)
         return false;
-    if (*path == '/' && !(str_starts(path, cwd) && path[strlen(cwd)] == '/'))
+    const char *rest = *path == '/' ? part_below(cwd, path) : without_dot(path);
+    if (!rest && !(rest = part_below(folder, path)))
         return is_named(file, "/", path + 1);
-    const char *rest = *path == '/' ? path + strlen(cwd) + 1 : without_dot(path);
     return is_named(file, cwd, rest) || (folder && is_named(file, folder, rest));
 }
 
