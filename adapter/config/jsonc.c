@@ -33,12 +33,14 @@ static char *comment_end(char *at, char *end)
     return close ? close + 2 : NULL;
 }
 
-/* Just past what starts at `at`, if only people take it for white space. Else NULL. */
-static char *extra_end(char *at, char *end)
+/* The length of what starts at `at`, if only people take it for white space. Else 0. */
+static size_t extra_length(char *at, char *end)
 {
-    return str_starts(at, NO_BREAK_SPACE) ? at + strlen(NO_BREAK_SPACE)
-           : str_starts(at, UTF8_BOM)     ? at + strlen(UTF8_BOM)
-                                          : comment_end(at, end);
+    const char *past_comment = comment_end(at, end);
+    return past_comment                     ? (size_t)(past_comment - at)
+           : str_starts(at, NO_BREAK_SPACE) ? strlen(NO_BREAK_SPACE)
+           : str_starts(at, UTF8_BOM)       ? strlen(UTF8_BOM)
+                                            : 0;
 }
 
 /* Turns those and trailing commas into spaces, so that offsets and lines stay true. */
@@ -46,8 +48,8 @@ static void blank_extras(char *at, char *end)
 {
     char *comma = NULL, previous = '\0';
     while (at < end) {
-        char *blank_to = extra_end(at, end);
-        if (blank_to) {
+        const char *blank_to = at + extra_length(at, end);
+        if (blank_to > at) {
             for (; at < blank_to; at++)
                 *at = *at == '\n' ? '\n' : ' ';
             continue;
@@ -141,8 +143,8 @@ static void splice(struct buf *text, size_t at, size_t length, const char *repla
 
 static char *next_token(char *at, char *end)
 {
-    for (char *past; (past = extra_end(at, end)) || isspace((unsigned char)*at);)
-        at = past ? past : at + 1;
+    for (size_t extra; (extra = extra_length(at, end)) || isspace((unsigned char)*at);)
+        at += extra ? extra : 1;
     return at;
 }
 
