@@ -1,6 +1,7 @@
 // A working session on each agent: 20 turns, in each of which the model prints five source files through the agent's
 // own shell tool and then answers. The files are the C library's and the kernel's headers.
-//   node scripts/bench/work.mjs [agent...] [--json] [--turns 20]
+//   node scripts/bench/work.mjs [agent...] [--json] [--turns 20] [--shell]
+// With --shell each command has a redirection, so that no agent can run it without a shell.
 import { copyFileSync, readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -10,9 +11,10 @@ import { bytesUnder, choose, commandCall, describe, isolate, median, printResult
 isolate();
 const { values: options, positionals } = parseArgs({
   allowPositionals: true,
-  options: { json: { type: 'boolean' }, turns: { type: 'string', default: '20' } },
+  options: { json: { type: 'boolean' }, shell: { type: 'boolean' }, turns: { type: 'string', default: '20' } },
 });
 const [TURNS, STEPS, WINDOW] = [Number(options.turns), 5, 20];
+const printCommand = (index) => `cat ${options.shell ? '<' : ''}f${index}.h`;
 
 // Small enough that no agent cuts the output.
 const sources = ['/usr/include', '/usr/include/linux']
@@ -34,7 +36,7 @@ async function takeTurns(box, client) {
     box.reply = ({ tools }) => {
       if (answeredAt) steps.push(performance.now() - answeredAt);
       answeredAt = performance.now();
-      return printed === turn * STEPS ? `I have read part ${turn}.` : commandCall(tools, `cat f${printed++}.h`);
+      return printed === turn * STEPS ? `I have read part ${turn}.` : commandCall(tools, printCommand(printed++));
     };
     await client.prompt(sessionId, `Read part ${turn}.`, 120_000);
   }
