@@ -62,10 +62,11 @@ static bool is_similar(const char *entry, const char *name)
            is_within(entry, name, stem > 4 ? 2 : stem > 2);
 }
 
+/* Never the root, which is its own parent: each walk upward ends there. */
 static bool is_missing(const char *path)
 {
     struct stat info;
-    return lstat(path, &info) != 0 && errno == ENOENT;
+    return !str_equal(path, "/") && lstat(path, &info) != 0 && errno == ENOENT;
 }
 
 static struct string_list find_siblings(const char *absolute,
