@@ -301,13 +301,14 @@ function sessions(makeBox) {
 
 function steering(makeBox) {
   test('a steering message joins the running turn, and is stored in it', async (t) => {
-    const { box, client, sessionId, prompt, transcript } = await begin(t, makeBox);
+    const { box, client, sessionId, prompt, transcript, hasRead } = await begin(t, makeBox);
     assert.equal(client.agent._meta.steering.supported, true);
     box.script({ text: 'working', holds: 'go' });
     const turn = prompt('one');
     await client.until(() => box.sent().length);
     const steered = client.request('_session/steering', { sessionId, prompt: words('use tabs') });
-    await client.request('session/list', {});
+    // A wrapped agent must have it too before its turn may end.
+    await (box.heard ? client.until(() => box.heard('_session/steering').length) : hasRead());
     box.go();
     assert.deepEqual([await steered, (await turn).stopReason], [{ outcome: 'injected' }, 'end_turn']);
     assert.deepEqual(
