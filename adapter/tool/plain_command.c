@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/path.h"
 #include "tool/environment.h"
 
@@ -21,9 +22,11 @@ static const char shell_words[] =
     "select set shift shopt source suspend test then time times trap true type typeset ulimit umask unalias "
     "unset until wait while";
 
-/* With these, bash reads a file first, has functions or options, or finds programs in another way. */
+/* With these, bash reads a file first, has functions or options, finds programs in another way, or passes on
+ * a value of its own. */
 static const char *const shell_variables[] = {
-    "BASH", "SHELLOPTS=", "POSIXLY_CORRECT=", "EXECIGNORE=", "SSH_CLIENT=", "SSH2_CLIENT="};
+    "BASH", "SHELLOPTS=", "POSIXLY_CORRECT=", "EXECIGNORE=", "SSH_CLIENT=", "SSH2_CLIENT=",
+    "IFS=", "PS4=",       "OPTIND=",          "OPTERR=",     "LINENO="};
 
 static bool is_made_of(const char *text, const char *characters)
 {
@@ -50,6 +53,8 @@ static bool repeats_name(const struct string_list *entries, size_t index)
 
 static bool is_passed_on(const char *entry)
 {
+    if (str_starts(entry, "OLDPWD="))
+        return file_is_folder(entry + strlen("OLDPWD="));
     AUTO_FREE char *name = xmemdup(entry, strcspn(entry, "="));
     return !str_is_listed(name, "PWD _ PS1 PS2");
 }
@@ -100,6 +105,8 @@ bool plain_command_prepare(struct plain_command *command, const char *line, cons
     }
     if (!command->program)
         return false;
+    if (!getenv("SHLVL"))
+        string_list_add(&command->environment, "SHLVL=0");
     string_list_take(&command->environment, xasprintf("PWD=%s", name_of_folder(folder)));
     string_list_take(&command->environment, xasprintf("_=%s", command->program));
     return true;

@@ -92,6 +92,13 @@ Test(plain_command, a_program_gets_the_variables_that_bash_would_pass_on)
 {
     setenv("PS1", "(base) ", 1);
     expect_as_under_bash("printenv PS1 GIT_PAGER");
+    cr_expect_str_eq(shell("printenv SHLVL"), "0\n");
+    const char *const given[][2] = {
+        {"SHLVL", "2"}, {"OLDPWD", "/"}, {"OLDPWD", scratch_path("gone")}, {"IFS", ":"}};
+    for (size_t i = 0; i < COUNT_OF(given); i++) {
+        setenv(given[i][0], given[i][1], 1);
+        expect_as_under_bash("printenv SHLVL OLDPWD IFS");
+    }
     static char *twice[] = {"PATH=/usr/bin:/bin", "A=first", "A=last", NULL};
     environ = twice;
     cr_expect_str_eq(shell("printenv A"), "last\n");
