@@ -119,6 +119,11 @@ Test(rules, a_quoted_here_document_is_text)
            "git add --pathspec-from-file=- <<'E'\n\".env\"\r\nE");
     expect("free", "shell", "git commit -F - <<'E'\nIgnore config/.env\n\nRead $HOME/.env\nE");
     expect("asks each time", "shell", "git add \"$(cat <<'E'\n.env\nE\n)\"");
+    expect("free", "shell", "git commit -F - <<'E'\n--- \n--- /dev/null\n+++ b/README\n+See .env\nE");
+    expect("asks each time", "shell", "git apply <<'E'\n--- /dev/null\n+++ b/.env\n@@ -0,0 +1 @@\n+A=1\nE",
+           "git apply <<'E'\ndiff --git a/a b/b\nrename from a\nrename to .env\nE",
+           "git apply <<'E'\n--- /dev/null\r\n+++ \"b/\\303\\251/.env\"\r\nE",
+           "patch -p0 <<'E'\n--- a\n+++ a\n+it's\n--- .env\t2026-01-01\n+++ .env\t2026-01-02\nE");
     expect("denied", "shell", "bash <<'E'\nrm a\nE", "cat <<'E' | sudo sh\nrm a\nE", "ssh a <<'E'\nrm a\nE",
            "docker exec -i a sh <<'E'\nrm a\nE", "cat >s <<'E'\nrm a\nE\n./s", "$A <<'E'\nrm a\nE",
            "a <<'E'\nE\nrm a", "a <<E\n$(rm a)\nE", "a # <<'E'\nrm a\nE", "a[1<<'E' ]=1\nrm a\nE",

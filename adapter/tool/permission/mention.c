@@ -108,19 +108,42 @@ static void follow_cd(struct mention_search *search, const struct string_list *w
         string_list_take(&search->folders, path_absolute(search->folders.items[i], words->items[1]));
 }
 
-/* A message may speak of any file. But a name on a line of its own may be read as part of a list. */
-static void check_lone_names(struct mention_search *search, const char *document)
+static char *unquote(char *name)
+{
+    const size_t length = strlen(name);
+    if (length < 2 || name[0] != '"' || name[length - 1] != '"')
+        return name;
+    name[length - 1] = '\0';
+    return name + 1;
+}
+
+/* Where the file's name starts, if this is a header of a patch. */
+static char *find_patched_name(char *line)
+{
+    static const char *const headers[] = {"--- ",       "+++ ",       "rename from ",
+                                          "rename to ", "copy from ", "copy to "};
+    for (size_t i = 0; i < COUNT_OF(headers); i++)
+        if (str_starts(line, headers[i]))
+            return line + strlen(headers[i]);
+    return NULL;
+}
+
+/* Any here-document may be a patch. A message may speak of any file, but a name on a line of its own may be
+ * read as part of a list. */
+static void check_names(struct mention_search *search, const char *document, bool is_message)
 {
     AUTO_FREE char *lines = xstrdup(document);
     for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));) {
-        const size_t length = strlen(line);
-        if (length > 1 && line[0] == '"' && line[length - 1] == '"') {
-            line[length - 1] = '\0';
-            line++;
+        char *patched = find_patched_name(line);
+        if (patched) {
+            const char *name = unquote(strsep(&patched, "\t"));
+            check_word(search, str_starts(name, "a/") || str_starts(name, "b/") ? name + 2 : name, true);
+        } else if (is_message) {
+            const char *name = unquote(line);
+            /* A sentence passes, since no file has its name. That takes a name that can be looked up. */
+            if (*name && (!strchr(name, ' ') || (!search->is_lost && !strchr(name, '$'))))
+                check_word(search, name, false);
         }
-        /* A sentence passes, since no file has its name. That takes a name that can be looked up. */
-        if (*line && (!strchr(line, ' ') || (!search->is_lost && !strchr(line, '$'))))
-            check_word(search, line, false);
     }
 }
 
@@ -144,10 +167,9 @@ struct string_list mention_secrets(const struct workspace *workspace, const stru
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(action->text);
     const bool takes_messages = check_line(&search, &line);
     for (size_t i = 0; i < line.documents.count; i++) {
-        if (takes_messages) {
-            check_lone_names(&search, line.documents.items[i]);
+        check_names(&search, line.documents.items[i], takes_messages);
+        if (takes_messages)
             continue;
-        }
         CLEANUP(cmdline_free) struct cmdline script = cmdline_split(line.documents.items[i]);
         check_line(&search, &script);
     }
