@@ -258,6 +258,10 @@ static bool write_and_rename(const char *path, const char *temporary, const void
 
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
 {
+    /* A rename needs no right to the file itself, and would defeat a read-only mode. */
+    struct stat old;
+    if (stat(path, &old) == 0 && S_ISREG(old.st_mode) && access(path, W_OK) != 0)
+        return fail_errno(err, "Cannot write %s", path);
     return file_replace_through(path, NULL, bytes, length, mode, err);
 }
 
@@ -272,9 +276,6 @@ bool file_replace_through(const char *path, const char *temporary, const void *b
     bool exists = stat(target, &old) == 0;
     if (exists && !S_ISREG(old.st_mode))
         return fail(err, ERR_INVALID, "%s is not a regular file.", path);
-    /* A rename needs no right to the file itself, and would defeat a read-only mode. */
-    if (exists && access(target, W_OK) != 0)
-        return fail_errno(err, "Cannot write %s", path);
 
     AUTO_FREE char *parent = parent_of(target);
     AUTO_FREE char *picked = xasprintf("%s/.stet-%.8s.tmp", parent, id_random().text);

@@ -25,7 +25,8 @@ const char *file_utf16_encoding(const struct buf *raw);
  * hard link, a mount, its owner or extended attributes, it is written in place. A new file gets `mode` less
  * the umask. */
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err);
-/* The same, for a caller that must find the `temporary` file again after a crash. NULL picks a name. */
+/* The same, for a caller that must find the `temporary` file again after a crash. NULL picks a name. It also
+ * replaces a read-only file, if a rename can. */
 bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,
                           mode_t mode, struct error *err);
 /* One read of up to `limit` bytes, which it appends. Returns what read does, and never fails with EINTR. */

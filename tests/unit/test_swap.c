@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "scratch.h"
@@ -66,14 +67,35 @@ Test(swap, a_file_that_was_being_replaced_leaves_no_temporary_one)
     expect_to_finish(scratch_path("folder/a"), &swap);
 }
 
-Test(swap, a_read_only_file_that_was_opened_for_writing_is_not_taken_for_the_users)
+Test(swap, a_read_only_file_stays_so_until_it_is_replaced)
 {
     scratch_write("folder/a", "old");
     cr_assert_eq(chmod(scratch_path("folder/a"), 0440), 0);
     const struct swap swap = swap_to_new(file_of("old", 0440));
     die_in(scratch_path("folder/a"), &swap);
+    AUTO_BUF struct buf content = {0};
+    const struct file_version found = swap_look(scratch_path("folder/a"), 100, &content);
+    cr_expect(version_equal(&found, &swap.expected));
     expect_to_finish(scratch_path("folder/a"), &swap);
 }
+
+#ifdef __linux__
+Test(swap, a_read_only_file_keeps_its_attributes)
+{
+    const char *path = scratch_write("folder/a", "old");
+    if (setxattr(path, "user.tag", "red", 3, 0) != 0)
+        cr_skip_test("this file system has no extended attributes");
+    cr_assert_eq(chmod(path, 0440), 0);
+    const struct swap swap = swap_to_new(file_of("old", 0440));
+    struct error err;
+    bool has_changed = false;
+    cr_assert(swap_version(path, &swap, &has_changed, &err), "%s", err.text);
+    AUTO_BUF struct buf content = {0};
+    const struct file_version found = swap_look(path, 100, &content);
+    cr_expect(version_equal(&found, &swap.wanted));
+    cr_expect_eq(getxattr(path, "user.tag", NULL, 0), 3);
+}
+#endif
 
 Test(swap, a_read_only_file_that_the_user_opened_for_writing_is_left_alone)
 {
@@ -88,8 +110,10 @@ Test(swap, a_read_only_file_that_the_user_opened_for_writing_is_left_alone)
 
 Test(swap, a_file_that_has_its_content_gets_its_permissions)
 {
-    scratch_write("folder/a", "new content");
-    cr_assert_eq(chmod(scratch_path("folder/a"), 0640), 0);
-    const struct swap swap = swap_to_new(file_of("old", 0640));
-    expect_to_finish(scratch_path("folder/a"), &swap);
+    const int expected_and_found[][2] = {{0640, 0640}, {0440, 0440}, {0440, 0640}};
+    for (size_t i = 0; i < COUNT_OF(expected_and_found); i++) {
+        cr_assert_eq(chmod(scratch_write("folder/a", "new content"), expected_and_found[i][1]), 0);
+        const struct swap swap = swap_to_new(file_of("old", expected_and_found[i][0]));
+        expect_to_finish(scratch_path("folder/a"), &swap);
+    }
 }

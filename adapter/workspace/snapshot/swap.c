@@ -50,6 +50,19 @@ static bool create_folder(const char *path, mode_t permissions)
     return is_made;
 }
 
+/* A read-only file that must be written in place, as one with an ACL, is opened for the moment. */
+static bool replace_content(const char *path, const char *temporary, mode_t permissions, struct span content,
+                            struct error *err)
+{
+    if (file_replace_through(path, temporary, content.start, content.length, 0666, err))
+        return true;
+    if ((permissions & S_IWUSR) || chmod(path, permissions | S_IWUSR) != 0)
+        return false;
+    const bool is_written = file_replace_through(path, temporary, content.start, content.length, 0666, err);
+    chmod(path, permissions);
+    return is_written;
+}
+
 /* A kill leaves the old version or the new one, but for the permissions of a file that is replaced. */
 static bool put(const char *path, const char *temporary, const struct file_version *found,
                 const struct file_version *wanted, struct span content, struct error *err)
@@ -78,21 +91,21 @@ static bool put(const char *path, const char *temporary, const struct file_versi
         is_there = (sets_permissions ? create_folder(path, permissions) : mkdir(path, 0777) == 0) ||
                    fail_with_cause(err);
     } else if (!str_equal(found->hash.hex, wanted->hash.hex)) {
-        if (!(found->mode & S_IWUSR) && sets_permissions)
-            chmod(path, ((mode_t)found->mode & PERMISSION_BITS) | S_IWUSR);
-        is_there = file_replace_through(path, temporary, content.start, content.length, 0666, err);
+        /* Where the permissions were not kept, it may be the user who has made the file read-only. */
+        is_there =
+            (sets_permissions || access(path, W_OK) == 0 || fail_errno(err, "Cannot write %s", path)) &&
+            replace_content(path, temporary, (mode_t)found->mode & PERMISSION_BITS, content, err);
     }
     return is_there && (!sets_permissions || chmod(path, permissions) == 0 || fail_with_cause(err));
 }
 
-/* What a kill in put leaves: the old permissions, opened for writing, with the new content, or with the old
- * one beside a temporary file. */
-static bool was_being_replaced(const struct file_version *found, const struct swap *swap, bool had_temporary)
+/* What a kill in put leaves: the new content with the old permissions, perhaps opened for writing. */
+static bool lacks_only_permissions(const struct file_version *found, const struct swap *swap)
 {
-    const char *old = swap->expected.hash.hex, *new = swap->wanted.hash.hex;
-    return version_kind(found->mode) == S_IFREG && found->mode == (swap->expected.mode | S_IWUSR) &&
-           !str_equal(old, new) &&
-           (str_equal(found->hash.hex, new) || (had_temporary && str_equal(found->hash.hex, old)));
+    return version_kind(found->mode) == S_IFREG &&
+           (found->mode == swap->expected.mode || found->mode == (swap->expected.mode | S_IWUSR)) &&
+           str_equal(found->hash.hex, swap->wanted.hash.hex) &&
+           !str_equal(found->hash.hex, swap->expected.hash.hex);
 }
 
 bool swap_is_direct(const char *path, struct error *err)
@@ -107,14 +120,14 @@ bool swap_version(const char *path, const struct swap *swap, bool *has_changed, 
     if (!swap_is_direct(path, err))
         return false;
     AUTO_FREE char *temporary = temporary_for(path);
-    const bool had_temporary = unlink(temporary) == 0;
+    unlink(temporary);
     AUTO_BUF struct buf present = {0};
     const struct file_version found = swap_look(path, LARGEST_COMPARED, &present);
     if (found.mode < 0)
         return fail(err, ERR_CONFLICT, "it cannot be read");
     if (version_equal(&found, &swap->wanted) || version_equal(&found, &swap->final))
         return true;
-    if (!version_equal(&found, &swap->expected) && !was_being_replaced(&found, swap, had_temporary))
+    if (!version_equal(&found, &swap->expected) && !lacks_only_permissions(&found, swap))
         return fail(err, ERR_CONFLICT, "it has changed since");
     /* A folder that its owner has made read-only, as Go does with its cache, is opened for the moment. */
     AUTO_FREE char *folder = path_parent(path);
