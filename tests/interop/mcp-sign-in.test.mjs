@@ -138,6 +138,14 @@ test('eight processes that find one rotating token refused refresh it once, and 
   assert.match(await session.call('mcp__s__look'), DONE);
 });
 
+test('a refresh that takes longer than a server is given to name its protocol still connects', async (t) => {
+  const { server, session } = await openSignedIn(t);
+  server.access.clear();
+  server.before['/token'] = () => sleep(1200);
+  assert.match((await session.box.run(['mcp', 'list'])).stdout, /connected, signed in/);
+  assert.equal(server.refreshes, 1);
+});
+
 test('a token that has run out is refreshed before it is sent', async (t) => {
   const { server, session } = await openSignedIn(t, { prepare: (server) => (server.expiresIn = 0.001) });
   server.refusals = server.refreshes = 0;

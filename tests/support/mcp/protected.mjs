@@ -65,7 +65,8 @@ export async function protectedServer(t) {
       'tools/list': { tools: [{ name: 'look' }, { name: 'change' }] },
       'tools/call': text(`${params.name} done with ${token}`),
     }[method];
-    return json(response, 200, { jsonrpc: '2.0', id, result });
+    const answer = result ? { result } : { error: { code: -32601, message: 'Method not found' } };
+    return json(response, 200, { jsonrpc: '2.0', id, ...answer });
   }
 
   const routes = {
