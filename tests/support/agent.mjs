@@ -134,12 +134,16 @@ const methods = {
     return { sessionId, ...described };
   },
   'session/resume': ({ sessionId }) => open(sessionId),
-  'session/load'({ sessionId }) {
+  'session/load'({ sessionId }, id) {
     const described = open(sessionId);
     const replay = () => update(sessionId, chunk(`replayed: ${readFileSync(fileOf(sessionId), 'utf8')}`));
     if (options.load === 'before') replay();
-    if (options.load === 'after') setImmediate(replay);
-    return described;
+    if (options.load !== 'after') return described;
+    // In one write, since stet takes a pause for the end of the replay.
+    process.stdout.cork();
+    send({ id, result: described });
+    replay();
+    process.stdout.uncork();
   },
   'session/close'({ sessionId }, id) {
     if (options.close !== 'slow') return {};
