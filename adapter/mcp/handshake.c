@@ -1,11 +1,13 @@
 /* Tells modern from legacy: `server/discover` first, and `initialize` for one that does not know it. */
+#include <math.h>
+
 #include "base/utf8.h"
 #include "mcp/redact.h"
 #include "mcp/server_private.h"
 
 enum { HEADER_MISMATCH = -32020, MISSING_CAPABILITY = -32021, INSTRUCTIONS_LIMIT = 16 * 1024 };
 /* A legacy server may ignore `server/discover`. A modern one that is slower than this is asked again. */
-static const double PROBE_SECONDS = 1;
+static const double PROBE_SECONDS = 1, HTTP_PROBE_SECONDS = 3;
 static const char *const legacy_versions[] = {MCP_LEGACY_VERSIONS};
 
 static void probe(struct mcp_server *s);
@@ -91,12 +93,20 @@ static void on_probe_ignored(void *ctx)
     initialize(s);
 }
 
+/* Over HTTP, silence is more often a cold start or the renewal of a token. The older handshake must still fit
+ * into the first prompt's wait, and into a start timeout that the user has shortened. */
+static double probe_seconds(const struct mcp_server *s)
+{
+    const double for_http = fmin(HTTP_PROBE_SECONDS, s->context->start_seconds / 3);
+    return s->info.spec.url ? fmax(PROBE_SECONDS, for_http) : PROBE_SECONDS;
+}
+
 static void probe(struct mcp_server *s)
 {
     s->transport->version = MCP_MODERN_VERSION;
     send_step(s, "server/discover", json_object(), on_discovered);
     if (s->probe == PROBE_SENT)
-        delay_start(&s->next_step, s->context->host.loop, PROBE_SECONDS, on_probe_ignored, s);
+        delay_start(&s->next_step, s->context->host.loop, probe_seconds(s), on_probe_ignored, s);
 }
 
 void mcp_handshake_start(struct mcp_server *s)

@@ -14,6 +14,7 @@ async function scripted(t, results, name = 's') {
   const server = await serveHttp(t, (_, response, { id, method, params }) => {
     const result = typeof all[method] === 'function' ? all[method](params) : all[method];
     if (result) response.end(JSON.stringify({ jsonrpc: '2.0', id, result }));
+    else if (method === 'initialize') response.writeHead(400).end();
   });
   return { type: 'http', name, url: server.url, headers: [] };
 }

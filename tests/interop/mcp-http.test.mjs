@@ -34,6 +34,21 @@ test('a legacy session carries its id, version and headers from the handshake to
   }
 });
 
+test('a server that does not answer the probe is given three seconds, and then taken for a legacy one', async (t) => {
+  const start = performance.now();
+  const { server, session } = await open(t, (t) => legacyOverHttp(t, { ignoresProbe: true }));
+  await eventually(() => sent(server, 'initialize').length);
+  assert.ok(performance.now() - start > 2900); // load only lengthens this
+  await session.status();
+  assert.equal(await session.call('mcp__s__work'), 'worked');
+});
+
+test('such a server is reached within a start timeout of three seconds too', async (t) => {
+  const server = await legacyOverHttp(t, { ignoresProbe: true });
+  const session = await openSession(t, [remote(server)], { env: { STET_MCP_START_TIMEOUT: '3' } });
+  assert.match(await session.status(), /connected/);
+});
+
 test('a forgotten session is opened again, and the call goes through', async (t) => {
   const { server, session } = await open(t, legacyOverHttp);
   await session.tools();

@@ -141,7 +141,7 @@ test('eight processes that find one rotating token refused refresh it once, and 
 test('a refresh that takes longer than a server is given to name its protocol still connects', async (t) => {
   const { server, session } = await openSignedIn(t);
   server.access.clear();
-  server.before['/token'] = () => sleep(1200);
+  server.before['/token'] = () => sleep(3200);
   assert.match((await session.box.run(['mcp', 'list'])).stdout, /connected, signed in/);
   assert.equal(server.refreshes, 1);
 });

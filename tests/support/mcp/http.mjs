@@ -29,7 +29,7 @@ const EVENT_STREAM = { 'content-type': 'text/event-stream' };
 const event = (message) => `: a comment\n\ndata: ${JSON.stringify(message)}\n\n`;
 
 // Its tool `interrupted` breaks its stream inside the answer, and `lost` ends it with no way to resume.
-export async function legacyOverHttp(t) {
+export async function legacyOverHttp(t, { ignoresProbe } = {}) {
   const sessions = new Map();
   let sessionCount = 0;
 
@@ -61,6 +61,7 @@ export async function legacyOverHttp(t) {
   }
 
   const server = await serveHttp(t, ({ method, headers }, response, message) => {
+    if (ignoresProbe && message?.method === 'server/discover') return;
     const id = headers['mcp-session-id'];
     const session = message?.method === 'initialize' && !id ? openSession(response) : sessions.get(id);
     if (!session) response.writeHead(id ? 404 : 400).end();
