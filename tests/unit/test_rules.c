@@ -124,6 +124,11 @@ Test(rules, a_quoted_here_document_is_text)
            "git apply <<'E'\ndiff --git a/a b/b\nrename from a\nrename to .env\nE",
            "git apply <<'E'\n--- /dev/null\r\n+++ \"b/\\303\\251/.env\"\r\nE",
            "patch -p0 <<'E'\n--- a\n+++ a\n+it's\n--- .env\t2026-01-01\n+++ .env\t2026-01-02\nE");
+    expect("asks each time", "shell", "git apply <<'E'\ndiff --git a/a b.p12 b/a b.p12\nGIT binary patch\nE",
+           "git apply <<'E'\ndiff --git a/.envrc b/.envrc\nnew file mode 100644\nE");
+    expect("free", "shell", "git commit -F - <<'E'\nrename to config.env\nE",
+           "git commit -F - <<'E'\ndiff --git a/q b/q\n--- a/q\n+++ b/q\n@@ -1 +1 @@\n--- look up by "
+           "row.key\n+x\nE");
     expect("denied", "shell", "bash <<'E'\nrm a\nE", "cat <<'E' | sudo sh\nrm a\nE", "ssh a <<'E'\nrm a\nE",
            "docker exec -i a sh <<'E'\nrm a\nE", "cat >s <<'E'\nrm a\nE\n./s", "$A <<'E'\nrm a\nE",
            "a <<'E'\nE\nrm a", "a <<E\n$(rm a)\nE", "a # <<'E'\nrm a\nE", "a[1<<'E' ]=1\nrm a\nE",

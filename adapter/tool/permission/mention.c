@@ -117,33 +117,48 @@ static char *unquote(char *name)
     return name + 1;
 }
 
-/* Where the file's name starts, if this is a header of a patch. */
-static char *find_patched_name(char *line)
-{
-    static const char *const headers[] = {"--- ",       "+++ ",       "rename from ",
-                                          "rename to ", "copy from ", "copy to "};
-    for (size_t i = 0; i < COUNT_OF(headers); i++)
-        if (str_starts(line, headers[i]))
-            return line + strlen(headers[i]);
-    return NULL;
-}
-
-/* Any here-document may be a patch. A message may speak of any file, but a name on a line of its own may be
- * read as part of a list. */
-static void check_names(struct mention_search *search, const char *document, bool is_message)
+/* A message may speak of any file. But a name on a line of its own may be read as part of a list. */
+static void check_lone_names(struct mention_search *search, const char *document)
 {
     AUTO_FREE char *lines = xstrdup(document);
     for (char *rest = lines, *line; (line = strsep(&rest, "\r\n"));) {
-        char *patched = find_patched_name(line);
-        if (patched) {
-            const char *name = unquote(strsep(&patched, "\t"));
-            check_word(search, str_starts(name, "a/") || str_starts(name, "b/") ? name + 2 : name, true);
-        } else if (is_message) {
-            const char *name = unquote(line);
-            /* A sentence passes, since no file has its name. That takes a name that can be looked up. */
-            if (*name && (!strchr(name, ' ') || (!search->is_lost && !strchr(name, '$'))))
-                check_word(search, name, false);
+        const char *name = unquote(line);
+        /* A sentence passes, since no file has its name. That takes a name that can be looked up. */
+        if (*name && (!strchr(name, ' ') || (!search->is_lost && !strchr(name, '$'))))
+            check_word(search, name, false);
+    }
+}
+
+/* A time may follow the name, after a tab. */
+static void check_patched(struct mention_search *search, const char *header)
+{
+    AUTO_FREE char *given = xmemdup(header, strcspn(header, "\t"));
+    const char *name = unquote(given);
+    check_word(search, str_starts(name, "a/") || str_starts(name, "b/") ? name + 2 : name, true);
+}
+
+/* Any here-document may be a patch. A removed comment can look like a header, but comes without its partner.
+ */
+static void check_patch(struct mention_search *search, const char *document)
+{
+    static const char git_header[] = "diff --git ";
+    static const char *const moves[] = {"rename from ", "rename to ", "copy from ", "copy to "};
+    AUTO_FREE char *lines = xstrdup(document);
+    const char *previous = "";
+    bool is_gits = false;
+    for (char *rest = lines, *line; (line = strsep(&rest, "\r\n")); previous = *line ? line : previous) {
+        if (str_starts(line, git_header)) {
+            /* All that a binary patch has. Its two names may hold spaces, but differ only in a move. */
+            const char *names = line + strlen(git_header);
+            check_patched(search, names + (strlen(names) + 1) / 2);
+            is_gits = true;
+        } else if (str_starts(previous, "--- ") && str_starts(line, "+++ ")) {
+            check_patched(search, previous + strlen("--- "));
+            check_patched(search, line + strlen("+++ "));
         }
+        for (size_t i = 0; is_gits && i < COUNT_OF(moves); i++)
+            if (str_starts(line, moves[i]))
+                check_patched(search, line + strlen(moves[i]));
     }
 }
 
@@ -167,9 +182,11 @@ struct string_list mention_secrets(const struct workspace *workspace, const stru
     CLEANUP(cmdline_free) struct cmdline line = cmdline_split(action->text);
     const bool takes_messages = check_line(&search, &line);
     for (size_t i = 0; i < line.documents.count; i++) {
-        check_names(&search, line.documents.items[i], takes_messages);
-        if (takes_messages)
+        check_patch(&search, line.documents.items[i]);
+        if (takes_messages) {
+            check_lone_names(&search, line.documents.items[i]);
             continue;
+        }
         CLEANUP(cmdline_free) struct cmdline script = cmdline_split(line.documents.items[i]);
         check_line(&search, &script);
     }
