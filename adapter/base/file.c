@@ -256,13 +256,18 @@ static bool write_and_rename(const char *path, const char *temporary, const void
     return true;
 }
 
+bool file_check_writable(const char *path, struct error *err)
+{
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, W_OK) != 0)
+        return fail_errno(err, "Cannot write %s", path);
+    return true;
+}
+
 bool file_replace(const char *path, const void *bytes, size_t length, mode_t mode, struct error *err)
 {
     /* A rename needs no right to the file itself, and would defeat a read-only mode. */
-    struct stat old;
-    if (stat(path, &old) == 0 && S_ISREG(old.st_mode) && access(path, W_OK) != 0)
-        return fail_errno(err, "Cannot write %s", path);
-    return file_replace_through(path, NULL, bytes, length, mode, err);
+    return file_check_writable(path, err) && file_replace_through(path, NULL, bytes, length, mode, err);
 }
 
 bool file_replace_through(const char *path, const char *temporary, const void *bytes, size_t length,

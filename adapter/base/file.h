@@ -20,6 +20,8 @@ bool file_read_text(const char *path, size_t limit, struct buf *out, struct erro
 /* "UTF-16LE", "UTF-16BE" or NULL, from a BOM or from the zero half of two leading ASCII characters. */
 const char *file_utf16_encoding(const struct buf *raw);
 
+/* Fails for a regular file that this user may not write. */
+bool file_check_writable(const char *path, struct error *err);
 /* Writes a synced temporary file and renames it, so that a crash leaves the old content or the new.
  * It writes through a symbolic link, and a file that exists keeps its identity: where a rename would lose a
  * hard link, a mount, its owner or extended attributes, it is written in place. A new file gets `mode` less

@@ -40,14 +40,19 @@ static void die_in(const char *path, const struct swap *swap)
     cr_assert(waitpid(child, &status, 0) == child && WIFSIGNALED(status));
 }
 
+static bool holds(const char *path, const struct file_version *version)
+{
+    AUTO_BUF struct buf content = {0};
+    const struct file_version found = swap_look(path, 100, &content);
+    return version_equal(&found, version);
+}
+
 static void expect_to_finish(const char *path, const struct swap *swap)
 {
     struct error err;
     bool has_changed = false;
-    AUTO_BUF struct buf content = {0};
     cr_assert(swap_version(path, swap, &has_changed, &err), "%s", err.text);
-    const struct file_version found = swap_look(path, 100, &content);
-    cr_expect(has_changed && version_equal(&found, &swap->wanted));
+    cr_expect(has_changed && holds(path, &swap->wanted));
     cr_expect(unlink(path) == 0 && rmdir(scratch_path("folder")) == 0, "a temporary file is left");
 }
 
@@ -73,9 +78,7 @@ Test(swap, a_read_only_file_stays_so_until_it_is_replaced)
     cr_assert_eq(chmod(scratch_path("folder/a"), 0440), 0);
     const struct swap swap = swap_to_new(file_of("old", 0440));
     die_in(scratch_path("folder/a"), &swap);
-    AUTO_BUF struct buf content = {0};
-    const struct file_version found = swap_look(scratch_path("folder/a"), 100, &content);
-    cr_expect(version_equal(&found, &swap.expected));
+    cr_expect(holds(scratch_path("folder/a"), &swap.expected));
     expect_to_finish(scratch_path("folder/a"), &swap);
 }
 
@@ -90,9 +93,7 @@ Test(swap, a_read_only_file_keeps_its_attributes)
     struct error err;
     bool has_changed = false;
     cr_assert(swap_version(path, &swap, &has_changed, &err), "%s", err.text);
-    AUTO_BUF struct buf content = {0};
-    const struct file_version found = swap_look(path, 100, &content);
-    cr_expect(version_equal(&found, &swap.wanted));
+    cr_expect(holds(path, &swap.wanted));
     cr_expect_eq(getxattr(path, "user.tag", NULL, 0), 3);
 }
 #endif

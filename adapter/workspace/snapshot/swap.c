@@ -92,9 +92,8 @@ static bool put(const char *path, const char *temporary, const struct file_versi
                    fail_with_cause(err);
     } else if (!str_equal(found->hash.hex, wanted->hash.hex)) {
         /* Where the permissions were not kept, it may be the user who has made the file read-only. */
-        is_there =
-            (sets_permissions || access(path, W_OK) == 0 || fail_errno(err, "Cannot write %s", path)) &&
-            replace_content(path, temporary, (mode_t)found->mode & PERMISSION_BITS, content, err);
+        is_there = (sets_permissions || file_check_writable(path, err)) &&
+                   replace_content(path, temporary, (mode_t)found->mode & PERMISSION_BITS, content, err);
     }
     return is_there && (!sets_permissions || chmod(path, permissions) == 0 || fail_with_cause(err));
 }
