@@ -145,18 +145,18 @@ static void check_patch(struct mention_search *search, const char *document)
     static const char *const moves[] = {"rename from ", "rename to ", "copy from ", "copy to "};
     AUTO_FREE char *lines = xstrdup(document);
     const char *previous = "";
-    bool is_gits = false;
+    bool is_from_git = false;
     for (char *rest = lines, *line; (line = strsep(&rest, "\r\n")); previous = *line ? line : previous) {
         if (str_starts(line, git_header)) {
             /* All that a binary patch has. Its two names may hold spaces, but differ only in a move. */
             const char *names = line + strlen(git_header);
             check_patched(search, names + (strlen(names) + 1) / 2);
-            is_gits = true;
+            is_from_git = true;
         } else if (str_starts(previous, "--- ") && str_starts(line, "+++ ")) {
             check_patched(search, previous + strlen("--- "));
             check_patched(search, line + strlen("+++ "));
         }
-        for (size_t i = 0; is_gits && i < COUNT_OF(moves); i++)
+        for (size_t i = 0; is_from_git && i < COUNT_OF(moves); i++)
             if (str_starts(line, moves[i]))
                 check_patched(search, line + strlen(moves[i]));
     }
